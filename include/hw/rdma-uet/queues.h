@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* rdma-uet hardware ABI: rings, work requests, completions and events */
+#ifndef HW_RDMA_UET_QUEUES_H
+#define HW_RDMA_UET_QUEUES_H
+
+#include "hw/rdma-uet/types.h"
+
+/*
+ * A ring's memory is this header followed by its entries, and starts zeroed.
+ * Indices count entries modulo 2^32; index i is in slot i % entries.
+ *
+ * The driver moves a ring on by writing @driver_index, issuing a full memory
+ * barrier, and ringing the doorbell if @doorbell is non-zero.  A CQ has no
+ * such doorbell and needs only the first step.
+ */
+struct ruet_ring_header {
+    /* Send and receive rings: entries produced.  CQs and EQs: consumed. */
+    ruet_le32 driver_index;
+    uint8_t reserved0[60];
+    ruet_le32 doorbell; /* written by the device */
+    uint8_t reserved1[60];
+};
+RUET_ASSERT_SIZE(ruet_ring_header, 128);
+
+struct ruet_ring_desc {
+    struct ruet_pages pages; /* the header starts the first page */
+    ruet_le32 entries;       /* a power of two; 0 leaves a QP without the ring */
+    ruet_le32 stride;        /* bytes in an entry, a multiple of 16 */
+};
+RUET_ASSERT_SIZE(ruet_ring_desc, 24);
+
+#define RUET_MAX_SGE 32
+#define RUET_MAX_INLINE 512
+
+/* An SGE of length 0 is skipped, whatever its key. */
+struct ruet_sge {
+    ruet_le64 addr;
+    ruet_le32 length;
+    ruet_le32 key;
+};
+RUET_ASSERT_SIZE(ruet_sge, 16);
+
+enum ruet_send_opcode {
+    RUET_OP_SEND = 0,
+    RUET_OP_SEND_IMM = 1,
+    RUET_OP_WRITE = 2,
+    RUET_OP_WRITE_IMM = 3,
+    RUET_OP_READ = 4,
+};
+
+enum ruet_send_flags {
+    RUET_SEND_SIGNALED = 1 << 0, /* a failed request completes regardless */
+    RUET_SEND_SOLICITED = 1 << 1,
+    RUET_SEND_FENCE = 1 << 2,
+    RUET_SEND_INLINE = 1 << 3,
+    /* Raw QPs: fill in the IPv4, TCP and UDP checksums. */
+    RUET_SEND_CHECKSUM = 1 << 4,
+};
+
+/* Followed by @num_sge SGEs or, with RUET_SEND_INLINE, @inline_length bytes. */
+struct ruet_send_wqe {
+    uint8_t opcode;
+    uint8_t num_sge;
+    ruet_le16 flags;
+    ruet_le32 id; /* the driver's own; comes back in the CQE */
+    ruet_be32 imm;
+    uint8_t reserved0[4];
+    ruet_le64 remote_addr;
+    ruet_le64 remote_key; /* RoCE uses the low 32 bits */
+    uint8_t reserved1[16];
+    ruet_le32 ah; /* these three: UD and GSI QPs */
+    ruet_le32 dest_qpn;
+    ruet_le32 qkey; /* with bit 31 set, the QP's own is sent */
+    ruet_le16 inline_length;
+    uint8_t reserved2[2];
+};
+RUET_ASSERT_SIZE(ruet_send_wqe, 64);
+
+/* Followed by @num_sge SGEs. */
+struct ruet_recv_wqe {
+    ruet_le32 id;
+    uint8_t num_sge;
+    uint8_t reserved[11];
+};
+RUET_ASSERT_SIZE(ruet_recv_wqe, 16);
+
+#define RUET_MAX_SEND_STRIDE (sizeof(struct ruet_send_wqe) + RUET_MAX_INLINE)
+#define RUET_MAX_RECV_STRIDE \
+    (sizeof(struct ruet_recv_wqe) + RUET_MAX_SGE * sizeof(struct ruet_sge))
+
+/* A UD receive starts with the packet's IP header, IPv4's in the last half. */
+#define RUET_GRH_SIZE 40
+
+/* The values are those of enum ibv_wc_status and the kernel's ib_wc_status. */
+enum ruet_wc_status {
+    RUET_WC_SUCCESS = 0,
+    RUET_WC_LOC_LEN_ERR = 1,
+    RUET_WC_LOC_QP_OP_ERR = 2,
+    RUET_WC_LOC_PROT_ERR = 4,
+    RUET_WC_FLUSH_ERR = 5,
+    RUET_WC_BAD_RESP_ERR = 7,
+    RUET_WC_LOC_ACCESS_ERR = 8,
+    RUET_WC_REM_INV_REQ_ERR = 9,
+    RUET_WC_REM_ACCESS_ERR = 10,
+    RUET_WC_REM_OP_ERR = 11,
+    RUET_WC_RETRY_EXC_ERR = 12,
+    RUET_WC_RNR_RETRY_EXC_ERR = 13,
+};
+
+/* A send ring's CQEs carry the request's opcode, a receive ring's these. */
+enum ruet_recv_opcode {
+    RUET_OP_RECV = 0x80, /* this bit marks every receive, failed ones too */
+    RUET_OP_RECV_WRITE_IMM = 0x81,
+};
+
+enum ruet_cqe_flags {
+    RUET_CQE_IMM = 1 << 0,
+    RUET_CQE_GRH = 1 << 1,   /* UD and GSI: @src_qpn and @smac are valid too */
+    RUET_CQE_VLAN = 1 << 2,  /* the frame had the tag in @vlan_tci */
+    RUET_CQE_IPV4 = 1 << 3,  /* UD, GSI and raw receives */
+    RUET_CQE_IPV6 = 1 << 4,
+    RUET_CQE_L3_OK = 1 << 5, /* raw: IPv6, or IPv4 with a good checksum */
+    RUET_CQE_L4_OK = 1 << 6, /* raw: TCP or UDP with a good checksum */
+    RUET_CQE_HASH_L3 = 1 << 7, /* @rss_hash covers the addresses */
+    RUET_CQE_HASH_L4 = 1 << 8, /* ... and the ports */
+    RUET_CQE_FLOW_TAG = 1 << 9,
+};
+
+/*
+ * The device writes the @owner of a CQE or EQE last: 1 on its first pass over
+ * the ring, 0 on the second, and so on.
+ */
+static inline uint8_t ruet_owner(uint32_t index, uint32_t entries)
+{
+    return !(index & entries);
+}
+
+struct ruet_cqe {
+    ruet_le32 queue; /* the handle of the QP or WQ; never 0 */
+    ruet_le32 id;
+    ruet_le32 length;
+    ruet_le32 src_qpn;
+    ruet_be32 imm;
+    uint8_t reserved0[4];
+    ruet_le32 rss_hash;
+    ruet_le32 flow_tag;
+    uint8_t reserved1[8];
+    ruet_le16 flags;
+    ruet_le16 vlan_tci;
+    uint8_t smac[6];
+    uint8_t reserved2[10];
+    uint8_t opcode;
+    uint8_t status;
+    uint8_t reserved3;
+    uint8_t owner;
+};
+RUET_ASSERT_SIZE(ruet_cqe, 64);
+
+enum ruet_event {
+    RUET_EVENT_COMPLETION = 0, /* to the CQ's own EQ; the rest are async */
+    RUET_EVENT_PORT_CHANGE = 1,
+    RUET_EVENT_CQ_ERROR = 2,
+    RUET_EVENT_QP_FATAL = 3,
+    RUET_EVENT_QP_REQUEST_ERROR = 4,
+    RUET_EVENT_QP_ACCESS_ERROR = 5,
+    RUET_EVENT_QP_ESTABLISHED = 6,
+    RUET_EVENT_WQ_FATAL = 7,
+};
+
+/*
+ * Events are never lost: while an EQ is full they wait in the device, where
+ * repeats merge, and the EQ asks for its doorbell.
+ */
+struct ruet_eqe {
+    ruet_le32 handle; /* for RUET_EVENT_PORT_CHANGE, the port */
+    uint8_t event;
+    uint8_t reserved[10];
+    uint8_t owner;
+};
+RUET_ASSERT_SIZE(ruet_eqe, 16);
+
+#endif
