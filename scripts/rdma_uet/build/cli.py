@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The `build` command."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rdma_uet.build import module, qemu, userland
+from rdma_uet.build.graft import graft
+from rdma_uet.build.guest import guest
+from rdma_uet.build.rootfs import rootfs
+from rdma_uet.build.sources import Snapshot
+from rdma_uet.program import CHECKOUT, Parser, UsageError
+
+
+def _qemu_tree() -> Path:
+    with qemu.tree(qemu.REGULAR, Snapshot.of(*qemu.DEVICE_SOURCES)) as tree:
+        tree.make_libraries()
+        return tree.top
+
+
+_PARTS: dict[str, Callable[[], Path]] = {
+    "qemu": qemu.binary,
+    "qemu-sanitized": lambda: qemu.binary(qemu.SANITIZED),
+    "qemu-tree": _qemu_tree,
+    "rootfs": lambda: rootfs().path,
+    "module": lambda: module.installed(rootfs()),
+    "userland": lambda: userland.installed(rootfs()),
+    "guest": lambda: guest().layer,
+}
+
+
+def main(arguments: list[str]) -> int:
+    """Build the named parts and print where each is."""
+    parser = Parser(description="Set up and build, and print the path of each result.")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)} (default: qemu guest)"
+    )
+    parser.add_argument(
+        "--graft", type=Path, metavar="DIR", help="only link the device into this QEMU source tree"
+    )
+    options = parser.parse_args(arguments)
+    if options.graft:
+        graft(CHECKOUT, options.graft)
+        return 0
+    if unknown := [part for part in options.parts if part not in _PARTS]:
+        raise UsageError(f"unknown part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
+    for part in options.parts or ("qemu", "guest"):
+        print(_PARTS[part](), flush=True)
+    return 0

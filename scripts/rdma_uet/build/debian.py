@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Downloads from Debian 13 through a private apt state, leaving the host's own untouched."""
+
+import platform
+from pathlib import Path
+
+from rdma_uet.build import cache, host, tools
+from rdma_uet.program import Error
+
+SUITE = "trixie"
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def source_line(kind: str = "deb") -> str:
+    """A sources.list line for the suite, on the mirror that the host itself uses."""
+    host.require("debian-archive-keyring")
+    return f"{kind} [signed-by={_KEYRING}] {_mirror()} {SUITE} main"
+
+
+def _mirror() -> str:
+    own = {platform.freedesktop_os_release().get("VERSION_CODENAME"), "stable", "oldstable"}
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"]
+    # Origin tells Debian from third parties, but apt knows it only if it has fetched its lists.
+    for selector in ("Origin: Debian", "--no-release-info"):
+        for line in tools.output([*query, selector]).splitlines():
+            uri, release, component = line.rsplit(" ", 2)
+            if release in own and component == "main":
+                return uri
+    raise Error("the host's apt sources name no Debian mirror")
+
+
+def _apt_get(title: str, arguments: list[str], folder: Path) -> None:
+    with cache.lock("apt"):
+        state = cache.work_tree("apt", SUITE)
+        (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+        (state / "sources.list").write_text(f"{source_line()}\n{source_line('deb-src')}\n")
+        settings = {
+            "Dir::Etc::SourceList": state / "sources.list",
+            "Dir::Etc::SourceParts": "/dev/null",
+            "Dir::Etc::PreferencesParts": "/dev/null",
+            "Dir::State::Lists": state / "lists",
+            "Dir::State::Status": "/dev/null",
+            "Dir::Cache": state,
+            "Acquire::Languages": "none",
+            "Acquire::Retries": "3",
+            "APT::Default-Release": SUITE,
+        }
+        apt = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
+        tools.step(f"Updating the package lists of {SUITE}", [*apt, "update", "--error-on=any"])
+        tools.step(title, [*apt, *arguments], cwd=folder)
+
+
+def unpacked(name: str, *packages: str) -> Path:
+    """A folder with the files of architecture-independent binary packages."""
+
+    def make(folder: Path) -> None:
+        _apt_get(f"Downloading {name}", ["download", *packages], folder)
+        for archive in folder.glob("*.deb"):
+            tools.output(["dpkg-deb", "--extract", archive, folder])
+            archive.unlink()
+
+    return cache.result(name, (SUITE, packages), make)
+
+
+def unpack_source(package: str, destination: Path) -> None:
+    """Unpack a source package's upstream tarball, without Debian's patches."""
+
+    def make(folder: Path) -> None:
+        _apt_get(f"Downloading the source of {package}", ["source", "--tar-only", package], folder)
+
+    tarball = next(cache.result(f"{package}-tarball", SUITE, make).glob("*.orig.tar.*z"))
+    host.require("xz-utils")
+    destination.mkdir(parents=True, exist_ok=True)
+    unpack: tools.Command = ["tar", "-xf", tarball, "--strip-components=1", "--no-same-owner"]
+    tools.step(f"Unpacking {package}", unpack, cwd=destination)

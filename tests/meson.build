@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Host tests are compiled as QEMU compiles its own, against its headers and libraries.
+
+qemu_source = qemu_tree / 'source'
+qemu_build = qemu_tree / 'build'
+
+qemu_args = [
+  '-D_FILE_OFFSET_BITS=64',
+  '-fno-strict-aliasing',
+  '-fwrapv',
+  '-mcx16',
+  '-Wvla',
+  '-isystem', qemu_source / 'linux-headers',
+]
+# Our folders come first, since QEMU's tree links to a copy of them.
+foreach folder : [
+  meson.project_source_root(),
+  meson.project_source_root() / 'include',
+  meson.project_source_root() / 'hw/rdma-uet',
+  qemu_build,
+  qemu_source,
+  qemu_source / 'include',
+  qemu_source / 'host/include' / host_machine.cpu_family(),
+  qemu_source / 'host/include/generic',
+]
+  qemu_args += ['-iquote', folder]
+endforeach
+
+zlib = dependency('zlib')
+qemuutil = declare_dependency(
+  compile_args: qemu_args,
+  sources: genh,
+  link_args: [
+    qemu_build / 'libqom.a',
+    qemu_build / 'libevent-loop-base.a',
+    qemu_build / 'libqemuutil.a',
+  ],
+  dependencies: [
+    dependency('glib-2.0', include_type: 'system'),
+    dependency('threads'),
+    cc.find_library('m'),
+  ])
+qos = declare_dependency(link_args: qemu_build / 'tests/qtest/libqos/libqos.a')
+
+# libqtest tells the architecture from the program's name.
+emulator = get_option('qemu')
+if emulator == ''
+  emulator = meson.project_source_root() / 'scripts/qemu'
+endif
+emulators = {
+  'qemu-system-x86_64': custom_target(
+    output: 'qemu-system-x86_64',
+    command: ['ln', '--symbolic', '--force', emulator, '@OUTPUT@']),
+}
+
+# The device without its PCI shell, and all that it needs.
+rdma_uet_core = declare_dependency(
+  link_with: static_library('rdma-uet-core', rdma_uet_core_files,
+                            qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
+                            dependencies: [qemuutil, zlib]),
+  dependencies: [qemuutil, zlib])
+
+# For test(..., kwargs: g_test) on a program that uses glib's test framework.
+g_test = {'args': ['--tap', '-k'], 'protocol': 'tap', 'timeout': 600}
+
+subdir('unit')
+subdir('sim')
+subdir('qtest')
