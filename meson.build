@@ -47,6 +47,8 @@ if qemu_tree == ''
                 depends: genh, console: true, build_always_stale: true, build_by_default: true)
 endif
 
+executable('udp-stream', 'scripts/rdma_uet/bench/udp-stream.c')
+
 rdma_uet_core_files = []
 subdir('hw/rdma-uet/core')
 subdir('hw/rdma-uet/roce')

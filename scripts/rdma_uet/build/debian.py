@@ -50,16 +50,18 @@ def _apt_get(title: str, arguments: list[str], folder: Path) -> None:
         tools.step(title, [*apt, *arguments], cwd=folder)
 
 
+def unpack_packages(folder: Path, *packages: str) -> None:
+    """Put the files of architecture-independent binary packages in a folder."""
+    folder.mkdir(exist_ok=True)
+    _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder)
+    for archive in folder.glob("*.deb"):
+        tools.output(["dpkg-deb", "--extract", archive, folder])
+        archive.unlink()
+
+
 def unpacked(name: str, *packages: str) -> Path:
-    """A folder with the files of architecture-independent binary packages."""
-
-    def make(folder: Path) -> None:
-        _apt_get(f"Downloading {name}", ["download", *packages], folder)
-        for archive in folder.glob("*.deb"):
-            tools.output(["dpkg-deb", "--extract", archive, folder])
-            archive.unlink()
-
-    return cache.result(name, (SUITE, packages), make)
+    """A cached folder with the files of such packages."""
+    return cache.result(name, (SUITE, packages), lambda folder: unpack_packages(folder, *packages))
 
 
 def unpack_source(package: str, destination: Path) -> None:

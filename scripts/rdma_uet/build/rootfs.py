@@ -54,7 +54,7 @@ class Rootfs:
         return self.path / "boot" / f"vmlinuz-{self.release}"
 
     def enter(self, mounts: Mapping[str, Path]) -> list[str]:
-        """The prefix that runs a command in the system, read-only but for `mounts`, unprivileged."""
+        """The prefix that runs a command in the system, without root. Only `mounts` can change."""
         host.require("bubblewrap")
         prefix = ["bwrap", "--die-with-parent", "--unshare-pid", "--ro-bind", str(self.path), "/"]
         prefix += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--chdir", "/"]

@@ -50,6 +50,11 @@ class Snapshot:
             }
         )
 
+    def without(self, *folders: str) -> "Snapshot":
+        """The files that are in none of the folders."""
+        prefixes = tuple(f"{folder}/" for folder in folders)
+        return Snapshot({k: v for k, v in self.files.items() if not k.startswith(prefixes)})
+
     def __or__(self, other: "Snapshot") -> "Snapshot":
         return Snapshot(self.files | other.files)
 

@@ -10,7 +10,12 @@ from rdma_uet.build import cache, debian, module, tools
 from rdma_uet.build.rootfs import Rootfs
 from rdma_uet.build.sources import Snapshot
 
-_OPTIONS = ("--prefix=/usr", "-Dside=guest", "-Drdma_core=/rdma-core")
+_OPTIONS = (
+    "--prefix=/usr",
+    "--libdir=lib/x86_64-linux-gnu",
+    "-Dside=guest",
+    "-Drdma_core=/rdma-core",
+)
 
 # Only the headers are wanted, so leave out everything that needs another package.
 _RDMA_CORE_SETUP = (
@@ -40,15 +45,10 @@ class Tree:
 
 def sources() -> Snapshot:
     """Everything of ours that goes into the guest's userland, which scenarios do not."""
-    files = Snapshot.of(
-        "meson.build", "meson.options", "include", "guest-driver", "tests/guest", "examples"
-    ).files
-
-    def wanted(name: str) -> bool:
-        scenario = name.startswith("tests/") and name.endswith((".sh", ".py"))
-        return not scenario and not name.startswith(module.FOLDER)
-
-    return Snapshot({name: file for name, file in files.items() if wanted(name)})
+    project = Snapshot.of("meson.build", "meson.options", "include", "guest-driver", "examples")
+    tests = Snapshot.of("tests/guest").files
+    programs = {name: file for name, file in tests.items() if not name.endswith((".sh", ".py"))}
+    return project.without(module.FOLDER) | Snapshot(programs)
 
 
 @contextmanager

@@ -39,11 +39,11 @@ class Config:
     timeout: float | None = None
 
     def __post_init__(self) -> None:
-        _check_range("--nodes", self.nodes, 1, MAX_NODES)
-        _check_range("--ports", self.ports, 1, MAX_PORTS)
-        _check_range("--cpus", self.cpus, 1, MAX_CPUS)
-        _check_range("--memory", self.memory, MIN_MEMORY, _host_memory())
-        _check_range("--socket-buffer", self.socket_buffer, 1, MAX_SOCKET_BUFFER)
+        check_range("--nodes", self.nodes, 1, MAX_NODES)
+        check_range("--ports", self.ports, 1, MAX_PORTS)
+        check_range("--cpus", self.cpus, 1, MAX_CPUS)
+        check_range("--memory", self.memory, MIN_MEMORY, _host_memory())
+        check_range("--socket-buffer", self.socket_buffer, 1, MAX_SOCKET_BUFFER)
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--wire", self.wire, WIRES)
         for kind in self.nics:
@@ -65,7 +65,8 @@ def _host_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
-def _check_range(option: str, value: int, lowest: int, highest: int) -> None:
+def check_range(option: str, value: int, lowest: int, highest: int) -> None:
+    """Refuse a number that is out of bounds."""
     if not lowest <= value <= highest:
         raise UsageError(f"{option} must be from {lowest} to {highest}, not {value}")
 
@@ -126,7 +127,7 @@ def parse(arguments: Sequence[str]) -> Config:
     """The fabric that a list of options describes."""
     given = {k: v for k, v in vars(parser().parse_args(arguments)).items() if v is not None}
     nodes, kinds = given.pop("nodes"), tuple(given.pop("nic").split(","))
-    _check_range("--nodes", nodes, 1, MAX_NODES)
+    check_range("--nodes", nodes, 1, MAX_NODES)
     if len(kinds) not in (1, nodes):
         raise UsageError(f"--nic names {len(kinds)} kinds, but --nodes is {nodes}")
     nics = kinds * nodes if len(kinds) == 1 else kinds

@@ -34,7 +34,7 @@ def run(config: Config, command: Sequence[str], sink: Sink = show) -> list[int]:
     _make_folder("--pcap", config.pcap)
     _make_folder("--logs", config.logs)
     built = platform(config)
-    with ExitStack() as stack:
+    with closing(ExitStack()) as stack:
         ports = range(config.ports if config.wire == "udp" else 0)
         # A single node's cables lead to sockets that nobody reads.
         cables = [stack.enter_context(network.cable(config.socket_buffer)) for _ in ports]

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The `test` command."""
+
+from rdma_uet.program import Parser, UsageError
+from rdma_uet.suite import compiled, lint, scenarios, unittests
+from rdma_uet.suite.report import Report
+
+
+def main(arguments: list[str]) -> int:
+    """Run the chosen steps, and end with the tally."""
+    parser = Parser(description="Set up, lint and test.")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a group, step or case, as in lint, unit/test-cq or guest/environment (default: all)",
+    )
+    parser.add_argument("--list", action="store_true", help="only name the steps")
+    options = parser.parse_args(arguments)
+    report = Report(options.names)
+    steps = [
+        *lint.steps(),
+        *compiled.steps(),
+        *unittests.steps("launcher"),
+        *scenarios.steps(),
+        *unittests.steps("guest"),
+    ]
+    for name in options.names:
+        if not any(Report([name]).wants(step.name) for step in steps):
+            raise UsageError(f"no step matches {name!r}; --list names them")
+    steps = [step for step in steps if report.wants(step.name)]
+    if options.list:
+        print("\n".join(step.name for step in steps))
+        return 0
+    for step in steps:
+        step.run(report)
+    for name in report.unmatched():
+        report.case(name, False, "no case has this name")
+    for name in report.failed:
+        print(f"failed: {name}")
+    print(f"{len(report.passed)} passed, {len(report.failed)} failed")
+    return int(bool(report.failed))

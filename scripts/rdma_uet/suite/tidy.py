@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""clang-tidy, over each of the four builds that compile our C, with that build's own flags."""
+
+import json
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rdma_uet.build import host_tests, module, qemu, userland
+from rdma_uet.build.rootfs import Rootfs, rootfs
+from rdma_uet.build.sources import Snapshot
+from rdma_uet.program import CHECKOUT, Error
+from rdma_uet.suite import linters
+
+# The options that change what a source means. Clang does not know many of gcc's others.
+_JOINED = ("-D", "-U", "-I", "-std=", "-nostdinc", "-isystem", "-fshort-wchar", "-funsigned-char")
+_SEPARATE = ("-include", "-iquote", "-isystem")
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """One run of the compiler."""
+
+    folder: str
+    source: str
+    command: str
+
+    def flags(self) -> Iterator[str]:
+        words = iter(shlex.split(self.command))
+        for word in words:
+            if word in _SEPARATE:
+                yield from (word, next(words))
+            elif word.startswith(_JOINED):
+                yield word
+
+
+def check_device() -> None:
+    """The device, as QEMU builds it."""
+    with qemu.tree(qemu.REGULAR, Snapshot.of(*qemu.DEVICE_SOURCES)) as tree:
+        tree.make("Building qemu", qemu.BINARY)
+        _check(x for x in _database(tree.build) if "source/hw/rdma-uet/" in x.source)
+
+
+def check_host_tests() -> None:
+    """Unit tests, the simulator, qtests and the benchmark's helper."""
+    with host_tests.tree(qemu.REGULAR) as tree, qemu.tree(tree.variant, tree.device) as base:
+        base.make_libraries()
+        ours = ("../source/tests/", "../source/scripts/")
+        _check(x for x in _database(tree.out) if x.source.startswith(ours))
+
+
+def check_module() -> None:
+    """The kernel driver. Kbuild keeps each object's command in a file beside it."""
+    system = rootfs()
+    with module.tree(system, module.sources()) as tree:
+        units = []
+        for source in sorted((CHECKOUT / module.FOLDER).rglob("*.c")):
+            name = source.relative_to(CHECKOUT)
+            record = tree.path / name.with_name(f".{name.stem}.o.cmd")
+            if not record.exists():
+                raise Error(f"{name} is not part of the module")
+            command = record.read_text().partition("\n")[0].partition(" := ")[2]
+            units.append(
+                _Unit(f"/usr/src/linux-headers-{system.release}", f"/build/{name}", command)
+            )
+        _check(units, _guest_view(system, {"/build": tree.path}))
+
+
+def check_userland() -> None:
+    """The provider and the guest's programs."""
+    system = rootfs()
+    with userland.tree(system, userland.sources()) as tree:
+        _check(_database(tree.path / "out"), _guest_view(system, tree.mounts))
+
+
+def _database(folder: Path) -> list[_Unit]:
+    entries = json.loads((folder / "compile_commands.json").read_text())
+    return [_Unit(entry["directory"], entry["file"], entry["command"]) for entry in entries]
+
+
+def _guest_view(system: Rootfs, mounts: Mapping[str, Path]) -> list[str]:
+    """The prefix that runs a host's program among the guest's headers and build paths."""
+    prefix = ["bwrap", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
+    shown = {name: Path(name) for name in ("/usr", "/lib", "/lib64", "/etc")}
+    shown |= {f"/usr/{name}": system.path / "usr" / name for name in ("include", "src")}
+    for inside, outside in {**shown, **mounts}.items():
+        prefix += ["--ro-bind", str(outside), inside]
+    return prefix
+
+
+def _check(units: Iterable[_Unit], prefix: Sequence[str] = ()) -> None:
+    settings = (CHECKOUT / ".clang-tidy").read_text()
+    tidy = [linters.llvm("clang-tidy"), "--quiet", f"--config={settings}"]
+    # A helper that several programs link is compiled for each, but needs only one look.
+    distinct = {unit.source: unit for unit in units}.values()
+    if not distinct:
+        raise Error("the build compiles none of our files")
+    linters.run(
+        *(
+            [*prefix, "env", f"--chdir={x.folder}", *tidy, x.source, "--", "-w", *x.flags()]
+            for x in distinct
+        )
+    )

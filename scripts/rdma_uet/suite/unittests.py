@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The Python tests that run on the host: unittest modules named tests/*/test_NAME.py."""
+
+import unittest
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rdma_uet.program import CHECKOUT
+from rdma_uet.suite.report import Report, Step
+
+
+def steps(folder: str) -> list[Step]:
+    """A step named FOLDER/NAME for each module."""
+    modules = sorted((CHECKOUT / "tests" / folder).glob("test_*.py"))
+    names = {f"{folder}/{path.stem.removeprefix('test_')}": path for path in modules}
+    return [Step(name, partial(_run_module, name, path)) for name, path in names.items()]
+
+
+def _case_name(step: str, test: unittest.TestCase) -> str:
+    return f"{step}/{test.id().split('.')[-1].removeprefix('test_').rstrip(')')}"
+
+
+class _Result(unittest.TestResult):
+    """Passes each test's outcome on as soon as it is known."""
+
+    def __init__(self, step: str, report: Report) -> None:
+        super().__init__()
+        self._step = step
+        self._report = report
+
+    def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().stopTest(test)
+        if self.skipped:
+            self._report.skip(_case_name(self._step, test), self.skipped.pop()[1])
+        else:
+            self.conclude(_case_name(self._step, test))
+
+    def conclude(self, name: str) -> None:
+        """Report a case, blaming it for every problem since the last one."""
+        problems: list[tuple[Any, str]] = self.errors + self.failures
+        self._report.case(name, not problems, "".join(f"{x}\n{trace}" for x, trace in problems))
+        self.errors.clear()
+        self.failures.clear()
+
+
+def _flatten(suite: unittest.TestSuite) -> list[unittest.TestCase]:
+    return [
+        x
+        for item in suite
+        for x in ([item] if isinstance(item, unittest.TestCase) else _flatten(item))
+    ]
+
+
+def _run_module(step: str, path: Path, report: Report) -> None:
+    found = _flatten(unittest.TestLoader().discover(str(path.parent), pattern=path.name))
+    result = _Result(step, report)
+    unittest.TestSuite(x for x in found if report.wants(_case_name(step, x))).run(result)
+    # The set-up of a class or module can fail outside any test.
+    if result.errors or not found:
+        report.case(step, False, "".join(trace for _, trace in result.errors) or "no tests")

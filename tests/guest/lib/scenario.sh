@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What bash scenarios share. Every node runs the same script, so every node must make the same
+# calls of `pair` and `fabric-barrier`, in the same order.
+
+set -u -o pipefail
+
+# Seconds that each side of a `pair` may take.
+case_timeout=60
+# The rank that is the server of a `pair`.
+server_rank=0
+# The other node's host name.
+# shellcheck disable=SC2034
+peer=node$(((FABRIC_RANK + 1) % FABRIC_SIZE))
+
+# Whether scripts/test was asked for this case, or for all.
+wanted() {
+    local name
+    [[ ${SCENARIO_CASES-} ]] || return 0
+    while read -r name; do
+        [[ $1/ == "$name"/* ]] && return 0
+    done <<<"$SCENARIO_CASES"
+    return 1
+}
+
+# check NAME COMMAND...: a case. It fails if the command does, or any command of a function.
+check() {
+    wanted "$1" || return 0
+    # Bash ignores `set -e` within a condition, so the status is read afterwards.
+    (
+        set -e
+        "${@:2}"
+    ) 2>&1
+    local status=$?
+    if ((status == 0)); then
+        printf '\nok %s\n' "$1"
+    else
+        printf '\nstatus %d from: %s\nnot ok %s\n' "$status" "${*:2}" "$1"
+    fi
+}
+
+# equal ACTUAL EXPECTED
+equal() {
+    [[ $1 == "$2" ]] || {
+        echo "got '$1', expected '$2'"
+        return 1
+    }
+}
+
+# fails COMMAND...: unlike `! COMMAND`, this counts under `set -e`.
+fails() {
+    if "$@"; then
+        echo "unexpected success: $*"
+        return 1
+    fi
+}
+
+# pair NAME SERVER CLIENT: a case of two command lines. The client starts once the server listens.
+pair() {
+    local limited="timeout --kill-after=5 $case_timeout bash -c"
+    check "$1" fabric-pair "$limited ${2@Q}" "$limited ${3@Q}" "$server_rank"
+}

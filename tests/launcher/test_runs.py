@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a run passes into its guests, and what it brings back."""
+
+import json
+import time
+
+from commands import CommandTest, Finished, fabric, script
+from rdma_uet.fabric import launch
+from rdma_uet.fabric.config import Config
+
+PCAP_HEADER_BYTES = 24
+
+
+def setUpModule() -> None:
+    """Build first, so that no run prints progress."""
+    launch.platform(Config())
+
+
+def bash(program: str, *options: str) -> Finished:
+    return fabric("--timeout=60", *options, "--", "bash", "-c", program)
+
+
+def lines_of(rank: int, output: str) -> list[str]:
+    prefix = f"[{rank}] "
+    return [line.removeprefix(prefix) for line in output.splitlines() if line.startswith(prefix)]
+
+
+class Runs(CommandTest):
+    def test_output_is_complete_and_prefixed(self) -> None:
+        done = bash("seq 20000; echo problem $FABRIC_RANK >/dev/stderr; printf unterminated")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        expected = [*map(str, range(1, 20001)), "unterminated"]
+        self.assertEqual(len(done.stdout.splitlines()), 2 * len(expected))
+        for rank in (0, 1):
+            self.assertEqual(lines_of(rank, done.stdout), expected)
+            self.assertEqual(lines_of(rank, done.stderr), [f"problem {rank}"])
+
+    def test_status_of_one_node_fails_the_run_and_the_barrier(self) -> None:
+        done = bash("((FABRIC_RANK)) && exit 7; fabric-barrier; echo barrier $?")
+        self.assertEqual(done.returncode, 7)
+        self.assertEqual(done.stdout, "[0] barrier 1\n")
+        self.assertIn("node 1: the command exited with status 7", done.stderr)
+
+    def test_unknown_program(self) -> None:
+        done = fabric("--nodes=1", "--timeout=60", "--", "no-such-program")
+        self.assertEqual(done.returncode, 127)
+        self.assertIn("no-such-program", done.stderr)
+
+    def test_finished_node_stays_up_and_background_jobs_end(self) -> None:
+        done = bash("setsid sleep 1000 & ((FABRIC_RANK)) || exit 0; sleep 1; ping -c1 -w5 node0")
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
+    def test_awkward_paths_and_arguments(self) -> None:
+        top = self.folder / "a b,c,,d='e\" $f"
+        share, pcap, logs = top / "share", top / "pcap", top / "logs"
+        share.mkdir(parents=True)
+        (share / "a=b c").write_text(
+            "#!/usr/bin/python3\nimport json, os, sys\n"
+            "json.dump(sys.argv[1:], open('arguments', 'w'))\n"
+            "os.system('echo marker >/dev/kmsg; ping -c1 -w1 10.77.1.2')\n"
+        )
+        (share / "a=b c").chmod(0o755)
+        arguments = ["a b", "c,d", "'", '"', "$HOME", "`id`", "*", "", "--", "x\ny", "\\", "é"]
+        arguments.append("long" * 20000)
+        folders = (f"--share={share}", f"--pcap={pcap}", f"--logs={logs}")
+        done = fabric("--nodes=1", "--timeout=60", *folders, "--", "./a=b c", *arguments)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(json.loads((share / "arguments").read_text()), arguments)
+        self.assertGreater((pcap / "node0.pcap").stat().st_size, PCAP_HEADER_BYTES)
+        self.assertIn("marker", (logs / "node0.log").read_text())
+
+    def test_cpus_and_memory(self) -> None:
+        program = "nproc; awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"
+        done = bash(program, "--nodes=1", "--cpus=3", "--memory=256")
+        cpus, memory = map(int, lines_of(0, done.stdout))
+        self.assertEqual(cpus, 3)
+        self.assertIn(memory, range(150, 257))
+
+    def test_timeout(self) -> None:
+        started = time.monotonic()
+        done = bash("echo started; sleep 1000", "--nodes=1", "--timeout=3")
+        self.assertEqual(done.returncode, 124)
+        self.assertEqual(done.stdout, "[0] started\n")
+        self.assertIn("timed out after 3 s", done.stderr)
+        self.assertLess(time.monotonic() - started, 200)
+
+    def test_kernel_panic(self) -> None:
+        done = bash("((FABRIC_RANK)) && echo c >/proc/sysrq-trigger; sleep 1000")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("Kernel panic - not syncing: sysrq triggered crash", done.stderr)
+        self.assertIn("node 1: the guest's kernel reported a fault", done.stderr)
+
+    def test_kernel_complaint_without_a_panic(self) -> None:
+        done = bash("echo '<2>BUG: made up by a test' >/dev/kmsg", "--nodes=1")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("BUG: made up by a test", done.stderr)
+
+    def test_guest_powers_off(self) -> None:
+        done = bash("busybox poweroff -f", "--nodes=1")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("node 0: the guest powered off", done.stderr)
+
+    def test_wrong_device_property(self) -> None:
+        self.assert_refused(bash("true", "--device-opts=colour=blue"), "colour")
+
+    def test_qemu_has_the_device(self) -> None:
+        done = script("qemu", "-device", "rdma-uet,help")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("netdev", done.stdout)

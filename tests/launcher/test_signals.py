@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""However the launcher or a VM ends, no VM is left."""
+
+import os
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+from commands import FABRIC, CommandTest
+
+EXIT_SECONDS = 10
+
+
+class Signals(CommandTest):
+    def start(self, *options: str) -> None:
+        """Run a fabric until its command has started, and take hold of its VMs."""
+        self.launcher = self.enterContext(
+            subprocess.Popen(
+                [FABRIC, "run", "--timeout=60", *options, "--", "sh", "-c", "echo up; sleep 100"],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+        self.addCleanup(self.launcher.kill)
+        assert self.launcher.stdout
+        self.assertRegex(self.launcher.stdout.readline(), r"\[\d\] up")
+        self.vms = [os.pidfd_open(pid) for pid in children(self.launcher.pid)]
+        for vm in self.vms:
+            self.addCleanup(os.close, vm)
+        self.assertEqual(len(self.vms), 2)
+
+    def assert_ends(self, status: int, cause: str = "") -> None:
+        errors = self.launcher.communicate(timeout=EXIT_SECONDS)[1]
+        self.assertEqual(self.launcher.returncode, status)
+        self.assertIn(cause, errors)
+        self.assertNotIn("Traceback", errors)
+        for vm in self.vms:
+            self.assertTrue(select.select([vm], [], [], EXIT_SECONDS)[0], "a VM is still running")
+
+    def test_sigterm(self) -> None:
+        self.start()
+        self.launcher.terminate()
+        self.assert_ends(128 + signal.SIGTERM)
+
+    def test_sigkill(self) -> None:
+        self.start()
+        self.launcher.kill()
+        self.assert_ends(-signal.SIGKILL)
+
+    def test_timeout(self) -> None:
+        self.start("--timeout=5")
+        self.assert_ends(124, "timed out")
+
+    def test_qemu_dies(self) -> None:
+        self.start()
+        signal.pidfd_send_signal(self.vms[0], signal.SIGKILL)
+        self.assert_ends(1, "QEMU was killed by signal 9")
+
+
+def children(parent: int) -> list[int]:
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            fields = stat.read_text().rpartition(")")[2].split()
+        except OSError:  # the process has just ended
+            continue
+        if int(fields[1]) == parent:
+            found.append(int(stat.parent.name))
+    return found

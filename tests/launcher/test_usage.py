@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Bad input that is refused before anything is built or booted."""
+
+import os
+
+from commands import CommandTest, fabric, script
+
+
+class Usage(CommandTest):
+    def test_unknown_option(self) -> None:
+        self.assert_refused(fabric("--nodez", "2", "--", "true"), "--nodez")
+
+    def test_unknown_or_missing_subcommand(self) -> None:
+        self.assert_refused(script("fabric", "walk"), "'walk'")
+        self.assert_refused(script("fabric"), "no command")
+
+    def test_missing_command(self) -> None:
+        self.assert_refused(fabric(), "after --")
+        self.assert_refused(fabric("--"), "after --")
+
+    def test_bad_values(self) -> None:
+        for option, values in {
+            "--nodes": ("0", "-1", "3", "two"),
+            "--ports": ("0", "3"),
+            "--cpus": ("0", "1000"),
+            "--memory": ("16", "1000000000", "1G"),
+            "--timeout": ("0", "-1", "nan", "inf", "soon"),
+            "--nic": ("mlx5", "", "rxe,", "rxe,rxe,rxe"),
+            "--accel": ("xen",),
+            "--wire": ("tap",),
+            "--socket-buffer": ("0",),
+            "--share": ("",),
+        }.items():
+            for value in values:
+                with self.subTest(option=option, value=value):
+                    self.assert_refused(fabric(f"{option}={value}", "--", "true"), option)
+
+    def test_bad_accelerator_in_environment(self) -> None:
+        environment = os.environ | {"RDMA_UET_ACCEL": "xen"}
+        self.assert_refused(script("fabric", "run", "--", "true", env=environment), "'xen'")
+
+    def test_device_options_without_the_device(self) -> None:
+        self.assert_refused(fabric("--nic=rxe", "--device-opts=a=1", "--", "true"), "--device-opts")
+
+    def test_missing_share(self) -> None:
+        missing = self.folder / "missing"
+        self.assert_refused(fabric("--share", missing, "--", "true"), str(missing))
+
+    def test_output_folder_is_a_file(self) -> None:
+        file = self.folder / "file"
+        file.touch()
+        for option in ("--pcap", "--logs"):
+            self.assert_refused(fabric(option, file, "--", "true"), f"{option}: cannot create")
+
+    def test_unusable_cache(self) -> None:
+        file = self.folder / "file"
+        file.touch()
+        environment = os.environ | {"RDMA_UET_CACHE": str(file)}
+        self.assert_refused(script("build", env=environment), str(file))
+
+    def test_other_commands(self) -> None:
+        self.assert_refused(script("build", "kernel"), "'kernel'")
+        self.assert_refused(script("build", "--graft", self.folder), "not a QEMU source tree")
+        self.assert_refused(script("test", "nothing"), "'nothing'")
+        self.assert_refused(script("format", self.folder / "missing"), "does not exist")
+        self.assert_refused(script("demo", "--nic=mlx5"), "'mlx5'")
+        self.assert_refused(script("bench", "--rounds=0"), "--rounds")
+        self.assert_refused(script("bench", "--only=colour"), "'colour'")
+        self.assert_refused(script("bench", "--json", self.folder / "a/b"), "--json")
+
+    def test_help(self) -> None:
+        for done in (script("fabric", "--help"), fabric("--help")):
+            self.assertEqual(done.returncode, 0)
+            self.assertIn("--share DIR", done.stdout)
