@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rdma_uet.build import cache
@@ -59,7 +60,8 @@ def step(
     try:
         _wait(process, log)
     finally:
-        process.terminate()
+        with suppress(PermissionError):  # sudo, which gets the terminal's signals by itself
+            process.terminate()
         process.wait()
     if process.returncode:
         raise Error(f"{title} failed; the full log is {log}", _diagnosis(log))

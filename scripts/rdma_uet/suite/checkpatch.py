@@ -17,8 +17,10 @@ _EXCUSES = (
     ("Saw acceptable license", r"GPL-2.0-or-later OR "),
     # One ABI header serves QEMU, Linux and rdma-core.
     ("architecture specific defines", r"\b__KERNEL__\b"),
-    # A list that is expanded through its parameter X cannot be put in parentheses.
-    ("Macros with complex values", r"#define \w+\(X\)"),
+    # Parentheses fit neither a list that is expanded through its parameter X, nor its items.
+    ("Macros with complex values", r"#define \w+\(X\)|#define .*,$"),
+    # An item of such a list takes all of its columns, whether it needs them or not.
+    ("MACRO_ARG_UNUSED", r"#define .*,$"),
 )
 
 # Advice to use what exists only inside the kernel.

@@ -60,4 +60,5 @@ def _mypy() -> None:
 
 def _sparse() -> None:
     with module.tree(rootfs(), module.sources()) as tree:
-        linters.run(tree.kbuild("--silent", "C=2", "CF=-Wsparse-error"))
+        # Sparse cannot follow guard(), and the kernel's headers no longer annotate locks for it.
+        linters.run(tree.kbuild("--silent", "C=2", "CF=-Wsparse-error -Wno-context"))
