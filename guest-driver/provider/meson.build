@@ -4,6 +4,19 @@
 # applications link.
 
 provider_sources = files(
+  'ah.c',
+  'context.c',
+  'counters.c',
+  'cq.c',
+  'flow.c',
+  'memory.c',
+  'poll.c',
+  'post.c',
+  'qp.c',
+  'queue.c',
+  'rss.c',
+  'wq.c',
+  'wr.c',
 )
 
 libuetdv = shared_library(
@@ -20,6 +33,7 @@ install_symlink('librdma_uet' + provider_suffix,
                 install_dir: get_option('libdir') / 'libibverbs')
 install_data('rdma_uet.driver', install_dir: get_option('sysconfdir') / 'libibverbs.d')
 install_headers('uetdv.h', subdir: 'infiniband')
+install_man('man/uetdv.7', 'man/uetdv_is_supported.3', 'man/uetdv_wc_read_rss_hash.3')
 import('pkgconfig').generate(libuetdv, name: 'libuetdv', requires: 'libibverbs',
                              description: 'Direct verbs of the rdma-uet device')
 

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/*
+ * What the shared data path needs from the kernel or from libibverbs.
+ *
+ * RUET_VERBS() and ruet_verbs() put that side's prefix on a verbs name.  The
+ * loads, stores and fence order memory as the device sees it.
+ */
+#ifndef RUET_COMMON_PORTABLE_H
+#define RUET_COMMON_PORTABLE_H
+
+#ifdef __KERNEL__
+
+#include <rdma/ib_verbs.h>
+
+#define RUET_VERBS(name) IB_##name
+#define ruet_verbs(name) ib_##name
+
+/* The virt_ barriers hold even in a kernel built for one CPU. */
+#define ruet_load(p) READ_ONCE(*(p))
+#define ruet_load_acquire(p) virt_load_acquire(p)
+#define ruet_store_release(p, value) virt_store_release(p, value)
+
+#else
+
+#include <endian.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+
+#define RUET_VERBS(name) IBV_##name
+#define ruet_verbs(name) ibv_##name
+
+#define ruet_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
+#define ruet_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define ruet_store_release(p, value) \
+	__atomic_store_n(p, value, __ATOMIC_RELEASE)
+
+#define cpu_to_le16 htole16
+#define cpu_to_le32 htole32
+#define cpu_to_le64 htole64
+
+#endif
+
+static inline void ruet_device_fence(void)
+{
+#if defined(__KERNEL__)
+	/* Orders the store of an index before the load of a doorbell request.
+	 */
+	mb();
+#elif defined(__x86_64__)
+	/*
+	 * Compilers use a locked instruction instead, which TCG does not treat
+	 * as a fence in a guest with one CPU.
+	 */
+	__builtin_ia32_mfence();
+#else
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
+#endif

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/*
+ * Work requests and their completions, for the kernel driver and the provider
+ * alike.  Functions that can fail return 0 or a negative errno.
+ */
+#ifndef RUET_COMMON_WORK_H
+#define RUET_COMMON_WORK_H
+
+#include <rdma/ib_user_verbs.h>
+
+#include "ring.h"
+
+/*
+ * A send or receive ring.  A WQE's id is its index, so a CQE retires the
+ * unsignalled requests before it too.  @retired belongs to whoever polls the
+ * ring's CQ, and the rest to whoever posts.
+ */
+struct ruet_work_ring {
+	struct ruet_ring ring;
+	uint64_t *wr_ids;
+	uint32_t retired;
+};
+
+static inline uint32_t ruet_send_stride(uint32_t sges, uint32_t inline_bytes)
+{
+	const uint32_t unit = sizeof(struct ruet_sge);
+	uint32_t units = (inline_bytes + unit - 1) / unit;
+
+	if (units < sges)
+		units = sges;
+	return sizeof(struct ruet_send_wqe) + (units ?: 1) * unit;
+}
+
+static inline uint32_t ruet_recv_stride(uint32_t sges)
+{
+	return sizeof(struct ruet_recv_wqe) +
+	       (sges ?: 1) * sizeof(struct ruet_sge);
+}
+
+static inline uint32_t ruet_max_inline(uint32_t stride)
+{
+	return stride - sizeof(struct ruet_send_wqe);
+}
+
+static inline uint32_t ruet_max_send_sge(uint32_t stride)
+{
+	return ruet_max_inline(stride) / sizeof(struct ruet_sge);
+}
+
+static inline uint32_t ruet_max_recv_sge(uint32_t stride)
+{
+	return (stride - sizeof(struct ruet_recv_wqe)) /
+	       sizeof(struct ruet_sge);
+}
+
+static inline bool ruet_qp_cap_valid(const struct ruet_verbs(qp_cap) * cap,
+				     uint32_t max_wqes)
+{
+	return cap->max_send_wr <= max_wqes && cap->max_recv_wr <= max_wqes &&
+	       cap->max_send_sge <= RUET_MAX_SGE &&
+	       cap->max_recv_sge <= RUET_MAX_SGE &&
+	       cap->max_inline_data <= RUET_MAX_INLINE;
+}
+
+/* The slot for the next request, or NULL.  Advancing the index takes it. */
+static inline void *ruet_work_reserve(struct ruet_work_ring *work,
+				      uint64_t wr_id)
+{
+	struct ruet_ring *ring = &work->ring;
+
+	if (ring->index - ruet_load_acquire(&work->retired) >= ring->entries)
+		return NULL;
+	work->wr_ids[ring->index & (ring->entries - 1)] = wr_id;
+	return ruet_ring_slot(ring, ring->index);
+}
+
+/*
+ * Returns the wr_id for a CQE's @id.  Release the CQE first: a request that
+ * takes the freed slot may complete at once, and needs the room in the CQ.
+ */
+static inline uint64_t ruet_work_retire(struct ruet_work_ring *work,
+					uint32_t id)
+{
+	uint64_t wr_id = work->wr_ids[id & (work->ring.entries - 1)];
+
+	ruet_store_release(&work->retired, id + 1);
+	return wr_id;
+}
+
+/* For a queue in RESET, once its CQEs have been discarded. */
+static inline void ruet_work_restart(struct ruet_work_ring *work)
+{
+	work->ring.index = 0;
+	work->retired = 0;
+	if (work->ring.header)
+		ruet_store_release(&work->ring.header->driver_index, 0);
+}
+
+static inline void ruet_set_sge(struct ruet_sge *sge, uint64_t addr,
+				uint32_t length, uint32_t key)
+{
+	sge->addr = cpu_to_le64(addr);
+	sge->length = cpu_to_le32(length);
+	sge->key = cpu_to_le32(key);
+}
+
+static inline void ruet_set_sges(void *to, const struct ruet_verbs(sge) * from,
+				 size_t count)
+{
+	struct ruet_sge *sges = to;
+
+	for (size_t i = 0; i < count; i++)
+		ruet_set_sge(&sges[i], from[i].addr, from[i].length,
+			     from[i].lkey);
+}
+
+static inline int ruet_put_recv(struct ruet_work_ring *work,
+				const struct ruet_verbs(recv_wr) * wr)
+{
+	struct ruet_recv_wqe *wqe = ruet_work_reserve(work, wr->wr_id);
+
+	if (!wqe)
+		return -ENOMEM;
+	if ((uint32_t)wr->num_sge > ruet_max_recv_sge(work->ring.stride))
+		return -EINVAL;
+
+	wqe->id = cpu_to_le32(work->ring.index++);
+	wqe->num_sge = wr->num_sge;
+	ruet_set_sges(wqe + 1, wr->sg_list, wr->num_sge);
+	return 0;
+}
+
+enum ruet_op_traits {
+	RUET_TAKES_IMM = 1 << 0,
+	RUET_TAKES_REMOTE = 1 << 1, /* an address and a key */
+	RUET_TAKES_INLINE = 1 << 2,
+};
+
+struct ruet_op {
+	uint8_t opcode; /* enum ruet_send_opcode */
+	uint8_t qp_types; /* a bit for each enum ruet_qp_type */
+	uint8_t traits;
+};
+
+#define RUET_ON_RC (1 << RUET_QPT_RC)
+#define RUET_ON_CONNECTED (RUET_ON_RC | 1 << RUET_QPT_UC)
+#define RUET_ON_DATAGRAM (1 << RUET_QPT_UD | 1 << RUET_QPT_GSI)
+#define RUET_ON_RAW (1 << RUET_QPT_RAW)
+
+/* What the card makes of a verbs opcode, or NULL if it has no such thing. */
+static inline const struct ruet_op *ruet_op(uint32_t wr_opcode)
+{
+	static const struct ruet_op ops[] = {
+		[IB_UVERBS_WR_SEND] = {
+			RUET_OP_SEND,
+			RUET_ON_CONNECTED | RUET_ON_DATAGRAM | RUET_ON_RAW,
+			RUET_TAKES_INLINE,
+		},
+		[IB_UVERBS_WR_SEND_WITH_IMM] = {
+			RUET_OP_SEND_IMM, RUET_ON_CONNECTED | RUET_ON_DATAGRAM,
+			RUET_TAKES_INLINE | RUET_TAKES_IMM,
+		},
+		[IB_UVERBS_WR_RDMA_WRITE] = {
+			RUET_OP_WRITE, RUET_ON_CONNECTED,
+			RUET_TAKES_INLINE | RUET_TAKES_REMOTE,
+		},
+		[IB_UVERBS_WR_RDMA_WRITE_WITH_IMM] = {
+			RUET_OP_WRITE_IMM, RUET_ON_CONNECTED,
+			RUET_TAKES_INLINE | RUET_TAKES_REMOTE | RUET_TAKES_IMM,
+		},
+		[IB_UVERBS_WR_RDMA_READ] = {
+			RUET_OP_READ, RUET_ON_RC, RUET_TAKES_REMOTE,
+		},
+	};
+
+	if (wr_opcode >= sizeof(ops) / sizeof(*ops) || !ops[wr_opcode].qp_types)
+		return NULL;
+	return &ops[wr_opcode];
+}
+
+static inline enum ruet_verbs(wc_opcode) ruet_wc_opcode(uint8_t cqe_opcode)
+{
+	static const uint8_t opcodes[256] = {
+		[RUET_OP_SEND] = RUET_VERBS(WC_SEND),
+		[RUET_OP_SEND_IMM] = RUET_VERBS(WC_SEND),
+		[RUET_OP_WRITE] = RUET_VERBS(WC_RDMA_WRITE),
+		[RUET_OP_WRITE_IMM] = RUET_VERBS(WC_RDMA_WRITE),
+		[RUET_OP_READ] = RUET_VERBS(WC_RDMA_READ),
+		[RUET_OP_RECV] = RUET_VERBS(WC_RECV),
+		[RUET_OP_RECV_WRITE_IMM] = RUET_VERBS(WC_RECV_RDMA_WITH_IMM),
+	};
+
+	return opcodes[cqe_opcode];
+}
+
+/* The hardware type of a verbs QP type, or -EOPNOTSUPP. */
+static inline int ruet_qp_type(enum ruet_verbs(qp_type) type)
+{
+	switch (type) {
+	case RUET_VERBS(QPT_RC):
+		return RUET_QPT_RC;
+	case RUET_VERBS(QPT_UC):
+		return RUET_QPT_UC;
+	case RUET_VERBS(QPT_UD):
+		return RUET_QPT_UD;
+	case RUET_VERBS(QPT_RAW_PACKET):
+		return RUET_QPT_RAW;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+struct ruet_send_queue {
+	struct ruet_work_ring work;
+	uint16_t type_bit; /* as in ruet_op.qp_types */
+	uint16_t forced_flags; /* the hardware has no sq_sig_all */
+};
+
+/*
+ * Starts a WQE with no data in the next slot, without taking the slot.
+ * @flags are the verbs', of which the inline flag is left to the caller.
+ */
+static inline int ruet_begin_send(struct ruet_send_queue *sq,
+				  const struct ruet_op *op, uint64_t wr_id,
+				  unsigned int flags,
+				  struct ruet_send_wqe **out)
+{
+	uint16_t wqe_flags = sq->forced_flags;
+	struct ruet_send_wqe *wqe;
+
+	if (!op)
+		return -EOPNOTSUPP;
+	if (!(op->qp_types & sq->type_bit))
+		return -EINVAL;
+
+	if (flags & RUET_VERBS(SEND_SIGNALED))
+		wqe_flags |= RUET_SEND_SIGNALED;
+	if (flags & RUET_VERBS(SEND_SOLICITED))
+		wqe_flags |= RUET_SEND_SOLICITED;
+	if (flags & RUET_VERBS(SEND_FENCE))
+		wqe_flags |= RUET_SEND_FENCE;
+	if (flags & RUET_VERBS(SEND_IP_CSUM)) {
+		if (sq->type_bit != RUET_ON_RAW)
+			return -EINVAL;
+		wqe_flags |= RUET_SEND_CHECKSUM;
+	}
+
+	wqe = ruet_work_reserve(&sq->work, wr_id);
+	if (!wqe)
+		return -ENOMEM;
+
+	*wqe = (struct ruet_send_wqe){
+		.opcode = op->opcode,
+		.flags = cpu_to_le16(wqe_flags),
+		.id = cpu_to_le32(sq->work.ring.index),
+	};
+	*out = wqe;
+	return 0;
+}
+
+static inline void ruet_set_remote(struct ruet_send_wqe *wqe, uint64_t addr,
+				   uint64_t key)
+{
+	wqe->remote_addr = cpu_to_le64(addr);
+	wqe->remote_key = cpu_to_le64(key);
+}
+
+static inline void ruet_set_destination(struct ruet_send_wqe *wqe, uint32_t ah,
+					uint32_t qpn, uint32_t qkey)
+{
+	wqe->ah = cpu_to_le32(ah);
+	wqe->dest_qpn = cpu_to_le32(qpn);
+	wqe->qkey = cpu_to_le32(qkey);
+}
+
+static inline int ruet_set_gather(const struct ruet_send_queue *sq,
+				  struct ruet_send_wqe *wqe,
+				  const struct ruet_verbs(sge) * sges,
+				  size_t count)
+{
+	if (count > ruet_max_send_sge(sq->work.ring.stride))
+		return -EINVAL;
+
+	wqe->num_sge = count;
+	ruet_set_sges(wqe + 1, sges, count);
+	return 0;
+}
+
+/* Adds to the @*used inline bytes that the WQE has. */
+static inline int ruet_add_inline(const struct ruet_send_queue *sq,
+				  struct ruet_send_wqe *wqe, uint32_t *used,
+				  const void *data, size_t length)
+{
+	if (length > ruet_max_inline(sq->work.ring.stride) - *used)
+		return -EINVAL;
+	if (!length)
+		return 0;
+
+	memcpy((char *)(wqe + 1) + *used, data, length);
+	*used += length;
+	wqe->flags |= cpu_to_le16(RUET_SEND_INLINE);
+	wqe->inline_length = cpu_to_le16(*used);
+	return 0;
+}
+
+/* Gives the WQE the data of a work request, inline or by reference. */
+static inline int ruet_set_data(const struct ruet_send_queue *sq,
+				const struct ruet_op *op,
+				struct ruet_send_wqe *wqe,
+				const struct ruet_verbs(send_wr) * wr)
+{
+	uint32_t used = 0;
+	int err = 0;
+
+	if (!(wr->send_flags & RUET_VERBS(SEND_INLINE)))
+		return ruet_set_gather(sq, wqe, wr->sg_list, wr->num_sge);
+	if (!(op->traits & RUET_TAKES_INLINE) || wr->num_sge < 0)
+		return -EINVAL;
+
+	for (int i = 0; i < wr->num_sge && !err; i++)
+		err = ruet_add_inline(sq, wqe, &used,
+				      (void *)(uintptr_t)wr->sg_list[i].addr,
+				      wr->sg_list[i].length);
+	return err;
+}
+
+#endif

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Address handles.  The MAD layer makes and drops them in atomic context. */
+#include "verbs.h"
+
+/* ib_core has checked that there is a GRH, and has resolved the MAC. */
+void ruet_address_from_attr(struct ruet_address *address,
+			    const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+
+	*address = (struct ruet_address){
+		.port = rdma_ah_get_port_num(attr),
+		.sgid_index = grh->sgid_index,
+		.flow_label = cpu_to_le32(grh->flow_label &
+					  IB_GRH_FLOWLABEL_MASK),
+		.hop_limit = grh->hop_limit,
+		.traffic_class = grh->traffic_class,
+		.sl = rdma_ah_get_sl(attr),
+	};
+	memcpy(address->dgid, grh->dgid.raw, sizeof(address->dgid));
+	memcpy(address->dmac, attr->roce.dmac, sizeof(address->dmac));
+}
+
+void ruet_address_to_attr(const struct ruet_address *address,
+			  struct rdma_ah_attr *attr)
+{
+	union ib_gid dgid;
+
+	memcpy(dgid.raw, address->dgid, sizeof(dgid.raw));
+	*attr = (struct rdma_ah_attr){ .type = RDMA_AH_ATTR_TYPE_ROCE };
+	rdma_ah_set_port_num(attr, address->port);
+	rdma_ah_set_sl(attr, address->sl);
+	rdma_ah_set_grh(attr, &dgid, le32_to_cpu(address->flow_label),
+			address->sgid_index, address->hop_limit,
+			address->traffic_class);
+	memcpy(attr->roce.dmac, address->dmac, sizeof(attr->roce.dmac));
+}
+
+static int ruet_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibah->device);
+	struct ruet_pd *pd = to_ruet_pd(ibah->pd);
+	struct ruet_cmd_create_ah cmd = { .pd = cpu_to_le32(pd->obj.handle) };
+	struct ruet_ah *ah = to_ruet_ah(ibah);
+	int err;
+
+	err = ruet_udata_empty(udata);
+	if (err)
+		return err;
+
+	ruet_address_from_attr(&ah->address, attr->ah_attr);
+	cmd.address = ah->address;
+	err = __ruet_create(dev, &ah->obj, pd->obj.context, RUET_CMD_CREATE_AH,
+			    &cmd, sizeof(cmd),
+			    !(attr->flags & RDMA_CREATE_AH_SLEEPABLE));
+	if (err)
+		return err;
+
+	err = ruet_udata_out_handle(udata, &ah->obj);
+	if (err)
+		ruet_destroy(dev, &ah->obj);
+	return err;
+}
+
+static int ruet_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	ruet_address_to_attr(&to_ruet_ah(ibah)->address, attr);
+	return 0;
+}
+
+static int ruet_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	__ruet_destroy(to_ruet_dev(ibah->device), &to_ruet_ah(ibah)->obj,
+		       !(flags & RDMA_DESTROY_AH_SLEEPABLE));
+	return 0;
+}
+
+const struct ib_device_ops ruet_ah_ops = {
+	.create_ah = ruet_create_ah,
+	.create_user_ah = ruet_create_ah,
+	.query_ah = ruet_query_ah,
+	.destroy_ah = ruet_destroy_ah,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, ruet_ah, ibah),
+};

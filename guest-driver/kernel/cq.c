@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Completion queues, and polling those of the kernel. */
+#include <linux/if_vlan.h>
+
+#include "verbs.h"
+
+static void ruet_cq_notify(struct ruet_object *obj, enum ruet_event event)
+{
+	struct ib_cq *ibcq = &container_of(obj, struct ruet_cq, obj)->ibcq;
+
+	if (event == RUET_EVENT_COMPLETION && ibcq->comp_handler) {
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+	} else if (event == RUET_EVENT_CQ_ERROR && ibcq->event_handler) {
+		struct ib_event error = {
+			.device = ibcq->device,
+			.element.cq = ibcq,
+			.event = IB_EVENT_CQ_ERR,
+		};
+
+		ibcq->event_handler(&error, ibcq->cq_context);
+	}
+}
+
+static int ruet_cq_get_ring(struct ruet_dev *dev, struct ruet_cq *cq,
+			    u32 entries, struct ib_udata *udata)
+{
+	struct ruet_ib_create_cq req;
+	int err;
+
+	if (!udata)
+		return ruet_ring_alloc(dev, &cq->memory, &cq->ring, entries,
+				       sizeof(struct ruet_cqe));
+
+	err = ruet_udata_in(udata, &req, sizeof(req));
+	if (err)
+		return err;
+	if (req.comp_mask || req.reserved)
+		return -EOPNOTSUPP;
+
+	return ruet_ring_pin(dev, &cq->memory, &req.ring, entries,
+			     sizeof(struct ruet_cqe));
+}
+
+static int ruet_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+
+	ruet_destroy(dev, &cq->obj);
+	ruet_ring_free(dev, &cq->memory);
+	return 0;
+}
+
+static int ruet_create_cq(struct ib_cq *ibcq,
+			  const struct ib_cq_init_attr *attr,
+			  struct uverbs_attr_bundle *attrs)
+{
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > dev->limits.max_cqes ||
+	    attr->comp_vector >= ruet_num_comp_vectors(dev))
+		return -EINVAL;
+
+	spin_lock_init(&cq->lock);
+	ibcq->cqe = ruet_ring_entries(attr->cqe);
+	err = ruet_cq_get_ring(dev, cq, ibcq->cqe, udata);
+	if (err)
+		return err;
+
+	err = ruet_create_hw_cq(dev, &cq->obj, ruet_context_of(udata),
+				&cq->memory, attr->comp_vector, ruet_cq_notify);
+	if (!err)
+		err = ruet_udata_out_handle(udata, &cq->obj);
+	if (err)
+		ruet_destroy_cq(ibcq, udata);
+	return err;
+}
+
+/* Afterwards no poll of the CQ is using the queue, or will come across it. */
+void ruet_cq_discard(struct ib_cq *ibcq, const struct ruet_object *queue)
+{
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	ruet_cqe_discard(&cq->ring, queue->handle);
+}
+
+static void ruet_fill_datagram_wc(const struct ruet_cqe *cqe, u16 flags,
+				  struct ib_wc *wc)
+{
+	u16 tci = le16_to_cpu(cqe->vlan_tci);
+
+	wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_SMAC |
+			IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->src_qp = le32_to_cpu(cqe->src_qpn);
+	wc->network_hdr_type = flags & RUET_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
+						       RDMA_NETWORK_IPV6;
+	memcpy(wc->smac, cqe->smac, sizeof(wc->smac));
+	if (!(flags & RUET_CQE_VLAN))
+		return;
+
+	wc->sl = tci >> VLAN_PRIO_SHIFT;
+	/* A tag with id 0 carries a priority, but names no VLAN. */
+	wc->vlan_id = tci & VLAN_VID_MASK;
+	if (wc->vlan_id)
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+}
+
+static void ruet_fill_wc(struct ruet_qp *qp, const struct ruet_cqe *cqe,
+			 struct ib_wc *wc)
+{
+	u16 flags = le16_to_cpu(cqe->flags);
+
+	*wc = (struct ib_wc){
+		.qp = &qp->ibqp,
+		.status = cqe->status,
+		.opcode = ruet_wc_opcode(cqe->opcode),
+		.byte_len = le32_to_cpu(cqe->length),
+		.port_num = qp->ibqp.port,
+	};
+	if (flags & RUET_CQE_IMM) {
+		wc->wc_flags |= IB_WC_WITH_IMM;
+		wc->ex.imm_data = cqe->imm;
+	}
+	if (flags & RUET_CQE_GRH)
+		ruet_fill_datagram_wc(cqe, flags, wc);
+}
+
+static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	const struct ruet_cqe *cqe;
+	int count = 0;
+
+	if (!cq->ring.header)
+		return -EOPNOTSUPP;
+
+	guard(spinlock_irqsave)(&cq->lock);
+
+	while (count < max && (cqe = ruet_cqe_next(&cq->ring))) {
+		struct ruet_object *obj = xa_load(&dev->listeners,
+						  le32_to_cpu(cqe->queue));
+		u32 id = le32_to_cpu(cqe->id);
+		struct ruet_work_ring *work;
+		struct ruet_qp *qp;
+
+		if (WARN_ON_ONCE(!obj || obj->kind != RUET_KIND_QP)) {
+			ruet_cqe_release(&cq->ring);
+			continue;
+		}
+
+		qp = container_of(obj, struct ruet_qp, obj);
+		work = cqe->opcode & RUET_OP_RECV ? &qp->rq : &qp->sq.work;
+		ruet_fill_wc(qp, cqe, &wc[count]);
+		ruet_cqe_release(&cq->ring);
+		wc[count++].wr_id = ruet_work_retire(work, id);
+	}
+	return count;
+}
+
+static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+
+	if (!cq->ring.header)
+		return -EOPNOTSUPP;
+
+	ruet_doorbell(to_ruet_dev(ibcq->device),
+		      solicited ? RUET_DB_CQ_ARM_SOLICITED : RUET_DB_CQ_ARM,
+		      &cq->obj);
+	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS))
+		return 0;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	return !!ruet_cqe_next(&cq->ring);
+}
+
+const struct ib_device_ops ruet_cq_ops = {
+	.create_cq = ruet_create_cq,
+	.destroy_cq = ruet_destroy_cq,
+	.poll_cq = ruet_poll_cq,
+	.req_notify_cq = ruet_req_notify_cq,
+
+	INIT_RDMA_OBJ_SIZE(ib_cq, ruet_cq, ibcq),
+};

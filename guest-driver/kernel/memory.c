@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Memory as the device is told about it: page lists and rings. */
+#include <rdma/rdma_uet-abi.h>
+
+#include "ruet.h"
+
+/* Stable updates of Linux 6.12 moved the block iterator here. */
+#if __has_include(<rdma/iter.h>)
+#include <rdma/iter.h>
+#endif
+
+#define RUET_TABLE_BYTES (RUET_PAGE_TABLE_ENTRIES * sizeof(__le64))
+
+struct ruet_page_table {
+	__le64 *entries;
+	dma_addr_t dma;
+};
+
+/* Callers choose these sizes, so a failure is theirs to report. */
+static void *ruet_dma_alloc(struct ruet_dev *dev, size_t size, dma_addr_t *dma)
+{
+	return dma_alloc_coherent(&dev->pdev->dev, size, dma,
+				  GFP_KERNEL | __GFP_NOWARN);
+}
+
+static int ruet_page_list_alloc(struct ruet_dev *dev,
+				struct ruet_page_list *list, size_t pages)
+{
+	size_t count = DIV_ROUND_UP(pages, RUET_PAGE_TABLE_ENTRIES);
+
+	list->tables = kvcalloc(count, sizeof(*list->tables),
+				GFP_KERNEL | __GFP_NOWARN);
+	if (!list->tables)
+		return -ENOMEM;
+	list->num_tables = count;
+
+	for (size_t i = 0; i < count; i++) {
+		struct ruet_page_table *table = &list->tables[i];
+
+		table->entries = ruet_dma_alloc(dev, RUET_TABLE_BYTES,
+						&table->dma);
+		if (!table->entries)
+			return -ENOMEM;
+	}
+
+	if (count == 1) {
+		list->pages.layout = RUET_PAGES_LIST;
+		list->pages.addr = cpu_to_le64(list->tables[0].dma);
+		return 0;
+	}
+
+	list->directory = ruet_dma_alloc(dev, count * sizeof(*list->directory),
+					 &list->directory_dma);
+	if (!list->directory)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < count; i++)
+		list->directory[i] = cpu_to_le64(list->tables[i].dma);
+	list->pages.layout = RUET_PAGES_DIRECTORY;
+	list->pages.addr = cpu_to_le64(list->directory_dma);
+	return 0;
+}
+
+/* @page_size comes from ib_umem_find_best_pgsz(). */
+int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
+			 struct ib_umem *umem, unsigned long page_size)
+{
+	size_t pages = ib_umem_num_dma_blocks(umem, page_size);
+	struct ib_block_iter block;
+	size_t i = 0;
+	int err;
+
+	if (pages > U32_MAX)
+		return -EINVAL;
+
+	*list = (struct ruet_page_list){
+		.pages.count = cpu_to_le32(pages),
+		.pages.page_shift = ilog2(page_size),
+	};
+
+	if (pages == 1) {
+		list->pages.layout = RUET_PAGES_CONTIGUOUS;
+		rdma_umem_for_each_dma_block(umem, &block, page_size)
+			list->pages.addr = cpu_to_le64(
+				rdma_block_iter_dma_address(&block));
+		return 0;
+	}
+
+	err = ruet_page_list_alloc(dev, list, pages);
+	if (err) {
+		ruet_page_list_free(dev, list);
+		return err;
+	}
+
+	rdma_umem_for_each_dma_block(umem, &block, page_size) {
+		__le64 *entries =
+			list->tables[i / RUET_PAGE_TABLE_ENTRIES].entries;
+
+		entries[i++ % RUET_PAGE_TABLE_ENTRIES] =
+			cpu_to_le64(rdma_block_iter_dma_address(&block));
+	}
+	return 0;
+}
+
+void ruet_page_list_free(struct ruet_dev *dev, struct ruet_page_list *list)
+{
+	struct device *dma_dev = &dev->pdev->dev;
+
+	if (list->directory)
+		dma_free_coherent(dma_dev,
+				  list->num_tables * sizeof(*list->directory),
+				  list->directory, list->directory_dma);
+	for (size_t i = 0; i < list->num_tables && list->tables[i].entries; i++)
+		dma_free_coherent(dma_dev, RUET_TABLE_BYTES,
+				  list->tables[i].entries, list->tables[i].dma);
+	kvfree(list->tables);
+	memset(list, 0, sizeof(*list));
+}
+
+/* Makes a ring for the kernel's own use.  One of no entries takes no memory. */
+int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		    struct ruet_ring *ring, u32 entries, u32 stride)
+{
+	if (!entries)
+		return 0;
+
+	memory->size = PAGE_ALIGN(ruet_ring_bytes(entries, stride));
+	memory->cpu = ruet_dma_alloc(dev, memory->size, &memory->dma);
+	if (!memory->cpu)
+		return -ENOMEM;
+
+	memory->desc = (struct ruet_ring_desc){
+		.pages.addr = cpu_to_le64(memory->dma),
+		.pages.count = cpu_to_le32(memory->size >> PAGE_SHIFT),
+		.pages.page_shift = PAGE_SHIFT,
+		.pages.layout = RUET_PAGES_CONTIGUOUS,
+		.entries = cpu_to_le32(entries),
+		.stride = cpu_to_le32(stride),
+	};
+	*ring = (struct ruet_ring){
+		.header = memory->cpu,
+		.entries = entries,
+		.stride = stride,
+	};
+	return 0;
+}
+
+/*
+ * Pins a process's ring, which must have the geometry that the kernel worked
+ * out from the same verbs attributes.
+ */
+int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		  const struct ruet_ib_ring *user, u32 entries, u32 stride)
+{
+	struct ib_umem *umem;
+	int err;
+
+	if (user->entries != entries)
+		return -EINVAL;
+	if (!entries)
+		return 0;
+	if (user->stride != stride || !PAGE_ALIGNED(user->addr))
+		return -EINVAL;
+
+	umem = ib_umem_get(&dev->ibdev, user->addr,
+			   ruet_ring_bytes(entries, stride),
+			   IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+
+	err = ruet_page_list_build(dev, &memory->list, umem, PAGE_SIZE);
+	if (err) {
+		ib_umem_release(umem);
+		return err;
+	}
+
+	memory->umem = umem;
+	memory->desc = (struct ruet_ring_desc){
+		.pages = memory->list.pages,
+		.entries = cpu_to_le32(entries),
+		.stride = cpu_to_le32(stride),
+	};
+	return 0;
+}
+
+/* Safe on a zeroed @memory, whether or not it was ever filled in. */
+void ruet_ring_free(struct ruet_dev *dev, struct ruet_ring_memory *memory)
+{
+	ruet_page_list_free(dev, &memory->list);
+	ib_umem_release(memory->umem);
+	if (memory->cpu)
+		dma_free_coherent(&dev->pdev->dev, memory->size, memory->cpu,
+				  memory->dma);
+	memset(memory, 0, sizeof(*memory));
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Creating and destroying queue pairs, and their events. */
+#include "verbs.h"
+
+static void ruet_qp_notify(struct ruet_object *obj, enum ruet_event event)
+{
+	struct ib_qp *ibqp = &container_of(obj, struct ruet_qp, obj)->ibqp;
+	struct ib_event ibevent = { .device = ibqp->device,
+				    .element.qp = ibqp };
+
+	switch (event) {
+	case RUET_EVENT_QP_FATAL:
+		ibevent.event = IB_EVENT_QP_FATAL;
+		break;
+	case RUET_EVENT_QP_REQUEST_ERROR:
+		ibevent.event = IB_EVENT_QP_REQ_ERR;
+		break;
+	case RUET_EVENT_QP_ACCESS_ERROR:
+		ibevent.event = IB_EVENT_QP_ACCESS_ERR;
+		break;
+	case RUET_EVENT_QP_ESTABLISHED:
+		ibevent.event = IB_EVENT_COMM_EST;
+		break;
+	default:
+		return;
+	}
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&ibevent, ibqp->qp_context);
+}
+
+/* Rounds @cap up to what rings of the hardware's geometry hold. */
+static void ruet_qp_round_cap(struct ib_qp_cap *cap)
+{
+	u32 send = ruet_send_stride(cap->max_send_sge, cap->max_inline_data);
+	u32 recv = ruet_recv_stride(cap->max_recv_sge);
+
+	cap->max_send_wr = ruet_ring_entries(cap->max_send_wr);
+	cap->max_send_sge = ruet_max_send_sge(send);
+	cap->max_inline_data = ruet_max_inline(send);
+	cap->max_recv_wr = ruet_ring_entries(cap->max_recv_wr);
+	cap->max_recv_sge = ruet_max_recv_sge(recv);
+}
+
+static int ruet_work_ring_alloc(struct ruet_dev *dev,
+				struct ruet_ring_memory *memory,
+				struct ruet_work_ring *work, u32 entries,
+				u32 stride)
+{
+	work->wr_ids = kvcalloc(entries, sizeof(*work->wr_ids), GFP_KERNEL);
+	if (!work->wr_ids)
+		return -ENOMEM;
+
+	return ruet_ring_alloc(dev, memory, &work->ring, entries, stride);
+}
+
+static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
+			     struct ib_udata *udata)
+{
+	const struct ib_qp_cap *cap = &qp->cap;
+	u32 send = ruet_send_stride(cap->max_send_sge, cap->max_inline_data);
+	u32 recv = ruet_recv_stride(cap->max_recv_sge);
+	struct ruet_ib_create_qp req;
+	int err;
+
+	if (!udata)
+		return ruet_work_ring_alloc(dev, &qp->send_memory, &qp->sq.work, cap->max_send_wr, send) ?:
+			       ruet_work_ring_alloc(dev, &qp->recv_memory,
+						    &qp->rq, cap->max_recv_wr,
+						    recv);
+
+	err = ruet_udata_in(udata, &req, sizeof(req));
+	if (err)
+		return err;
+	if (req.comp_mask || req.reserved)
+		return -EOPNOTSUPP;
+
+	return ruet_ring_pin(dev, &qp->send_memory, &req.send_ring, cap->max_send_wr, send) ?:
+		       ruet_ring_pin(dev, &qp->recv_memory, &req.recv_ring,
+				     cap->max_recv_wr, recv);
+}
+
+static __le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries)
+{
+	return cpu_to_le32(ibcq && entries ? to_ruet_cq(ibcq)->obj.handle : 0);
+}
+
+static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
+			       struct ib_udata *udata)
+{
+	int type = attr->qp_type == IB_QPT_GSI ? RUET_QPT_GSI :
+						 ruet_qp_type(attr->qp_type);
+	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
+	struct ruet_cmd_create_qp cmd;
+	struct ruet_pd *pd;
+	int err;
+
+	if (type < 0)
+		return type;
+	if (!ruet_qp_cap_valid(&attr->cap, dev->limits.max_wqes))
+		return -EINVAL;
+
+	qp->cap = attr->cap;
+	ruet_qp_round_cap(&qp->cap);
+	qp->sq.type_bit = BIT(type);
+	if (attr->sq_sig_type == IB_SIGNAL_ALL_WR)
+		qp->sq.forced_flags = RUET_SEND_SIGNALED;
+
+	err = ruet_qp_get_rings(dev, qp, udata);
+	if (err)
+		return err;
+
+	pd = to_ruet_pd(qp->ibqp.pd);
+	cmd = (struct ruet_cmd_create_qp){
+		.send_ring = qp->send_memory.desc,
+		.recv_ring = qp->recv_memory.desc,
+		.pd = cpu_to_le32(pd->obj.handle),
+		.send_cq = ruet_cq_handle(attr->send_cq, qp->cap.max_send_wr),
+		.recv_cq = ruet_cq_handle(attr->recv_cq, qp->cap.max_recv_wr),
+		.type = type,
+		.port = type == RUET_QPT_GSI ? attr->port_num : 0,
+	};
+	return ruet_create(dev, &qp->obj, pd->obj.context, RUET_CMD_CREATE_QP,
+			   &cmd, sizeof(cmd));
+}
+
+static void ruet_qp_free(struct ruet_qp *qp)
+{
+	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
+
+	ruet_destroy(dev, &qp->obj);
+	ruet_ring_free(dev, &qp->recv_memory);
+	ruet_ring_free(dev, &qp->send_memory);
+	kvfree(qp->rq.wr_ids);
+	kvfree(qp->sq.work.wr_ids);
+	mutex_destroy(&qp->mutex);
+}
+
+static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	struct ruet_qp *qp = to_ruet_qp(ibqp);
+	int err;
+
+	if (attr->create_flags)
+		return -EOPNOTSUPP;
+
+	mutex_init(&qp->mutex);
+	spin_lock_init(&qp->send_lock);
+	spin_lock_init(&qp->recv_lock);
+	qp->sig_type = attr->sq_sig_type;
+	qp->state = IB_QPS_RESET;
+
+	if (attr->rwq_ind_tbl)
+		err = ruet_create_rss_qp(qp, attr, udata);
+	else
+		err = ruet_create_ring_qp(qp, attr, udata);
+	if (!err)
+		err = ruet_listen(to_ruet_dev(ibqp->device), &qp->obj,
+				  ruet_qp_notify);
+	if (err) {
+		ruet_qp_free(qp);
+		return err;
+	}
+
+	ibqp->qp_num = qp->obj.number;
+	attr->cap = qp->cap;
+	return 0;
+}
+
+/* Empties the queues of a kernel QP that the device has just put in RESET. */
+void ruet_qp_restart(struct ruet_qp *qp)
+{
+	if (qp->ibqp.send_cq)
+		ruet_cq_discard(qp->ibqp.send_cq, &qp->obj);
+	if (qp->ibqp.recv_cq)
+		ruet_cq_discard(qp->ibqp.recv_cq, &qp->obj);
+
+	scoped_guard(spinlock_irqsave, &qp->send_lock)
+		ruet_work_restart(&qp->sq.work);
+	scoped_guard(spinlock_irqsave, &qp->recv_lock)
+		ruet_work_restart(&qp->rq);
+}
+
+static int ruet_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct ruet_qp *qp = to_ruet_qp(ibqp);
+
+	/*
+	 * The CQEs must go while the handle is still this QP's.  Only a dead
+	 * device refuses RESET, and that writes no more CQEs either.
+	 */
+	if (!ibqp->uobject) {
+		struct ruet_cmd_modify_qp cmd = {
+			.qp = cpu_to_le32(qp->obj.handle),
+			.mask = cpu_to_le32(RUET_QP_STATE),
+			.attr.state = RUET_QPS_RESET,
+		};
+
+		ruet_modify(to_ruet_dev(ibqp->device), qp->obj.context,
+			    RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
+		ruet_qp_restart(qp);
+	}
+
+	ruet_qp_free(qp);
+	return 0;
+}
+
+const struct ib_device_ops ruet_qp_ops = {
+	.create_qp = ruet_create_qp,
+	.destroy_qp = ruet_destroy_qp,
+
+	INIT_RDMA_OBJ_SIZE(ib_qp, ruet_qp, ibqp),
+};

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Modifying and querying queue pairs. */
+#include "verbs.h"
+
+/* The attributes that the hardware has; their mask bits are the verbs'. */
+#define RUET_HW_QP_ATTRS                                                 \
+	(IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PORT | IB_QP_QKEY |    \
+	 IB_QP_AV | IB_QP_PATH_MTU | IB_QP_TIMEOUT | IB_QP_RETRY_CNT |   \
+	 IB_QP_RNR_RETRY | IB_QP_RQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |       \
+	 IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN | IB_QP_MAX_DEST_RD_ATOMIC | \
+	 IB_QP_DEST_QPN)
+
+/* Those that the driver checks by itself. */
+#define RUET_SW_QP_ATTRS \
+	(IB_QP_CUR_STATE | IB_QP_PKEY_INDEX | IB_QP_PATH_MIG_STATE)
+
+static int ruet_query_hw_qp(struct ruet_qp *qp, struct ruet_qp_attr *attr)
+{
+	return ruet_query(to_ruet_dev(qp->ibqp.device), &qp->obj,
+			  RUET_CMD_QUERY_QP, attr, sizeof(*attr));
+}
+
+static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
+			     int mask)
+{
+	enum ib_qp_state from, to;
+	struct ruet_qp_attr now;
+	int err;
+
+	if (mask & ~(RUET_HW_QP_ATTRS | RUET_SW_QP_ATTRS))
+		return -EOPNOTSUPP;
+	if (mask & IB_QP_PATH_MIG_STATE &&
+	    attr->path_mig_state != IB_MIG_MIGRATED)
+		return -EOPNOTSUPP;
+	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index)
+		return -EINVAL;
+
+	/* The device changes state by itself, on an error or an RSS QP's flow.
+	 */
+	err = ruet_query_hw_qp(qp, &now);
+	if (err)
+		return err;
+	if (now.state > IB_QPS_ERR)
+		return -EIO;
+
+	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : now.state;
+	to = mask & IB_QP_STATE ? attr->qp_state : from;
+	if (!ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
+		return -EINVAL;
+	return to == IB_QPS_SQD ? -EOPNOTSUPP : 0;
+}
+
+/* The device reads only the fields that the mask names. */
+static void ruet_qp_attr_to_hw(const struct ib_qp_attr *attr, int mask,
+			       struct ruet_qp_attr *hw)
+{
+	*hw = (struct ruet_qp_attr){
+		/* Permission for operations that the card lacks means nothing.
+		 */
+		.access = cpu_to_le32(attr->qp_access_flags & RUET_HW_ACCESS),
+		.qkey = cpu_to_le32(attr->qkey),
+		.dest_qpn = cpu_to_le32(attr->dest_qp_num),
+		.rq_psn = cpu_to_le32(attr->rq_psn),
+		.sq_psn = cpu_to_le32(attr->sq_psn),
+		.state = attr->qp_state,
+		.port = attr->port_num,
+		.path_mtu = attr->path_mtu,
+		.timeout = attr->timeout,
+		.retry_count = attr->retry_cnt,
+		.rnr_retry = attr->rnr_retry,
+		.min_rnr_timer = attr->min_rnr_timer,
+		.max_reads = attr->max_rd_atomic,
+		.max_peer_reads = attr->max_dest_rd_atomic,
+	};
+	if (mask & IB_QP_AV)
+		ruet_address_from_attr(&hw->address, &attr->ah_attr);
+}
+
+static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			  struct ib_udata *udata)
+{
+	struct ruet_qp *qp = to_ruet_qp(ibqp);
+	struct ruet_cmd_modify_qp cmd = {
+		.qp = cpu_to_le32(qp->obj.handle),
+		.mask = cpu_to_le32(mask & RUET_HW_QP_ATTRS),
+	};
+	int err;
+
+	guard(mutex)(&qp->mutex);
+
+	err = ruet_udata_empty(udata) ?: ruet_check_modify(qp, attr, mask);
+	if (err)
+		return err;
+
+	ruet_qp_attr_to_hw(attr, mask, &cmd.attr);
+	err = ruet_modify(to_ruet_dev(ibqp->device), qp->obj.context,
+			  RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
+	if (err || !(mask & IB_QP_STATE))
+		return err;
+
+	WRITE_ONCE(qp->state, attr->qp_state);
+	if (attr->qp_state == IB_QPS_RESET && !ibqp->uobject)
+		ruet_qp_restart(qp);
+	return 0;
+}
+
+static int ruet_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			 struct ib_qp_init_attr *init)
+{
+	struct ruet_qp *qp = to_ruet_qp(ibqp);
+	struct ruet_qp_attr hw;
+	int err;
+
+	err = ruet_query_hw_qp(qp, &hw);
+	if (err)
+		return err;
+
+	*attr = (struct ib_qp_attr){
+		.qp_state = hw.state,
+		.cur_qp_state = hw.state,
+		.path_mtu = hw.path_mtu,
+		.path_mig_state = IB_MIG_MIGRATED,
+		.qkey = le32_to_cpu(hw.qkey),
+		.rq_psn = le32_to_cpu(hw.rq_psn),
+		.sq_psn = le32_to_cpu(hw.sq_psn),
+		.dest_qp_num = le32_to_cpu(hw.dest_qpn),
+		.qp_access_flags = le32_to_cpu(hw.access),
+		.cap = qp->cap,
+		.max_rd_atomic = hw.max_reads,
+		.max_dest_rd_atomic = hw.max_peer_reads,
+		.min_rnr_timer = hw.min_rnr_timer,
+		.port_num = hw.port,
+		.timeout = hw.timeout,
+		.retry_cnt = hw.retry_count,
+		.rnr_retry = hw.rnr_retry,
+	};
+	if (hw.address.port)
+		ruet_address_to_attr(&hw.address, &attr->ah_attr);
+
+	*init = (struct ib_qp_init_attr){
+		.event_handler = ibqp->registered_event_handler,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.cap = qp->cap,
+		.sq_sig_type = qp->sig_type,
+		.qp_type = ibqp->qp_type,
+		.port_num = hw.port,
+		.rwq_ind_tbl = ibqp->rwq_ind_tbl,
+	};
+	return 0;
+}
+
+const struct ib_device_ops ruet_qp_attr_ops = {
+	.modify_qp = ruet_modify_qp,
+	.query_qp = ruet_query_qp,
+};

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The PCI function: what the netdevs and the verbs are both built on. */
+#ifndef RUET_H
+#define RUET_H
+
+#include <linux/pci.h>
+#include <linux/xarray.h>
+#include <rdma/ib_umem.h>
+#include <rdma/ib_verbs.h>
+
+#include "../common/work.h"
+
+#define RUET_CMDQ_ENTRIES 32
+/* The first vector is for asynchronous events, the rest for completions. */
+#define RUET_MAX_EQS RUET_MSIX_VECTORS
+
+/**
+ * struct ruet_object - an object in the device
+ * @context: the context that owns it
+ * @handle: its handle, or 0 if it does not exist
+ * @number: its doorbell page, key or number, for the kinds that have one
+ * @kind: an enum ruet_kind
+ * @notify: gets its events, in interrupt context; see ruet_listen()
+ */
+struct ruet_object {
+	u32 context;
+	u32 handle;
+	u32 number;
+	u32 kind;
+	void (*notify)(struct ruet_object *obj, enum ruet_event event);
+};
+
+/**
+ * struct ruet_request - a command for ruet_execute()
+ * @opcode: an enum ruet_opcode
+ * @context: the context to run it in
+ * @in: its input
+ * @in_size: the size of @in
+ * @out: receives the response, if the command succeeds
+ * @out_size: the size of @out
+ * @atomic: the caller cannot sleep
+ */
+struct ruet_request {
+	u16 opcode;
+	u32 context;
+	const void *in;
+	size_t in_size;
+	void *out;
+	size_t out_size;
+	bool atomic;
+};
+
+struct ruet_cmdq {
+	spinlock_t lock; /* all that follows */
+	struct ruet_command *slots;
+	dma_addr_t dma;
+	struct ruet_waiter *waiters[RUET_CMDQ_ENTRIES];
+	u32 producer;
+	u32 consumer;
+	bool dead; /* the device was reset after a fault */
+};
+
+/* A page list, which the device needs only while it creates an object. */
+struct ruet_page_list {
+	struct ruet_pages pages;
+	struct ruet_page_table *tables;
+	size_t num_tables;
+	__le64 *directory;
+	dma_addr_t directory_dma;
+};
+
+/* The memory of a ring: a process's if @umem is set, or else the driver's. */
+struct ruet_ring_memory {
+	struct ruet_ring_desc desc;
+	struct ib_umem *umem;
+	struct ruet_page_list list;
+	void *cpu;
+	dma_addr_t dma;
+	size_t size;
+};
+
+struct ruet_eq {
+	struct ruet_dev *dev;
+	struct ruet_object obj;
+	struct ruet_ring_memory memory;
+	struct ruet_ring ring;
+	int irq;
+	char name[40];
+};
+
+struct ruet_limits {
+	u64 max_mr_size;
+	u32 max_message_size;
+	u32 max_wqes;
+	u32 max_cqes;
+	u32 max_objects[RUET_KIND_COUNT];
+	u16 max_mtu;
+	u16 max_rss_table_size;
+	u8 ports;
+	u8 gids_per_port;
+	u8 max_reads;
+};
+
+/* The verbs' view of a port.  struct ruet_port is the netdev's. */
+struct ruet_ib_port {
+	struct ruet_object *gids; /* ib_core serialises changes */
+	enum ib_port_state reported; /* under the RTNL */
+};
+
+struct ruet_dev {
+	struct ib_device ibdev;
+	struct pci_dev *pdev;
+	void __iomem *registers;
+	void __iomem *doorbells; /* the root context's page */
+	struct ruet_cmdq cmdq;
+	struct ruet_limits limits;
+
+	struct ruet_eq eqs[RUET_MAX_EQS];
+	unsigned int num_eqs;
+	struct xarray listeners; /* struct ruet_object, by handle */
+
+	/* These two are indexed by port number less one. */
+	struct net_device *netdevs[RUET_MAX_PORTS];
+	struct ruet_ib_port ib_ports[RUET_MAX_PORTS];
+	struct notifier_block netdev_notifier;
+	struct work_struct link_work;
+	struct work_struct fatal_work;
+	struct dentry *debugfs;
+};
+
+static inline void ruet_doorbell(struct ruet_dev *dev, enum ruet_doorbell which,
+				 const struct ruet_object *obj)
+{
+	writel(obj->handle, dev->doorbells + which);
+}
+
+static inline unsigned int ruet_num_comp_vectors(const struct ruet_dev *dev)
+{
+	return dev->num_eqs - 1;
+}
+
+/* cmd.c */
+int ruet_cmdq_start(struct ruet_dev *dev);
+void ruet_cmdq_stop(struct ruet_dev *dev);
+int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req);
+int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
+		  enum ruet_opcode opcode, const void *in, size_t size,
+		  bool atomic);
+void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic);
+int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
+	       enum ruet_opcode opcode, void *out, size_t size);
+int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,
+		     u32 which, u64 values[RUET_STAT_COUNT]);
+
+static inline int ruet_create(struct ruet_dev *dev, struct ruet_object *obj,
+			      u32 context, enum ruet_opcode opcode,
+			      const void *in, size_t size)
+{
+	return __ruet_create(dev, obj, context, opcode, in, size, false);
+}
+
+static inline void ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj)
+{
+	__ruet_destroy(dev, obj, false);
+}
+
+/* Runs a command that has no response, and may sleep. */
+static inline int ruet_modify(struct ruet_dev *dev, u32 context,
+			      enum ruet_opcode opcode, const void *in,
+			      size_t size)
+{
+	struct ruet_request req = {
+		.opcode = opcode,
+		.context = context,
+		.in = in,
+		.in_size = size,
+	};
+
+	return ruet_execute(dev, &req);
+}
+
+/* eq.c */
+int ruet_eqs_create(struct ruet_dev *dev);
+void ruet_eqs_destroy(struct ruet_dev *dev);
+int ruet_listen(struct ruet_dev *dev, struct ruet_object *obj,
+		void (*notify)(struct ruet_object *obj, enum ruet_event event));
+void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj);
+int ruet_create_hw_cq(struct ruet_dev *dev, struct ruet_object *obj,
+		      u32 context, const struct ruet_ring_memory *memory,
+		      unsigned int vector,
+		      void (*notify)(struct ruet_object *obj,
+				     enum ruet_event event));
+
+/* memory.c */
+struct ruet_ib_ring;
+
+int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
+			 struct ib_umem *umem, unsigned long page_size);
+void ruet_page_list_free(struct ruet_dev *dev, struct ruet_page_list *list);
+int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		    struct ruet_ring *ring, u32 entries, u32 stride);
+int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		  const struct ruet_ib_ring *user, u32 entries, u32 stride);
+void ruet_ring_free(struct ruet_dev *dev, struct ruet_ring_memory *memory);
+
+/* debugfs.c */
+void ruet_debugfs_init(void);
+void ruet_debugfs_exit(void);
+void ruet_debugfs_add(struct ruet_dev *dev);
+void ruet_debugfs_remove(struct ruet_dev *dev);
+
+/* netdev.c */
+int ruet_netdevs_create(struct ruet_dev *dev);
+void ruet_netdevs_destroy(struct ruet_dev *dev);
+void ruet_link_work(struct work_struct *work);
+
+/* verbs.c */
+int ruet_ib_register(struct ruet_dev *dev);
+void ruet_ib_unregister(struct ruet_dev *dev);
+void ruet_fatal_work(struct work_struct *work);
+
+/* rss.c */
+int ruet_create_hw_rss_table(struct ruet_dev *dev, struct ruet_object *obj,
+			     u32 context, const u32 *wqs, u32 size);
+
+#endif

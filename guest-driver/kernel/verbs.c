@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The ib_device.
+ *
+ * ib_core takes the RTNL to register a device, to unregister it and to query a
+ * port, so none of those happens here with the RTNL held.
+ */
+#include <net/addrconf.h>
+
+#include "verbs.h"
+
+static int ruet_query_device(struct ib_device *ibdev,
+			     struct ib_device_attr *attr,
+			     struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibdev);
+	const struct ruet_limits *limits = &dev->limits;
+	const u32 *max = limits->max_objects;
+	int err;
+
+	err = ruet_udata_empty(udata);
+	if (err)
+		return err;
+
+	*attr = (struct ib_device_attr){
+		.fw_ver = (u64)RUET_ABI_VERSION << 32,
+		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = dev->pdev->vendor,
+		.vendor_part_id = dev->pdev->device,
+		.hw_ver = dev->pdev->revision,
+		.device_cap_flags = IB_DEVICE_CURR_QP_STATE_MOD |
+				    IB_DEVICE_PORT_ACTIVE_EVENT |
+				    IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_RC_RNR_NAK_GEN |
+				    IB_DEVICE_RAW_IP_CSUM |
+				    IB_DEVICE_MANAGED_FLOW_STEERING,
+		.raw_packet_caps = IB_RAW_PACKET_CAP_IP_CSUM,
+		.atomic_cap = IB_ATOMIC_NONE,
+		.max_pkeys = 1,
+		.max_pd = max[RUET_KIND_PD],
+		.max_ah = max[RUET_KIND_AH],
+		.max_mr = max[RUET_KIND_MR],
+		.max_mr_size = limits->max_mr_size,
+		.page_size_cap = RUET_PAGE_SIZES,
+		.max_cq = max[RUET_KIND_CQ],
+		.max_cqe = limits->max_cqes,
+		.max_qp = max[RUET_KIND_QP],
+		.max_qp_wr = limits->max_wqes,
+		.max_send_sge = RUET_MAX_SGE,
+		.max_recv_sge = RUET_MAX_SGE,
+		.max_sge_rd = RUET_MAX_SGE,
+		.max_qp_rd_atom = limits->max_reads,
+		.max_qp_init_rd_atom = limits->max_reads,
+		.max_res_rd_atom = limits->max_reads * max[RUET_KIND_QP],
+		.max_wq_type_rq = max[RUET_KIND_WQ],
+		.rss_caps = {
+			.supported_qpts = BIT(IB_QPT_RAW_PACKET),
+			.max_rwq_indirection_tables = max[RUET_KIND_RSS_TABLE],
+			.max_rwq_indirection_table_size = limits->max_rss_table_size,
+		},
+	};
+	return 0;
+}
+
+static void ruet_get_dev_fw_str(struct ib_device *ibdev, char *str)
+{
+	snprintf(str, IB_FW_VERSION_NAME_MAX, "%u.0.0", RUET_ABI_VERSION);
+}
+
+static const struct ib_device_ops ruet_device_ops = {
+	.owner = THIS_MODULE,
+	/* No id is assigned to this driver; its provider matches by PCI id. */
+	.driver_id = RDMA_DRIVER_UNKNOWN,
+	.uverbs_abi_ver = RUET_UVERBS_ABI_VERSION,
+
+	.query_device = ruet_query_device,
+	.get_dev_fw_str = ruet_get_dev_fw_str,
+};
+
+static const struct ib_device_ops *const ruet_all_ops[] = {
+	&ruet_device_ops,  &ruet_port_ops,     &ruet_stats_ops,
+	&ruet_context_ops, &ruet_mr_ops,       &ruet_ah_ops,
+	&ruet_cq_ops,	   &ruet_qp_ops,       &ruet_qp_attr_ops,
+	&ruet_post_ops,	   &ruet_wq_ops,       &ruet_rss_ops,
+	&ruet_flow_ops,	   &ruet_counters_ops,
+};
+
+void ruet_fatal_work(struct work_struct *work)
+{
+	struct ruet_dev *dev = container_of(work, struct ruet_dev, fatal_work);
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.event = IB_EVENT_DEVICE_FATAL,
+	};
+
+	ib_dispatch_event(&event);
+}
+
+static int ruet_ib_port_init(struct ruet_dev *dev, unsigned int index)
+{
+	struct ruet_ib_port *port = &dev->ib_ports[index];
+
+	port->reported = IB_PORT_DOWN;
+	port->gids = devm_kcalloc(&dev->pdev->dev, dev->limits.gids_per_port,
+				  sizeof(*port->gids), GFP_KERNEL);
+	if (!port->gids)
+		return -ENOMEM;
+
+	return ib_device_set_netdev(&dev->ibdev, dev->netdevs[index],
+				    index + 1);
+}
+
+/* A netdev cannot be unregistered while the ib_device refers to it. */
+static void ruet_ib_drop_netdevs(struct ruet_dev *dev)
+{
+	for (unsigned int i = 0; i < dev->limits.ports; i++)
+		ib_device_set_netdev(&dev->ibdev, NULL, i + 1);
+}
+
+int ruet_ib_register(struct ruet_dev *dev)
+{
+	struct ib_device *ibdev = &dev->ibdev;
+	int err;
+
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->phys_port_cnt = dev->limits.ports;
+	ibdev->num_comp_vectors = ruet_num_comp_vectors(dev);
+	ibdev->dev.parent = &dev->pdev->dev;
+	strscpy(ibdev->node_desc, "QEMU rdma-uet");
+	addrconf_addr_eui48((u8 *)&ibdev->node_guid, dev->netdevs[0]->dev_addr);
+	for (int i = 0; i < ARRAY_SIZE(ruet_all_ops); i++)
+		ib_set_device_ops(ibdev, ruet_all_ops[i]);
+
+	for (unsigned int i = 0; i < dev->limits.ports; i++) {
+		err = ruet_ib_port_init(dev, i);
+		if (err)
+			goto err_netdevs;
+	}
+
+	err = ib_register_device(ibdev, "uet_%d", &dev->pdev->dev);
+	if (err)
+		goto err_netdevs;
+
+	dev->netdev_notifier.notifier_call = ruet_netdev_event;
+	err = register_netdevice_notifier(&dev->netdev_notifier);
+	if (err)
+		goto err_unregister;
+
+	enable_work(&dev->fatal_work);
+	return 0;
+
+err_unregister:
+	ib_unregister_device(ibdev);
+err_netdevs:
+	ruet_ib_drop_netdevs(dev);
+	return err;
+}
+
+void ruet_ib_unregister(struct ruet_dev *dev)
+{
+	disable_work_sync(&dev->fatal_work);
+	unregister_netdevice_notifier(&dev->netdev_notifier);
+	ib_unregister_device(&dev->ibdev);
+}

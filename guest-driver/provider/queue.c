@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Ring memory, and what QPs and WQs have in common. */
+#include "ruet.h"
+
+#include <sys/mman.h>
+
+/*
+ * A ring has pages of its own, since keeping them from a child process must
+ * not take other data away from it.
+ */
+int ruet_ring_alloc(struct ruet_ring *ring, uint32_t wanted, uint32_t stride)
+{
+	uint32_t entries = ruet_ring_entries(wanted);
+	size_t size = ruet_ring_bytes(entries, stride);
+	void *memory;
+
+	if (!entries)
+		return 0;
+
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		return ENOMEM;
+
+	if (ibv_dontfork_range(memory, size)) {
+		munmap(memory, size);
+		return ENOMEM;
+	}
+
+	*ring = (struct ruet_ring){
+		.header = memory,
+		.entries = entries,
+		.stride = stride,
+	};
+	return 0;
+}
+
+void ruet_ring_free(struct ruet_ring *ring)
+{
+	size_t size = ruet_ring_bytes(ring->entries, ring->stride);
+
+	if (!ring->header)
+		return;
+
+	ibv_dofork_range(ring->header, size);
+	munmap(ring->header, size);
+}
+
+struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring)
+{
+	return (struct ruet_ib_ring){
+		.addr = (uintptr_t)ring->header,
+		.entries = ring->entries,
+		.stride = ring->stride,
+	};
+}
+
+/* ruet_queue_free() cleans up, after a failure too. */
+int ruet_work_ring_alloc(struct ruet_work_ring *work, uint32_t wanted,
+			 uint32_t stride)
+{
+	int err = ruet_ring_alloc(&work->ring, wanted, stride);
+
+	if (err || !work->ring.entries)
+		return err;
+
+	work->wr_ids = calloc(work->ring.entries, sizeof(*work->wr_ids));
+	return work->wr_ids ? 0 : ENOMEM;
+}
+
+void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
+		     struct ibv_cq *send_cq, struct ibv_cq *recv_cq)
+{
+	queue->context = to_ruet_context(context);
+	queue->send_cq = send_cq ? to_ruet_cq(send_cq) : NULL;
+	queue->recv_cq = recv_cq ? to_ruet_cq(recv_cq) : NULL;
+	pthread_spin_init(&queue->send_lock, PTHREAD_PROCESS_PRIVATE);
+	pthread_spin_init(&queue->recv_lock, PTHREAD_PROCESS_PRIVATE);
+}
+
+void ruet_queue_free(struct ruet_queue *queue)
+{
+	ruet_ring_free(&queue->sq.work.ring);
+	ruet_ring_free(&queue->rq.ring);
+	free(queue->sq.work.wr_ids);
+	free(queue->rq.wr_ids);
+	pthread_spin_destroy(&queue->send_lock);
+	pthread_spin_destroy(&queue->recv_lock);
+}
+
+static struct ruet_table_leaf **ruet_leaf_of(const struct ruet_queue *queue)
+{
+	return &queue->context->table[(queue->handle >> RUET_TABLE_SHIFT) %
+				      RUET_TABLE_SIZE];
+}
+
+/* Lets polls find the queue. */
+int ruet_queue_add(struct ruet_queue *queue, uint32_t handle)
+{
+	struct ruet_table_leaf **leaf;
+	int err = 0;
+
+	queue->handle = handle;
+	leaf = ruet_leaf_of(queue);
+
+	pthread_mutex_lock(&queue->context->table_mutex);
+	if (!*leaf)
+		*leaf = calloc(1, sizeof(**leaf));
+	if (*leaf) {
+		(*leaf)->queues[handle % RUET_TABLE_SIZE] = queue;
+		(*leaf)->used++;
+	} else {
+		err = ENOMEM;
+	}
+	pthread_mutex_unlock(&queue->context->table_mutex);
+	return err;
+}
+
+static void ruet_discard_from(struct ruet_cq *cq,
+			      const struct ruet_queue *queue)
+{
+	pthread_spin_lock(&cq->lock);
+	ruet_cqe_discard(&cq->ring, queue->handle);
+	pthread_spin_unlock(&cq->lock);
+}
+
+static void ruet_queue_discard(const struct ruet_queue *queue)
+{
+	if (queue->sq.work.ring.entries)
+		ruet_discard_from(queue->send_cq, queue);
+	if (queue->rq.ring.entries)
+		ruet_discard_from(queue->recv_cq, queue);
+}
+
+/*
+ * For a queue that the device no longer has.  The caller has held the table's
+ * mutex since before destroying it, as a new queue may get the same handle.
+ */
+void ruet_queue_remove(struct ruet_queue *queue)
+{
+	struct ruet_table_leaf **leaf = ruet_leaf_of(queue);
+
+	ruet_queue_discard(queue);
+	(*leaf)->queues[queue->handle % RUET_TABLE_SIZE] = NULL;
+	if (!--(*leaf)->used) {
+		free(*leaf);
+		*leaf = NULL;
+	}
+}
+
+/* For a queue that the device has just put in RESET. */
+void ruet_queue_restart(struct ruet_queue *queue)
+{
+	ruet_queue_discard(queue);
+
+	pthread_spin_lock(&queue->send_lock);
+	ruet_work_restart(&queue->sq.work);
+	pthread_spin_unlock(&queue->send_lock);
+
+	pthread_spin_lock(&queue->recv_lock);
+	ruet_work_restart(&queue->rq);
+	pthread_spin_unlock(&queue->recv_lock);
+}

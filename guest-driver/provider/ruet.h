@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/*
+ * The provider's objects.  Locks nest in this order: the context's queue
+ * table, a CQ, a send or receive ring.
+ */
+#ifndef RUET_PROVIDER_H
+#define RUET_PROVIDER_H
+
+#include <config.h>
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include <infiniband/driver.h>
+#include <kernel-abi/rdma_uet-abi.h>
+#include <rdma/rdma_uet-abi.h>
+#include <util/compiler.h>
+#include <util/mmio.h>
+
+#include "../common/work.h"
+
+/* A handle's 24 bits index a table of two levels. */
+#define RUET_TABLE_SHIFT 12
+#define RUET_TABLE_SIZE (1U << RUET_TABLE_SHIFT)
+
+/* What a CQE can name: a QP, or a WQ, which has no send ring. */
+struct ruet_queue {
+	uint32_t handle;
+	struct ruet_context *context;
+	struct ruet_cq *send_cq;
+	struct ruet_cq *recv_cq;
+	pthread_spinlock_t send_lock;
+	pthread_spinlock_t recv_lock;
+	struct ruet_send_queue sq;
+	struct ruet_work_ring rq;
+};
+
+struct ruet_table_leaf {
+	unsigned int used;
+	struct ruet_queue *queues[RUET_TABLE_SIZE];
+};
+
+struct ruet_context {
+	struct verbs_context vcontext;
+	void *doorbells;
+	uint32_t max_wqes;
+	uint32_t max_cqes;
+	/*
+	 * Polling reads the table without the mutex: a queue is in it from
+	 * before its first CQE until its last has been discarded.
+	 */
+	pthread_mutex_t table_mutex;
+	struct ruet_table_leaf *table[RUET_TABLE_SIZE];
+};
+
+struct ruet_cq {
+	struct verbs_cq vcq;
+	uint32_t handle;
+	bool single_threaded;
+	pthread_spinlock_t lock;
+	struct ruet_ring ring;
+	struct ruet_cqe
+		current; /* between ibv_start_poll() and ibv_end_poll() */
+};
+
+/* The state of ibv_wr_*(), which hold the send lock from start to finish. */
+struct ruet_batch {
+	uint32_t first_index;
+	int err;
+	const struct ruet_op *op;
+	struct ruet_send_wqe
+		*wqe; /* the one being built; NULL after an error */
+};
+
+struct ruet_qp {
+	struct verbs_qp vqp;
+	struct ruet_queue queue;
+	struct ruet_batch batch;
+};
+
+struct ruet_ah {
+	struct ibv_ah ibah;
+	uint32_t handle;
+};
+
+struct ruet_counters {
+	struct verbs_counters vcounters;
+	pthread_mutex_t mutex; /* all that follows */
+	unsigned int flows;
+	uint32_t num_points;
+	struct ruet_ib_counter_point points[RUET_IB_MAX_COUNTER_POINTS];
+};
+
+static inline struct ruet_context *to_ruet_context(struct ibv_context *context)
+{
+	return container_of(context, struct ruet_context, vcontext.context);
+}
+
+static inline struct ruet_cq *to_ruet_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct ruet_cq, vcq.cq);
+}
+
+static inline struct ruet_qp *to_ruet_qp(struct ibv_qp *qp)
+{
+	return container_of(qp, struct ruet_qp, vqp.qp);
+}
+
+static inline struct ruet_ah *to_ruet_ah(struct ibv_ah *ah)
+{
+	return container_of(ah, struct ruet_ah, ibah);
+}
+
+static inline struct ruet_counters *
+to_ruet_counters(struct ibv_counters *counters)
+{
+	return container_of(counters, struct ruet_counters, vcounters.counters);
+}
+
+/* How a verb that returns an object fails. */
+static inline void *ruet_fail(int err)
+{
+	errno = err;
+	return NULL;
+}
+
+static inline void ruet_doorbell(struct ruet_context *context,
+				 enum ruet_doorbell which, uint32_t handle)
+{
+	mmio_write32((char *)context->doorbells + which, handle);
+}
+
+static inline void ruet_kick(struct ruet_queue *queue,
+			     struct ruet_work_ring *work,
+			     enum ruet_doorbell which)
+{
+	if (ruet_ring_publish(&work->ring))
+		ruet_doorbell(queue->context, which, queue->handle);
+}
+
+static inline struct ruet_queue *ruet_queue_find(struct ruet_context *context,
+						 uint32_t handle)
+{
+	struct ruet_table_leaf *leaf =
+		context->table[(handle >> RUET_TABLE_SHIFT) % RUET_TABLE_SIZE];
+
+	return leaf ? leaf->queues[handle % RUET_TABLE_SIZE] : NULL;
+}
+
+/* Each file's share of the context's operations. */
+extern const struct verbs_context_ops ruet_memory_ops;
+extern const struct verbs_context_ops ruet_ah_ops;
+extern const struct verbs_context_ops ruet_cq_ops;
+extern const struct verbs_context_ops ruet_poll_ops;
+extern const struct verbs_context_ops ruet_qp_ops;
+extern const struct verbs_context_ops ruet_post_ops;
+extern const struct verbs_context_ops ruet_wq_ops;
+extern const struct verbs_context_ops ruet_rss_ops;
+extern const struct verbs_context_ops ruet_flow_ops;
+extern const struct verbs_context_ops ruet_counters_ops;
+
+/* Those of these that return an int return 0 or a positive errno. */
+
+/* queue.c */
+int ruet_ring_alloc(struct ruet_ring *ring, uint32_t wanted, uint32_t stride);
+void ruet_ring_free(struct ruet_ring *ring);
+struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring);
+int ruet_work_ring_alloc(struct ruet_work_ring *work, uint32_t wanted,
+			 uint32_t stride);
+void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
+		     struct ibv_cq *send_cq, struct ibv_cq *recv_cq);
+void ruet_queue_free(struct ruet_queue *queue);
+int ruet_queue_add(struct ruet_queue *queue, uint32_t handle);
+void ruet_queue_remove(struct ruet_queue *queue);
+void ruet_queue_restart(struct ruet_queue *queue);
+
+/* poll.c */
+void ruet_cq_init_ex(struct ruet_cq *cq);
+
+/* post.c */
+int ruet_queue_post_recv(struct ruet_queue *queue, struct ibv_recv_wr *first,
+			 struct ibv_recv_wr **bad);
+
+/* wr.c */
+int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit);
+void ruet_qp_init_ex(struct ruet_qp *qp);
+
+/* rss.c */
+int ruet_create_rss_qp(struct ruet_qp *qp, struct ibv_context *context,
+		       struct ibv_qp_init_attr_ex *attr);
+
+#endif

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/*
+ * The ibv_wr_*() calls.  They build WQEs in the ring, where the device does
+ * not look until ibv_wr_complete().  The first error voids the whole batch.
+ */
+#include "ruet.h"
+
+#include <ccan/array_size.h>
+
+static inline struct ruet_qp *ruet_qp_of(struct ibv_qp_ex *qp)
+{
+	return to_ruet_qp(&qp->qp_base);
+}
+
+static inline void ruet_batch_check(struct ruet_batch *batch, int err)
+{
+	if (unlikely(err)) {
+		batch->err = err;
+		batch->wqe = NULL;
+	}
+}
+
+static void ruet_wr_start(struct ibv_qp_ex *ibqp)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+
+	pthread_spin_lock(&qp->queue.send_lock);
+	qp->batch.first_index = qp->queue.sq.work.ring.index;
+	qp->batch.err = ibqp->qp_base.state < IBV_QPS_RTS ? -EINVAL : 0;
+	qp->batch.wqe = NULL;
+}
+
+static void ruet_wr_abort(struct ibv_qp_ex *ibqp)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+
+	qp->queue.sq.work.ring.index = qp->batch.first_index;
+	pthread_spin_unlock(&qp->queue.send_lock);
+}
+
+static int ruet_wr_complete(struct ibv_qp_ex *ibqp)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	int err = qp->batch.err;
+
+	if (unlikely(err || !qp->batch.wqe)) {
+		ruet_wr_abort(ibqp);
+		return -err;
+	}
+
+	ruet_kick(&qp->queue, &qp->queue.sq.work, RUET_DB_SEND);
+	pthread_spin_unlock(&qp->queue.send_lock);
+	return 0;
+}
+
+/* Returns the new WQE, or NULL if the batch has failed. */
+static inline struct ruet_send_wqe *ruet_wr_begin(struct ibv_qp_ex *ibqp,
+						  enum ibv_wr_opcode opcode)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	struct ruet_batch *batch = &qp->batch;
+
+	if (unlikely(batch->err))
+		return NULL;
+
+	batch->op = ruet_op(opcode);
+	ruet_batch_check(batch,
+			 ruet_begin_send(&qp->queue.sq, batch->op, ibqp->wr_id,
+					 ibqp->wr_flags, &batch->wqe));
+	if (likely(batch->wqe))
+		qp->queue.sq.work.ring.index++;
+	return batch->wqe;
+}
+
+static void ruet_wr_send(struct ibv_qp_ex *qp)
+{
+	ruet_wr_begin(qp, IBV_WR_SEND);
+}
+
+static void ruet_wr_send_imm(struct ibv_qp_ex *qp, __be32 imm)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_SEND_WITH_IMM);
+
+	if (likely(wqe))
+		wqe->imm = imm;
+}
+
+static void ruet_wr_rdma_write(struct ibv_qp_ex *qp, uint32_t rkey,
+			       uint64_t addr)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_RDMA_WRITE);
+
+	if (likely(wqe))
+		ruet_set_remote(wqe, addr, rkey);
+}
+
+static void ruet_wr_rdma_write_imm(struct ibv_qp_ex *qp, uint32_t rkey,
+				   uint64_t addr, __be32 imm)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp,
+						  IBV_WR_RDMA_WRITE_WITH_IMM);
+
+	if (likely(wqe)) {
+		ruet_set_remote(wqe, addr, rkey);
+		wqe->imm = imm;
+	}
+}
+
+static void ruet_wr_rdma_read(struct ibv_qp_ex *qp, uint32_t rkey,
+			      uint64_t addr)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_RDMA_READ);
+
+	if (likely(wqe))
+		ruet_set_remote(wqe, addr, rkey);
+}
+
+/* The WQE for a setter to fill in.  A setter with no request is an error. */
+static inline struct ruet_send_wqe *ruet_wr_current(struct ruet_qp *qp)
+{
+	if (unlikely(!qp->batch.wqe && !qp->batch.err))
+		qp->batch.err = -EINVAL;
+	return qp->batch.wqe;
+}
+
+static void ruet_wr_set_ud_addr(struct ibv_qp_ex *ibqp, struct ibv_ah *ah,
+				uint32_t qpn, uint32_t qkey)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	struct ruet_send_wqe *wqe = ruet_wr_current(qp);
+
+	if (unlikely(!wqe))
+		return;
+
+	if (likely(ah && qp->queue.sq.type_bit & RUET_ON_DATAGRAM))
+		ruet_set_destination(wqe, to_ruet_ah(ah)->handle, qpn, qkey);
+	else
+		ruet_batch_check(&qp->batch, -EINVAL);
+}
+
+static void ruet_wr_set_sge_list(struct ibv_qp_ex *ibqp, size_t count,
+				 const struct ibv_sge *sges)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	struct ruet_send_wqe *wqe = ruet_wr_current(qp);
+
+	if (likely(wqe))
+		ruet_batch_check(&qp->batch, ruet_set_gather(&qp->queue.sq, wqe,
+							     sges, count));
+}
+
+static void ruet_wr_set_sge(struct ibv_qp_ex *ibqp, uint32_t lkey,
+			    uint64_t addr, uint32_t length)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_current(ruet_qp_of(ibqp));
+
+	/* Every stride has room for one SGE. */
+	if (likely(wqe)) {
+		wqe->num_sge = 1;
+		ruet_set_sge((struct ruet_sge *)(wqe + 1), addr, length, lkey);
+	}
+}
+
+static void ruet_wr_set_inline_data_list(struct ibv_qp_ex *ibqp, size_t count,
+					 const struct ibv_data_buf *bufs)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	struct ruet_send_wqe *wqe = ruet_wr_current(qp);
+	uint32_t used = 0;
+	int err;
+
+	if (unlikely(!wqe))
+		return;
+
+	err = qp->batch.op->traits & RUET_TAKES_INLINE ? 0 : -EINVAL;
+	for (size_t i = 0; i < count && !err; i++)
+		err = ruet_add_inline(&qp->queue.sq, wqe, &used, bufs[i].addr,
+				      bufs[i].length);
+	ruet_batch_check(&qp->batch, err);
+}
+
+static void ruet_wr_set_inline_data(struct ibv_qp_ex *qp, void *addr,
+				    size_t length)
+{
+	struct ibv_data_buf buf = { .addr = addr, .length = length };
+
+	ruet_wr_set_inline_data_list(qp, 1, &buf);
+}
+
+/* Whether a QP of that type can do all that enum ibv_qp_create_send_ops_flags
+ * asks. */
+int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit)
+{
+	static const struct {
+		uint64_t flag;
+		enum ibv_wr_opcode opcode;
+	} builders[] = {
+		{ IBV_QP_EX_WITH_SEND, IBV_WR_SEND },
+		{ IBV_QP_EX_WITH_SEND_WITH_IMM, IBV_WR_SEND_WITH_IMM },
+		{ IBV_QP_EX_WITH_RDMA_WRITE, IBV_WR_RDMA_WRITE },
+		{ IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
+		  IBV_WR_RDMA_WRITE_WITH_IMM },
+		{ IBV_QP_EX_WITH_RDMA_READ, IBV_WR_RDMA_READ },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(builders); i++) {
+		const struct ruet_op *op = ruet_op(builders[i].opcode);
+
+		if (op && op->qp_types & type_bit)
+			send_ops &= ~builders[i].flag;
+	}
+	return send_ops ? EOPNOTSUPP : 0;
+}
+
+void ruet_qp_init_ex(struct ruet_qp *qp)
+{
+	struct ibv_qp_ex *ex = &qp->vqp.qp_ex;
+
+	qp->vqp.comp_mask |= VERBS_QP_EX;
+	ex->wr_start = ruet_wr_start;
+	ex->wr_complete = ruet_wr_complete;
+	ex->wr_abort = ruet_wr_abort;
+	ex->wr_send = ruet_wr_send;
+	ex->wr_send_imm = ruet_wr_send_imm;
+	ex->wr_rdma_write = ruet_wr_rdma_write;
+	ex->wr_rdma_write_imm = ruet_wr_rdma_write_imm;
+	ex->wr_rdma_read = ruet_wr_rdma_read;
+	ex->wr_set_ud_addr = ruet_wr_set_ud_addr;
+	ex->wr_set_sge = ruet_wr_set_sge;
+	ex->wr_set_sge_list = ruet_wr_set_sge_list;
+	ex->wr_set_inline_data = ruet_wr_set_inline_data;
+	ex->wr_set_inline_data_list = ruet_wr_set_inline_data_list;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: ((GPL-2.0-or-later WITH Linux-syscall-note) OR
+ * BSD-2-Clause) */
+/*
+ * The driver data that the rdma-uet provider adds to uverbs commands.
+ *
+ * Structures grow only at the end.  The kernel reads what a short request
+ * leaves out as zero, and answers EOPNOTSUPP to any non-zero byte that it does
+ * not know: a comp_mask bit, a reserved field or a longer request.
+ */
+#ifndef RDMA_UET_ABI_USER_H
+#define RDMA_UET_ABI_USER_H
+
+#include <linux/types.h>
+
+#define RUET_UVERBS_ABI_VERSION 1
+
+struct ruet_ib_alloc_ucontext_resp {
+	__aligned_u64 doorbell_offset; /* for mmap() of one page */
+	__u32 comp_mask;
+	__u32 max_wqes;
+	__u32 max_cqes;
+	__u32 reserved;
+};
+
+/* A ring of the hardware ABI, in zeroed memory that the process owns. */
+struct ruet_ib_ring {
+	__aligned_u64 addr; /* page aligned */
+	__u32 entries; /* 0 if a QP does without the ring */
+	__u32 stride;
+};
+
+struct ruet_ib_create_cq {
+	struct ruet_ib_ring ring;
+	__u32 comp_mask;
+	__u32 reserved;
+};
+
+/* The hardware's name for a new CQ or AH.  QPs and WQs go by their numbers. */
+struct ruet_ib_create_resp {
+	__u32 comp_mask;
+	__u32 handle;
+};
+
+struct ruet_ib_create_qp {
+	struct ruet_ib_ring send_ring;
+	struct ruet_ib_ring recv_ring;
+	__u32 comp_mask;
+	__u32 reserved;
+};
+
+struct ruet_ib_create_wq {
+	struct ruet_ib_ring ring;
+	__u32 comp_mask;
+	__u32 reserved;
+};
+
+/* The values of these two are libibverbs'. */
+enum ruet_ib_hash_function {
+	RUET_IB_HASH_TOEPLITZ = 1 << 0,
+};
+
+enum ruet_ib_hash_fields {
+	RUET_IB_HASH_SRC_IPV4 = 1 << 0,
+	RUET_IB_HASH_DST_IPV4 = 1 << 1,
+	RUET_IB_HASH_SRC_IPV6 = 1 << 2,
+	RUET_IB_HASH_DST_IPV6 = 1 << 3,
+	RUET_IB_HASH_SRC_PORT_TCP = 1 << 4,
+	RUET_IB_HASH_DST_PORT_TCP = 1 << 5,
+	RUET_IB_HASH_SRC_PORT_UDP = 1 << 6,
+	RUET_IB_HASH_DST_PORT_UDP = 1 << 7,
+};
+
+/* Replaces struct ruet_ib_create_qp for a QP with an indirection table. */
+struct ruet_ib_create_rss_qp {
+	__aligned_u64 hash_fields;
+	__u32 comp_mask;
+	__u8 hash_function;
+	__u8 key_len;
+	__u16 reserved;
+	__u8 key[40];
+};
+
+enum ruet_ib_counter {
+	RUET_IB_COUNTER_PACKETS = 0,
+	RUET_IB_COUNTER_BYTES = 1,
+};
+
+/* Reading the counters object adds @counter to the value at @index. */
+struct ruet_ib_counter_point {
+	__u32 counter;
+	__u32 index;
+};
+
+#define RUET_IB_MAX_COUNTER_POINTS 256
+
+/* The points, if any, describe the counters object of the flow's count spec. */
+struct ruet_ib_create_flow {
+	__aligned_u64 points;
+	__u32 num_points;
+	__u32 comp_mask;
+};
+
+#endif
