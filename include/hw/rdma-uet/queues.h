@@ -24,12 +24,12 @@ RUET_ASSERT_SIZE(ruet_ring_header, 128);
 
 struct ruet_ring_desc {
     struct ruet_pages pages; /* the header starts the first page */
-    ruet_le32 entries;       /* a power of two; 0 leaves a QP without the ring */
-    ruet_le32 stride;        /* bytes in an entry, a multiple of 16 */
+    ruet_le32 entries; /* a power of two; 0 leaves a QP without the ring */
+    ruet_le32 stride;  /* bytes in an entry, a multiple of 16 */
 };
 RUET_ASSERT_SIZE(ruet_ring_desc, 24);
 
-#define RUET_MAX_SGE 32
+#define RUET_MAX_SGE    32
 #define RUET_MAX_INLINE 512
 
 /* An SGE of length 0 is skipped, whatever its key. */
@@ -115,12 +115,12 @@ enum ruet_recv_opcode {
 
 enum ruet_cqe_flags {
     RUET_CQE_IMM = 1 << 0,
-    RUET_CQE_GRH = 1 << 1,   /* UD and GSI: @src_qpn and @smac are valid too */
-    RUET_CQE_VLAN = 1 << 2,  /* the frame had the tag in @vlan_tci */
-    RUET_CQE_IPV4 = 1 << 3,  /* UD, GSI and raw receives */
+    RUET_CQE_GRH = 1 << 1,  /* UD and GSI: @src_qpn and @smac are valid too */
+    RUET_CQE_VLAN = 1 << 2, /* the frame had the tag in @vlan_tci */
+    RUET_CQE_IPV4 = 1 << 3, /* UD, GSI and raw receives */
     RUET_CQE_IPV6 = 1 << 4,
-    RUET_CQE_L3_OK = 1 << 5, /* raw: IPv6, or IPv4 with a good checksum */
-    RUET_CQE_L4_OK = 1 << 6, /* raw: TCP or UDP with a good checksum */
+    RUET_CQE_L3_OK = 1 << 5,   /* raw: IPv6, or IPv4 with a good checksum */
+    RUET_CQE_L4_OK = 1 << 6,   /* raw: TCP or UDP with a good checksum */
     RUET_CQE_HASH_L3 = 1 << 7, /* @rss_hash covers the addresses */
     RUET_CQE_HASH_L4 = 1 << 8, /* ... and the ports */
     RUET_CQE_FLOW_TAG = 1 << 9,

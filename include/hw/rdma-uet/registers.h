@@ -5,16 +5,16 @@
 
 #define RUET_PCI_VENDOR_ID 0x1af4
 #define RUET_PCI_DEVICE_ID 0x10f0
-#define RUET_PCI_REVISION 1
+#define RUET_PCI_REVISION  1
 
 #define RUET_BAR_REGISTERS 0
 #define RUET_BAR_DOORBELLS 2 /* 64-bit */
-#define RUET_BAR_MSIX 4
+#define RUET_BAR_MSIX      4
 
 #define RUET_REGISTERS_SIZE 4096
-#define RUET_MSIX_VECTORS 32
+#define RUET_MSIX_VECTORS   32
 #define RUET_COMMAND_VECTOR 0
-#define RUET_MAX_PORTS 2
+#define RUET_MAX_PORTS      2
 
 /* Changes only if a driver for the previous value would stop working. */
 #define RUET_ABI_VERSION 1

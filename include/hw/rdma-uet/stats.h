@@ -49,7 +49,9 @@
     X(RX_DROP_SHORT_BUFFER, rx_drop_short_buffer)
 
 #define RUET_STAT_ENUM(id, name) RUET_STAT_##id,
-enum ruet_stat { RUET_STATS(RUET_STAT_ENUM) RUET_STAT_COUNT };
+enum ruet_stat {
+    RUET_STATS(RUET_STAT_ENUM) RUET_STAT_COUNT
+};
 #undef RUET_STAT_ENUM
 
 enum ruet_stats_scope {

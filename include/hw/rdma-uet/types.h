@@ -22,8 +22,8 @@ typedef uint32_t ruet_be32;
 #define RUET_ASSERT_SIZE(name, size) \
     _Static_assert(sizeof(struct name) == (size), "size of " #name)
 
-#define RUET_MIN_PAGE_SHIFT 12
-#define RUET_MAX_PAGE_SHIFT 30
+#define RUET_MIN_PAGE_SHIFT     12
+#define RUET_MAX_PAGE_SHIFT     30
 #define RUET_PAGE_TABLE_ENTRIES 512
 
 enum ruet_pages_layout {

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* GID tables, paths to peers, and address handles */
+#include "qemu/osdep.h"
+#include "net/checksum.h"
+#include "address.h"
+#include "device.h"
+#include "frame.h"
+
+#define VLAN_ID_MASK        0xfff
+#define VLAN_PRIORITY_SHIFT 13
+#define MAX_FLOW_LABEL      0xfffff
+#define GID_IPV4_OFFSET     12
+
+static bool gid_is_ipv4(const uint8_t *gid)
+{
+    static const uint8_t prefix[GID_IPV4_OFFSET] = { [10] = 0xff, 0xff };
+
+    return !memcmp(gid, prefix, sizeof(prefix));
+}
+
+/* @ip is one of the addresses in @frame's key. */
+static bool gid_equals(const uint8_t *gid, const RuetFrame *frame,
+                       const uint8_t *ip)
+{
+    if (gid_is_ipv4(gid)) {
+        return ruet_frame_has(frame, RUET_LAYER_IPV4) &&
+               !memcmp(gid + GID_IPV4_OFFSET, ip, 4);
+    }
+    return ruet_frame_has(frame, RUET_LAYER_IPV6) && !memcmp(gid, ip, 16);
+}
+
+/* A tag with id 0 gives only a priority, and counts as no tag. */
+static bool vlan_equals(uint16_t vlan, const RuetFrame *frame)
+{
+    return frame->l3 <= ETH_HLEN + RUET_VLAN_HLEN &&
+           (be16_to_cpu(frame->key.vlan_tci) & VLAN_ID_MASK) ==
+               (vlan == RUET_NO_VLAN ? 0 : vlan);
+}
+
+RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame)
+{
+    for (uint64_t left = port->gids_used; left; left &= left - 1) {
+        RuetGid *gid = port->gids[ctz64(left)];
+
+        if (gid_equals(gid->endpoint.gid, frame, frame->key.dst_ip) &&
+            !memcmp(gid->endpoint.mac, frame->key.dmac, ETH_ALEN) &&
+            vlan_equals(gid->vlan, frame)) {
+            return gid;
+        }
+    }
+    return NULL;
+}
+
+bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac)
+{
+    for (uint64_t left = port->gids_used; left; left &= left - 1) {
+        if (!memcmp(port->gids[ctz64(left)]->endpoint.mac, mac, ETH_ALEN)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void gid_finalize(RuetObject *obj)
+{
+    RuetGid *gid = container_of(obj, RuetGid, obj);
+
+    gid->port->gids[gid->index] = NULL;
+    gid->port->gids_used &= ~BIT_ULL(gid->index);
+}
+
+RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_create_gid *cmd = in;
+    uint16_t vlan = le16_to_cpu(cmd->vlan);
+    RuetCore *core = ctx->obj.core;
+    RuetPort *port;
+    RuetGid *gid;
+
+    if (!ruet_is_zero(cmd->reserved)) {
+        return ruet_refuse_reserved(core, "CREATE_GID");
+    }
+    port = ruet_port_lookup(core, cmd->port);
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+    if (cmd->index >= RUET_GIDS_PER_PORT) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "GID index %u: must be below %d", cmd->index,
+                           RUET_GIDS_PER_PORT);
+    }
+    if (vlan != RUET_NO_VLAN && vlan > VLAN_ID_MASK) {
+        return ruet_refuse(core, RUET_ERR_INVALID, "GID vlan %u: over 12 bits",
+                           vlan);
+    }
+    if (port->gids[cmd->index]) {
+        return ruet_refuse(core, RUET_ERR_BUSY, "GID index %u: already taken",
+                           cmd->index);
+    }
+
+    gid = ruet_object_new(ctx, RUET_KIND_GID, sizeof(*gid), gid_finalize);
+    if (!gid) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    memcpy(gid->endpoint.gid, cmd->gid, sizeof(cmd->gid));
+    memcpy(gid->endpoint.mac, cmd->mac, sizeof(cmd->mac));
+    gid->vlan = vlan;
+    gid->port = port;
+    gid->index = cmd->index;
+    port->gids[gid->index] = gid;
+    port->gids_used |= BIT_ULL(gid->index);
+    ruet_object_publish(&gid->obj, out);
+    return RUET_OK;
+}
+
+RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
+                          const struct ruet_address *address)
+{
+    uint32_t flow_label = le32_to_cpu(address->flow_label);
+    RuetPort *port;
+    RuetGid *gid;
+
+    if (address->reserved) {
+        return ruet_refuse_reserved(core, "address");
+    }
+    port = ruet_port_lookup(core, address->port);
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+    gid = address->sgid_index < RUET_GIDS_PER_PORT ?
+              port->gids[address->sgid_index] :
+              NULL;
+    if (!gid) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "sgid_index %u: port %u has no such GID",
+                           address->sgid_index, port->number);
+    }
+    if (gid_is_ipv4(gid->endpoint.gid) != gid_is_ipv4(address->dgid)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "sgid_index %u: not of the dgid's IP version",
+                           address->sgid_index);
+    }
+    if (flow_label > MAX_FLOW_LABEL) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "flow_label 0x%x: over 20 bits", flow_label);
+    }
+
+    *path = (RuetPath){
+        .port = port,
+        .local = gid->endpoint,
+        .flow_label = flow_label,
+        .vlan = gid->vlan,
+        .priority = address->sl & 7,
+        .hop_limit = address->hop_limit,
+        .traffic_class = address->traffic_class,
+        .ipv4 = gid_is_ipv4(address->dgid),
+    };
+    memcpy(path->remote.gid, address->dgid, sizeof(address->dgid));
+    memcpy(path->remote.mac, address->dmac, sizeof(address->dmac));
+    return RUET_OK;
+}
+
+bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame)
+{
+    return gid_equals(path->remote.gid, frame, frame->key.src_ip) &&
+           gid_equals(path->local.gid, frame, frame->key.dst_ip) &&
+           vlan_equals(path->vlan, frame);
+}
+
+size_t ruet_path_header_size(const RuetPath *path)
+{
+    return ETH_HLEN + (path->vlan == RUET_NO_VLAN ? 0 : RUET_VLAN_HLEN) +
+           (path->ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN);
+}
+
+static void write_ipv4(const RuetPath *path, uint8_t *ip, uint8_t protocol,
+                       size_t payload)
+{
+    ip[0] = 0x45;
+    ip[1] = path->traffic_class;
+    stw_be_p(ip + 2, RUET_IPV4_HLEN + payload);
+    stw_be_p(ip + 4, 0); /* RFC 6864: with DF set, the id means nothing */
+    stw_be_p(ip + 6, IP_DF);
+    ip[8] = path->hop_limit;
+    ip[9] = protocol;
+    stw_be_p(ip + 10, 0);
+    memcpy(ip + 12, path->local.gid + GID_IPV4_OFFSET, 4);
+    memcpy(ip + 16, path->remote.gid + GID_IPV4_OFFSET, 4);
+    stw_be_p(ip + 10, net_raw_checksum(ip, RUET_IPV4_HLEN));
+}
+
+static void write_ipv6(const RuetPath *path, uint8_t *ip, uint8_t protocol,
+                       size_t payload)
+{
+    stl_be_p(ip, 6 << 28 | path->traffic_class << 20 | path->flow_label);
+    stw_be_p(ip + 4, payload);
+    ip[6] = protocol;
+    ip[7] = path->hop_limit;
+    memcpy(ip + 8, path->local.gid, 16);
+    memcpy(ip + 24, path->remote.gid, 16);
+}
+
+void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
+                             uint8_t protocol, size_t payload)
+{
+    uint8_t *type = frame + 2 * ETH_ALEN;
+
+    memcpy(frame, path->remote.mac, ETH_ALEN);
+    memcpy(frame + ETH_ALEN, path->local.mac, ETH_ALEN);
+    if (path->vlan != RUET_NO_VLAN) {
+        stw_be_p(type, ETH_P_VLAN);
+        stw_be_p(type + 2, path->priority << VLAN_PRIORITY_SHIFT | path->vlan);
+        type += RUET_VLAN_HLEN;
+    }
+    stw_be_p(type, path->ipv4 ? ETH_P_IP : ETH_P_IPV6);
+    if (path->ipv4) {
+        write_ipv4(path, type + 2, protocol, payload);
+    } else {
+        write_ipv6(path, type + 2, protocol, payload);
+    }
+}
+
+static void ah_finalize(RuetObject *obj)
+{
+    ruet_object_put(container_of(obj, RuetAh, obj)->pd);
+}
+
+RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_create_ah *cmd = in;
+    RuetPd *pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    RuetStatus status;
+    RuetPath path;
+    RuetAh *ah;
+
+    if (!pd) {
+        return RUET_ERR_HANDLE;
+    }
+    status = ruet_path_init(&path, ctx->obj.core, &cmd->address);
+    if (status) {
+        return status;
+    }
+
+    ah = ruet_object_new(ctx, RUET_KIND_AH, sizeof(*ah), ah_finalize);
+    if (!ah) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    ah->pd = ruet_object_get(pd);
+    ah->path = path;
+    ruet_object_publish(&ah->obj, out);
+    return RUET_OK;
+}

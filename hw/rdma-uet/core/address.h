@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* GID tables, paths to peers, and address handles */
+#ifndef HW_RDMA_UET_ADDRESS_H
+#define HW_RDMA_UET_ADDRESS_H
+
+#include "object.h"
+
+/* One end of a path. */
+typedef struct RuetEndpoint {
+    uint8_t gid[16];
+    uint8_t mac[6];
+} RuetEndpoint;
+
+struct RuetGid {
+    RuetObject obj;
+    RuetPort *port;
+    RuetEndpoint endpoint;
+    uint16_t vlan;
+    uint8_t index;
+};
+
+typedef struct RuetPath {
+    RuetPort *port;
+    RuetEndpoint local;
+    RuetEndpoint remote;
+    uint32_t flow_label;
+    uint16_t vlan;
+    uint8_t priority;
+    uint8_t hop_limit;
+    uint8_t traffic_class;
+    bool ipv4;
+} RuetPath;
+
+typedef struct RuetAh {
+    RuetObject obj;
+    RuetPd *pd;
+    RuetPath path;
+} RuetAh;
+
+/* Checks @address, and copies into @path the GID entry that it names. */
+RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
+                          const struct ruet_address *address);
+/* The bytes that ruet_path_write_headers() takes. */
+size_t ruet_path_header_size(const RuetPath *path);
+/* Writes the Ethernet and IP headers for @payload bytes of @protocol. */
+void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
+                             uint8_t protocol, size_t payload);
+/* Whether an IP frame came down @path from the far end. */
+bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame);
+
+/* The entry that an IP frame is addressed to, if any. */
+RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame);
+bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);
+
+RuetCommandFn ruet_create_gid;
+RuetCommandFn ruet_create_ah;
+
+#endif

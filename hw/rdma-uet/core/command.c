@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command queue: fetching, dispatch and completion */
+#include "qemu/osdep.h"
+#include "qemu/atomic.h"
+#include "address.h"
+#include "cq.h"
+#include "device.h"
+#include "flow.h"
+#include "memory.h"
+#include "qp.h"
+#include "rss.h"
+#include "stats.h"
+#include "wq.h"
+#include "../trace.h"
+
+typedef struct RuetCommandInfo {
+    const char *name;
+    RuetCommandFn *run;
+    uint8_t input_size;
+    bool root_only;
+} RuetCommandInfo;
+
+typedef union RuetCommandBody {
+    uint8_t bytes[RUET_CMD_BODY_SIZE];
+    uint64_t align;
+} RuetCommandBody;
+
+#define IN(name)           sizeof(struct ruet_cmd_##name)
+#define ANY(op, fn, size)  [RUET_CMD_##op] = { #op, fn, size, false }
+#define ROOT(op, fn, size) [RUET_CMD_##op] = { #op, fn, size, true }
+
+static const RuetCommandInfo commands[] = {
+    ANY(QUERY_DEVICE, ruet_query_device, 0),
+    ANY(QUERY_USAGE, ruet_query_usage, 0),
+    ANY(QUERY_PORT, ruet_query_port, IN(query_port)),
+    ROOT(SET_PORT, ruet_set_port, IN(set_port)),
+    ROOT(QUERY_STATS, ruet_query_stats, IN(query_stats)),
+    ANY(DESTROY, ruet_destroy, IN(object)),
+
+    ROOT(CREATE_CONTEXT, ruet_create_context, 0),
+    ROOT(CREATE_EQ, ruet_create_eq, IN(create_eq)),
+    ROOT(CREATE_GID, ruet_create_gid, IN(create_gid)),
+    ANY(CREATE_PD, ruet_create_pd, 0),
+    ANY(CREATE_MR, ruet_create_mr, IN(create_mr)),
+    ANY(CREATE_CQ, ruet_create_cq, IN(create_cq)),
+    ANY(CREATE_AH, ruet_create_ah, IN(create_ah)),
+    ROOT(CREATE_STAT_SET, ruet_create_stat_set, 0),
+
+    ANY(CREATE_QP, ruet_create_qp, IN(create_qp)),
+    ANY(MODIFY_QP, ruet_modify_qp, IN(modify_qp)),
+    ANY(QUERY_QP, ruet_query_qp, IN(object)),
+    ANY(BIND_STAT_SET, ruet_bind_stat_set, IN(bind_stat_set)),
+
+    ANY(CREATE_WQ, ruet_create_wq, IN(create_wq)),
+    ANY(MODIFY_WQ, ruet_modify_wq, IN(modify_wq)),
+    ANY(QUERY_WQ, ruet_query_wq, IN(object)),
+    ANY(CREATE_RSS_TABLE, ruet_create_rss_table, IN(create_rss_table)),
+    ANY(CREATE_RSS_QP, ruet_create_rss_qp, IN(create_rss_qp)),
+    ANY(CREATE_FLOW, ruet_create_flow, IN(create_flow)),
+    ANY(CREATE_COUNTERS, ruet_create_counters, 0),
+    ANY(QUERY_COUNTERS, ruet_query_counters, IN(object)),
+};
+
+static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
+                          RuetCommandBody *out)
+{
+    uint16_t opcode = le16_to_cpu(cmd->opcode);
+    uint32_t context = le32_to_cpu(cmd->context);
+    RuetContext *ctx = &core->objects.root;
+    const RuetCommandInfo *info;
+    RuetCommandBody in;
+    RuetStatus status;
+
+    if (opcode >= ARRAY_SIZE(commands) || !commands[opcode].run) {
+        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown command 0x%x",
+                           opcode);
+    }
+    info = &commands[opcode];
+
+    /* Trailing bytes must be zero, so that a later card can give them uses. */
+    if (le16_to_cpu(cmd->flags) & ~RUET_CMD_INTERRUPT ||
+        !ruet_is_zero(cmd->reserved) ||
+        !buffer_is_zero(cmd->body + info->input_size,
+                        sizeof(cmd->body) - info->input_size)) {
+        return ruet_refuse_reserved(core, info->name);
+    }
+
+    if (context != RUET_ROOT_CONTEXT) {
+        ctx = ruet_object_lookup(ctx, context, RUET_KIND_CONTEXT);
+        if (!ctx) {
+            return RUET_ERR_HANDLE;
+        }
+        if (info->root_only) {
+            return ruet_refuse(core, RUET_ERR_DENIED,
+                               "%s: only for the root context, not 0x%x",
+                               info->name, context);
+        }
+    }
+
+    memcpy(in.bytes, cmd->body, sizeof(in.bytes));
+    status = info->run(ctx, &in, out);
+    trace_rdma_uet_command(info->name, context, status);
+    return status;
+}
+
+static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
+{
+    RuetCommandBody out = { 0 };
+    struct ruet_command cmd;
+
+    if (!ruet_dma_read(core, addr, &cmd, sizeof(cmd))) {
+        return false;
+    }
+    *interrupt |= le16_to_cpu(cmd.flags) & RUET_CMD_INTERRUPT;
+
+    cmd.status = execute(core, &cmd, &out);
+    cmd.done = 1;
+    if (!ruet_dma_write(core, addr + offsetof(struct ruet_command, body),
+                        out.bytes, sizeof(out.bytes)) ||
+        !ruet_dma_write(core, addr + offsetof(struct ruet_command, status),
+                        &cmd.status, 1)) {
+        return false;
+    }
+    smp_wmb(); /* the response is whole before it is marked done */
+    return ruet_dma_write(core, addr + offsetof(struct ruet_command, done),
+                          &cmd.done, 1);
+}
+
+void ruet_commands_run(RuetCore *core, uint32_t producer)
+{
+    RuetCommandQueue *queue = &core->commands;
+    bool interrupt = false;
+
+    if (!ruet_running(core)) {
+        ruet_guest_error(core, "CMDQ_PRODUCER needs the RUNNING state");
+        return;
+    }
+    if (producer - queue->consumer > queue->entries) {
+        ruet_guest_error(core, "CMDQ_PRODUCER %u: over %u ahead of consumer %u",
+                         producer, queue->entries, queue->consumer);
+        ruet_device_fail(core, "command queue overrun");
+        return;
+    }
+
+    for (; queue->consumer != producer; queue->consumer++) {
+        uint32_t slot = queue->consumer % queue->entries;
+
+        if (!run_one(core, queue->addr + slot * sizeof(struct ruet_command),
+                     &interrupt)) {
+            ruet_device_fail(core, "DMA error on the command queue");
+            break;
+        }
+    }
+    if (interrupt) {
+        core->ops->interrupt(core->opaque, RUET_COMMAND_VECTOR);
+    }
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command queue */
+#ifndef HW_RDMA_UET_COMMAND_H
+#define HW_RDMA_UET_COMMAND_H
+
+#include "typedefs.h"
+
+typedef struct RuetCommandQueue {
+    uint64_t addr;
+    uint32_t entries;
+    uint32_t consumer;
+} RuetCommandQueue;
+
+/* Runs every command before index @producer. */
+void ruet_commands_run(RuetCore *core, uint32_t producer);
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The card without a machine around it.
+ *
+ * The core has a single thread of control: the caller serialises all calls,
+ * and no operation in RuetOps may call back into the core.
+ */
+#ifndef HW_RDMA_UET_CORE_H
+#define HW_RDMA_UET_CORE_H
+
+#include "qemu/units.h"
+#include "hw/rdma-uet/abi.h"
+
+#define RUET_MAX_MTU 9600
+/* The MTU, an Ethernet header and a VLAN tag. */
+#define RUET_MAX_FRAME (RUET_MAX_MTU + 18)
+
+#define RUET_MAX_CONTEXTS    1024
+#define RUET_MIN_SEND_WINDOW 2
+#define RUET_MAX_SEND_WINDOW 4096
+#define RUET_NEVER           INT64_MAX
+
+#define RUET_DEFAULT_SEND_WINDOW          16
+#define RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS 250
+#define RUET_DEFAULT_MAX_HOST_MEMORY      (256 * MiB)
+
+typedef struct RuetCore RuetCore;
+
+/* Ports are numbered from 1, and times are in nanoseconds. */
+typedef struct RuetOps {
+    bool (*dma_read)(void *opaque, uint64_t addr, void *buf, size_t len);
+    bool (*dma_write)(void *opaque, uint64_t addr, const void *buf, size_t len);
+    void (*interrupt)(void *opaque, unsigned vector);
+    /*
+     * Always takes the frame.  After it returns false, the port sends no
+     * more until ruet_core_resume().
+     */
+    bool (*transmit)(void *opaque, unsigned port, const uint8_t *frame,
+                     size_t len);
+    int64_t (*now)(void *opaque);
+    /* Call ruet_core_run() at @deadline, in place of any earlier deadline. */
+    void (*set_timer)(void *opaque, int64_t deadline);
+    /* Call ruet_core_run() soon: work is left over. */
+    void (*defer)(void *opaque);
+} RuetOps;
+
+typedef struct RuetConfig {
+    uint8_t ports;
+    uint8_t mac[RUET_MAX_PORTS][6];
+    uint32_t max_contexts; /* and so doorbell pages; includes the root */
+    uint32_t send_window;  /* unacknowledged RC packets on a port */
+    uint32_t ack_timeout_floor_ms;
+    uint64_t max_host_memory;
+} RuetConfig;
+
+/* The links start up. */
+RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
+                        void *opaque);
+void ruet_core_free(RuetCore *core);
+void ruet_core_reset(RuetCore *core);
+
+/* The BARs take any access, and refuse those that the ABI does not define. */
+uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset,
+                                 unsigned size);
+void ruet_core_write_register(RuetCore *core, uint64_t offset, uint64_t value,
+                              unsigned size);
+void ruet_core_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
+                              unsigned size);
+
+void ruet_core_receive(RuetCore *core, unsigned port, const uint8_t *frame,
+                       size_t len);
+void ruet_core_resume(RuetCore *core, unsigned port);
+void ruet_core_set_link(RuetCore *core, unsigned port, bool up);
+
+/* Fires due timers and does a bounded amount of pending work. */
+void ruet_core_run(RuetCore *core);
+
+uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind);
+uint64_t ruet_core_port_stat(const RuetCore *core, unsigned port,
+                             enum ruet_stat stat);
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The state of a card, and the services that all parts of the core use */
+#ifndef HW_RDMA_UET_DEVICE_H
+#define HW_RDMA_UET_DEVICE_H
+
+#include "qemu/bswap.h"
+#include "qemu/cutils.h"
+#include "command.h"
+#include "event.h"
+#include "object.h"
+#include "port.h"
+#include "timer.h"
+
+#define RUET_MAX_MESSAGE (1U << 31)
+#define RUET_MAX_WQES    32768
+#define RUET_MAX_CQES    (1 << 20)
+#define RUET_MAX_READS   16
+
+struct RuetCore {
+    RuetConfig config;
+    const RuetOps *ops;
+    void *opaque;
+
+    enum ruet_device_state state;
+    RuetCommandQueue commands;
+    RuetObjectTable objects;
+    RuetEvents events;
+    RuetTimers timers;
+    RuetPort ports[RUET_MAX_PORTS];
+
+    RuetQpList runnable;
+    /* A transport's step leaves here the frame that it wants sent. */
+    uint8_t tx_frame[RUET_MAX_FRAME];
+    size_t tx_length;
+    /* Counts the frames seen, so that no QP takes one of them twice. */
+    uint64_t frame_serial;
+};
+
+static inline bool ruet_running(const RuetCore *core)
+{
+    return core->state == RUET_DEVICE_RUNNING;
+}
+
+static inline int64_t ruet_now(RuetCore *core)
+{
+    return core->ops->now(core->opaque);
+}
+
+static inline bool ruet_dma_read(RuetCore *core, uint64_t addr, void *buf,
+                                 size_t len)
+{
+    return ruet_running(core) &&
+           core->ops->dma_read(core->opaque, addr, buf, len);
+}
+
+static inline bool ruet_dma_write(RuetCore *core, uint64_t addr,
+                                  const void *buf, size_t len)
+{
+    return ruet_running(core) &&
+           core->ops->dma_write(core->opaque, addr, buf, len);
+}
+
+/* Traces a mistake of the guest's, and logs it under "-d guest_errors". */
+void G_GNUC_PRINTF(2, 3) ruet_guest_error(RuetCore *core, const char *fmt, ...);
+
+/* The same, as an expression whose value is @result. */
+#define ruet_refuse(core, result, ...) \
+    (ruet_guest_error(core, __VA_ARGS__), (result))
+
+#define ruet_is_zero(field) buffer_is_zero(&(field), sizeof(field))
+
+/* For a command with a reserved field or an unknown flag set. */
+#define ruet_refuse_reserved(core, what)    \
+    ruet_refuse(core, RUET_ERR_UNSUPPORTED, \
+                "%s: a reserved field or unknown flag is set", what)
+
+/* Stops the card until it is reset. */
+void ruet_device_fail(RuetCore *core, const char *reason);
+
+RuetCommandFn ruet_query_device;
+
+#endif

@@ -1,0 +1,402 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Flow steering and flow counters */
+#include "qemu/osdep.h"
+#include "qemu/xxhash.h"
+#include "device.h"
+#include "frame.h"
+#include "raw.h"
+#include "rss.h"
+#include "stats.h"
+#include "../trace.h"
+
+#define KNOWN_FLAGS (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
+/* What a group and a hash table entry cost, at most, for the memory cap. */
+#define INDEX_BYTES 512
+
+typedef union RuetFlowKey {
+    struct ruet_flow_key fields;
+    uint64_t words[sizeof(struct ruet_flow_key) / 8];
+} RuetFlowKey;
+
+typedef struct RuetCounters {
+    RuetObject obj;
+    uint64_t packets;
+    uint64_t bytes;
+} RuetCounters;
+
+typedef struct RuetFlowGroup {
+    QTAILQ_ENTRY(RuetFlowGroup) link;
+    RuetFlowKey mask;
+    GHashTable *buckets; /* of RuetFlowBucket, by value */
+} RuetFlowGroup;
+
+/* The NORMAL flows that have one mask and one value. */
+typedef struct RuetFlowBucket {
+    RuetFlowKey value;
+    RuetFlowGroup *group;
+    RuetFlowList flows; /* in the order that they act */
+} RuetFlowBucket;
+
+typedef struct RuetFlow RuetFlow;
+
+struct RuetFlow {
+    RuetObject obj;
+    QTAILQ_ENTRY(RuetFlow) link;
+    RuetFlowList *list;
+    RuetFlowBucket *bucket;
+    RuetFlow *next_match; /* scratch, while a frame is steered */
+    RuetPort *port;
+    RuetQp *qp;
+    RuetCounters *counters;
+    uint64_t serial;
+    uint32_t flags;
+    uint32_t tag;
+    uint16_t priority;
+};
+
+void ruet_flow_table_init(RuetFlowTable *table)
+{
+    QTAILQ_INIT(&table->groups);
+    for (unsigned type = 0; type < ARRAY_SIZE(table->lists); type++) {
+        QTAILQ_INIT(&table->lists[type]);
+    }
+}
+
+static guint key_hash(gconstpointer key)
+{
+    const uint64_t *w = ((const RuetFlowKey *)key)->words;
+
+    return qemu_xxhash64_4(w[0], w[1], w[2], w[3]) ^
+           rol64(qemu_xxhash64_4(w[4], w[5], w[6], w[7]), 16);
+}
+
+static gboolean key_equal(gconstpointer a, gconstpointer b)
+{
+    return !memcmp(a, b, sizeof(RuetFlowKey));
+}
+
+static RuetFlowKey key_masked(const struct ruet_flow_key *fields,
+                              const RuetFlowKey *mask)
+{
+    RuetFlowKey key = { .fields = *fields };
+
+    for (unsigned i = 0; i < ARRAY_SIZE(key.words); i++) {
+        key.words[i] &= mask->words[i];
+    }
+    return key;
+}
+
+static bool acts_before(const RuetFlow *a, const RuetFlow *b)
+{
+    return a->priority != b->priority ? a->priority < b->priority :
+                                        a->serial < b->serial;
+}
+
+static void flow_act(RuetFlow *flow, const RuetFrame *frame)
+{
+    uint64_t serial = flow->obj.core->frame_serial;
+    struct ruet_cqe cqe = { 0 };
+    RuetQp *qp = flow->qp;
+
+    trace_rdma_uet_flow_match(flow->obj.handle, qp->obj.handle);
+    if (flow->counters) {
+        flow->counters->packets++;
+        flow->counters->bytes += frame->length;
+    }
+    if (flow->flags & RUET_FLOW_DROP) {
+        ruet_drop(flow->port, qp, RUET_STAT_RX_DROP_BY_FLOW);
+        return;
+    }
+    if (qp->last_frame == serial) {
+        return;
+    }
+    qp->last_frame = serial;
+    if (!ruet_qp_can_receive(qp) || qp->port != flow->port) {
+        ruet_drop(flow->port, qp, RUET_STAT_RX_DROP_QP_STATE);
+        return;
+    }
+
+    if (flow->flags & RUET_FLOW_TAG) {
+        cqe.flags = cpu_to_le16(RUET_CQE_FLOW_TAG);
+        cqe.flow_tag = cpu_to_le32(flow->tag);
+    }
+    ruet_raw_receive(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp,
+                     qp, frame, &cqe);
+}
+
+/* Returns whether the list had a flow. */
+static bool act_on_list(RuetFlowList *list, const RuetFrame *frame)
+{
+    RuetFlow *flow;
+
+    QTAILQ_FOREACH(flow, list, link) {
+        flow_act(flow, frame);
+    }
+    return !QTAILQ_EMPTY(list);
+}
+
+/* Merges the buckets that match into one chain, in the order of acting. */
+static RuetFlow *find_matches(RuetFlowTable *table, const RuetFrame *frame)
+{
+    RuetFlow *matches = NULL, *flow;
+    RuetFlowGroup *group;
+
+    QTAILQ_FOREACH(group, &table->groups, link) {
+        RuetFlowKey key = key_masked(&frame->key, &group->mask);
+        RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &key);
+        RuetFlow **at = &matches;
+
+        if (!bucket) {
+            continue;
+        }
+        QTAILQ_FOREACH(flow, &bucket->flows, link) {
+            while (*at && acts_before(*at, flow)) {
+                at = &(*at)->next_match;
+            }
+            flow->next_match = *at;
+            *at = flow;
+        }
+    }
+    return matches;
+}
+
+/* Returns whether a flow trapped the frame. */
+static bool act_on_matches(RuetPort *port, const RuetFrame *frame,
+                           const RuetQp *except)
+{
+    RuetFlow *flow = find_matches(&port->flows, frame);
+    const RuetFlow *trap = NULL;
+
+    for (; flow; flow = flow->next_match) {
+        if (trap && flow->priority != trap->priority) {
+            break;
+        }
+        if (flow->qp != except) {
+            flow_act(flow, frame);
+            trap = flow->flags & RUET_FLOW_DONT_TRAP ? trap : flow;
+        }
+    }
+    return trap;
+}
+
+void ruet_flow_sniff(RuetPort *port, const RuetFrame *frame)
+{
+    act_on_list(&port->flows.lists[RUET_FLOW_SNIFFER], frame);
+}
+
+void ruet_flow_steer_outgoing(RuetQp *sender, const RuetFrame *frame)
+{
+    act_on_matches(sender->port, frame, sender);
+}
+
+void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
+{
+    bool multicast = is_multicast_ether_addr(frame->key.dmac);
+    RuetFlowList *lists = port->flows.lists;
+    RuetFlow *netdev = QTAILQ_LAST(&lists[RUET_FLOW_NETDEV]);
+    bool claimed;
+
+    if (act_on_matches(port, frame, NULL)) {
+        return;
+    }
+    claimed = act_on_list(&lists[RUET_FLOW_ALL_DEFAULT], frame);
+    claimed |= multicast && act_on_list(&lists[RUET_FLOW_MC_DEFAULT], frame);
+    if (claimed) {
+        return;
+    }
+
+    if (netdev && (multicast || port->flags & RUET_PORT_PROMISCUOUS ||
+                   !memcmp(frame->key.dmac, port->mac, ETH_ALEN))) {
+        flow_act(netdev, frame);
+    } else {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_UNCLAIMED);
+    }
+}
+
+static RuetFlowGroup *group_for(RuetFlowTable *table,
+                                const struct ruet_flow_key *mask)
+{
+    RuetFlowGroup *group;
+
+    QTAILQ_FOREACH(group, &table->groups, link) {
+        if (key_equal(&group->mask, mask)) {
+            return group;
+        }
+    }
+    group = g_new0(RuetFlowGroup, 1);
+    group->mask.fields = *mask;
+    group->buckets = g_hash_table_new_full(key_hash, key_equal, NULL, g_free);
+    QTAILQ_INSERT_TAIL(&table->groups, group, link);
+    return group;
+}
+
+static RuetFlowBucket *bucket_for(RuetFlowTable *table,
+                                  const struct ruet_cmd_create_flow *cmd)
+{
+    RuetFlowGroup *group = group_for(table, &cmd->mask);
+    RuetFlowKey value = key_masked(&cmd->value, &group->mask);
+    RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &value);
+
+    if (!bucket) {
+        bucket = g_new0(RuetFlowBucket, 1);
+        bucket->value = value;
+        bucket->group = group;
+        QTAILQ_INIT(&bucket->flows);
+        g_hash_table_insert(group->buckets, &bucket->value, bucket);
+    }
+    return bucket;
+}
+
+static void flow_link(RuetFlow *flow, const struct ruet_cmd_create_flow *cmd)
+{
+    RuetFlowTable *table = &flow->port->flows;
+    RuetFlow *other;
+
+    flow->serial = table->next_serial++;
+    if (cmd->type == RUET_FLOW_NORMAL) {
+        flow->bucket = bucket_for(table, cmd);
+        flow->list = &flow->bucket->flows;
+    } else {
+        flow->list = &table->lists[cmd->type];
+    }
+
+    QTAILQ_FOREACH_REVERSE(other, flow->list, link) {
+        if (acts_before(other, flow)) {
+            QTAILQ_INSERT_AFTER(flow->list, other, flow, link);
+            return;
+        }
+    }
+    QTAILQ_INSERT_HEAD(flow->list, flow, link);
+}
+
+static void flow_finalize(RuetObject *obj)
+{
+    RuetFlow *flow = container_of(obj, RuetFlow, obj);
+
+    if (flow->list) {
+        QTAILQ_REMOVE(flow->list, flow, link);
+    }
+    if (flow->bucket && QTAILQ_EMPTY(flow->list)) {
+        RuetFlowGroup *group = flow->bucket->group;
+
+        g_hash_table_remove(group->buckets, &flow->bucket->value);
+        if (!g_hash_table_size(group->buckets)) {
+            QTAILQ_REMOVE(&flow->port->flows.groups, group, link);
+            g_hash_table_destroy(group->buckets);
+            g_free(group);
+        }
+    }
+    ruet_object_put(flow->counters);
+    ruet_object_put(flow->qp);
+}
+
+static RuetStatus check_rule(RuetContext *ctx,
+                             const struct ruet_cmd_create_flow *cmd)
+{
+    uint32_t flags = le32_to_cpu(cmd->flags);
+    RuetCore *core = ctx->obj.core;
+
+    if (cmd->type > RUET_FLOW_NETDEV || flags & ~KNOWN_FLAGS ||
+        !ruet_is_zero(cmd->value.reserved) ||
+        !ruet_is_zero(cmd->mask.reserved)) {
+        return ruet_refuse_reserved(core, "CREATE_FLOW");
+    }
+    if (cmd->type == RUET_FLOW_NETDEV && !ruet_context_is_root(ctx)) {
+        return ruet_refuse(core, RUET_ERR_DENIED,
+                           "a netdev flow is only for the root context");
+    }
+    if (cmd->type != RUET_FLOW_NORMAL &&
+        (!ruet_is_zero(cmd->mask) || cmd->priority ||
+         flags & RUET_FLOW_DONT_TRAP)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "flow type %u: takes no mask, priority or DONT_TRAP",
+                           cmd->type);
+    }
+    return RUET_OK;
+}
+
+/* Ends with the one step that changes another object. */
+static RuetStatus flow_bind(RuetFlow *flow,
+                            const struct ruet_cmd_create_flow *cmd)
+{
+    RuetContext *ctx = flow->obj.owner;
+    RuetCore *core = flow->obj.core;
+    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+
+    flow->qp = ruet_object_get(qp);
+    if (cmd->counters) {
+        flow->counters = ruet_object_get(ruet_object_lookup(
+            ctx, le32_to_cpu(cmd->counters), RUET_KIND_COUNTERS));
+    }
+    if (!qp || (cmd->counters && !flow->counters)) {
+        return RUET_ERR_HANDLE;
+    }
+    flow->port = ruet_port_lookup(core, cmd->port);
+    if (!flow->port) {
+        return RUET_ERR_INVALID;
+    }
+    if (qp->type != RUET_QPT_RAW || (qp->port && qp->port != flow->port)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "flow: QP 0x%x is not a raw or RSS QP of port %u",
+                           qp->obj.handle, cmd->port);
+    }
+    if (!ruet_object_charge(&flow->obj, INDEX_BYTES)) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    return ruet_qp_is_rss(qp) && qp->state == RUET_QPS_RESET ?
+               ruet_rss_start(qp, flow->port) :
+               RUET_OK;
+}
+
+RuetStatus ruet_create_flow(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_create_flow *cmd = in;
+    RuetStatus status = check_rule(ctx, cmd);
+    RuetFlow *flow;
+
+    if (status) {
+        return status;
+    }
+    flow = ruet_object_new(ctx, RUET_KIND_FLOW, sizeof(*flow), flow_finalize);
+    if (!flow) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    flow->flags = le32_to_cpu(cmd->flags);
+    flow->tag = le32_to_cpu(cmd->tag);
+    flow->priority = le16_to_cpu(cmd->priority);
+    status = flow_bind(flow, cmd);
+    if (status) {
+        ruet_object_free(&flow->obj);
+        return status;
+    }
+    flow_link(flow, cmd);
+    ruet_object_publish(&flow->obj, out);
+    return RUET_OK;
+}
+
+RuetStatus ruet_create_counters(RuetContext *ctx, const void *in, void *out)
+{
+    RuetCounters *counters;
+
+    counters =
+        ruet_object_new(ctx, RUET_KIND_COUNTERS, sizeof(*counters), NULL);
+    if (!counters) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    ruet_object_publish(&counters->obj, out);
+    return RUET_OK;
+}
+
+RuetStatus ruet_query_counters(RuetContext *ctx, const void *in, void *out)
+{
+    RuetCounters *counters =
+        ruet_object_lookup_cmd(ctx, in, RUET_KIND_COUNTERS);
+    struct ruet_resp_query_counters *resp = out;
+
+    if (!counters) {
+        return RUET_ERR_HANDLE;
+    }
+    resp->packets = cpu_to_le64(counters->packets);
+    resp->bytes = cpu_to_le64(counters->bytes);
+    return RUET_OK;
+}

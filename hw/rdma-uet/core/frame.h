@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parsing of Ethernet frames, and their checksums */
+#ifndef HW_RDMA_UET_FRAME_H
+#define HW_RDMA_UET_FRAME_H
+
+#include "net/eth.h"
+#include "typedefs.h"
+
+#define RUET_VLAN_HLEN 4
+#define RUET_IPV4_HLEN 20
+#define RUET_IPV6_HLEN 40
+#define RUET_UDP_HLEN  8
+
+/* A layer is in key.layers only if its whole header is in the frame. */
+struct RuetFrame {
+    const uint8_t *data;
+    size_t length;
+    struct ruet_flow_key key;
+    size_t l3;     /* where the IP header starts */
+    size_t l4;     /* where what follows it, options and all, starts */
+    size_t l3_end; /* where the IP header says that the packet ends */
+    bool fragment;
+    /* An IPv6 routing header hides the address that the checksum covers. */
+    bool routed;
+};
+
+/* @length is at least ETH_HLEN. */
+void ruet_frame_parse(RuetFrame *frame, const uint8_t *data, size_t length);
+
+static inline bool ruet_frame_has(const RuetFrame *frame, unsigned layers)
+{
+    return frame->key.layers & layers;
+}
+
+/* The CQE flags that tell of the VLAN tag and the IP version. */
+uint16_t ruet_frame_cqe_flags(const RuetFrame *frame);
+
+bool ruet_frame_l3_ok(const RuetFrame *frame);
+bool ruet_frame_l4_ok(const RuetFrame *frame);
+/* Fills in such IPv4, TCP and UDP checksums as the frame has. */
+void ruet_frame_set_checksums(uint8_t *data, size_t length);
+
+#endif

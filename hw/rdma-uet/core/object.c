@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The one table that holds every object of a card, and the contexts */
+#include "qemu/osdep.h"
+#include "device.h"
+#include "wq.h"
+#include "../trace.h"
+
+#define FIRST_HANDLE 2 /* QP numbers 0 and 1 are InfiniBand's */
+
+/* The limits add up to well under RUET_FIRST_WQ. */
+static const struct {
+    const char *name;
+    uint32_t limit;
+} kinds[RUET_KIND_COUNT] = {
+    [RUET_KIND_CONTEXT] = { "context", 0 },
+    [RUET_KIND_EQ] = { "EQ", RUET_MSIX_VECTORS },
+    [RUET_KIND_GID] = { "GID", RUET_MAX_PORTS *RUET_GIDS_PER_PORT },
+    [RUET_KIND_PD] = { "PD", 16384 },
+    [RUET_KIND_MR] = { "MR", 65536 },
+    [RUET_KIND_CQ] = { "CQ", 16384 },
+    [RUET_KIND_AH] = { "AH", 65536 },
+    [RUET_KIND_QP] = { "QP", 8192 },
+    [RUET_KIND_STAT_SET] = { "stat set", 1024 },
+    [RUET_KIND_WQ] = { "WQ", RUET_MAX_WQS },
+    [RUET_KIND_RSS_TABLE] = { "RSS table", 1024 },
+    [RUET_KIND_FLOW] = { "flow", 8192 },
+    [RUET_KIND_COUNTERS] = { "counters", 8192 },
+};
+
+/* Every kind comes before the kinds that it can use. */
+static const enum ruet_kind teardown_order[] = {
+    RUET_KIND_CONTEXT,  RUET_KIND_AH,       RUET_KIND_FLOW,
+    RUET_KIND_COUNTERS, RUET_KIND_QP,       RUET_KIND_RSS_TABLE,
+    RUET_KIND_WQ,       RUET_KIND_CQ,       RUET_KIND_MR,
+    RUET_KIND_PD,       RUET_KIND_STAT_SET, RUET_KIND_GID,
+    RUET_KIND_EQ,
+};
+QEMU_BUILD_BUG_ON(ARRAY_SIZE(teardown_order) != RUET_KIND_COUNT);
+
+uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
+{
+    return kind == RUET_KIND_CONTEXT ? core->config.max_contexts - 1 :
+                                       kinds[kind].limit;
+}
+
+uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind)
+{
+    return core->objects.counts[kind];
+}
+
+static bool memory_available(RuetCore *core, enum ruet_kind kind, uint64_t size)
+{
+    if (size > core->config.max_host_memory - core->objects.host_memory) {
+        return ruet_refuse(core, false,
+                           "%s: %" PRIu64 " more bytes pass max-host-memory",
+                           kinds[kind].name, size);
+    }
+    return true;
+}
+
+bool ruet_object_charge(RuetObject *obj, uint64_t size)
+{
+    if (!memory_available(obj->core, obj->kind, size)) {
+        return false;
+    }
+    obj->core->objects.host_memory += size;
+    obj->charged += size;
+    return true;
+}
+
+void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
+                      void (*finalize)(RuetObject *obj))
+{
+    RuetCore *core = ctx->obj.core;
+    RuetObject *obj;
+
+    if (core->objects.counts[kind] >= ruet_object_limit(core, kind)) {
+        return ruet_refuse(core, NULL, "%s: all %u are in use",
+                           kinds[kind].name, core->objects.counts[kind]);
+    }
+    if (!memory_available(core, kind, size)) {
+        return NULL;
+    }
+
+    obj = g_malloc0(size);
+    obj->core = core;
+    obj->owner = ctx;
+    obj->kind = kind;
+    obj->finalize = finalize;
+    obj->charged = size;
+    core->objects.host_memory += size;
+    return obj;
+}
+
+void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
+                            struct ruet_resp_create *resp)
+{
+    RuetObjectTable *table = &obj->core->objects;
+
+    obj->handle = handle;
+    table->slots[handle] = obj;
+    table->counts[obj->kind]++;
+    QTAILQ_INSERT_TAIL(&obj->owner->objects[obj->kind], obj, siblings);
+    resp->handle = cpu_to_le32(handle);
+    trace_rdma_uet_object_create(kinds[obj->kind].name, handle,
+                                 obj->owner->obj.handle);
+}
+
+/* Handles go round, so that stale packets and keys rarely meet a new owner. */
+void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp)
+{
+    RuetObjectTable *table = &obj->core->objects;
+    uint32_t handle;
+
+    do {
+        handle = table->next_handle++;
+        if (table->next_handle == RUET_FIRST_WQ) {
+            table->next_handle = FIRST_HANDLE;
+        }
+    } while (table->slots[handle]);
+    ruet_object_publish_at(obj, handle, resp);
+}
+
+void ruet_object_free(RuetObject *obj)
+{
+    RuetObjectTable *table = &obj->core->objects;
+
+    if (obj->finalize) {
+        obj->finalize(obj);
+    }
+    ruet_event_cancel(&obj->async);
+    if (obj->handle) {
+        trace_rdma_uet_object_destroy(kinds[obj->kind].name, obj->handle);
+        QTAILQ_REMOVE(&obj->owner->objects[obj->kind], obj, siblings);
+        table->slots[obj->handle] = NULL;
+        table->counts[obj->kind]--;
+    }
+    table->host_memory -= obj->charged;
+    g_free(obj);
+}
+
+void *ruet_object_find(RuetCore *core, uint32_t handle, enum ruet_kind kind)
+{
+    RuetObject *obj =
+        handle < RUET_HANDLES ? core->objects.slots[handle] : NULL;
+
+    return obj && obj->kind == kind ? obj : NULL;
+}
+
+void *ruet_object_lookup(RuetContext *ctx, uint32_t handle, enum ruet_kind kind)
+{
+    RuetObject *obj = ruet_object_find(ctx->obj.core, handle, kind);
+
+    if (!obj || obj->owner != ctx) {
+        return ruet_refuse(ctx->obj.core, NULL, "context 0x%x has no %s 0x%x",
+                           ctx->obj.handle, kinds[kind].name, handle);
+    }
+    return obj;
+}
+
+void *ruet_object_lookup_cmd(RuetContext *ctx, const void *in,
+                             enum ruet_kind kind)
+{
+    const struct ruet_cmd_object *cmd = in;
+
+    if (le32_to_cpu(cmd->kind) != kind) {
+        return ruet_refuse(ctx->obj.core, NULL, "kind %u: must be %u (%s)",
+                           le32_to_cpu(cmd->kind), kind, kinds[kind].name);
+    }
+    return ruet_object_lookup(ctx, le32_to_cpu(cmd->handle), kind);
+}
+
+RuetStatus ruet_destroy(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_object *cmd = in;
+    uint32_t kind = le32_to_cpu(cmd->kind);
+    RuetObject *obj;
+
+    if (kind >= RUET_KIND_COUNT) {
+        return ruet_refuse(ctx->obj.core, RUET_ERR_HANDLE,
+                           "DESTROY: unknown kind %u", kind);
+    }
+    obj = ruet_object_lookup_cmd(ctx, in, kind);
+    if (!obj) {
+        return RUET_ERR_HANDLE;
+    }
+    if (obj->users) {
+        return ruet_refuse(obj->core, RUET_ERR_BUSY,
+                           "DESTROY: %s 0x%x has %u users", kinds[kind].name,
+                           obj->handle, obj->users);
+    }
+    ruet_object_free(obj);
+    return RUET_OK;
+}
+
+RuetStatus ruet_query_usage(RuetContext *ctx, const void *in, void *out)
+{
+    const RuetObjectTable *table = &ctx->obj.core->objects;
+    struct ruet_resp_query_usage *resp = out;
+
+    resp->host_memory = cpu_to_le64(table->host_memory);
+    for (unsigned kind = 0; kind < RUET_KIND_COUNT; kind++) {
+        resp->objects[kind] = cpu_to_le32(table->counts[kind]);
+    }
+    return RUET_OK;
+}
+
+static void context_init(RuetContext *ctx, uint32_t page)
+{
+    for (unsigned kind = 0; kind < RUET_KIND_COUNT; kind++) {
+        QTAILQ_INIT(&ctx->objects[kind]);
+    }
+    ctx->page = page;
+    ctx->obj.core->objects.by_page[page] = ctx;
+}
+
+static void context_empty(RuetContext *ctx)
+{
+    for (unsigned i = 0; i < ARRAY_SIZE(teardown_order); i++) {
+        RuetObject *obj, *next;
+
+        QTAILQ_FOREACH_SAFE(obj, &ctx->objects[teardown_order[i]], siblings,
+                            next) {
+            ruet_object_free(obj);
+        }
+    }
+    ruet_wq_range_leave(ctx);
+}
+
+static void context_finalize(RuetObject *obj)
+{
+    RuetContext *ctx = container_of(obj, RuetContext, obj);
+
+    context_empty(ctx);
+    obj->core->objects.by_page[ctx->page] = NULL;
+}
+
+RuetStatus ruet_create_context(RuetContext *root, const void *in, void *out)
+{
+    RuetObjectTable *table = &root->obj.core->objects;
+    struct ruet_resp_create *resp = out;
+    RuetContext *ctx;
+    uint32_t page = 1;
+
+    ctx = ruet_object_new(root, RUET_KIND_CONTEXT, sizeof(*ctx),
+                          context_finalize);
+    if (!ctx) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    /* The limit on contexts leaves a page free. */
+    while (table->by_page[page]) {
+        page++;
+    }
+    context_init(ctx, page);
+    ruet_object_publish(&ctx->obj, resp);
+    resp->number = cpu_to_le32(page);
+    return RUET_OK;
+}
+
+void ruet_objects_init(RuetCore *core)
+{
+    RuetObjectTable *table = &core->objects;
+
+    table->slots = g_new0(RuetObject *, RUET_HANDLES);
+    table->next_handle = FIRST_HANDLE;
+    table->root.obj.core = core;
+    context_init(&table->root, 0);
+}
+
+void ruet_objects_reset(RuetCore *core)
+{
+    context_empty(&core->objects.root);
+    core->objects.next_handle = FIRST_HANDLE;
+    core->objects.next_wq_range = 0;
+}
+
+void ruet_objects_finalize(RuetCore *core)
+{
+    g_free(core->objects.slots);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The one table that holds every object of a card, and the contexts */
+#ifndef HW_RDMA_UET_OBJECT_H
+#define HW_RDMA_UET_OBJECT_H
+
+#include "qemu/bitmap.h"
+#include "event.h"
+
+#define RUET_MAX_WQS 1024
+
+/*
+ * Handles from RUET_FIRST_WQ up are kept for WQ ranges.  Each range has a live
+ * WQ or is some context's current one, so they cannot run out.
+ */
+#define RUET_FIRST_WQ  (1 << 19)
+#define RUET_WQ_RANGES (RUET_MAX_WQS + RUET_MAX_CONTEXTS)
+#define RUET_HANDLES   (RUET_FIRST_WQ + RUET_WQ_RANGES * RUET_WQ_RANGE)
+
+/* The first member of every object. */
+struct RuetObject {
+    RuetCore *core;
+    RuetContext *owner;
+    /* Undoes the object's links.  Must cope with one that is half built. */
+    void (*finalize)(RuetObject *obj);
+    QTAILQ_ENTRY(RuetObject) siblings;
+    RuetEventSource async;
+    uint64_t charged;
+    uint32_t handle; /* 0 until it is published */
+    uint32_t users;  /* objects that point to this one */
+    enum ruet_kind kind;
+};
+
+struct RuetContext {
+    RuetObject obj;
+    QTAILQ_HEAD(, RuetObject) objects[RUET_KIND_COUNT];
+    RuetWqRange *wq_range;
+    uint32_t page;
+};
+
+typedef struct RuetObjectTable {
+    RuetObject **slots;
+    uint32_t next_handle;
+    uint8_t next_key_tag;
+    uint32_t counts[RUET_KIND_COUNT];
+    uint64_t host_memory;
+    RuetContext root;
+    RuetContext *by_page[RUET_MAX_CONTEXTS];
+    DECLARE_BITMAP(wq_ranges, RUET_WQ_RANGES);
+    uint32_t next_wq_range;
+} RuetObjectTable;
+
+void ruet_objects_init(RuetCore *core);
+void ruet_objects_reset(RuetCore *core);
+void ruet_objects_finalize(RuetCore *core);
+uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind);
+
+/* Makes a zeroed, unpublished object; NULL if that would pass a limit. */
+void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
+                      void (*finalize)(RuetObject *obj));
+/* Counts @size more bytes of host memory to @obj, until it is freed. */
+bool ruet_object_charge(RuetObject *obj, uint64_t size);
+/* Gives @obj the next free handle, or @handle, and fills in the response. */
+void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp);
+void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
+                            struct ruet_resp_create *resp);
+void ruet_object_free(RuetObject *obj);
+
+/* For the wire, which knows no contexts. */
+void *ruet_object_find(RuetCore *core, uint32_t handle, enum ruet_kind kind);
+/* For the guest: checks the owner too, and logs a miss. */
+void *ruet_object_lookup(RuetContext *ctx, uint32_t handle,
+                         enum ruet_kind kind);
+/* The same for a struct ruet_cmd_object, which must name @kind. */
+void *ruet_object_lookup_cmd(RuetContext *ctx, const void *in,
+                             enum ruet_kind kind);
+
+/* Notes a use of an object, which then refuses destruction.  NULL is fine. */
+static inline void *ruet_object_get(void *obj)
+{
+    if (obj) {
+        ((RuetObject *)obj)->users++;
+    }
+    return obj;
+}
+
+static inline void ruet_object_put(void *obj)
+{
+    if (obj) {
+        ((RuetObject *)obj)->users--;
+    }
+}
+
+static inline bool ruet_context_is_root(const RuetContext *ctx)
+{
+    return !ctx->obj.owner;
+}
+
+RuetCommandFn ruet_create_context;
+RuetCommandFn ruet_destroy;
+RuetCommandFn ruet_query_usage;
+
+#endif

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Scattered guest pages, seen as one run of bytes */
+#include "qemu/osdep.h"
+#include "qemu/atomic.h"
+#include "device.h"
+#include "pages.h"
+
+static bool read_list(RuetCore *core, const struct ruet_pages *desc,
+                      uint64_t *list, uint32_t count)
+{
+    uint64_t addr = le64_to_cpu(desc->addr);
+
+    if (desc->layout == RUET_PAGES_LIST) {
+        return ruet_dma_read(core, addr, list, count * sizeof(*list));
+    }
+
+    for (uint64_t i = 0; i < count; i += RUET_PAGE_TABLE_ENTRIES) {
+        uint32_t n = MIN(count - i, RUET_PAGE_TABLE_ENTRIES);
+        uint64_t table;
+
+        if (!ruet_dma_read(core, addr, &table, sizeof(table)) ||
+            !ruet_dma_read(core, le64_to_cpu(table), list + i,
+                           n * sizeof(*list))) {
+            return false;
+        }
+        addr += sizeof(table);
+    }
+    return true;
+}
+
+static bool page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
+{
+    if (addr & (BIT_ULL(shift) - 1)) {
+        return ruet_refuse(core, false,
+                           "page 0x%" PRIx64 ": not aligned to 2^%u", addr,
+                           shift);
+    }
+    return true;
+}
+
+RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
+                           const struct ruet_pages *desc, uint64_t size)
+{
+    RuetCore *core = owner->core;
+    unsigned shift = desc->page_shift;
+    uint64_t count;
+
+    if (!ruet_is_zero(desc->reserved) || desc->layout > RUET_PAGES_DIRECTORY) {
+        return ruet_refuse_reserved(core, "pages");
+    }
+    if (shift < RUET_MIN_PAGE_SHIFT || shift > RUET_MAX_PAGE_SHIFT) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "page_shift %u: must be %d to %d", shift,
+                           RUET_MIN_PAGE_SHIFT, RUET_MAX_PAGE_SHIFT);
+    }
+    count = DIV_ROUND_UP(size, BIT_ULL(shift));
+    if (count > le32_to_cpu(desc->count)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "%u pages: too few for %" PRIu64 " bytes",
+                           le32_to_cpu(desc->count), size);
+    }
+    pages->shift = shift;
+
+    if (desc->layout == RUET_PAGES_CONTIGUOUS) {
+        pages->base = le64_to_cpu(desc->addr);
+        if (pages->base + size < pages->base) {
+            return ruet_refuse(core, RUET_ERR_INVALID,
+                               "pages at 0x%" PRIx64 ": the addresses wrap",
+                               pages->base);
+        }
+        return page_aligned(core, pages->base, shift) ? RUET_OK :
+                                                        RUET_ERR_INVALID;
+    }
+
+    if (!count) {
+        return RUET_OK;
+    }
+    if (!ruet_object_charge(owner, count * sizeof(uint64_t))) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    pages->list = g_try_new(uint64_t, count);
+    if (!pages->list) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    if (!read_list(core, desc, pages->list, count)) {
+        return ruet_refuse(core, RUET_ERR_DMA,
+                           "page list at 0x%" PRIx64 ": DMA error",
+                           le64_to_cpu(desc->addr));
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        pages->list[i] = le64_to_cpu(pages->list[i]);
+        if (!page_aligned(core, pages->list[i], shift)) {
+            return RUET_ERR_INVALID;
+        }
+    }
+    return RUET_OK;
+}
+
+void ruet_pages_free(RuetPages *pages)
+{
+    g_clear_pointer(&pages->list, g_free);
+}
+
+static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
+                      uint8_t *buf, size_t len, bool write)
+{
+    uint64_t page_size = BIT_ULL(pages->shift);
+
+    while (len) {
+        uint64_t addr = pages->base + offset;
+        size_t run = len;
+
+        if (pages->list) {
+            const uint64_t *page = &pages->list[offset >> pages->shift];
+
+            addr = *page + offset % page_size;
+            run = page_size - offset % page_size;
+            for (; run < len && page[1] == addr + run; page++) {
+                run += page_size;
+            }
+            run = MIN(run, len);
+        }
+        if (!(write ? ruet_dma_write(core, addr, buf, run) :
+                      ruet_dma_read(core, addr, buf, run))) {
+            return ruet_refuse(core, false,
+                               "DMA %s of %zu bytes at 0x%" PRIx64 " failed",
+                               write ? "write" : "read", run, addr);
+        }
+        offset += run;
+        buf += run;
+        len -= run;
+    }
+    return true;
+}
+
+bool ruet_pages_copy(RuetCore *core, const RuetPages *pages, uint64_t offset,
+                     void *buf, size_t len, RuetCopy how)
+{
+    if (how != RUET_TO_GUEST_ORDERED || !len) {
+        return copy_runs(core, pages, offset, buf, len, how != RUET_FROM_GUEST);
+    }
+
+    len--;
+    if (!copy_runs(core, pages, offset, buf, len, true)) {
+        return false;
+    }
+    smp_wmb(); /* pairs with the read barrier of whoever polls the last byte */
+    return copy_runs(core, pages, offset + len, (uint8_t *)buf + len, 1, true);
+}

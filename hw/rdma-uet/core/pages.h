@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Scattered guest pages, seen as one run of bytes */
+#ifndef HW_RDMA_UET_PAGES_H
+#define HW_RDMA_UET_PAGES_H
+
+#include "typedefs.h"
+
+typedef struct RuetPages {
+    uint64_t *list; /* NULL if the pages follow @base */
+    uint64_t base;
+    uint8_t shift;
+} RuetPages;
+
+typedef enum RuetCopy {
+    RUET_FROM_GUEST,
+    RUET_TO_GUEST,
+    /* The last byte lands last: programs poll it to see a message arrive. */
+    RUET_TO_GUEST_ORDERED,
+} RuetCopy;
+
+/* Copies from the guest as much of @desc as covers @size bytes. */
+RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
+                           const struct ruet_pages *desc, uint64_t size);
+void ruet_pages_free(RuetPages *pages);
+
+/* The caller has checked the range.  False means a DMA error. */
+bool ruet_pages_copy(RuetCore *core, const RuetPages *pages, uint64_t offset,
+                     void *buf, size_t len, RuetCopy how);
+
+#endif

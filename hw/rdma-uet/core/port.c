@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Ethernet ports: where each frame goes */
+#include "qemu/osdep.h"
+#include "address.h"
+#include "device.h"
+#include "frame.h"
+#include "qp.h"
+#include "stats.h"
+#include "../roce/roce.h"
+#include "../trace.h"
+
+#define SPEED_MBPS  40000
+#define DEFAULT_MTU 1500
+
+void ruet_port_reset(RuetPort *port)
+{
+    RuetCore *core = port->core;
+
+    port->flags = 0;
+    port->mtu = DEFAULT_MTU;
+    memcpy(port->mac, core->config.mac[port->number - 1], ETH_ALEN);
+    memset(port->stats, 0, sizeof(port->stats));
+    memset(port->bound_stats, 0, sizeof(port->bound_stats));
+    roce_window_reset(&port->window, core);
+}
+
+void ruet_port_init(RuetCore *core, unsigned number)
+{
+    RuetPort *port = &core->ports[number - 1];
+
+    port->core = core;
+    port->number = number;
+    port->link_up = true;
+    QTAILQ_INIT(&port->parked);
+    ruet_flow_table_init(&port->flows);
+    ruet_port_reset(port);
+}
+
+RuetPort *ruet_port_lookup(RuetCore *core, unsigned number)
+{
+    if (number < 1 || number > core->config.ports) {
+        return ruet_refuse(core, NULL, "port %u: must be 1 to %u", number,
+                           core->config.ports);
+    }
+    return &core->ports[number - 1];
+}
+
+RuetStatus ruet_query_port(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_query_port *cmd = in;
+    struct ruet_resp_query_port *resp = out;
+    RuetCore *core = ctx->obj.core;
+    RuetPort *port;
+
+    if (!ruet_is_zero(cmd->reserved)) {
+        return ruet_refuse_reserved(core, "QUERY_PORT");
+    }
+    port = ruet_port_lookup(core, cmd->port);
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+
+    memcpy(resp->permanent_mac, core->config.mac[port->number - 1], ETH_ALEN);
+    memcpy(resp->mac, port->mac, ETH_ALEN);
+    resp->speed_mbps = cpu_to_le32(SPEED_MBPS);
+    resp->mtu = cpu_to_le16(port->mtu);
+    resp->link_up = port->link_up;
+    resp->flags = port->flags;
+    return RUET_OK;
+}
+
+RuetStatus ruet_set_port(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_set_port *cmd = in;
+    uint16_t mtu = le16_to_cpu(cmd->mtu);
+    RuetCore *core = ctx->obj.core;
+    RuetPort *port;
+
+    if (cmd->flags & ~(RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS) ||
+        !ruet_is_zero(cmd->reserved)) {
+        return ruet_refuse_reserved(core, "SET_PORT");
+    }
+    port = ruet_port_lookup(core, cmd->port);
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+    if (mtu < RUET_MIN_MTU || mtu > RUET_MAX_MTU) {
+        return ruet_refuse(core, RUET_ERR_INVALID, "mtu %u: must be %d to %d",
+                           mtu, RUET_MIN_MTU, RUET_MAX_MTU);
+    }
+    if (is_multicast_ether_addr(cmd->mac)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "port %u: the MAC must be unicast", cmd->port);
+    }
+
+    port->flags = cmd->flags;
+    port->mtu = mtu;
+    memcpy(port->mac, cmd->mac, ETH_ALEN);
+    return RUET_OK;
+}
+
+void ruet_core_set_link(RuetCore *core, unsigned number, bool up)
+{
+    RuetPort *port = &core->ports[number - 1];
+
+    if (port->link_up != up) {
+        trace_rdma_uet_link(number, up);
+        port->link_up = up;
+        ruet_event_post(core->events.async, &port->event, number,
+                        RUET_EVENT_PORT_CHANGE);
+        ruet_work(core);
+    }
+}
+
+static bool fits_mtu(const RuetPort *port, const RuetFrame *frame)
+{
+    size_t tag = ruet_frame_has(frame, RUET_LAYER_VLAN) ? RUET_VLAN_HLEN : 0;
+
+    return frame->length <= ETH_HLEN + tag + port->mtu;
+}
+
+/* Hands a frame that has reached the port to a transport or to steering. */
+static void deliver(RuetPort *port, const RuetFrame *frame)
+{
+    ruet_count(port, NULL, RUET_STAT_RX_PACKETS, 1);
+    ruet_count(port, NULL, RUET_STAT_RX_BYTES, frame->length);
+    if (!roce_receive(port, frame)) {
+        ruet_flow_steer(port, frame);
+    }
+}
+
+static void receive(RuetPort *port, const uint8_t *data, size_t length)
+{
+    RuetFrame frame;
+
+    if (!ruet_running(port->core) || !(port->flags & RUET_PORT_ENABLED) ||
+        !port->link_up) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_PORT_DOWN);
+        return;
+    }
+    if (length < ETH_HLEN) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_TRUNCATED);
+        return;
+    }
+    ruet_frame_parse(&frame, data, length);
+    if (!fits_mtu(port, &frame)) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_OVERSIZED);
+        return;
+    }
+
+    port->core->frame_serial++;
+    ruet_flow_sniff(port, &frame);
+    deliver(port, &frame);
+}
+
+void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
+                       size_t len)
+{
+    trace_rdma_uet_receive(number, len);
+    receive(&core->ports[number - 1], frame, len);
+    ruet_work(core);
+}
+
+static bool is_own_mac(RuetPort *port, const uint8_t *mac)
+{
+    return !memcmp(mac, port->mac, ETH_ALEN) || ruet_gid_has_mac(port, mac);
+}
+
+void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
+{
+    bool loopback = !(qp->flags & RUET_QP_NO_LOOPBACK);
+    RuetPort *port = qp->port;
+    RuetCore *core = port->core;
+    RuetFrame frame;
+    bool local;
+
+    ruet_frame_parse(&frame, data, length);
+    local = loopback && is_own_mac(port, frame.key.dmac);
+    if (!(port->flags & RUET_PORT_ENABLED) || (!local && !port->link_up)) {
+        ruet_drop(port, qp, RUET_STAT_TX_DROP_PORT_DOWN);
+        return;
+    }
+    if (!fits_mtu(port, &frame)) {
+        ruet_drop(port, qp, RUET_STAT_TX_DROP_OVERSIZED);
+        return;
+    }
+
+    trace_rdma_uet_transmit(port->number, qp->obj.handle, length, local);
+    ruet_count(port, qp, RUET_STAT_TX_PACKETS, 1);
+    ruet_count(port, qp, RUET_STAT_TX_BYTES, length);
+    core->frame_serial++;
+    ruet_flow_sniff(port, &frame);
+
+    if (!local) {
+        port->blocked =
+            !core->ops->transmit(core->opaque, port->number, data, length);
+    }
+    if (local || (loopback && is_multicast_ether_addr(frame.key.dmac))) {
+        ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
+        deliver(port, &frame);
+    } else if (loopback && qp->type == RUET_QPT_RAW) {
+        ruet_flow_steer_outgoing(qp, &frame);
+    }
+}

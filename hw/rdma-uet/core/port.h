@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Ethernet ports: where each frame goes */
+#ifndef HW_RDMA_UET_PORT_H
+#define HW_RDMA_UET_PORT_H
+
+#include "event.h"
+#include "flow.h"
+#include "../roce/window.h"
+
+#define RUET_GIDS_PER_PORT 64
+
+struct RuetPort {
+    RuetCore *core;
+    uint8_t number;
+    uint8_t flags;
+    uint8_t mac[6];
+    uint16_t mtu;
+    bool link_up;
+    /* The wire has pushed back; @parked QPs wait until it takes more. */
+    bool blocked;
+    RuetQpList parked;
+    RuetEventSource event;
+
+    RuetGid *gids[RUET_GIDS_PER_PORT];
+    uint64_t gids_used; /* a bit for each entry of @gids */
+    RuetQp *gsi;
+    RuetFlowTable flows;
+    RoceWindow window;
+
+    uint64_t stats[RUET_STAT_COUNT];
+    uint64_t bound_stats[RUET_STAT_COUNT]; /* the part that went to sets */
+};
+
+void ruet_port_init(RuetCore *core, unsigned number);
+/* All objects are gone by now. */
+void ruet_port_reset(RuetPort *port);
+/* Logs a number that the card does not have, and returns NULL. */
+RuetPort *ruet_port_lookup(RuetCore *core, unsigned number);
+
+/* Sends a frame of @qp's to the wire, back into the port, or both. */
+void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length);
+
+RuetCommandFn ruet_query_port;
+RuetCommandFn ruet_set_port;
+
+#endif

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queue pairs: state transitions and attributes (IBA 10.3 and 11.2.4.2) */
+#include "qemu/osdep.h"
+#include "device.h"
+#include "qp.h"
+#include "../roce/roce.h"
+
+typedef struct AttrField {
+    const char *name;
+    uint32_t bit;
+    uint8_t offset;
+    uint8_t size;
+    uint32_t min;
+    uint32_t max;
+} AttrField;
+
+#define ATTR(bit, member, min, max)              \
+    { #member,                                   \
+      RUET_QP_##bit,                             \
+      offsetof(struct ruet_qp_attr, member),     \
+      sizeof_field(struct ruet_qp_attr, member), \
+      min,                                       \
+      max }
+
+#define ALL_ACCESS                                        \
+    (RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE_WRITE | \
+     RUET_ACCESS_REMOTE_READ | RUET_ACCESS_REMOTE_ATOMIC)
+
+/* All but the state, the port and the address. */
+static const AttrField fields[] = {
+    ATTR(ACCESS, access, 0, ALL_ACCESS),
+    ATTR(QKEY, qkey, 0, UINT32_MAX),
+    ATTR(PATH_MTU, path_mtu, 1, 5),
+    ATTR(TIMEOUT, timeout, 0, 31),
+    ATTR(RETRY_COUNT, retry_count, 0, 7),
+    ATTR(RNR_RETRY, rnr_retry, 0, 7),
+    ATTR(RQ_PSN, rq_psn, 0, UINT32_MAX),
+    ATTR(MAX_READS, max_reads, 0, RUET_MAX_READS),
+    ATTR(MIN_RNR_TIMER, min_rnr_timer, 0, 31),
+    ATTR(SQ_PSN, sq_psn, 0, UINT32_MAX),
+    ATTR(MAX_PEER_READS, max_peer_reads, 0, RUET_MAX_READS),
+    ATTR(DEST_QPN, dest_qpn, 0, RUET_QPN_MASK),
+};
+
+static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
+{
+    const RuetQpRules *rules = &qp->transport->rules;
+    enum ruet_qp_state from = qp->state;
+    uint32_t needed = 0, optional = 0;
+
+    if (to == RUET_QPS_RESET ||
+        (to == RUET_QPS_ERR && from != RUET_QPS_RESET)) {
+        /* These take no attributes. */
+    } else if (from == RUET_QPS_RESET && to == RUET_QPS_INIT) {
+        needed = rules->init;
+    } else if (from == RUET_QPS_INIT && to == RUET_QPS_INIT) {
+        optional = rules->init;
+    } else if (from == RUET_QPS_INIT && to == RUET_QPS_RTR) {
+        needed = rules->rtr;
+        optional = rules->rtr_optional;
+    } else if (from == RUET_QPS_RTR && to == RUET_QPS_RTS) {
+        needed = rules->rts;
+        optional = rules->rts_optional;
+    } else if ((from == RUET_QPS_RTS || from == RUET_QPS_SQE) &&
+               to == RUET_QPS_RTS) {
+        optional = rules->rts_optional;
+    } else {
+        return ruet_refuse(qp->obj.core, RUET_ERR_STATE,
+                           "QP 0x%x: no transition from state %u to %u",
+                           qp->obj.handle, from, to);
+    }
+
+    if (needed & ~mask || mask & ~(needed | optional | RUET_QP_STATE)) {
+        return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
+                           "QP 0x%x: mask 0x%x: state %u to %u needs 0x%x and "
+                           "allows 0x%x",
+                           qp->obj.handle, mask, from, to, needed, optional);
+    }
+    return RUET_OK;
+}
+
+/* Copies the fields in @mask from @given to @attr. */
+static RuetStatus merge_fields(RuetQp *qp, struct ruet_qp_attr *attr,
+                               const struct ruet_qp_attr *given, uint32_t mask)
+{
+    for (const AttrField *f = fields; f < fields + ARRAY_SIZE(fields); f++) {
+        const uint8_t *from = (const uint8_t *)given + f->offset;
+        uint32_t value = ldn_le_p(from, f->size);
+
+        if (!(mask & f->bit)) {
+            continue;
+        }
+        if (value < f->min || value > f->max) {
+            return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
+                               "QP 0x%x: %s %u: must be %u to %u",
+                               qp->obj.handle, f->name, value, f->min, f->max);
+        }
+        memcpy((uint8_t *)attr + f->offset, from, f->size);
+    }
+    return RUET_OK;
+}
+
+static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
+                             const struct ruet_qp_attr *attr, uint32_t mask)
+{
+    RuetCore *core = qp->obj.core;
+
+    if (mask & RUET_QP_ADDRESS) {
+        RuetStatus status = ruet_path_init(path, core, &attr->address);
+
+        if (status) {
+            return status;
+        }
+        if (path->port != port) {
+            return ruet_refuse(core, RUET_ERR_INVALID,
+                               "QP 0x%x: address on port %u: the QP is on %u",
+                               qp->obj.handle, path->port->number,
+                               port->number);
+        }
+    }
+    if (mask & RUET_QP_PATH_MTU &&
+        roce_mtu_bytes(attr->path_mtu) > roce_port_mtu(port)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "QP 0x%x: path MTU %u: the port carries %u",
+                           qp->obj.handle, roce_mtu_bytes(attr->path_mtu),
+                           roce_port_mtu(port));
+    }
+    return RUET_OK;
+}
+
+static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
+                                 uint32_t mask)
+{
+    struct ruet_qp_attr attr = qp->attr;
+    RuetPath path = qp->path;
+    RuetPort *port = qp->port;
+    RuetStatus status;
+
+    if (mask & RUET_QP_PORT) {
+        port = ruet_port_lookup(qp->obj.core, given->port);
+        if (!port) {
+            return RUET_ERR_INVALID;
+        }
+    }
+    if (mask & RUET_QP_ADDRESS) {
+        attr.address = given->address;
+    }
+    status = merge_fields(qp, &attr, given, mask);
+    if (!status) {
+        status = check_path(qp, port, &path, &attr, mask);
+    }
+    if (!status && mask & RUET_QP_PORT && qp->transport->bind_port) {
+        status = qp->transport->bind_port(qp, port);
+    }
+    if (status) {
+        return status;
+    }
+
+    qp->attr = attr;
+    qp->path = path;
+    qp->port = port;
+    if (qp->transport->modified) {
+        qp->transport->modified(qp, mask);
+    }
+    return RUET_OK;
+}
+
+RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_modify_qp *cmd = in;
+    uint32_t mask = le32_to_cpu(cmd->mask);
+    RuetStatus status;
+    unsigned state;
+    RuetQp *qp;
+
+    if (!ruet_is_zero(cmd->attr.reserved)) {
+        return ruet_refuse_reserved(ctx->obj.core, "MODIFY_QP");
+    }
+    qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+    if (!qp) {
+        return RUET_ERR_HANDLE;
+    }
+
+    state = mask & RUET_QP_STATE ? cmd->attr.state : qp->state;
+    status = check_transition(qp, state, mask);
+    if (!status) {
+        status = set_attributes(qp, &cmd->attr, mask);
+    }
+    if (!status) {
+        ruet_qp_set_state(qp, state);
+    }
+    return status;
+}
+
+RuetStatus ruet_query_qp(RuetContext *ctx, const void *in, void *out)
+{
+    RuetQp *qp = ruet_object_lookup_cmd(ctx, in, RUET_KIND_QP);
+    struct ruet_qp_attr *attr = out;
+
+    if (!qp) {
+        return RUET_ERR_HANDLE;
+    }
+    *attr = qp->attr;
+    attr->state = qp->state;
+    attr->port = qp->port ? qp->port->number : 0;
+    if (qp->transport->query) {
+        qp->transport->query(qp, attr);
+    }
+    return RUET_OK;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queue pairs, apart from what their transports add */
+#ifndef HW_RDMA_UET_QP_H
+#define HW_RDMA_UET_QP_H
+
+#include "address.h"
+#include "wqe.h"
+
+#define RUET_QPN_MASK 0xffffff
+#define RUET_GSI_QPN  1
+
+/* The attributes that the QP's type takes on the way to each state. */
+typedef struct RuetQpRules {
+    uint32_t init; /* all needed from RESET, any allowed from INIT */
+    uint32_t rtr;
+    uint32_t rtr_optional;
+    uint32_t rts;
+    uint32_t rts_optional; /* also allowed from RTS and SQE */
+} RuetQpRules;
+
+/* What one type of QP does.  Each function may be NULL. */
+typedef struct RuetTransport {
+    const char *name;
+    size_t qp_size;   /* of a struct that starts with RuetQp */
+    uint32_t opcodes; /* a bit for each enum ruet_send_opcode */
+    enum ruet_qp_state send_error_state;
+    RuetQpRules rules;
+
+    /*
+     * Does one bounded piece of work, which may leave a frame in the core's
+     * tx_frame.  False means that there is nothing to do until the next wake.
+     */
+    bool (*step)(RuetQp *qp);
+    /* The last check of a MODIFY_QP that sets the port; commits on success. */
+    RuetStatus (*bind_port)(RuetQp *qp, RuetPort *port);
+    /* The attributes in @mask have been set. */
+    void (*modified)(RuetQp *qp, uint32_t mask);
+    /* Updates the attributes that traffic changes. */
+    void (*query)(RuetQp *qp, struct ruet_qp_attr *attr);
+    /* Gives up timers and shared resources.  May be called repeatedly. */
+    void (*halt)(RuetQp *qp);
+    /* Forgets everything; follows halt. */
+    void (*reset)(RuetQp *qp);
+} RuetTransport;
+
+struct RuetQp {
+    RuetObject obj;
+    const RuetTransport *transport;
+    enum ruet_qp_type type;
+    enum ruet_qp_state state;
+    uint16_t flags;
+    RuetPd *pd;
+    RuetCq *send_cq;
+    RuetCq *recv_cq;
+    RuetStatSet *stat_set;
+    RuetPort *port; /* NULL in RESET, but for GSI QPs and WQs */
+
+    struct ruet_qp_attr attr; /* as the driver gave them */
+    RuetPath path;
+
+    RuetRing sq;
+    RuetRing rq;
+    RuetRecv recv;
+    /* Sends that were posted before the QP left SQE, and must be flushed. */
+    uint32_t stale_sends;
+    uint64_t last_frame;
+
+    RuetQpList *list; /* the core's runnable list, a port's, or NULL */
+    QTAILQ_ENTRY(RuetQp) link;
+};
+
+static inline uint32_t ruet_qp_number(const RuetQp *qp)
+{
+    return qp->type == RUET_QPT_GSI ? RUET_GSI_QPN : qp->obj.handle;
+}
+
+static inline bool ruet_qp_can_receive(const RuetQp *qp)
+{
+    return qp->state != RUET_QPS_RESET && qp->state != RUET_QPS_INIT &&
+           qp->state != RUET_QPS_ERR;
+}
+
+/* Makes an unpublished QP or WQ, in RESET and with no rings. */
+void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
+                  const RuetTransport *transport, RuetPd *pd);
+void ruet_qp_finalize(RuetObject *obj);
+RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const struct ruet_ring_desc *desc,
+                                 uint32_t cq);
+
+/*
+ * On the way to ERR or SQE this only notes the state, and leaves flushing to
+ * the scheduler, so it is safe in the middle of a transport's work.
+ */
+void ruet_qp_set_state(RuetQp *qp, enum ruet_qp_state state);
+/* Moves to ERR for a fault that no completion can report. */
+void ruet_qp_fatal(RuetQp *qp);
+/* Moves to ERR, where the held receive request completes with @status. */
+void ruet_qp_fail_recv(RuetQp *qp, RuetWcStatus status);
+
+/* The scheduler */
+void ruet_qp_wake(RuetQp *qp);
+void ruet_qp_unschedule(RuetQp *qp);
+/* Every entry to the core ends here: runs QPs, then delivers events. */
+void ruet_work(RuetCore *core);
+
+RuetCommandFn ruet_create_qp;
+RuetCommandFn ruet_modify_qp;
+RuetCommandFn ruet_query_qp;
+
+#endif

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Receive-side scaling: indirection tables and RSS QPs */
+#include "qemu/osdep.h"
+#include "qemu/host-utils.h"
+#include "device.h"
+#include "frame.h"
+#include "rss.h"
+#include "toeplitz.h"
+#include "wq.h"
+
+#define ADDRESS_FIELDS (RUET_RSS_IPV4 | RUET_RSS_IPV6)
+#define PORT_FIELDS    (RUET_RSS_TCP | RUET_RSS_UDP)
+
+typedef struct RuetRssTable {
+    RuetObject obj;
+    uint32_t size;
+    RuetWq *entries[RUET_MAX_RSS_TABLE_SIZE];
+} RuetRssTable;
+
+/* It is a user of its table's WQs for as long as it has a port. */
+typedef struct RuetRssQp {
+    RuetQp qp;
+    RuetRssTable *table;
+    uint32_t fields;
+    RuetToeplitz toeplitz;
+} RuetRssQp;
+
+static RuetRssQp *to_rss(RuetQp *qp)
+{
+    return container_of(qp, RuetRssQp, qp);
+}
+
+static void table_finalize(RuetObject *obj)
+{
+    RuetRssTable *table = container_of(obj, RuetRssTable, obj);
+
+    for (unsigned i = 0; i < table->size; i++) {
+        ruet_object_put(table->entries[i]);
+    }
+}
+
+RuetStatus ruet_create_rss_table(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_create_rss_table *cmd = in;
+    ruet_le32 handles[RUET_MAX_RSS_TABLE_SIZE];
+    uint64_t addr = le64_to_cpu(cmd->addr);
+    uint32_t size = le32_to_cpu(cmd->size);
+    RuetCore *core = ctx->obj.core;
+    RuetRssTable *table;
+
+    if (!ruet_is_zero(cmd->reserved)) {
+        return ruet_refuse_reserved(core, "CREATE_RSS_TABLE");
+    }
+    if (!is_power_of_2(size) || size > RUET_MAX_RSS_TABLE_SIZE) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "RSS table size %u: not a power of two up to %d",
+                           size, RUET_MAX_RSS_TABLE_SIZE);
+    }
+    if (!ruet_dma_read(core, addr, handles, size * sizeof(handles[0]))) {
+        return ruet_refuse(core, RUET_ERR_DMA,
+                           "RSS table at 0x%" PRIx64 ": DMA error", addr);
+    }
+
+    table = ruet_object_new(ctx, RUET_KIND_RSS_TABLE, sizeof(*table),
+                            table_finalize);
+    if (!table) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    table->size = size;
+    for (unsigned i = 0; i < size; i++) {
+        table->entries[i] = ruet_object_get(
+            ruet_object_lookup(ctx, le32_to_cpu(handles[i]), RUET_KIND_WQ));
+        if (!table->entries[i]) {
+            ruet_object_free(&table->obj);
+            return RUET_ERR_HANDLE;
+        }
+    }
+    ruet_object_publish(&table->obj, out);
+    return RUET_OK;
+}
+
+/* A QP is one user of a WQ, however often its table repeats that WQ. */
+static bool first_occurrence(const RuetRssTable *table, unsigned index)
+{
+    for (unsigned i = 0; i < index; i++) {
+        if (table->entries[i] == table->entries[index]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
+{
+    RuetRssTable *table = to_rss(qp)->table;
+
+    for (unsigned i = 0; i < table->size; i++) {
+        RuetQp *wq = &table->entries[i]->qp;
+
+        if (wq->port && wq->port != port) {
+            return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
+                               "QP 0x%x: port %u: WQ 0x%x is on port %u",
+                               qp->obj.handle, port->number, wq->obj.handle,
+                               wq->port->number);
+        }
+    }
+    for (unsigned i = 0; !qp->port && i < table->size; i++) {
+        if (first_occurrence(table, i)) {
+            ruet_wq_attach(table->entries[i], port);
+        }
+    }
+    return RUET_OK;
+}
+
+static void rss_reset(RuetQp *qp)
+{
+    RuetRssTable *table = to_rss(qp)->table;
+
+    for (unsigned i = 0; qp->port && i < table->size; i++) {
+        if (first_occurrence(table, i)) {
+            ruet_wq_detach(table->entries[i]);
+        }
+    }
+}
+
+static const RuetTransport rss_transport = {
+    .name = "RSS",
+    .qp_size = sizeof(RuetRssQp),
+    .rules = { .init = RUET_QP_PORT },
+    .bind_port = rss_bind_port,
+    .reset = rss_reset,
+};
+
+bool ruet_qp_is_rss(const RuetQp *qp)
+{
+    return qp->transport == &rss_transport;
+}
+
+RuetStatus ruet_rss_start(RuetQp *qp, RuetPort *port)
+{
+    RuetStatus status = rss_bind_port(qp, port);
+
+    if (!status) {
+        qp->port = port;
+        ruet_qp_set_state(qp, RUET_QPS_RTR);
+    }
+    return status;
+}
+
+static void rss_finalize(RuetObject *obj)
+{
+    ruet_qp_finalize(obj);
+    ruet_object_put(container_of(obj, RuetRssQp, qp.obj)->table);
+}
+
+RuetStatus ruet_create_rss_qp(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_create_rss_qp *cmd = in;
+    uint32_t fields = le32_to_cpu(cmd->fields);
+    struct ruet_resp_create *resp = out;
+    RuetRssTable *table;
+    RuetRssQp *rss;
+    RuetPd *pd;
+
+    if (fields & ~(ADDRESS_FIELDS | PORT_FIELDS) ||
+        (fields & PORT_FIELDS && !(fields & ADDRESS_FIELDS))) {
+        return ruet_refuse(ctx->obj.core, RUET_ERR_UNSUPPORTED,
+                           "RSS fields 0x%x: unknown, or ports alone", fields);
+    }
+    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    table =
+        ruet_object_lookup(ctx, le32_to_cpu(cmd->table), RUET_KIND_RSS_TABLE);
+    if (!pd || !table) {
+        return RUET_ERR_HANDLE;
+    }
+
+    rss = ruet_qp_new(ctx, RUET_KIND_QP, RUET_QPT_RAW, &rss_transport, pd);
+    if (!rss) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    rss->qp.obj.finalize = rss_finalize;
+    rss->table = ruet_object_get(table);
+    rss->fields = fields;
+    ruet_toeplitz_init(&rss->toeplitz, cmd->key);
+    ruet_object_publish(&rss->qp.obj, resp);
+    resp->number = resp->handle;
+    return RUET_OK;
+}
+
+static bool hashes(const RuetRssQp *rss, unsigned field, const RuetFrame *frame,
+                   unsigned layer)
+{
+    return rss->fields & field && ruet_frame_has(frame, layer);
+}
+
+RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
+                        struct ruet_cqe *cqe)
+{
+    const struct ruet_flow_key *key = &frame->key;
+    const RuetRssQp *rss = to_rss(qp);
+    const RuetToeplitz *toeplitz = &rss->toeplitz;
+    uint32_t hash;
+    size_t size;
+
+    if (hashes(rss, RUET_RSS_IPV4, frame, RUET_LAYER_IPV4)) {
+        size = 4;
+    } else if (hashes(rss, RUET_RSS_IPV6, frame, RUET_LAYER_IPV6)) {
+        size = 16;
+    } else {
+        return &rss->table->entries[0]->qp;
+    }
+
+    hash = ruet_toeplitz(toeplitz, 0, key->src_ip, size) ^
+           ruet_toeplitz(toeplitz, size, key->dst_ip, size);
+    cqe->flags |= cpu_to_le16(RUET_CQE_HASH_L3);
+    if (hashes(rss, RUET_RSS_TCP, frame, RUET_LAYER_TCP) ||
+        hashes(rss, RUET_RSS_UDP, frame, RUET_LAYER_UDP)) {
+        hash ^= ruet_toeplitz(toeplitz, 2 * size, &key->src_port, 2) ^
+                ruet_toeplitz(toeplitz, 2 * size + 2, &key->dst_port, 2);
+        cqe->flags |= cpu_to_le16(RUET_CQE_HASH_L4);
+    }
+    cqe->rss_hash = cpu_to_le32(hash);
+    return &rss->table->entries[hash & (rss->table->size - 1)]->qp;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Sharing the card between QPs.
+ *
+ * Only the scheduler sends frames, and only between steps.  So a frame that
+ * loops back never finds its QP in the middle of something, and an answer to
+ * it waits its turn and does not recurse.
+ */
+#include "qemu/osdep.h"
+#include "device.h"
+#include "qp.h"
+
+/* Steps for one entry to the core, and for one QP before the next has a turn */
+#define BUDGET 256
+#define TURN   16
+
+void ruet_qp_unschedule(RuetQp *qp)
+{
+    if (qp->list) {
+        QTAILQ_REMOVE(qp->list, qp, link);
+        qp->list = NULL;
+    }
+}
+
+static void move_to(RuetQp *qp, RuetQpList *list)
+{
+    if (qp->list != list) {
+        ruet_qp_unschedule(qp);
+        QTAILQ_INSERT_TAIL(list, qp, link);
+        qp->list = list;
+    }
+}
+
+void ruet_qp_wake(RuetQp *qp)
+{
+    move_to(qp, &qp->obj.core->runnable);
+}
+
+static bool step(RuetQp *qp)
+{
+    const RuetTransport *transport = qp->transport;
+    RuetCore *core = qp->obj.core;
+    bool worked;
+
+    if (qp->state == RUET_QPS_ERR) {
+        if (transport->halt) {
+            transport->halt(qp);
+        }
+        return ruet_recv_flush(qp) || ruet_send_flush(qp);
+    }
+    if (qp->stale_sends) {
+        qp->stale_sends--;
+        return ruet_send_flush(qp);
+    }
+    if (qp->state == RUET_QPS_SQE) {
+        return ruet_send_flush(qp);
+    }
+    if (!ruet_qp_can_receive(qp) || !transport->step) {
+        return false;
+    }
+    if (qp->port->blocked) {
+        move_to(qp, &qp->port->parked);
+        return false;
+    }
+
+    core->tx_length = 0;
+    worked = transport->step(qp);
+    if (core->tx_length) {
+        ruet_port_transmit(qp, core->tx_frame, core->tx_length);
+    }
+    return worked;
+}
+
+/* Returns the number of steps taken. */
+static int take_turn(RuetQp *qp)
+{
+    ruet_qp_unschedule(qp);
+    for (int steps = 1; steps <= TURN; steps++) {
+        if (!step(qp)) {
+            return steps;
+        }
+    }
+    ruet_qp_wake(qp);
+    return TURN;
+}
+
+void ruet_work(RuetCore *core)
+{
+    int budget = BUDGET;
+
+    while (ruet_running(core) && !QTAILQ_EMPTY(&core->runnable)) {
+        if (budget <= 0) {
+            core->ops->defer(core->opaque);
+            break;
+        }
+        budget -= take_turn(QTAILQ_FIRST(&core->runnable));
+    }
+    if (ruet_running(core)) {
+        ruet_events_deliver(core);
+        ruet_timers_program(core);
+    }
+}
+
+void ruet_core_run(RuetCore *core)
+{
+    ruet_timers_expire(core);
+    ruet_work(core);
+}
+
+void ruet_core_resume(RuetCore *core, unsigned number)
+{
+    RuetPort *port = &core->ports[number - 1];
+
+    port->blocked = false;
+    while (!QTAILQ_EMPTY(&port->parked)) {
+        ruet_qp_wake(QTAILQ_FIRST(&port->parked));
+    }
+    ruet_work(core);
+}

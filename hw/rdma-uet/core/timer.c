@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Any number of timers, on the one that the machine provides */
+#include "qemu/osdep.h"
+#include "device.h"
+
+static RuetTimer *heap_at(GPtrArray *heap, uint32_t position)
+{
+    return heap->pdata[position - 1];
+}
+
+static void heap_put(GPtrArray *heap, uint32_t position, RuetTimer *timer)
+{
+    heap->pdata[position - 1] = timer;
+    timer->position = position;
+}
+
+/* Puts @timer into the hole at @at, moving the hole up or down to suit. */
+static void heap_settle(GPtrArray *heap, uint32_t at, RuetTimer *timer)
+{
+    while (at > 1 && heap_at(heap, at / 2)->deadline > timer->deadline) {
+        heap_put(heap, at, heap_at(heap, at / 2));
+        at /= 2;
+    }
+    for (uint32_t child = 2 * at; child <= heap->len; child = 2 * at) {
+        if (child < heap->len && heap_at(heap, child + 1)->deadline <
+                                     heap_at(heap, child)->deadline) {
+            child++;
+        }
+        if (heap_at(heap, child)->deadline >= timer->deadline) {
+            break;
+        }
+        heap_put(heap, at, heap_at(heap, child));
+        at = child;
+    }
+    heap_put(heap, at, timer);
+}
+
+void ruet_timer_start(RuetCore *core, RuetTimer *timer, int64_t delay_ns,
+                      void (*expire)(RuetTimer *timer))
+{
+    GPtrArray *heap = core->timers.heap;
+
+    timer->expire = expire;
+    timer->deadline = ruet_now(core) + delay_ns;
+    if (!timer->position) {
+        g_ptr_array_add(heap, timer);
+        timer->position = heap->len;
+    }
+    heap_settle(heap, timer->position, timer);
+}
+
+void ruet_timer_stop(RuetCore *core, RuetTimer *timer)
+{
+    GPtrArray *heap = core->timers.heap;
+    RuetTimer *last;
+
+    if (!timer->position) {
+        return;
+    }
+    last = g_ptr_array_remove_index(heap, heap->len - 1);
+    if (last != timer) {
+        heap_settle(heap, timer->position, last);
+    }
+    timer->position = 0;
+}
+
+void ruet_timers_expire(RuetCore *core)
+{
+    RuetTimers *timers = &core->timers;
+    int64_t now = ruet_now(core);
+
+    if (timers->programmed <= now) {
+        timers->programmed = RUET_NEVER;
+    }
+    while (timers->heap->len && heap_at(timers->heap, 1)->deadline <= now) {
+        RuetTimer *timer = heap_at(timers->heap, 1);
+
+        ruet_timer_stop(core, timer);
+        timer->expire(timer);
+    }
+}
+
+/*
+ * Each ACK puts a deadline back.  Following that would cost a wake-up of the
+ * machine's main loop per packet; firing early costs one per timeout period.
+ */
+void ruet_timers_program(RuetCore *core)
+{
+    RuetTimers *timers = &core->timers;
+
+    if (timers->heap->len &&
+        heap_at(timers->heap, 1)->deadline < timers->programmed) {
+        timers->programmed = heap_at(timers->heap, 1)->deadline;
+        core->ops->set_timer(core->opaque, timers->programmed);
+    }
+}
+
+void ruet_timers_init(RuetTimers *timers)
+{
+    timers->heap = g_ptr_array_new();
+    timers->programmed = RUET_NEVER;
+}
+
+void ruet_timers_finalize(RuetTimers *timers)
+{
+    g_ptr_array_free(timers->heap, true);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Work queues: receive rings for RSS, each backed by a raw QP */
+#ifndef HW_RDMA_UET_WQ_H
+#define HW_RDMA_UET_WQ_H
+
+#include "qp.h"
+
+typedef struct RuetWq {
+    RuetQp qp; /* stays in RESET until it has a port */
+    RuetWqRange *range;
+    enum ruet_wq_state wanted; /* matters only until then */
+    uint32_t rss_users;
+} RuetWq;
+
+/* The first call gives the WQ its port; later ones must name the same. */
+void ruet_wq_attach(RuetWq *wq, RuetPort *port);
+void ruet_wq_detach(RuetWq *wq);
+
+/* Ends @ctx's use of its current range of WQ numbers, if it has one. */
+void ruet_wq_range_leave(RuetContext *ctx);
+
+RuetCommandFn ruet_create_wq;
+RuetCommandFn ruet_modify_wq;
+RuetCommandFn ruet_query_wq;
+
+#endif

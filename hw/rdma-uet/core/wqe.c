@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Work requests: taking them from rings, and completing them */
+#include "qemu/osdep.h"
+#include "cq.h"
+#include "device.h"
+#include "qp.h"
+#include "stats.h"
+#include "../trace.h"
+
+#define KNOWN_SEND_FLAGS                                          \
+    (RUET_SEND_SIGNALED | RUET_SEND_SOLICITED | RUET_SEND_FENCE | \
+     RUET_SEND_INLINE | RUET_SEND_CHECKSUM)
+
+typedef struct SendEntry {
+    struct ruet_send_wqe wqe;
+    union {
+        struct ruet_sge sge[RUET_MAX_SGE];
+        uint8_t data[RUET_MAX_INLINE];
+    };
+} SendEntry;
+QEMU_BUILD_BUG_ON(sizeof(SendEntry) != RUET_MAX_SEND_STRIDE);
+
+typedef struct RecvEntry {
+    struct ruet_recv_wqe wqe;
+    struct ruet_sge sge[RUET_MAX_SGE];
+} RecvEntry;
+QEMU_BUILD_BUG_ON(sizeof(RecvEntry) != RUET_MAX_RECV_STRIDE);
+
+static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
+{
+    RuetRingResult result = ruet_ring_poll(ring, index);
+
+    if (result == RUET_RING_WAIT) {
+        return false;
+    }
+    if (result == RUET_RING_BROKEN ||
+        !ruet_ring_read(ring, index, entry, ring->stride)) {
+        ruet_qp_fatal(qp);
+        return false;
+    }
+    return true;
+}
+
+static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
+                      unsigned count, size_t room)
+{
+    sg->count = 0;
+    sg->length = 0;
+    if (count > room / sizeof(*sge)) {
+        return ruet_refuse(qp->obj.core, false,
+                           "QP 0x%x: num_sge %u: the stride holds %zu",
+                           qp->obj.handle, count, room / sizeof(*sge));
+    }
+    for (; sg->count < count; sge++) {
+        sg->sge[sg->count++] = (RuetSge){
+            .addr = le64_to_cpu(sge->addr),
+            .length = le32_to_cpu(sge->length),
+            .key = le32_to_cpu(sge->key),
+        };
+        sg->length += le32_to_cpu(sge->length);
+    }
+    return true;
+}
+
+static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
+                                 const SendEntry *entry)
+{
+    size_t room = qp->sq.stride - sizeof(entry->wqe);
+    bool into_guest = send->opcode == RUET_OP_READ;
+    RuetCore *core = qp->obj.core;
+
+    if (send->flags & RUET_SEND_INLINE) {
+        uint16_t length = le16_to_cpu(entry->wqe.inline_length);
+
+        if (into_guest || length > room) {
+            return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
+                               "QP 0x%x: %u inline bytes: the stride holds "
+                               "%zu, and a read has none",
+                               qp->obj.handle, length, room);
+        }
+        memcpy(send->data, entry->data, length);
+        send->length = length;
+        return RUET_WC_SUCCESS;
+    }
+
+    if (!load_sges(qp, &send->sg, entry->sge, entry->wqe.num_sge, room)) {
+        return RUET_WC_LOC_QP_OP_ERR;
+    }
+    if (send->sg.length > RUET_MAX_MESSAGE) {
+        return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
+                           "QP 0x%x: message of %" PRIu64 " bytes: over 2 GiB",
+                           qp->obj.handle, send->sg.length);
+    }
+    send->length = send->sg.length;
+    return ruet_sg_check(qp, &send->sg,
+                         into_guest ? RUET_ACCESS_LOCAL_WRITE : 0) ?
+               RUET_WC_SUCCESS :
+               RUET_WC_LOC_PROT_ERR;
+}
+
+static RuetWcStatus load_send(RuetQp *qp, RuetSend *send,
+                              const SendEntry *entry)
+{
+    const struct ruet_send_wqe *wqe = &entry->wqe;
+
+    if (wqe->opcode >= 32 || !(qp->transport->opcodes & BIT(wqe->opcode)) ||
+        send->flags & ~KNOWN_SEND_FLAGS) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
+                           "QP 0x%x: opcode %u, flags 0x%x: not for a %s QP",
+                           qp->obj.handle, wqe->opcode, send->flags,
+                           qp->transport->name);
+    }
+    send->imm = wqe->imm;
+    send->remote_addr = le64_to_cpu(wqe->remote_addr);
+    send->remote_key = le64_to_cpu(wqe->remote_key);
+    send->ah = le32_to_cpu(wqe->ah);
+    send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
+    send->qkey = le32_to_cpu(wqe->qkey);
+    return load_message(qp, send, entry);
+}
+
+bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send)
+{
+    SendEntry entry;
+
+    if (!read_entry(qp, &qp->sq, index, &entry)) {
+        return false;
+    }
+    send->index = index;
+    send->id = le32_to_cpu(entry.wqe.id);
+    send->opcode = entry.wqe.opcode;
+    send->flags = le16_to_cpu(entry.wqe.flags);
+    send->length = 0;
+    send->status = load_send(qp, send, &entry);
+    trace_rdma_uet_send_fetch(qp->obj.handle, index, send->id, send->opcode,
+                              send->length);
+    return true;
+}
+
+bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
+                    void *buf, size_t len)
+{
+    if (send->flags & RUET_SEND_INLINE) {
+        memcpy(buf, send->data + offset, len);
+        return true;
+    }
+    return ruet_sg_copy(qp, &send->sg, offset, buf, len, RUET_FROM_GUEST);
+}
+
+static void complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
+                     bool solicited)
+{
+    cqe->queue = cpu_to_le32(qp->obj.handle);
+    if (cqe->status && cqe->status != RUET_WC_FLUSH_ERR && qp->port) {
+        ruet_count(qp->port, qp, RUET_STAT_ERROR_COMPLETIONS, 1);
+    }
+    if (!ruet_cq_push(cq, cqe, solicited)) {
+        ruet_qp_fatal(qp);
+    }
+}
+
+void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
+                        uint32_t length, bool signaled, RuetWcStatus status)
+{
+    struct ruet_cqe cqe = {
+        .id = cpu_to_le32(id),
+        .length = cpu_to_le32(status ? 0 : length),
+        .opcode = opcode & ~RUET_OP_RECV,
+        .status = status,
+    };
+
+    qp->sq.index++;
+    if (signaled || status) {
+        complete(qp, qp->send_cq, &cqe, false);
+    }
+    if (status && status != RUET_WC_FLUSH_ERR && qp->state != RUET_QPS_ERR) {
+        ruet_qp_set_state(qp, qp->transport->send_error_state);
+    }
+}
+
+void ruet_send_finish(RuetQp *qp, const RuetSend *send, RuetWcStatus status)
+{
+    ruet_send_complete(qp, send->id, send->opcode, send->length,
+                       send->flags & RUET_SEND_SIGNALED, status);
+}
+
+bool ruet_send_step(RuetQp *qp,
+                    RuetWcStatus (*build)(RuetQp *qp, const RuetSend *send))
+{
+    RuetSend send;
+
+    if (qp->state != RUET_QPS_RTS ||
+        !ruet_send_fetch(qp, qp->sq.index, &send)) {
+        return false;
+    }
+    ruet_send_finish(qp, &send, send.status ?: build(qp, &send));
+    return true;
+}
+
+bool ruet_send_flush(RuetQp *qp)
+{
+    SendEntry entry;
+
+    if (!read_entry(qp, &qp->sq, qp->sq.index, &entry)) {
+        return false;
+    }
+    ruet_send_complete(qp, le32_to_cpu(entry.wqe.id), entry.wqe.opcode, 0, true,
+                       RUET_WC_FLUSH_ERR);
+    return true;
+}
+
+bool ruet_recv_hold(RuetQp *qp)
+{
+    RuetRecv *recv = &qp->recv;
+    RecvEntry entry;
+
+    if (recv->held) {
+        return true;
+    }
+    if (!read_entry(qp, &qp->rq, qp->rq.index, &entry)) {
+        return false;
+    }
+    qp->rq.index++;
+    recv->held = true;
+    recv->id = le32_to_cpu(entry.wqe.id);
+    recv->status = RUET_WC_FLUSH_ERR;
+    recv->malformed = !load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge,
+                                 qp->rq.stride - sizeof(entry.wqe));
+    return true;
+}
+
+RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
+                             size_t len)
+{
+    RuetRecv *recv = &qp->recv;
+
+    if (recv->malformed) {
+        return RUET_WC_LOC_QP_OP_ERR;
+    }
+    if (offset + len > MIN(recv->sg.length, RUET_MAX_MESSAGE)) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
+                           "QP 0x%x: receive of %" PRIu64
+                           " bytes: the message has %" PRIu64 " or more",
+                           qp->obj.handle, recv->sg.length, offset + len);
+    }
+    return ruet_sg_copy(qp, &recv->sg, offset, (void *)buf, len,
+                        RUET_TO_GUEST_ORDERED) ?
+               RUET_WC_SUCCESS :
+               RUET_WC_LOC_PROT_ERR;
+}
+
+void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited)
+{
+    qp->recv.held = false;
+    cqe->id = cpu_to_le32(qp->recv.id);
+    cqe->opcode |= RUET_OP_RECV;
+    complete(qp, qp->recv_cq, cqe, solicited);
+}
+
+void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)
+{
+    struct ruet_cqe cqe = { .status = status };
+
+    ruet_recv_complete(qp, &cqe, false);
+}
+
+bool ruet_recv_flush(RuetQp *qp)
+{
+    if (!ruet_recv_hold(qp)) {
+        return false;
+    }
+    ruet_recv_reject(qp, qp->recv.status);
+    return true;
+}

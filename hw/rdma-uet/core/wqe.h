@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Work requests: taking them from rings, and completing them */
+#ifndef HW_RDMA_UET_WQE_H
+#define HW_RDMA_UET_WQE_H
+
+#include "memory.h"
+#include "ring.h"
+
+/* A private copy of a send ring's entry, in host byte order. */
+typedef struct RuetSend {
+    uint32_t index; /* in the ring */
+    uint32_t id;
+    uint32_t length;
+    uint16_t flags;
+    uint8_t opcode;
+    /* What is wrong with it, if anything; then only the above is valid. */
+    RuetWcStatus status;
+    ruet_be32 imm;
+    uint64_t remote_addr;
+    uint64_t remote_key;
+    uint32_t ah;
+    uint32_t dest_qpn;
+    uint32_t qkey;
+    union {
+        RuetSgList sg;
+        uint8_t data[RUET_MAX_INLINE];
+    };
+} RuetSend;
+
+/* The receive request that the next or current message goes to. */
+typedef struct RuetRecv {
+    bool held;
+    bool malformed;
+    uint32_t id;
+    /* What it completes with if the QP fails while it is held. */
+    RuetWcStatus status;
+    RuetSgList sg;
+} RuetRecv;
+
+/*
+ * Copies and checks entry @index of the send ring.  False means that there is
+ * none, or that the ring is broken, in which case the QP has failed.
+ */
+bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send);
+/* Copies part of a request's message. */
+bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
+                    void *buf, size_t len);
+/* Finishes the oldest send.  A failure ends the QP's sending. */
+void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
+                        uint32_t length, bool signaled, RuetWcStatus status);
+/* The same, for a transport that has one request in hand at a time. */
+void ruet_send_finish(RuetQp *qp, const RuetSend *send, RuetWcStatus status);
+/* The step of a transport whose requests each make one frame, by @build. */
+bool ruet_send_step(RuetQp *qp,
+                    RuetWcStatus (*build)(RuetQp *qp, const RuetSend *send));
+
+/* Makes sure that qp->recv holds a request.  False is as for a fetch. */
+bool ruet_recv_hold(RuetQp *qp);
+/* Writes part of a message.  RUET_WC_LOC_LEN_ERR means that it wrote nothing.
+ */
+RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
+                             size_t len);
+/* Finishes qp->recv.  The caller has filled in what is known of the message. */
+void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited);
+/* Finishes qp->recv with an error, and leaves the QP's state alone. */
+void ruet_recv_reject(RuetQp *qp, RuetWcStatus status);
+
+/* Complete one request of a failed QP each, and say whether there was one. */
+bool ruet_send_flush(RuetQp *qp);
+bool ruet_recv_flush(RuetQp *qp);
+
+#endif

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The rdma-uet ports, as QEMU NICs */
+#include "qemu/osdep.h"
+#include "qemu/main-loop.h"
+#include "pci.h"
+
+/*
+ * libslirp and hubs can call back from within a send.  The core cannot be
+ * entered then, so the frame stays in the net layer's queue for a moment.
+ */
+static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
+{
+    RdmaUetNic *nic = qemu_get_nic_opaque(nc);
+    RdmaUetState *s = nic->state;
+
+    if (s->transmitting) {
+        nic->receive_held = true;
+        qemu_bh_schedule(s->bh);
+        return 0;
+    }
+    ruet_core_receive(s->core, nic->number, buf, size);
+    /* 0 would ask for the frame again, and an empty one is done with too. */
+    return size ?: -1;
+}
+
+static void nic_sent(NetClientState *nc, ssize_t len)
+{
+    RdmaUetNic *nic = qemu_get_nic_opaque(nc);
+
+    nic->sent = true;
+    qemu_bh_schedule(nic->state->bh);
+}
+
+bool rdma_uet_transmit(void *opaque, unsigned port, const uint8_t *frame,
+                       size_t len)
+{
+    RdmaUetState *s = opaque;
+    NetClientState *nc = qemu_get_queue(s->nics[port - 1].nic);
+    bool more;
+
+    s->transmitting = true;
+    more = qemu_send_packet_async(nc, frame, len, nic_sent);
+    s->transmitting = false;
+    return more;
+}
+
+static void nic_link_changed(NetClientState *nc)
+{
+    RdmaUetNic *nic = qemu_get_nic_opaque(nc);
+
+    qemu_bh_schedule(nic->state->bh);
+}
+
+void rdma_uet_nic_catch_up(RdmaUetNic *nic)
+{
+    NetClientState *nc = qemu_get_queue(nic->nic);
+    RuetCore *core = nic->state->core;
+
+    ruet_core_set_link(core, nic->number, !nc->link_down);
+    if (nic->sent) {
+        nic->sent = false;
+        ruet_core_resume(core, nic->number);
+    }
+    if (nic->receive_held) {
+        nic->receive_held = false;
+        qemu_flush_queued_packets(nc);
+    }
+}
+
+static NetClientInfo nic_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = nic_receive,
+    .link_status_changed = nic_link_changed,
+};
+
+/* For set_link, the first port has the device's id and the second "ID.2". */
+void rdma_uet_nic_init(RdmaUetState *s, unsigned number)
+{
+    RdmaUetNic *nic = &s->nics[number - 1];
+    DeviceState *dev = DEVICE(s);
+    g_autofree char *name = NULL;
+
+    if (dev->id && number > 1) {
+        name = g_strdup_printf("%s.%u", dev->id, number);
+    }
+    nic->state = s;
+    nic->number = number;
+    qemu_macaddr_default_if_unset(&nic->conf.macaddr);
+    memcpy(s->config.mac[number - 1], nic->conf.macaddr.a, sizeof(MACAddr));
+    nic->nic = qemu_new_nic(&nic_info, &nic->conf, TYPE_RDMA_UET,
+                            name ?: dev->id, &dev->mem_reentrancy_guard, nic);
+    qemu_format_nic_info_str(qemu_get_queue(nic->nic), nic->conf.macaddr.a);
+}

@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The rdma-uet PCI device: an RDMA NIC with RoCEv2, RSS and flow steering.
+ *
+ *   -netdev dgram,id=wire,... -device rdma-uet,netdev=wire
+ *
+ * docs/device.md lists the properties.  The card itself is in core/; this file
+ * gives it DMA, interrupts and time.  Everything runs under the BQL.
+ */
+#include "qemu/osdep.h"
+#include "qemu/host-utils.h"
+#include "qemu/main-loop.h"
+#include "qemu/module.h"
+#include "qemu/timer.h"
+#include "qapi/error.h"
+#include "hw/pci/msix.h"
+#include "hw/pci/pcie.h"
+#include "hw/qdev-properties.h"
+#include "migration/vmstate.h"
+#include "net/eth.h"
+#include "system/runstate.h"
+#include "pci.h"
+
+#define MAX_ACK_TIMEOUT_FLOOR_MS 60000
+#define MIN_HOST_MEMORY          MiB
+
+/* DMA reaches RAM alone, so it can never come back in through a register. */
+static const MemTxAttrs dma_attrs = { .memory = true };
+
+static bool rdma_uet_dma_read(void *opaque, uint64_t addr, void *buf,
+                              size_t len)
+{
+    return pci_dma_rw(opaque, addr, buf, len, DMA_DIRECTION_TO_DEVICE,
+                      dma_attrs) == MEMTX_OK;
+}
+
+static bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
+                               size_t len)
+{
+    return pci_dma_rw(opaque, addr, (void *)buf, len, DMA_DIRECTION_FROM_DEVICE,
+                      dma_attrs) == MEMTX_OK;
+}
+
+static void rdma_uet_interrupt(void *opaque, unsigned vector)
+{
+    if (msix_enabled(opaque)) {
+        msix_notify(opaque, vector);
+    }
+}
+
+static int64_t rdma_uet_now(void *opaque)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+static void rdma_uet_set_timer(void *opaque, int64_t deadline)
+{
+    RdmaUetState *s = opaque;
+
+    timer_mod(s->timer, deadline);
+}
+
+static void rdma_uet_defer(void *opaque)
+{
+    RdmaUetState *s = opaque;
+
+    qemu_bh_schedule(s->bh);
+}
+
+static const RuetOps rdma_uet_ops = {
+    .dma_read = rdma_uet_dma_read,
+    .dma_write = rdma_uet_dma_write,
+    .interrupt = rdma_uet_interrupt,
+    .transmit = rdma_uet_transmit,
+    .now = rdma_uet_now,
+    .set_timer = rdma_uet_set_timer,
+    .defer = rdma_uet_defer,
+};
+
+static void rdma_uet_run(void *opaque)
+{
+    RdmaUetState *s = opaque;
+
+    /* A stopped VM's memory must not change; starting it brings us back. */
+    if (!runstate_is_running()) {
+        return;
+    }
+    for (unsigned i = 0; i < s->config.ports; i++) {
+        rdma_uet_nic_catch_up(&s->nics[i]);
+    }
+    ruet_core_run(s->core);
+}
+
+/* The guard stops an MSI-X message that is aimed at our own BARs. */
+static void rdma_uet_timer(void *opaque)
+{
+    MemReentrancyGuard *guard = &DEVICE(opaque)->mem_reentrancy_guard;
+
+    guard->engaged_in_io = true;
+    rdma_uet_run(opaque);
+    guard->engaged_in_io = false;
+}
+
+static void rdma_uet_vm_state(void *opaque, bool running, RunState state)
+{
+    if (running) {
+        rdma_uet_defer(opaque);
+    }
+}
+
+static uint64_t rdma_uet_register_read(void *opaque, hwaddr addr, unsigned size)
+{
+    RdmaUetState *s = opaque;
+
+    return ruet_core_read_register(s->core, addr, size);
+}
+
+static void rdma_uet_register_write(void *opaque, hwaddr addr, uint64_t value,
+                                    unsigned size)
+{
+    RdmaUetState *s = opaque;
+
+    ruet_core_write_register(s->core, addr, value, size);
+}
+
+static uint64_t rdma_uet_doorbell_read(void *opaque, hwaddr addr, unsigned size)
+{
+    return 0;
+}
+
+static void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
+                                    unsigned size)
+{
+    RdmaUetState *s = opaque;
+
+    ruet_core_write_doorbell(s->core, addr, value, size);
+}
+
+/* The core sees each access whole, and refuses the odd ones itself. */
+#define ANY_ACCESS \
+    { .min_access_size = 1, .max_access_size = 8, .unaligned = true }
+
+static const MemoryRegionOps rdma_uet_register_ops = {
+    .read = rdma_uet_register_read,
+    .write = rdma_uet_register_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = ANY_ACCESS,
+    .impl = ANY_ACCESS,
+};
+
+static const MemoryRegionOps rdma_uet_doorbell_ops = {
+    .read = rdma_uet_doorbell_read,
+    .write = rdma_uet_doorbell_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = ANY_ACCESS,
+    .impl = ANY_ACCESS,
+};
+
+static bool check_range(const char *name, uint64_t value, uint64_t min,
+                        uint64_t max, Error **errp)
+{
+    if (value < min || value > max) {
+        error_setg(errp, "%s must be from %" PRIu64 " to %" PRIu64, name, min,
+                   max);
+        return false;
+    }
+    return true;
+}
+
+static bool check_port(RdmaUetState *s, unsigned index, Error **errp)
+{
+    const NICConf *conf = &s->nics[index].conf;
+    bool has_mac = memcmp(&conf->macaddr, &(MACAddr){ 0 }, sizeof(MACAddr));
+    const char *suffix = index ? "2" : "";
+
+    if (index >= s->config.ports && (conf->peers.queues || has_mac)) {
+        error_setg(errp, "%s2 needs ports=2", has_mac ? "mac" : "netdev");
+    } else if (conf->peers.queues > 1) {
+        error_setg(errp, "netdev%s must have a single queue", suffix);
+    } else if (is_multicast_ether_addr(conf->macaddr.a)) {
+        error_setg(errp, "mac%s must be a unicast address", suffix);
+    } else if (index && has_mac &&
+               !memcmp(&conf->macaddr, &s->nics[0].conf.macaddr,
+                       sizeof(MACAddr))) {
+        error_setg(errp, "mac2 must differ from mac");
+    } else if (index && conf->peers.queues &&
+               conf->peers.ncs[0] == s->nics[0].conf.peers.ncs[0]) {
+        error_setg(errp, "netdev2 must differ from netdev");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static bool check_properties(RdmaUetState *s, Error **errp)
+{
+    const RuetConfig *config = &s->config;
+
+    if (config->max_host_memory < MIN_HOST_MEMORY) {
+        error_setg(errp, "max-host-memory must be at least 1M");
+        return false;
+    }
+    return check_range("ports", config->ports, 1, RUET_MAX_PORTS, errp) &&
+           check_range("max-contexts", config->max_contexts, 2,
+                       RUET_MAX_CONTEXTS, errp) &&
+           check_range("send-window", config->send_window, RUET_MIN_SEND_WINDOW,
+                       RUET_MAX_SEND_WINDOW, errp) &&
+           check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
+                       MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
+           check_port(s, 0, errp) && check_port(s, 1, errp);
+}
+
+static void rdma_uet_init_bars(RdmaUetState *s)
+{
+    PCIDevice *pdev = PCI_DEVICE(s);
+
+    memory_region_init_io(&s->registers, OBJECT(s), &rdma_uet_register_ops, s,
+                          "rdma-uet-registers", RUET_REGISTERS_SIZE);
+    pci_register_bar(pdev, RUET_BAR_REGISTERS, PCI_BASE_ADDRESS_SPACE_MEMORY,
+                     &s->registers);
+    memory_region_init_io(&s->doorbells, OBJECT(s), &rdma_uet_doorbell_ops, s,
+                          "rdma-uet-doorbells",
+                          pow2ceil(s->config.max_contexts) *
+                              RUET_DOORBELL_PAGE_SIZE);
+    pci_register_bar(pdev, RUET_BAR_DOORBELLS,
+                     PCI_BASE_ADDRESS_SPACE_MEMORY |
+                         PCI_BASE_ADDRESS_MEM_TYPE_64,
+                     &s->doorbells);
+}
+
+static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
+{
+    RdmaUetState *s = RDMA_UET(pdev);
+
+    if (!check_properties(s, errp) ||
+        msix_init_exclusive_bar(pdev, RUET_MSIX_VECTORS, RUET_BAR_MSIX, errp)) {
+        return;
+    }
+    if (pcie_endpoint_cap_init(pdev, 0) < 0) {
+        error_setg(errp, "cannot add the PCI Express capability");
+        msix_uninit_exclusive_bar(pdev);
+        return;
+    }
+    pcie_cap_flr_init(pdev);
+    for (unsigned vector = 0; vector < RUET_MSIX_VECTORS; vector++) {
+        msix_vector_use(pdev, vector);
+    }
+    rdma_uet_init_bars(s);
+
+    for (unsigned port = 1; port <= s->config.ports; port++) {
+        rdma_uet_nic_init(s, port);
+    }
+    s->core = ruet_core_new(&s->config, &rdma_uet_ops, s);
+    s->bh =
+        qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
+    s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_timer, s);
+    s->vm_state = qemu_add_vm_change_state_handler(rdma_uet_vm_state, s);
+}
+
+static void rdma_uet_exit(PCIDevice *pdev)
+{
+    RdmaUetState *s = RDMA_UET(pdev);
+
+    for (unsigned i = 0; i < s->config.ports; i++) {
+        qemu_purge_queued_packets(qemu_get_queue(s->nics[i].nic));
+        qemu_del_nic(s->nics[i].nic);
+    }
+    qemu_del_vm_change_state_handler(s->vm_state);
+    ruet_core_free(s->core);
+    timer_free(s->timer);
+    qemu_bh_delete(s->bh);
+    pcie_cap_exit(pdev);
+    msix_uninit_exclusive_bar(pdev);
+}
+
+static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
+                                  uint32_t value, int len)
+{
+    pci_default_write_config(pdev, addr, value, len);
+    pcie_cap_flr_write_config(pdev, addr, value, len);
+}
+
+static void rdma_uet_reset_hold(Object *obj, ResetType type)
+{
+    ruet_core_reset(RDMA_UET(obj)->core);
+}
+
+static const VMStateDescription rdma_uet_vmstate = {
+    .name = TYPE_RDMA_UET,
+    .unmigratable = true,
+};
+
+static const Property rdma_uet_properties[] = {
+    DEFINE_NIC_PROPERTIES(RdmaUetState, nics[0].conf),
+    DEFINE_PROP_MACADDR("mac2", RdmaUetState, nics[1].conf.macaddr),
+    DEFINE_PROP_NETDEV("netdev2", RdmaUetState, nics[1].conf.peers),
+    DEFINE_PROP_UINT8("ports", RdmaUetState, config.ports, 1),
+    DEFINE_PROP_UINT32("max-contexts", RdmaUetState, config.max_contexts,
+                       RUET_MAX_CONTEXTS),
+    DEFINE_PROP_UINT32("send-window", RdmaUetState, config.send_window,
+                       RUET_DEFAULT_SEND_WINDOW),
+    DEFINE_PROP_UINT32("ack-timeout-floor-ms", RdmaUetState,
+                       config.ack_timeout_floor_ms,
+                       RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
+    DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
+                     RUET_DEFAULT_MAX_HOST_MEMORY),
+};
+
+static void rdma_uet_class_init(ObjectClass *klass, void *data)
+{
+    ResettableClass *rc = RESETTABLE_CLASS(klass);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
+    DeviceClass *dc = DEVICE_CLASS(klass);
+
+    pc->realize = rdma_uet_realize;
+    pc->exit = rdma_uet_exit;
+    pc->config_write = rdma_uet_write_config;
+    pc->vendor_id = RUET_PCI_VENDOR_ID;
+    pc->device_id = RUET_PCI_DEVICE_ID;
+    pc->revision = RUET_PCI_REVISION;
+    pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
+    rc->phases.hold = rdma_uet_reset_hold;
+    dc->desc = "RDMA NIC with RoCEv2, RSS and flow steering";
+    dc->vmsd = &rdma_uet_vmstate;
+    device_class_set_props(dc, rdma_uet_properties);
+    set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
+}
+
+static const TypeInfo rdma_uet_types[] = {
+    {
+        .name = TYPE_RDMA_UET,
+        .parent = TYPE_PCI_DEVICE,
+        .instance_size = sizeof(RdmaUetState),
+        .class_init = rdma_uet_class_init,
+        .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, {} },
+    },
+};
+
+DEFINE_TYPES(rdma_uet_types)

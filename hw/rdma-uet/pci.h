@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The rdma-uet PCI device: the machine that the core runs in */
+#ifndef HW_RDMA_UET_PCI_H
+#define HW_RDMA_UET_PCI_H
+
+#include "hw/pci/pci_device.h"
+#include "net/net.h"
+#include "core/core.h"
+
+#define TYPE_RDMA_UET "rdma-uet"
+OBJECT_DECLARE_SIMPLE_TYPE(RdmaUetState, RDMA_UET)
+
+typedef struct RdmaUetNic {
+    RdmaUetState *state;
+    unsigned number;
+    NICConf conf;
+    NICState *nic;
+    /* What the net layer said while the core could not be told. */
+    bool receive_held;
+    bool sent;
+} RdmaUetNic;
+
+struct RdmaUetState {
+    PCIDevice parent_obj;
+
+    RuetConfig config;
+    RuetCore *core;
+    RdmaUetNic nics[RUET_MAX_PORTS];
+    MemoryRegion registers;
+    MemoryRegion doorbells;
+    QEMUBH *bh;
+    QEMUTimer *timer;
+    VMChangeStateEntry *vm_state;
+    /* The core is sending a frame, and a back end may answer at once. */
+    bool transmitting;
+};
+
+void rdma_uet_nic_init(RdmaUetState *s, unsigned number);
+/* Tells the core what it missed while it was busy. */
+void rdma_uet_nic_catch_up(RdmaUetNic *nic);
+bool rdma_uet_transmit(void *opaque, unsigned port, const uint8_t *frame,
+                       size_t len);
+
+#endif

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The RC completer: responses, timeouts and retries (IBA 9.7.5 to 9.7.8) */
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "../core/stats.h"
+#include "connection.h"
+#include "../trace.h"
+
+#define ACK_TIMEOUT_UNIT_NS 4096LL
+#define RNR_RETRY_FOREVER   7
+
+static RoceRequest *oldest(RoceQp *rq)
+{
+    return roce_request(rq, rq->qp.sq.index);
+}
+
+void roce_completer_retire(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+    RuetQp *qp = &rq->qp;
+
+    while (qp->state != RUET_QPS_ERR && qp->sq.index != req->fetched) {
+        RoceRequest *request = oldest(rq);
+        bool done = !roce_psn_before(req->unacked_psn, request->end_psn);
+
+        if (!done && !request->status) {
+            break;
+        }
+        req->reading.valid = false;
+        ruet_send_complete(qp, request->id, request->opcode, request->length,
+                           request->signaled,
+                           done ? RUET_WC_SUCCESS : request->status);
+    }
+}
+
+static void fail_oldest(RoceQp *rq, RuetWcStatus status)
+{
+    oldest(rq)->status = status;
+    roce_completer_retire(rq);
+}
+
+/* Leaves nothing in flight, so that sending resumes at unacked_psn. */
+static void restart_at_unacked(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+
+    req->next_psn = req->unacked_psn;
+    req->current = rq->qp.sq.index;
+    req->reads = 0;
+    req->burst = 0;
+}
+
+/* Brings the window and the timer into line with what is in flight. */
+static void settle(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+    uint32_t in_flight = req->next_psn - req->unacked_psn;
+
+    roce_window_trim(&rq->qp.port->window, &req->share, in_flight + req->burst);
+    req->rnr_wait = false;
+    if (in_flight) {
+        roce_completer_start_timer(rq);
+    } else {
+        ruet_timer_stop(rq->qp.obj.core, &req->timer);
+    }
+    ruet_qp_wake(&rq->qp);
+}
+
+static void go_back(RoceQp *rq)
+{
+    trace_rdma_uet_roce_go_back(rq->qp.obj.handle, rq->requester.unacked_psn);
+    rq->requester.went_back = true;
+    restart_at_unacked(rq);
+    settle(rq);
+}
+
+static void retry(RoceQp *rq)
+{
+    if (rq->requester.retries++ >= rq->qp.attr.retry_count) {
+        fail_oldest(rq, RUET_WC_RETRY_EXC_ERR);
+        return;
+    }
+    roce_window_lost(&rq->qp.port->window);
+    go_back(rq);
+}
+
+/* The peer says, or its responses show, that unacked_psn was lost. */
+static void sequence_error(RoceQp *rq)
+{
+    if (!rq->requester.went_back) {
+        retry(rq);
+    }
+}
+
+static void time_is_up(RuetTimer *timer)
+{
+    RoceQp *rq = container_of(timer, RoceQp, requester.timer);
+
+    if (rq->qp.state == RUET_QPS_ERR) {
+        return;
+    }
+    if (rq->requester.rnr_wait) {
+        settle(rq);
+        return;
+    }
+    ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACK_TIMEOUTS, 1);
+    retry(rq);
+}
+
+void roce_completer_start_timer(RoceQp *rq)
+{
+    RuetCore *core = rq->qp.obj.core;
+    int64_t floor = (int64_t)core->config.ack_timeout_floor_ms * SCALE_MS;
+    uint8_t timeout = rq->qp.attr.timeout;
+
+    if (timeout) { /* 0 means for ever */
+        ruet_timer_start(core, &rq->requester.timer,
+                         MAX(ACK_TIMEOUT_UNIT_NS << timeout, floor),
+                         time_is_up);
+    } else {
+        ruet_timer_stop(core, &rq->requester.timer);
+    }
+}
+
+/* Everything before @psn has been carried out. */
+static void progress(RoceQp *rq, uint32_t psn)
+{
+    RoceRequester *req = &rq->requester;
+
+    roce_window_acknowledged(&rq->qp.port->window, psn - req->unacked_psn);
+    req->unacked_psn = psn;
+    req->retries = req->rnr_retries = 0;
+    req->went_back = false;
+    roce_completer_retire(rq);
+    /* Answers to the first try can overtake the second. */
+    if (roce_psn_before(req->next_psn, psn)) {
+        restart_at_unacked(rq);
+    }
+    settle(rq);
+}
+
+/*
+ * Acknowledges the sends and writes before @psn.  Only its own data completes
+ * a read, so this stops at one, and returns false.
+ */
+static bool acknowledge(RoceQp *rq, uint32_t psn)
+{
+    RoceRequester *req = &rq->requester;
+    uint32_t reached = req->unacked_psn;
+
+    for (uint32_t i = rq->qp.sq.index; reached != psn; i++) {
+        const RoceRequest *request = roce_request(rq, i);
+
+        if (request->opcode == RUET_OP_READ) {
+            break;
+        }
+        reached =
+            roce_psn_before(psn, request->end_psn) ? psn : request->end_psn;
+    }
+    if (reached != req->unacked_psn) {
+        progress(rq, reached);
+    }
+    return reached == psn;
+}
+
+static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
+                                    uint32_t psn)
+{
+    RoceRequest *request = oldest(rq);
+    uint32_t offset = (psn - request->first_psn) * roce_path_mtu(rq);
+    const RuetSend *send;
+
+    if (request->opcode != RUET_OP_READ || !(packet->traits & ROCE_IS_READ) ||
+        packet->length != MIN(request->length - offset, roce_path_mtu(rq)) ||
+        !!(packet->traits & ROCE_IS_LAST) !=
+            (psn + 1 == roce_read_end(rq, request, psn))) {
+        return RUET_WC_BAD_RESP_ERR;
+    }
+    send = roce_request_load(rq, &rq->requester.reading, rq->qp.sq.index);
+    if (!send) {
+        return request->status;
+    }
+    return ruet_sg_copy(&rq->qp, &send->sg, offset, (void *)packet->payload,
+                        packet->length, RUET_TO_GUEST_ORDERED) ?
+               RUET_WC_SUCCESS :
+               RUET_WC_LOC_PROT_ERR;
+}
+
+static void read_response(RoceQp *rq, const RocePacket *packet, uint32_t psn)
+{
+    RoceRequester *req = &rq->requester;
+    RuetWcStatus status = place_read_data(rq, packet, psn);
+
+    if (status) {
+        fail_oldest(rq, status);
+        return;
+    }
+    if (packet->traits & ROCE_IS_LAST && roce_psn_before(psn, req->next_psn)) {
+        req->reads--;
+    }
+    progress(rq, psn + 1);
+}
+
+/* IBA table 45: 10 us, 20 us, then alternate steps of 3/2 and 4/3. */
+static int64_t rnr_delay_ns(unsigned code)
+{
+    code = code ?: 32;
+    if (code == 1) {
+        return 10 * SCALE_US;
+    }
+    return (code % 2 ? 15LL : 10LL) * SCALE_US << code / 2;
+}
+
+static void rnr_nak(RoceQp *rq, unsigned code)
+{
+    RoceRequester *req = &rq->requester;
+    uint8_t limit = rq->qp.attr.rnr_retry;
+
+    ruet_count(rq->qp.port, &rq->qp, RUET_STAT_RNR_NAKS_RECEIVED, 1);
+    if (req->rnr_wait) {
+        return;
+    }
+    if (limit != RNR_RETRY_FOREVER && req->rnr_retries++ >= limit) {
+        fail_oldest(rq, RUET_WC_RNR_RETRY_EXC_ERR);
+        return;
+    }
+    go_back(rq);
+    req->retries = 0; /* the peer is alive */
+    req->rnr_wait = true;
+    ruet_timer_start(rq->qp.obj.core, &req->timer, rnr_delay_ns(code),
+                     time_is_up);
+}
+
+static RuetWcStatus nak_status(uint8_t syndrome)
+{
+    switch (syndrome) {
+    case ROCE_NAK_INVALID_REQUEST:
+        return RUET_WC_REM_INV_REQ_ERR;
+    case ROCE_NAK_ACCESS:
+        return RUET_WC_REM_ACCESS_ERR;
+    case ROCE_NAK_OPERATION:
+        return RUET_WC_REM_OP_ERR;
+    default:
+        return RUET_WC_SUCCESS;
+    }
+}
+
+static bool well_formed(const RocePacket *packet)
+{
+    uint8_t type = packet->syndrome & ~ROCE_SYNDROME_DETAIL;
+
+    if (packet->opcode != ROCE_ACKNOWLEDGE) {
+        return type == ROCE_ACK;
+    }
+    return !packet->length && (type == ROCE_ACK || type == ROCE_RNR_NAK ||
+                               packet->syndrome == ROCE_NAK_SEQUENCE ||
+                               nak_status(packet->syndrome));
+}
+
+void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
+{
+    RoceRequester *req = &rq->requester;
+    uint32_t psn = roce_psn_expand(packet->psn, req->unacked_psn);
+    uint8_t type = packet->syndrome & ~ROCE_SYNDROME_DETAIL;
+    bool ack = packet->opcode == ROCE_ACKNOWLEDGE && type == ROCE_ACK;
+    RuetQp *qp = &rq->qp;
+    bool reached;
+
+    if (!well_formed(packet)) {
+        ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_MALFORMED);
+        return;
+    }
+    if (psn - req->unacked_psn >= req->high_psn - req->unacked_psn) {
+        ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_STALE_RESPONSE);
+        return;
+    }
+    if (packet->syndrome == ROCE_NAK_SEQUENCE) {
+        ruet_count(qp->port, qp, RUET_STAT_SEQUENCE_NAKS_RECEIVED, 1);
+    }
+
+    /* Every response acknowledges what came before it; an ACK, itself too. */
+    reached = acknowledge(rq, psn + ack);
+    if (qp->state == RUET_QPS_ERR || (ack && reached)) {
+        return;
+    }
+
+    if (nak_status(packet->syndrome) &&
+        roce_psn_before(psn, oldest(rq)->end_psn)) {
+        fail_oldest(rq, nak_status(packet->syndrome));
+    } else if (!reached || packet->syndrome == ROCE_NAK_SEQUENCE) {
+        sequence_error(rq);
+    } else if (type == ROCE_RNR_NAK) {
+        rnr_nak(rq, packet->syndrome & ROCE_SYNDROME_DETAIL);
+    } else {
+        read_response(rq, packet, psn);
+    }
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* RC and UC QPs, as transports */
+#include "qemu/osdep.h"
+#include "connection.h"
+#include "roce.h"
+
+void roce_connection_receive(RoceQp *rq, const RocePacket *packet)
+{
+    if (packet->traits & ROCE_IS_RESPONSE) {
+        roce_completer_receive(rq, packet);
+        return;
+    }
+
+    if (rq->qp.state == RUET_QPS_RTR && !rq->responder.established) {
+        rq->responder.established = true;
+        ruet_event_async(&rq->qp.obj, RUET_EVENT_QP_ESTABLISHED);
+    }
+    if (roce_service(packet->opcode) == ROCE_UC) {
+        roce_uc_respond(rq, packet);
+    } else {
+        roce_rc_respond(rq, packet);
+    }
+}
+
+/* Replies go first: they open the peer's window, which in turn bounds them. */
+static bool rc_step(RuetQp *qp)
+{
+    return roce_reply_step(roce_qp(qp)) || roce_rc_request_step(roce_qp(qp));
+}
+
+static bool uc_step(RuetQp *qp)
+{
+    return roce_uc_request_step(roce_qp(qp));
+}
+
+static void connection_modified(RuetQp *qp, uint32_t mask)
+{
+    RoceRequester *req = &roce_qp(qp)->requester;
+
+    if (mask & RUET_QP_RQ_PSN) {
+        roce_qp(qp)->responder.expected_psn = le32_to_cpu(qp->attr.rq_psn);
+    }
+    if (mask & RUET_QP_SQ_PSN) {
+        req->next_psn = le32_to_cpu(qp->attr.sq_psn);
+        req->unacked_psn = req->high_psn = req->fetch_psn = req->next_psn;
+        req->share.qp = qp;
+    }
+}
+
+static void connection_query(RuetQp *qp, struct ruet_qp_attr *attr)
+{
+    RoceQp *rq = roce_qp(qp);
+
+    attr->sq_psn =
+        cpu_to_le32(extract32(rq->requester.high_psn, 0, ROCE_PSN_BITS));
+    attr->rq_psn =
+        cpu_to_le32(extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS));
+}
+
+static void rc_halt(RuetQp *qp)
+{
+    RoceRequester *req = &roce_qp(qp)->requester;
+
+    ruet_timer_stop(qp->obj.core, &req->timer);
+    if (qp->port) {
+        roce_window_leave(&qp->port->window, &req->share);
+        roce_window_trim(&qp->port->window, &req->share, 0);
+    }
+}
+
+static void connection_reset(RuetQp *qp)
+{
+    RoceQp *rq = roce_qp(qp);
+
+    memset(&rq->requester, 0, sizeof(rq->requester));
+    memset(&rq->responder, 0, sizeof(rq->responder));
+}
+
+#define UC_OPCODES                                                    \
+    (BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM) | BIT(RUET_OP_WRITE) | \
+     BIT(RUET_OP_WRITE_IMM))
+#define UC_RTR \
+    (RUET_QP_ADDRESS | RUET_QP_PATH_MTU | RUET_QP_DEST_QPN | RUET_QP_RQ_PSN)
+
+const RuetTransport roce_rc_transport = {
+    .name = "RC",
+    .qp_size = sizeof(RoceQp),
+    .opcodes = UC_OPCODES | BIT(RUET_OP_READ),
+    .send_error_state = RUET_QPS_ERR,
+    .rules = {
+        .init = RUET_QP_PORT | RUET_QP_ACCESS,
+        .rtr = UC_RTR | RUET_QP_MAX_PEER_READS | RUET_QP_MIN_RNR_TIMER,
+        .rtr_optional = RUET_QP_ACCESS,
+        .rts = RUET_QP_SQ_PSN | RUET_QP_TIMEOUT | RUET_QP_RETRY_COUNT |
+               RUET_QP_RNR_RETRY | RUET_QP_MAX_READS,
+        .rts_optional = RUET_QP_ACCESS | RUET_QP_MIN_RNR_TIMER,
+    },
+    .step = rc_step,
+    .modified = connection_modified,
+    .query = connection_query,
+    .halt = rc_halt,
+    .reset = connection_reset,
+};
+
+const RuetTransport roce_uc_transport = {
+    .name = "UC",
+    .qp_size = sizeof(RoceQp),
+    .opcodes = UC_OPCODES,
+    .send_error_state = RUET_QPS_SQE,
+    .rules = {
+        .init = RUET_QP_PORT | RUET_QP_ACCESS,
+        .rtr = UC_RTR,
+        .rtr_optional = RUET_QP_ACCESS,
+        .rts = RUET_QP_SQ_PSN,
+        .rts_optional = RUET_QP_ACCESS,
+    },
+    .step = uc_step,
+    .modified = connection_modified,
+    .query = connection_query,
+    .reset = connection_reset,
+};

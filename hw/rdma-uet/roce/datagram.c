@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Unreliable datagram QPs (IBA 9.8.3) */
+#include "qemu/osdep.h"
+#include "../core/device.h"
+#include "../core/frame.h"
+#include "../core/stats.h"
+#include "datagram.h"
+#include "roce.h"
+
+#define QKEY_USE_OWN 0x80000000
+
+static const RuetPath *find_path(RuetQp *qp, const RuetSend *send)
+{
+    RuetAh *ah = ruet_object_lookup(qp->obj.owner, send->ah, RUET_KIND_AH);
+
+    if (ah && (ah->pd != qp->pd || ah->path.port != qp->port)) {
+        return ruet_refuse(qp->obj.core, NULL,
+                           "QP 0x%x: AH 0x%x is of another PD or port",
+                           qp->obj.handle, send->ah);
+    }
+    return ah ? &ah->path : NULL;
+}
+
+static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
+{
+    const RuetPath *path = find_path(qp, send);
+    RocePacket packet = {
+        .opcode =
+            ROCE_UD | (send->opcode == RUET_OP_SEND_IMM ? ROCE_SEND_ONLY_IMM :
+                                                          ROCE_SEND_ONLY),
+        .solicited = send->flags & RUET_SEND_SOLICITED,
+        .dest_qpn = send->dest_qpn,
+        .psn = le32_to_cpu(qp->attr.sq_psn),
+        .length = send->length,
+        .qkey =
+            send->qkey & QKEY_USE_OWN ? le32_to_cpu(qp->attr.qkey) : send->qkey,
+        .src_qpn = ruet_qp_number(qp),
+        .imm = send->imm,
+    };
+    uint8_t *payload;
+
+    if (!path) {
+        return RUET_WC_LOC_QP_OP_ERR;
+    }
+    if (send->length > roce_port_mtu(qp->port)) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
+                           "QP 0x%x: datagram of %u bytes: the MTU is %u",
+                           qp->obj.handle, send->length,
+                           roce_port_mtu(qp->port));
+    }
+
+    payload = roce_packet_begin(qp, path, &packet);
+    if (!ruet_send_read(qp, send, 0, payload, send->length)) {
+        return RUET_WC_LOC_PROT_ERR;
+    }
+    roce_packet_finish(qp, path, &packet, payload);
+    qp->attr.sq_psn = cpu_to_le32(extract32(packet.psn + 1, 0, ROCE_PSN_BITS));
+    return RUET_WC_SUCCESS;
+}
+
+static bool datagram_step(RuetQp *qp)
+{
+    return ruet_send_step(qp, build_packet);
+}
+
+static RuetWcStatus write_message(RuetQp *qp, const RuetFrame *frame,
+                                  const RocePacket *packet)
+{
+    size_t ip_size = frame->l4 - frame->l3;
+    uint8_t grh[RUET_GRH_SIZE] = { 0 };
+
+    memcpy(grh + sizeof(grh) - ip_size, frame->data + frame->l3, ip_size);
+    /* The payload goes first, since it decides whether the message fits. */
+    return ruet_recv_write(qp, sizeof(grh), packet->payload, packet->length) ?:
+               ruet_recv_write(qp, 0, grh, sizeof(grh));
+}
+
+static void complete_message(RuetQp *qp, const RuetFrame *frame,
+                             const RocePacket *packet)
+{
+    uint16_t flags = RUET_CQE_GRH | ruet_frame_cqe_flags(frame) |
+                     (packet->traits & ROCE_HAS_IMM ? RUET_CQE_IMM : 0);
+    struct ruet_cqe cqe = {
+        .length = cpu_to_le32(RUET_GRH_SIZE + packet->length),
+        .src_qpn = cpu_to_le32(packet->src_qpn),
+        .imm = packet->imm,
+        .flags = cpu_to_le16(flags),
+        .vlan_tci = cpu_to_le16(be16_to_cpu(frame->key.vlan_tci)),
+    };
+
+    memcpy(cqe.smac, frame->key.smac, ETH_ALEN);
+    ruet_recv_complete(qp, &cqe, packet->solicited);
+}
+
+void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
+                           const RocePacket *packet)
+{
+    RuetWcStatus status;
+
+    if (packet->qkey != le32_to_cpu(qp->attr.qkey)) {
+        ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_QKEY);
+        return;
+    }
+    if (!ruet_recv_hold(qp)) {
+        ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_NO_BUFFER);
+        return;
+    }
+
+    status = write_message(qp, frame, packet);
+    if (!status) {
+        complete_message(qp, frame, packet);
+    } else if (status != RUET_WC_LOC_LEN_ERR) {
+        ruet_qp_fail_recv(qp, status);
+    } else {
+        /*
+         * Anyone can send a long datagram, so the QP lives on.  Linux's MAD
+         * layer takes any failed receive for the end of its QP: spare it.
+         */
+        ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_SHORT_BUFFER);
+        if (qp->type != RUET_QPT_GSI) {
+            ruet_recv_reject(qp, status);
+        }
+    }
+}
+
+#define DATAGRAM_TRANSPORT(label, init_mask) \
+    {                                                             \
+        .name = (label), .qp_size = sizeof(RuetQp),               \
+        .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM),     \
+        .send_error_state = RUET_QPS_SQE, .step = datagram_step,  \
+        .rules = {                                                \
+            .init = (init_mask),                                  \
+            .rtr_optional = RUET_QP_QKEY,                         \
+            .rts = RUET_QP_SQ_PSN,                                \
+            .rts_optional = RUET_QP_QKEY,                         \
+        },                                                        \
+    }
+
+const RuetTransport roce_ud_transport =
+    DATAGRAM_TRANSPORT("UD", RUET_QP_QKEY | RUET_QP_PORT);
+const RuetTransport roce_gsi_transport =
+    DATAGRAM_TRANSPORT("GSI", RUET_QP_QKEY);

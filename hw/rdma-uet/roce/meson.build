@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+rdma_uet_core_files += files(
+  'completer.c',
+  'connection.c',
+  'datagram.c',
+  'packet.c',
+  'reply.c',
+  'requester.c',
+  'responder.c',
+  'roce.c',
+  'window.c',
+)

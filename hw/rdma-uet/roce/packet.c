@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* RoCEv2 packets (IBA chapter 9 and annex A17) */
+#include "qemu/osdep.h"
+#include <zlib.h>
+#include "../core/device.h"
+#include "../core/frame.h"
+#include "../core/stats.h"
+#include "packet.h"
+#include "../trace.h"
+
+#define BTH_SIZE  12
+#define DETH_SIZE 8
+#define RETH_SIZE 16
+#define AETH_SIZE 4
+#define IMM_SIZE  4
+#define ICRC_SIZE 4
+#define LRH_SIZE  8
+
+#define BTH_SOLICITED   0x80
+#define BTH_MIGRATED    0x40
+#define BTH_PAD_SHIFT   4
+#define BTH_VERSION     0x0f
+#define BTH_ACK_REQUEST 0x80000000
+#define LOW_24          0xffffff
+
+#define ONLY          (ROCE_IS_FIRST | ROCE_IS_LAST)
+#define READ_RESPONSE (ROCE_IS_READ | ROCE_IS_RESPONSE)
+
+static const uint16_t operations[32] = {
+    [ROCE_SEND_FIRST] = ROCE_IS_SEND | ROCE_IS_FIRST,
+    [ROCE_SEND_MIDDLE] = ROCE_IS_SEND,
+    [ROCE_SEND_LAST] = ROCE_IS_SEND | ROCE_IS_LAST,
+    [ROCE_SEND_LAST_IMM] = ROCE_IS_SEND | ROCE_IS_LAST | ROCE_HAS_IMM,
+    [ROCE_SEND_ONLY] = ROCE_IS_SEND | ONLY,
+    [ROCE_SEND_ONLY_IMM] = ROCE_IS_SEND | ONLY | ROCE_HAS_IMM,
+    [ROCE_WRITE_FIRST] = ROCE_IS_WRITE | ROCE_IS_FIRST | ROCE_HAS_RETH,
+    [ROCE_WRITE_MIDDLE] = ROCE_IS_WRITE,
+    [ROCE_WRITE_LAST] = ROCE_IS_WRITE | ROCE_IS_LAST,
+    [ROCE_WRITE_LAST_IMM] = ROCE_IS_WRITE | ROCE_IS_LAST | ROCE_HAS_IMM,
+    [ROCE_WRITE_ONLY] = ROCE_IS_WRITE | ONLY | ROCE_HAS_RETH,
+    [ROCE_WRITE_ONLY_IMM] = ROCE_IS_WRITE | ONLY | ROCE_HAS_RETH | ROCE_HAS_IMM,
+    [ROCE_READ_REQUEST] = ROCE_IS_READ | ONLY | ROCE_HAS_RETH,
+    [ROCE_READ_RESPONSE_FIRST] = READ_RESPONSE | ROCE_IS_FIRST | ROCE_HAS_AETH,
+    [ROCE_READ_RESPONSE_MIDDLE] = READ_RESPONSE,
+    [ROCE_READ_RESPONSE_LAST] = READ_RESPONSE | ROCE_IS_LAST | ROCE_HAS_AETH,
+    [ROCE_READ_RESPONSE_ONLY] = READ_RESPONSE | ONLY | ROCE_HAS_AETH,
+    [ROCE_ACKNOWLEDGE] = ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH,
+    [ROCE_ATOMIC_ACKNOWLEDGE] = ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH,
+};
+
+static uint32_t traits_of(uint8_t opcode)
+{
+    uint8_t operation = opcode ^ roce_service(opcode);
+
+    switch (roce_service(opcode)) {
+    case ROCE_RC:
+        return operations[operation];
+    case ROCE_UC:
+        return operation <= ROCE_WRITE_ONLY_IMM ? operations[operation] : 0;
+    case ROCE_UD:
+        return operation == ROCE_SEND_ONLY || operation == ROCE_SEND_ONLY_IMM ?
+                   operations[operation] | ROCE_HAS_DETH :
+                   0;
+    default:
+        return 0;
+    }
+}
+
+static size_t headers_size(uint32_t traits)
+{
+    return BTH_SIZE + (traits & ROCE_HAS_DETH ? DETH_SIZE : 0) +
+           (traits & ROCE_HAS_RETH ? RETH_SIZE : 0) +
+           (traits & ROCE_HAS_AETH ? AETH_SIZE : 0) +
+           (traits & ROCE_HAS_IMM ? IMM_SIZE : 0);
+}
+
+static size_t ip_header_size(bool ipv4)
+{
+    return ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN;
+}
+
+/*
+ * The CRC-32 of the bytes from @ip to @end, behind a blank local route header
+ * and with all ones in the fields that a router may change (A17.3.3).
+ */
+static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
+{
+    uint8_t head[LRH_SIZE + RUET_IPV6_HLEN + RUET_UDP_HLEN + BTH_SIZE];
+    size_t size = ip_header_size(ipv4) + RUET_UDP_HLEN + BTH_SIZE;
+    uint8_t *copy = head + LRH_SIZE;
+    uint8_t *udp = copy + ip_header_size(ipv4);
+
+    memset(head, 0xff, LRH_SIZE);
+    memcpy(copy, ip, size);
+    if (ipv4) {
+        copy[1] = copy[8] = copy[10] = copy[11] = 0xff;
+    } else {
+        copy[0] |= 0x0f;
+        copy[1] = copy[2] = copy[3] = copy[7] = 0xff;
+    }
+    udp[6] = udp[7] = 0xff;
+    udp[RUET_UDP_HLEN + 4] = 0xff;
+
+    return crc32(crc32(0, head, LRH_SIZE + size), ip + size, end - ip - size);
+}
+
+static void parse_extensions(RocePacket *packet, const uint8_t *p)
+{
+    if (packet->traits & ROCE_HAS_DETH) {
+        packet->qkey = ldl_be_p(p);
+        packet->src_qpn = ldl_be_p(p + 4) & LOW_24;
+        p += DETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_RETH) {
+        packet->reth.addr = ldq_be_p(p);
+        packet->reth.key = ldl_be_p(p + 8);
+        packet->reth.length = ldl_be_p(p + 12);
+        p += RETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_AETH) {
+        packet->syndrome = p[0];
+        packet->msn = ldl_be_p(p) & LOW_24;
+        p += AETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_IMM) {
+        packet->imm = ldl_he_p(p);
+        p += IMM_SIZE;
+    }
+    packet->payload = p;
+}
+
+bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
+                       enum ruet_stat *cause)
+{
+    bool ipv4 = ruet_frame_has(frame, RUET_LAYER_IPV4);
+    const uint8_t *udp = frame->data + frame->l4;
+    const uint8_t *bth = udp + RUET_UDP_HLEN;
+    size_t size, overhead;
+
+    *cause = RUET_STAT_RX_DROP_TRUNCATED;
+    if (frame->l3_end > frame->length ||
+        frame->l3_end < frame->l4 + RUET_UDP_HLEN + BTH_SIZE + ICRC_SIZE) {
+        return false;
+    }
+    size = frame->l3_end - frame->l4 - RUET_UDP_HLEN - ICRC_SIZE;
+
+    /* RoCE has neither IPv4 options nor IPv6 extension headers. */
+    *cause = RUET_STAT_RX_DROP_MALFORMED;
+    if (frame->l4 - frame->l3 != ip_header_size(ipv4) ||
+        !ruet_frame_l3_ok(frame) ||
+        lduw_be_p(udp + 4) != frame->l3_end - frame->l4) {
+        return false;
+    }
+    if (icrc(frame->data + frame->l3, bth + size, ipv4) !=
+        (uint32_t)ldl_le_p(bth + size)) {
+        *cause = RUET_STAT_ICRC_ERRORS;
+        return false;
+    }
+
+    *packet = (RocePacket){
+        .opcode = bth[0],
+        .traits = traits_of(bth[0]),
+        .solicited = bth[1] & BTH_SOLICITED,
+        .pad = extract8(bth[1], BTH_PAD_SHIFT, 2),
+        .pkey = lduw_be_p(bth + 2),
+        .dest_qpn = ldl_be_p(bth + 4) & LOW_24,
+        .ack_request = ldl_be_p(bth + 8) & BTH_ACK_REQUEST,
+        .psn = ldl_be_p(bth + 8) & LOW_24,
+    };
+    overhead = headers_size(packet->traits) + packet->pad;
+    /* An RC responder answers an unknown opcode; the others cannot. */
+    if (bth[1] & BTH_VERSION || size % 4 || size < overhead ||
+        (!packet->traits && roce_service(packet->opcode) != ROCE_RC)) {
+        return false;
+    }
+    packet->length = size - overhead;
+    parse_extensions(packet, bth + BTH_SIZE);
+    return true;
+}
+
+/* Varies between connections, so that switches and RSS can spread them. */
+static uint16_t source_port(const RuetQp *qp, const RuetPath *path,
+                            const RocePacket *packet)
+{
+    uint64_t qpns = ((uint64_t)packet->dest_qpn << 24) + ruet_qp_number(qp);
+
+    if (path->flow_label) {
+        return ROCE_FIRST_SOURCE_PORT |
+               ((path->flow_label ^ path->flow_label >> 14) & 0x3fff);
+    }
+    if (roce_service(packet->opcode) == ROCE_UD) {
+        return ROCE_FIRST_SOURCE_PORT;
+    }
+    return ROCE_FIRST_SOURCE_PORT + (qpns * 0x61c8864680b583ebULL >> 50);
+}
+
+static uint8_t *write_extensions(const RocePacket *packet, uint32_t traits,
+                                 uint8_t *p)
+{
+    if (traits & ROCE_HAS_DETH) {
+        stl_be_p(p, packet->qkey);
+        stl_be_p(p + 4, packet->src_qpn);
+        p += DETH_SIZE;
+    }
+    if (traits & ROCE_HAS_RETH) {
+        stq_be_p(p, packet->reth.addr);
+        stl_be_p(p + 8, packet->reth.key);
+        stl_be_p(p + 12, packet->reth.length);
+        p += RETH_SIZE;
+    }
+    if (traits & ROCE_HAS_AETH) {
+        stl_be_p(p, (uint32_t)packet->syndrome << 24 | (packet->msn & LOW_24));
+        p += AETH_SIZE;
+    }
+    if (traits & ROCE_HAS_IMM) {
+        stl_he_p(p, packet->imm);
+        p += IMM_SIZE;
+    }
+    return p;
+}
+
+static unsigned pad_size(const RocePacket *packet)
+{
+    return -packet->length % 4;
+}
+
+uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
+                           const RocePacket *packet)
+{
+    uint32_t traits = traits_of(packet->opcode);
+    size_t udp_size = RUET_UDP_HLEN + headers_size(traits) + packet->length +
+                      pad_size(packet) + ICRC_SIZE;
+    uint8_t *frame = qp->obj.core->tx_frame;
+    uint8_t *udp = frame + ruet_path_header_size(path);
+    uint8_t *bth = udp + RUET_UDP_HLEN;
+
+    ruet_path_write_headers(path, frame, IP_PROTO_UDP, udp_size);
+    stw_be_p(udp, source_port(qp, path, packet));
+    stw_be_p(udp + 2, ROCE_UDP_PORT);
+    stw_be_p(udp + 4, udp_size);
+    stw_be_p(udp + 6, 0); /* the ICRC does the checksum's job */
+
+    bth[0] = packet->opcode;
+    bth[1] = (packet->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED |
+             pad_size(packet) << BTH_PAD_SHIFT;
+    stw_be_p(bth + 2, ROCE_DEFAULT_PKEY);
+    stl_be_p(bth + 4, packet->dest_qpn & LOW_24);
+    stl_be_p(bth + 8, (packet->ack_request ? BTH_ACK_REQUEST : 0) |
+                          (packet->psn & LOW_24));
+    return write_extensions(packet, traits, bth + BTH_SIZE);
+}
+
+void roce_packet_finish(RuetQp *qp, const RuetPath *path,
+                        const RocePacket *packet, uint8_t *payload)
+{
+    RuetCore *core = qp->obj.core;
+    uint8_t *ip = core->tx_frame + ruet_path_header_size(path) -
+                  ip_header_size(path->ipv4);
+    uint8_t *end = payload + packet->length + pad_size(packet);
+
+    memset(payload + packet->length, 0, pad_size(packet));
+    stl_le_p(end, icrc(ip, end, path->ipv4));
+    core->tx_length = end + ICRC_SIZE - core->tx_frame;
+
+    trace_rdma_uet_roce_send(ruet_qp_number(qp), packet->opcode,
+                             packet->psn & LOW_24, packet->length);
+    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_PACKETS, 1);
+    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_BYTES, core->tx_length);
+}

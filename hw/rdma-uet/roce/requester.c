@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* RC and UC requesters: from work requests to packets (IBA 9.7.3 and 9.8.2) */
+#include "qemu/osdep.h"
+#include "../core/stats.h"
+#include "connection.h"
+
+/* The most packets that go out before one asks for an ACK. */
+#define MAX_BURST 8
+/* The most responses that one read request asks for. */
+#define MAX_READ_PACKETS 32
+
+static uint8_t operation_of(const RuetSend *send, bool first, bool last)
+{
+    bool write =
+        send->opcode == RUET_OP_WRITE || send->opcode == RUET_OP_WRITE_IMM;
+    bool imm =
+        send->opcode == RUET_OP_SEND_IMM || send->opcode == RUET_OP_WRITE_IMM;
+    uint8_t operation;
+
+    if (!last) {
+        operation = first ? ROCE_SEND_FIRST : ROCE_SEND_MIDDLE;
+    } else if (first) {
+        operation = imm ? ROCE_SEND_ONLY_IMM : ROCE_SEND_ONLY;
+    } else {
+        operation = imm ? ROCE_SEND_LAST_IMM : ROCE_SEND_LAST;
+    }
+    /* The write operations stand in the same order as the sends. */
+    return operation + (write ? ROCE_WRITE_FIRST : 0);
+}
+
+/* Builds packet @n of a send or write, under next_psn. */
+static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
+                       bool ack_request)
+{
+    uint32_t offset = n * roce_path_mtu(rq);
+    uint32_t length = MIN(send->length - offset, roce_path_mtu(rq));
+    bool last = offset + length == send->length;
+    RuetQp *qp = &rq->qp;
+    RocePacket packet = {
+        .opcode = (qp->type == RUET_QPT_UC ? ROCE_UC : ROCE_RC) |
+                  operation_of(send, !n, last),
+        .solicited = last && send->flags & RUET_SEND_SOLICITED &&
+                     send->opcode != RUET_OP_WRITE,
+        .ack_request = ack_request,
+        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .psn = rq->requester.next_psn,
+        .length = length,
+        .reth = { send->remote_addr, send->length, send->remote_key },
+        .imm = send->imm,
+    };
+    uint8_t *payload = roce_packet_begin(qp, &qp->path, &packet);
+
+    if (!ruet_send_read(qp, send, offset, payload, length)) {
+        return false;
+    }
+    roce_packet_finish(qp, &qp->path, &packet, payload);
+    return true;
+}
+
+/* Asks for @packets responses, from packet @n of a read on. */
+static void build_read(RoceQp *rq, const RuetSend *send, uint32_t n,
+                       uint32_t packets)
+{
+    uint32_t offset = n * roce_path_mtu(rq);
+    RuetQp *qp = &rq->qp;
+    RocePacket packet = {
+        .opcode = ROCE_RC | ROCE_READ_REQUEST,
+        .ack_request = true,
+        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .psn = rq->requester.next_psn,
+        .reth = {
+            .addr = send->remote_addr + offset,
+            .length = MIN(send->length - offset, packets * roce_path_mtu(rq)),
+            .key = send->remote_key,
+        },
+    };
+
+    roce_packet_finish(qp, &qp->path, &packet,
+                       roce_packet_begin(qp, &qp->path, &packet));
+}
+
+/*
+ * A responder sends a read's data as fast as it can, so a long read is asked
+ * for in pieces that fit the window.  Their bounds never move, because a
+ * repeated request must lie within one that the responder remembers.
+ */
+uint32_t roce_read_end(RoceQp *rq, const RoceRequest *request, uint32_t psn)
+{
+    uint32_t piece =
+        MIN(rq->qp.obj.core->config.send_window / 2, MAX_READ_PACKETS);
+    uint32_t left = piece - (psn - request->first_psn) % piece;
+
+    return psn + MIN(left, request->end_psn - psn);
+}
+
+static bool fetch_request(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+    RuetSend *send = &req->sending.send;
+    RoceRequest *request;
+
+    if (req->fetched - rq->qp.sq.index == ROCE_MAX_REQUESTS ||
+        !ruet_send_fetch(&rq->qp, req->fetched, send)) {
+        return false;
+    }
+    req->sending.valid = true;
+    if (!send->status && send->opcode == RUET_OP_READ &&
+        !rq->qp.attr.max_reads) {
+        send->status = ruet_refuse(rq->qp.obj.core, RUET_WC_LOC_QP_OP_ERR,
+                                   "QP 0x%x: a read, but max_reads is 0",
+                                   rq->qp.obj.handle);
+    }
+
+    request = roce_request(rq, req->fetched++);
+    *request = (RoceRequest){
+        .id = send->id,
+        .length = send->length,
+        .first_psn = req->fetch_psn,
+        .end_psn = req->fetch_psn + roce_packet_count(rq, send->length),
+        .opcode = send->opcode,
+        .signaled = send->flags & RUET_SEND_SIGNALED,
+        .status = send->status,
+    };
+    req->fetch_psn = request->end_psn;
+    return true;
+}
+
+const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
+                                  uint32_t index)
+{
+    RoceRequest *request = roce_request(rq, index);
+    RuetSend *send = &cache->send;
+
+    if (request->status || (cache->valid && send->index == index)) {
+        return request->status ? NULL : send;
+    }
+
+    cache->valid = ruet_send_fetch(&rq->qp, index, send);
+    if (!cache->valid) {
+        request->status = RUET_WC_LOC_QP_OP_ERR;
+    } else if (send->status) {
+        request->status = send->status;
+    } else if (send->opcode != request->opcode ||
+               send->length != request->length) {
+        request->status = ruet_refuse(rq->qp.obj.core, RUET_WC_LOC_QP_OP_ERR,
+                                      "QP 0x%x: request %u changed in flight",
+                                      rq->qp.obj.handle, index);
+    }
+    return request->status ? NULL : send;
+}
+
+/* Makes sure that req->burst covers the next packet, if it may go now. */
+static bool reserve(RoceQp *rq, const RoceRequest *request,
+                    const RuetSend *send)
+{
+    RoceWindow *window = &rq->qp.port->window;
+    RoceRequester *req = &rq->requester;
+    bool read = request->opcode == RUET_OP_READ;
+    uint32_t packets;
+
+    if (req->burst) {
+        return true;
+    }
+    if ((read && req->reads >= rq->qp.attr.max_reads) ||
+        (send->flags & RUET_SEND_FENCE && req->reads &&
+         req->next_psn == request->first_psn)) {
+        roce_window_leave(window, &req->share);
+        return false;
+    }
+
+    if (read) {
+        packets = roce_read_end(rq, request, req->next_psn) - req->next_psn;
+    } else {
+        packets = MIN(window->size / 2, MAX_BURST);
+        packets = MIN(packets, request->end_psn - req->next_psn);
+    }
+    if (roce_window_take(window, &req->share, req->next_psn - req->unacked_psn,
+                         packets)) {
+        req->burst = packets;
+    }
+    return req->burst;
+}
+
+static bool send_next(RoceQp *rq, RoceRequest *request, const RuetSend *send)
+{
+    RoceRequester *req = &rq->requester;
+    uint32_t n = req->next_psn - request->first_psn;
+    uint32_t packets = 1;
+
+    if (request->opcode == RUET_OP_READ) {
+        packets = req->burst;
+        build_read(rq, send, n, packets);
+        req->reads++;
+    } else if (!build_data(rq, send, n, req->burst == 1)) {
+        request->status = RUET_WC_LOC_PROT_ERR;
+        return false;
+    }
+
+    if (roce_psn_before(req->next_psn, req->high_psn)) {
+        ruet_count(rq->qp.port, &rq->qp, RUET_STAT_RETRANSMITS, 1);
+    }
+    req->burst -= packets;
+    req->next_psn += packets;
+    if (roce_psn_before(req->high_psn, req->next_psn)) {
+        req->high_psn = req->next_psn;
+    }
+    if (req->next_psn == request->end_psn) {
+        req->current++;
+    }
+    if (!ruet_timer_pending(&req->timer)) {
+        roce_completer_start_timer(rq);
+    }
+    return true;
+}
+
+bool roce_rc_request_step(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+    RoceRequest *request;
+    const RuetSend *send;
+
+    if (rq->qp.state != RUET_QPS_RTS || req->rnr_wait ||
+        (req->current == req->fetched && !fetch_request(rq))) {
+        roce_window_leave(&rq->qp.port->window, &req->share);
+        return false;
+    }
+
+    request = roce_request(rq, req->current);
+    send = roce_request_load(rq, &req->sending, req->current);
+    if (send && !reserve(rq, request, send)) {
+        return false;
+    }
+    if (send && send_next(rq, request, send)) {
+        return true;
+    }
+
+    /* The request has failed, but those before it complete first. */
+    roce_window_leave(&rq->qp.port->window, &req->share);
+    roce_completer_retire(rq);
+    return false;
+}
+
+/* UC has one request in hand, which began at unacked_psn. */
+bool roce_uc_request_step(RoceQp *rq)
+{
+    RoceRequester *req = &rq->requester;
+    RuetSend *send = &req->sending.send;
+    uint32_t n = req->next_psn - req->unacked_psn;
+
+    if (rq->qp.state != RUET_QPS_RTS ||
+        (!n && !ruet_send_fetch(&rq->qp, rq->qp.sq.index, send))) {
+        return false;
+    }
+
+    if (!send->status && !build_data(rq, send, n, false)) {
+        send->status = RUET_WC_LOC_PROT_ERR;
+    }
+    if (!send->status) {
+        req->high_psn = ++req->next_psn;
+    }
+    if (send->status || n + 1 == roce_packet_count(rq, send->length)) {
+        req->unacked_psn = req->next_psn;
+        ruet_send_finish(&rq->qp, send, send->status);
+    }
+    return true;
+}
