@@ -48,7 +48,8 @@ def sources() -> Snapshot:
     project = Snapshot.of("meson.build", "meson.options", "include", "guest-driver", "examples")
     tests = Snapshot.of("tests/guest").files
     programs = {name: file for name, file in tests.items() if not name.endswith((".sh", ".py"))}
-    return project.without(module.FOLDER) | Snapshot(programs)
+    shared_with_driver = Snapshot.of(f"{module.FOLDER}/common")
+    return project.without(module.FOLDER) | shared_with_driver | Snapshot(programs)
 
 
 @contextmanager
