@@ -32,7 +32,7 @@ class Tree:
 
 def sources() -> Snapshot:
     """Everything of ours that goes into the module."""
-    return Snapshot.of(FOLDER, "guest-driver/uapi", "include")
+    return Snapshot.of(FOLDER, "guest-driver/common", "guest-driver/uapi", "include")
 
 
 @contextmanager

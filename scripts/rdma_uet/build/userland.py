@@ -48,8 +48,7 @@ def sources() -> Snapshot:
     project = Snapshot.of("meson.build", "meson.options", "include", "guest-driver", "examples")
     tests = Snapshot.of("tests/guest").files
     programs = {name: file for name, file in tests.items() if not name.endswith((".sh", ".py"))}
-    shared_with_driver = Snapshot.of(f"{module.FOLDER}/common")
-    return project.without(module.FOLDER) | shared_with_driver | Snapshot(programs)
+    return project.without(module.FOLDER) | Snapshot(programs)
 
 
 @contextmanager
