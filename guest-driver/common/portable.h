@@ -15,9 +15,10 @@
 #define RUET_VERBS(name) IB_##name
 #define ruet_verbs(name) ib_##name
 
-/* The virt_ barriers hold even in a kernel built for one CPU. */
 #define ruet_load(p) READ_ONCE(*(p))
+/* The virt_ barriers hold even in a kernel built for one CPU. */
 #define ruet_load_acquire(p) virt_load_acquire(p)
+/* Pairs with the device's load of an index. */
 #define ruet_store_release(p, value) virt_store_release(p, value)
 
 #else
@@ -46,7 +47,8 @@
 static inline void ruet_device_fence(void)
 {
 #if defined(__KERNEL__)
-	/* Orders the store of an index before the load of a doorbell request.
+	/*
+	 * Orders the store of an index before the load of a doorbell request.
 	 */
 	mb();
 #elif defined(__x86_64__)

@@ -28,7 +28,8 @@ static irqreturn_t ruet_eq_interrupt(int irq, void *data)
 	struct ruet_eq *eq = data;
 	struct ruet_eqe *eqe;
 
-	/* This ends: the device gets no room back until the ring is published.
+	/*
+	 * This ends: the device gets no room back until the ring is published.
 	 */
 	while ((eqe = ruet_ring_peek(&eq->ring, eq->ring.index))) {
 		ruet_dispatch(eq->dev, eqe);

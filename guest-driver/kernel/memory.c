@@ -5,7 +5,7 @@
 #include "ruet.h"
 
 /* Stable updates of Linux 6.12 moved the block iterator here. */
-#if __has_include(<rdma/iter.h>)
+#ifndef rdma_umem_for_each_dma_block
 #include <rdma/iter.h>
 #endif
 

@@ -2,7 +2,8 @@
 /* Memory regions. */
 #include "verbs.h"
 
-/* Flags that only permit or hint at something, so that ignoring them is safe.
+/*
+ * Flags that only permit or hint at something, so that ignoring them is safe.
  */
 #define RUET_IGNORED_ACCESS \
 	(IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)

@@ -134,7 +134,8 @@ static void ruet_pause(struct ruet_port *port)
 	netif_tx_disable(port->netdev);
 }
 
-/* Replaces the paused datapath, if there is one, with @path, which may be NULL.
+/*
+ * Replaces the paused datapath, if there is one, with @path, which may be NULL.
  */
 static void ruet_replace_datapath(struct ruet_port *port,
 				  struct ruet_datapath *path)

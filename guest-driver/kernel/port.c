@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A port as the verbs see it: attributes and events from its netdev, and GIDs.
+/*
+ * A port as the verbs see it: attributes and events from its netdev, and GIDs.
  */
 #include <linux/netdevice.h>
 #include <rdma/ib_addr.h>

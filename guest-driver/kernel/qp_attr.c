@@ -35,7 +35,8 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index)
 		return -EINVAL;
 
-	/* The device changes state by itself, on an error or an RSS QP's flow.
+	/*
+	 * The device changes state by itself, on an error or an RSS QP's flow.
 	 */
 	err = ruet_query_hw_qp(qp, &now);
 	if (err)
@@ -55,7 +56,8 @@ static void ruet_qp_attr_to_hw(const struct ib_qp_attr *attr, int mask,
 			       struct ruet_qp_attr *hw)
 {
 	*hw = (struct ruet_qp_attr){
-		/* Permission for operations that the card lacks means nothing.
+		/*
+		 * Permission for operations that the card lacks means nothing.
 		 */
 		.access = cpu_to_le32(attr->qp_access_flags & RUET_HW_ACCESS),
 		.qkey = cpu_to_le32(attr->qkey),

@@ -117,7 +117,8 @@ netdev_tx_t ruet_start_xmit(struct sk_buff *skb, struct net_device *netdev)
 	struct netdev_queue *txq = netdev_get_tx_queue(netdev, index);
 	struct ruet_channel *channel = port->datapath->channels[index];
 
-	/* Only a queue that was woken after a failed rebuild can be full here.
+	/*
+	 * Only a queue that was woken after a failed rebuild can be full here.
 	 */
 	if (unlikely(!netif_txq_maybe_stop(txq, ruet_tx_room(channel), 1, 1)))
 		return NETDEV_TX_BUSY;

@@ -52,7 +52,8 @@ struct ruet_qp {
 	struct ruet_ring_memory recv_memory;
 
 	struct mutex mutex; /* serialises modification */
-	/* The last state asked for.  The device may have gone on to an error.
+	/*
+	 * The last state asked for.  The device may have gone on to an error.
 	 */
 	enum ib_qp_state state;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Work queues.  ib_core has no verb to post to one, so only processes use them.
+/*
+ * Work queues.  ib_core has no verb to post to one, so only processes use them.
  */
 #include "verbs.h"
 

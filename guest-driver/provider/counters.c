@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Flow counters.  Their points stay here until a flow takes them to the kernel.
+/*
+ * Flow counters.  Their points stay here until a flow takes them to the kernel.
  */
 #include "ruet.h"
 

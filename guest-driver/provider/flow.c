@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Flow steering.  The kernel judges the specs; this adds the counters' points.
+/*
+ * Flow steering.  The kernel judges the specs; this adds the counters' points.
  */
 #include "ruet.h"
 
@@ -14,8 +15,10 @@ static int ruet_find_counters(const struct ibv_flow_attr *attr,
 {
 	const char *next = (const char *)(attr + 1);
 
-	/* Specs follow one another by their own sizes, so they may be
-	 * unaligned. */
+	/*
+	 * Specs follow one another by their own sizes, so they may be
+	 * unaligned.
+	 */
 	for (int i = 0; i < attr->num_of_specs; i++) {
 		struct ibv_flow_spec spec;
 
@@ -91,7 +94,8 @@ static int ruet_destroy_flow(struct ibv_flow *ibflow)
 	struct ruet_counters *counters = flow->counters;
 	int err;
 
-	/* The mutex keeps ibv_destroy_counters() from freeing them meanwhile.
+	/*
+	 * The mutex keeps ibv_destroy_counters() from freeing them meanwhile.
 	 */
 	if (counters)
 		pthread_mutex_lock(&counters->mutex);

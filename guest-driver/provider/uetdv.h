@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* Direct verbs: what the rdma-uet device offers beyond libibverbs.  See
- * uetdv(7). */
+/*
+ * Direct verbs: what the rdma-uet device offers beyond libibverbs.  See
+ * uetdv(7).
+ */
 #ifndef INFINIBAND_UETDV_H
 #define INFINIBAND_UETDV_H
 

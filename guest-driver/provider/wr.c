@@ -187,8 +187,10 @@ static void ruet_wr_set_inline_data(struct ibv_qp_ex *qp, void *addr,
 	ruet_wr_set_inline_data_list(qp, 1, &buf);
 }
 
-/* Whether a QP of that type can do all that enum ibv_qp_create_send_ops_flags
- * asks. */
+/*
+ * Whether a QP of that type can do all that enum ibv_qp_create_send_ops_flags
+ * asks.
+ */
 int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit)
 {
 	static const struct {

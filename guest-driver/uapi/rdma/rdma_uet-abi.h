@@ -1,5 +1,4 @@
-/* SPDX-License-Identifier: ((GPL-2.0-or-later WITH Linux-syscall-note) OR
- * BSD-2-Clause) */
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
 /*
  * The driver data that the rdma-uet provider adds to uverbs commands.
  *
