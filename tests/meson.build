@@ -64,6 +64,7 @@ rdma_uet_core = declare_dependency(
 # For test(..., kwargs: g_test) on a program that uses glib's test framework.
 g_test = {'args': ['--tap', '-k'], 'protocol': 'tap', 'timeout': 600}
 
+subdir('qtest')
+subdir('fake')
 subdir('unit')
 subdir('sim')
-subdir('qtest')

@@ -3,21 +3,31 @@
 # Read both by our own build and, once grafted, by QEMU's. Ours supplies the
 # variables that QEMU's has here: qemuutil, qos and emulators.
 
-# The libqos driver, linked into every program.
-rdma_uet_qtest_driver = files()
+subdir('driver')
 
 # Each program's name, and its cases.
 rdma_uet_qtests = {
+  'rdma-uet-isolation-test': files('isolation-test.c'),
+  'rdma-uet-pci-test': files('pci-test.c'),
+  'rdma-uet-properties-test': files('properties-test.c'),
+  'rdma-uet-rss-test': files('rss-test.c'),
+  'rdma-uet-traffic-test': files('traffic-test.c'),
 }
 
 rdma_uet_qemu = emulators['qemu-system-x86_64']
 rdma_uet_libqtest = get_variable('qemu_source', meson.project_source_root()) / 'tests/qtest'
 
+rdma_uet_qtest_args = ['-iquote', rdma_uet_libqtest]
+rdma_uet_qtest_driver = static_library('rdma-uet-qtest', rdma_uet_driver, rdma_uet_qemu_bus, genh,
+                                       c_args: rdma_uet_qtest_args,
+                                       dependencies: [qemuutil, qos])
+
 foreach name, cases : rdma_uet_qtests
   test(name,
-       executable(name, cases, rdma_uet_qtest_driver, genh,
-                  c_args: ['-iquote', rdma_uet_libqtest],
-                  dependencies: [qemuutil, qos, zlib]),
+       executable(name, cases, genh,
+                  c_args: rdma_uet_qtest_args,
+                  link_with: rdma_uet_qtest_driver,
+                  dependencies: [qemuutil, qos]),
        args: ['--tap', '-k'],
        depends: rdma_uet_qemu,
        env: {'QTEST_QEMU_BINARY': rdma_uet_qemu.full_path()},

@@ -1,13 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-# Linked into every program.
-unit_helpers = files()
-
 # Each program is built from the file of the same name.
 unit_tests = [
+  'test-commands',
+  'test-descriptors',
+  'test-device',
+  'test-flow',
+  'test-garbage',
+  'test-memory',
+  'test-objects',
+  'test-port',
+  'test-qp-states',
+  'test-queues',
+  'test-roce-requester',
+  'test-roce-responder',
+  'test-roce-unreliable',
+  'test-roce-wire',
+  'test-rss-hash',
+  'test-stats',
+  'test-wq',
 ]
 
+unit_programs = {}
 foreach name : unit_tests
-  test(name, executable(name, name + '.c', unit_helpers, dependencies: rdma_uet_core),
-       suite: 'unit', kwargs: g_test)
+  unit_programs += {name: files(name + '.c')}
+endforeach
+
+# These qtests need only the bus, so they run on the bare core too.
+foreach name : ['isolation', 'rss', 'traffic']
+  unit_programs += {'test-' + name: rdma_uet_qtests[f'rdma-uet-@name@-test']}
+endforeach
+
+foreach name, sources : unit_programs
+  test(name, executable(name, sources, dependencies: fake_machine), suite: 'unit', kwargs: g_test)
 endforeach

@@ -1,0 +1,360 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A bus with the bare core on it: an array for RAM, and a clock set by hand */
+#include "qemu/osdep.h"
+#include "qemu/range.h"
+#include "driver/frame.h"
+#include "machine.h"
+
+/* Above 4 GiB, where an address cut to 32 bits finds nothing. */
+#define RAM_BASE (8 * GiB)
+/* A core that is still busy after this many runs never will be idle. */
+#define MAX_RUNS 1000000
+
+typedef struct FakePort {
+    GQueue sent;
+    unsigned room; /* frames until the next pause; 0 for no limit */
+    bool paused;
+} FakePort;
+
+struct Bus {
+    RuetCore *core;
+    BusConfig config;
+    FakePort ports[RUET_MAX_PORTS];
+    uint32_t interrupts;
+
+    int64_t now;
+    int64_t timer;
+    bool deferred;
+
+    uint8_t *ram;
+    uint64_t dma_count;
+    uint64_t fault_addr;
+    uint64_t fault_size;
+    struct {
+        uint64_t addr;
+        uint64_t written;
+    } watches[FAKE_WATCHES];
+};
+
+static uint8_t *find_ram(Bus *bus, uint64_t addr, size_t len)
+{
+    uint64_t offset = addr - RAM_BASE;
+
+    if (offset > BUS_RAM_SIZE || len > BUS_RAM_SIZE - offset) {
+        return NULL;
+    }
+    return bus->ram + offset;
+}
+
+static uint8_t *find_dma(Bus *bus, uint64_t addr, size_t len)
+{
+    bus->dma_count++;
+    if (len && bus->fault_size &&
+        ranges_overlap(addr, len, bus->fault_addr, bus->fault_size)) {
+        return NULL;
+    }
+    return find_ram(bus, addr, len);
+}
+
+static FakePort *find_port(Bus *bus, unsigned port)
+{
+    g_assert_true(port >= 1 && port <= bus->config.ports);
+    return &bus->ports[port - 1];
+}
+
+static bool op_dma_read(void *opaque, uint64_t addr, void *buf, size_t len)
+{
+    const uint8_t *ram = find_dma(opaque, addr, len);
+
+    if (ram) {
+        memcpy(buf, ram, len);
+    }
+    return ram;
+}
+
+static bool op_dma_write(void *opaque, uint64_t addr, const void *buf,
+                         size_t len)
+{
+    Bus *bus = opaque;
+    uint8_t *ram = find_dma(bus, addr, len);
+
+    if (!ram) {
+        return false;
+    }
+    memcpy(ram, buf, len);
+    for (int i = 0; i < FAKE_WATCHES; i++) {
+        if (bus->watches[i].addr - addr < len) {
+            bus->watches[i].written = bus->dma_count;
+        }
+    }
+    return true;
+}
+
+static void op_interrupt(void *opaque, unsigned vector)
+{
+    Bus *bus = opaque;
+
+    g_assert_cmpuint(vector, <, RUET_MSIX_VECTORS);
+    bus->interrupts |= 1U << vector;
+}
+
+static bool op_transmit(void *opaque, unsigned number, const uint8_t *frame,
+                        size_t len)
+{
+    FakePort *port = find_port(opaque, number);
+
+    g_assert_false(port->paused);
+    g_assert_cmpuint(len, >=, ETHERNET_SIZE);
+    g_assert_cmpuint(len, <=, RUET_MAX_FRAME);
+    g_queue_push_tail(&port->sent,
+                      g_byte_array_new_take(g_memdup2(frame, len), len));
+    port->paused = port->room && !--port->room;
+    return !port->paused;
+}
+
+static int64_t op_now(void *opaque)
+{
+    return fake_now(opaque);
+}
+
+static void op_set_timer(void *opaque, int64_t deadline)
+{
+    Bus *bus = opaque;
+
+    bus->timer = deadline;
+}
+
+static void op_defer(void *opaque)
+{
+    Bus *bus = opaque;
+
+    bus->deferred = true;
+}
+
+Bus *bus_new(const BusConfig *config)
+{
+    static const RuetOps ops = {
+        .dma_read = op_dma_read,
+        .dma_write = op_dma_write,
+        .interrupt = op_interrupt,
+        .transmit = op_transmit,
+        .now = op_now,
+        .set_timer = op_set_timer,
+        .defer = op_defer,
+    };
+    RuetConfig core = {
+        .ports = config->ports,
+        .max_contexts = config->max_contexts,
+        .send_window = config->send_window,
+        .ack_timeout_floor_ms = config->ack_timeout_floor_ms,
+        .max_host_memory = config->max_host_memory,
+    };
+    Bus *bus = g_new0(Bus, 1);
+
+    for (int i = 0; i < config->ports; i++) {
+        station_mac(config->station + i, core.mac[i]);
+    }
+    bus->config = *config;
+    bus->timer = RUET_NEVER;
+    /* Unlike the sanitizers' malloc(), this costs only the pages touched. */
+    bus->ram = mmap(NULL, BUS_RAM_SIZE, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    g_assert_true(bus->ram != MAP_FAILED);
+    madvise(bus->ram, BUS_RAM_SIZE, MADV_NOHUGEPAGE);
+    bus->core = ruet_core_new(&core, &ops, bus);
+    return bus;
+}
+
+void bus_free(Bus *bus)
+{
+    ruet_core_free(bus->core);
+    for (int i = 0; i < RUET_MAX_PORTS; i++) {
+        g_queue_clear_full(&bus->ports[i].sent,
+                           (GDestroyNotify)g_byte_array_unref);
+    }
+    munmap(bus->ram, BUS_RAM_SIZE);
+    g_free(bus);
+}
+
+uint64_t bus_ram(Bus *bus)
+{
+    return RAM_BASE;
+}
+
+void bus_read(Bus *bus, uint64_t addr, void *buf, size_t len)
+{
+    const uint8_t *ram = find_ram(bus, addr, len);
+
+    g_assert(ram);
+    memcpy(buf, ram, len);
+}
+
+void bus_write(Bus *bus, uint64_t addr, const void *buf, size_t len)
+{
+    uint8_t *ram = find_ram(bus, addr, len);
+
+    g_assert(ram);
+    memcpy(ram, buf, len);
+}
+
+uint32_t bus_read_register(Bus *bus, uint32_t offset)
+{
+    return ruet_core_read_register(bus->core, offset, 4);
+}
+
+void bus_write_register(Bus *bus, uint32_t offset, uint32_t value)
+{
+    ruet_core_write_register(bus->core, offset, value, 4);
+}
+
+void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value)
+{
+    ruet_core_write_doorbell(bus->core, offset, value, 4);
+}
+
+bool bus_take_interrupt(Bus *bus, unsigned vector)
+{
+    bool fired = bus->interrupts & 1U << vector;
+
+    bus->interrupts &= ~(1U << vector);
+    return fired;
+}
+
+static bool carry_over_cable(Bus *bus)
+{
+    bool carried = false;
+
+    for (unsigned port = 1; bus->config.cable && port <= 2; port++) {
+        g_autoptr(GByteArray) frame = bus_capture(bus, port);
+
+        if (frame) {
+            bus_inject(bus, 3 - port, frame);
+            carried = true;
+        }
+    }
+    return carried;
+}
+
+void bus_settle(Bus *bus)
+{
+    int runs = 0;
+
+    while (carry_over_cable(bus) || fake_deadline(bus) <= bus->now) {
+        g_assert_cmpint(runs++, <, MAX_RUNS);
+        fake_step(bus, bus->now);
+    }
+}
+
+void bus_advance(Bus *bus, int64_t ns)
+{
+    int64_t end = bus->now + ns;
+
+    bus_settle(bus);
+    while (bus->now < end) {
+        fake_step(bus, MIN(fake_deadline(bus), end));
+        bus_settle(bus);
+    }
+}
+
+void bus_set_link(Bus *bus, unsigned port, bool up)
+{
+    ruet_core_set_link(bus->core, port, up);
+}
+
+void bus_inject(Bus *bus, unsigned port, const GByteArray *frame)
+{
+    /* A copy of the exact size lets ASan see a read past the end. */
+    g_autofree uint8_t *copy = g_malloc(MAX(frame->len, 1));
+
+    if (frame->len) {
+        memcpy(copy, frame->data, frame->len);
+    }
+    ruet_core_receive(bus->core, port, copy, frame->len);
+}
+
+GByteArray *bus_capture(Bus *bus, unsigned port)
+{
+    return g_queue_pop_head(&find_port(bus, port)->sent);
+}
+
+RuetCore *fake_core(Bus *bus)
+{
+    return bus->core;
+}
+
+int64_t fake_now(Bus *bus)
+{
+    return bus->now;
+}
+
+int64_t fake_deadline(Bus *bus)
+{
+    return bus->deferred ? bus->now : MAX(bus->timer, bus->now);
+}
+
+void fake_step(Bus *bus, int64_t now)
+{
+    bool due = fake_deadline(bus) <= now;
+
+    g_assert_cmpint(now, >=, bus->now);
+    bus->now = now;
+    if (due) {
+        if (bus->timer <= now) {
+            bus->timer = RUET_NEVER;
+        }
+        bus->deferred = false;
+        ruet_core_run(bus->core);
+    }
+}
+
+int64_t fake_await_frame(Bus *bus, unsigned port, int64_t limit)
+{
+    int64_t start = bus->now;
+
+    bus_settle(bus);
+    while (g_queue_is_empty(&find_port(bus, port)->sent)) {
+        if (bus->now == start + limit) {
+            return -1;
+        }
+        bus_advance(bus, MIN(bus->timer, start + limit) - bus->now);
+    }
+    return bus->now - start;
+}
+
+void fake_congest(Bus *bus, unsigned port, unsigned frames)
+{
+    find_port(bus, port)->room = frames;
+}
+
+bool fake_paused(Bus *bus, unsigned port)
+{
+    return find_port(bus, port)->paused;
+}
+
+void fake_resume(Bus *bus, unsigned port)
+{
+    find_port(bus, port)->paused = false;
+    ruet_core_resume(bus->core, port);
+}
+
+void fake_fail_dma(Bus *bus, uint64_t addr, uint64_t size)
+{
+    bus->fault_addr = addr;
+    bus->fault_size = size;
+}
+
+uint64_t fake_dma_count(Bus *bus)
+{
+    return bus->dma_count;
+}
+
+void fake_watch(Bus *bus, unsigned watch, uint64_t addr)
+{
+    bus->watches[watch].addr = addr;
+    bus->watches[watch].written = 0;
+}
+
+uint64_t fake_watched(Bus *bus, unsigned watch)
+{
+    return bus->watches[watch].written;
+}

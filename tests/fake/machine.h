@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the fake machine offers beyond bus.h */
+#ifndef RDMA_UET_TEST_MACHINE_H
+#define RDMA_UET_TEST_MACHINE_H
+
+#include "driver/bus.h"
+#include "core/core.h"
+
+RuetCore *fake_core(Bus *bus);
+
+int64_t fake_now(Bus *bus);
+/* When the core next wants to run: now if it has deferred work. */
+int64_t fake_deadline(Bus *bus);
+/* Sets the clock and, if the deadline has come, runs the core once. */
+void fake_step(Bus *bus, int64_t now);
+/* Lets time pass until @port sends.  Returns how long, or -1 after @limit. */
+int64_t fake_await_frame(Bus *bus, unsigned port, int64_t limit);
+
+/* The port takes @frames more frames, and asks for a pause on the last. */
+void fake_congest(Bus *bus, unsigned port, unsigned frames);
+bool fake_paused(Bus *bus, unsigned port);
+void fake_resume(Bus *bus, unsigned port);
+
+/* Makes DMA that touches the range fail, in place of any earlier range. */
+void fake_fail_dma(Bus *bus, uint64_t addr, uint64_t size);
+uint64_t fake_dma_count(Bus *bus);
+/* The number, as counted above, of the last write to one chosen byte. */
+void fake_watch(Bus *bus, unsigned watch, uint64_t addr);
+uint64_t fake_watched(Bus *bus, unsigned watch);
+#define FAKE_WATCHES 4
+
+#endif

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# The test driver, which needs one implementation of bus.h.
+rdma_uet_driver = files(
+  'card.c',
+  'frame.c',
+  'objects.c',
+  'peer.c',
+  'qp.c',
+  'region.c',
+  'ring.c',
+  'roce.c',
+  'steering.c',
+)
+rdma_uet_qemu_bus = files('qemu.c')

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Device properties: wrong ones stop QEMU by name, and the extremes work */
+#include "qemu/osdep.h"
+#include "driver/qemu.h"
+#include "driver/qp.h"
+
+/* In each, the last property is the one at fault. */
+static const char *const wrong[] = {
+    "ports=0",
+    "ports=3",
+    "max-contexts=1",
+    "max-contexts=1025",
+    "send-window=1",
+    "send-window=4097",
+    "ack-timeout-floor-ms=60001",
+    "max-host-memory=1048575",
+    "netdev=missing",
+    "mac=nonsense",
+    "mac=01:00:5e:00:00:01",
+    "ports=1,netdev2=spare",
+    "ports=1,mac2=52:54:00:00:00:02",
+    "ports=2,mac2=ff:ff:ff:ff:ff:ff",
+    "ports=2,mac=52:54:00:00:00:02,mac2=52:54:00:00:00:02",
+};
+
+static void test_wrong(const void *data)
+{
+    const char *properties = data;
+    const char *last = strrchr(properties, ',');
+    const char *culprit = last ? last + 1 : properties;
+    g_autofree char *name = g_strndup(culprit, strcspn(culprit, "="));
+    /* A QEMU that accepts the device quits, and does not hang the test. */
+    g_autofree char *script = g_strdup_printf(
+        "echo quit | $QTEST_QEMU_BINARY -machine q35 -accel qtest -nodefaults "
+        "-display none -S -monitor stdio -netdev hubport,id=spare,hubid=0 "
+        "-device rdma-uet,%s",
+        properties);
+    const char *argv[] = { "sh", "-c", script, NULL };
+    g_autofree char *errors = NULL;
+    const char *message;
+    int status;
+
+    g_assert_true(g_spawn_sync(NULL, (char **)argv, NULL,
+                               G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL,
+                               NULL, NULL, NULL, &errors, &status, NULL));
+    g_test_message("%s", errors);
+    g_assert_true(WIFEXITED(status));
+    g_assert_cmpint(WEXITSTATUS(status), ==, 1);
+    /* QEMU repeats the whole option ahead of the message proper. */
+    message = strstr(errors, properties);
+    g_assert_nonnull(message);
+    g_assert_nonnull(strstr(message + strlen(properties), name));
+}
+
+static void test_extreme(const void *config)
+{
+    g_autoptr(Card) card = card_new(config);
+
+    expect_ok(context_command(card->root, RUET_CMD_QUERY_DEVICE, NULL, 0));
+    g_assert_cmpuint(card->response.device.ports, ==, card->config.ports);
+    card_check_working(card);
+}
+
+static void test_defaults(void)
+{
+    QTestState *qts = qtest_init("-machine q35 -nodefaults "
+                                 "-device rdma-uet,ports=2 -device rdma-uet");
+    g_autofree char *info = qtest_hmp(qts, "info network");
+    g_autoptr(GHashTable) macs =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (char *p = info; (p = strstr(p, "macaddr=")); p++) {
+        g_hash_table_add(macs, g_strndup(p + strlen("macaddr="), 17));
+    }
+    g_assert_cmpuint(g_hash_table_size(macs), ==, 3);
+    qtest_quit(qts);
+}
+
+int main(int argc, char **argv)
+{
+    static const BusConfig least = {
+        .station = 1,
+        .ports = 1,
+        .max_contexts = 2,
+        .send_window = 2,
+        .ack_timeout_floor_ms = 0,
+        .max_host_memory = 1 * MiB,
+    };
+    static const BusConfig most = {
+        .station = 1,
+        .ports = 2,
+        .max_contexts = 1024,
+        .send_window = 4096,
+        .ack_timeout_floor_ms = 60000,
+        .max_host_memory = 1 * TiB,
+    };
+
+    g_test_init(&argc, &argv, NULL);
+    for (int i = 0; i < ARRAY_SIZE(wrong); i++) {
+        g_autofree char *path =
+            g_strconcat("/properties/wrong/", wrong[i], NULL);
+
+        g_test_add_data_func(path, wrong[i], test_wrong);
+    }
+    g_test_add_data_func("/properties/least", &least, test_extreme);
+    g_test_add_data_func("/properties/most", &most, test_extreme);
+    g_test_add_func("/properties/defaults", test_defaults);
+    return g_test_run();
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Several cards on a wire that drops, duplicates and reorders.
+ *
+ * A failure prints its seed.  RDMA_UET_SIM_SEED=N runs that seed alone, and
+ * RDMA_UET_SIM_SEEDS=N runs that many.
+ */
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "driver/roce.h"
+#include "fake/machine.h"
+#include "fake/wire.h"
+#include "sim.h"
+
+#define CARDS     3
+#define MAX_PAIRS 4
+#define MAX_STEPS 200000
+
+static const WireFaults faults = {
+    .drop = 0.05,
+    .duplicate = 0.02,
+    .reorder = 0.03,
+    .pause = 0.02,
+};
+
+typedef struct Totals {
+    uint64_t messages;
+    uint64_t stats[RUET_STAT_COUNT];
+} Totals;
+
+static char seed_report[64];
+
+/* A failed assertion aborts, and this then runs on its way out. */
+static void report_seed(int signal)
+{
+    ssize_t written G_GNUC_UNUSED =
+        write(STDERR_FILENO, seed_report, strlen(seed_report));
+}
+
+static Qp *new_qp(GRand *rand, Context *ctx, enum ruet_qp_type type)
+{
+    Qp *qp = qp_new(ctx, type, .entries = 4 << pick(rand, 0, 2),
+                    .recv_stride = 80, .mr = mr_new(ctx, 1, 0));
+
+    qp->attr.address.sgid_index = pick(rand, 0, NETWORK_COUNT - 1);
+    qp->attr.path_mtu = pick(rand, 1, one_in(rand, 3) ? 5 : 3);
+    qp->attr.sq_psn = one_in(rand, 2) ? PSN_MASK - pick(rand, 0, 60) :
+                                        pick(rand, 0, PSN_MASK);
+    qp->attr.timeout = pick(rand, 8, 14);
+    qp->attr.min_rnr_timer = pick(rand, 1, 12);
+    qp->attr.max_reads = 1 << pick(rand, 0, 4);
+    return qp;
+}
+
+static void add_pair(GRand *rand, Context **contexts, enum ruet_qp_type type,
+                     Stream **streams)
+{
+    Stream *(*stream_new)(GRand *, Qp *, Qp *) =
+        type == RUET_QPT_RC ? reliable_stream_new : unreliable_stream_new;
+    unsigned first = pick(rand, 0, CARDS - 1);
+    /* Now and then both ends are on one card. */
+    unsigned second = (first + pick(rand, !one_in(rand, 4), CARDS - 1)) % CARDS;
+    Qp *a = new_qp(rand, contexts[first], type);
+    Qp *b = new_qp(rand, contexts[second], type);
+
+    a->attr.max_peer_reads = b->attr.max_reads;
+    b->attr.max_peer_reads = a->attr.max_reads;
+    qp_connect(a, b);
+    streams[0] = stream_new(rand, a, b);
+    streams[1] = stream_new(rand, b, a);
+}
+
+static void run_streams(Wire *wire, Stream **streams, unsigned count)
+{
+    bool busy = true;
+
+    for (unsigned steps = 0; busy; steps++) {
+        g_assert_cmpuint(steps, <, MAX_STEPS);
+        busy = wire_step(wire);
+        for (unsigned i = 0; i < count; i++) {
+            busy |= !streams[i]->poll(streams[i]);
+        }
+    }
+}
+
+static void run_seed(uint32_t seed, enum ruet_qp_type type, Totals *totals)
+{
+    g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+    unsigned count = 2 * pick(rand, 1, MAX_PAIRS);
+    Stream *streams[2 * MAX_PAIRS];
+    Context *contexts[CARDS];
+    Card *cards[CARDS];
+    Wire *wire;
+
+    for (int i = 0; i < CARDS; i++) {
+        BusConfig config = BUS_DEFAULTS;
+
+        config.station = i + 1;
+        config.ports = 1;
+        config.send_window = pick(rand, 2, one_in(rand, 2) ? 8 : 64);
+        config.ack_timeout_floor_ms = pick(rand, 0, 2);
+        cards[i] = card_new(&config);
+        contexts[i] = context_new(cards[i]);
+    }
+    for (unsigned i = 0; i < count; i += 2) {
+        add_pair(rand, contexts, type, &streams[i]);
+    }
+
+    wire = wire_new(rand, &faults, cards, CARDS);
+    run_streams(wire, streams, count);
+    wire_free(wire);
+
+    for (unsigned i = 0; i < count; i++) {
+        totals->messages += streams[i]->finish(streams[i]);
+    }
+    for (int i = 0; i < CARDS; i++) {
+        g_assert_true(eq_idle(cards[i]->events));
+        for (int stat = 0; stat < RUET_STAT_COUNT; stat++) {
+            totals->stats[stat] +=
+                ruet_core_port_stat(fake_core(cards[i]->bus), 1, stat);
+        }
+        card_free(cards[i]);
+    }
+}
+
+static unsigned setting(const char *name, unsigned fallback)
+{
+    const char *text = getenv(name);
+
+    if (text) {
+        g_assert_cmpint(qemu_strtoui(text, NULL, 0, &fallback), ==, 0);
+    }
+    return fallback;
+}
+
+static void test_transport(const void *data)
+{
+    enum ruet_qp_type type = GPOINTER_TO_UINT(data);
+    unsigned usual = type == RUET_QPT_RC ? 1000 : 200;
+    unsigned first = setting("RDMA_UET_SIM_SEED", 0);
+    unsigned count =
+        setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : usual);
+    Totals totals = { 0 };
+    const uint64_t *stats = totals.stats;
+
+    for (unsigned seed = first; seed - first < count; seed++) {
+        snprintf(seed_report, sizeof(seed_report),
+                 "To repeat: RDMA_UET_SIM_SEED=%u\n", seed);
+        run_seed(seed, type, &totals);
+    }
+    seed_report[0] = '\0';
+    g_test_message("%u seeds, %" PRIu64 " messages, %" PRIu64 " packets, "
+                   "%" PRIu64 " retransmitted",
+                   count, totals.messages, stats[RUET_STAT_TX_ROCE_PACKETS],
+                   stats[RUET_STAT_RETRANSMITS]);
+
+    /* The run proves something only if it reached the recovery paths. */
+    if (count >= usual) {
+        g_assert_cmpuint(totals.messages, >, 10 * count);
+    }
+    if (count >= usual && type == RUET_QPT_RC) {
+        g_assert_cmpuint(stats[RUET_STAT_ACK_TIMEOUTS], >, count);
+        g_assert_cmpuint(stats[RUET_STAT_DUPLICATE_REQUESTS], >, count);
+        g_assert_cmpuint(stats[RUET_STAT_SEQUENCE_NAKS_RECEIVED], >, count);
+        g_assert_cmpuint(stats[RUET_STAT_RNR_NAKS_RECEIVED], >, count);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct sigaction action = {
+        .sa_handler = report_seed,
+        .sa_flags = SA_RESETHAND,
+    };
+
+    g_test_init(&argc, &argv, NULL);
+    sigaction(SIGABRT, &action, NULL);
+    g_test_add_data_func("/lossy/rc", GUINT_TO_POINTER(RUET_QPT_RC),
+                         test_transport);
+    g_test_add_data_func("/lossy/uc", GUINT_TO_POINTER(RUET_QPT_UC),
+                         test_transport);
+    g_test_add_data_func("/lossy/ud", GUINT_TO_POINTER(RUET_QPT_UD),
+                         test_transport);
+    return g_test_run();
+}

@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Every command with one thing wrong: it gets a status and changes nothing */
+#include "qemu/osdep.h"
+#include "driver/objects.h"
+
+typedef struct Fault {
+    const char *name;
+    enum ruet_opcode opcode;
+    size_t offset;
+    size_t size;
+    uint64_t value;
+    enum ruet_status status;
+} Fault;
+
+#define FAULT(op, type, field, value, status)      \
+    { #type "/" #field "=" #value,                 \
+      RUET_CMD_##op,                               \
+      offsetof(struct ruet_cmd_##type, field),     \
+      sizeof_field(struct ruet_cmd_##type, field), \
+      value,                                       \
+      RUET_ERR_##status }
+
+#define PAGES_FAULTS(op, type, p)                    \
+    FAULT(op, type, p.addr, BUS_HOLE, DMA),          \
+        FAULT(op, type, p.count, 0, INVALID),        \
+        FAULT(op, type, p.page_shift, 11, INVALID),  \
+        FAULT(op, type, p.page_shift, 31, INVALID),  \
+        FAULT(op, type, p.page_shift, 255, INVALID), \
+        FAULT(op, type, p.layout, 3, UNSUPPORTED),   \
+        FAULT(op, type, p.reserved[1], 1, UNSUPPORTED)
+
+#define RING_FAULTS(op, type, r)                                             \
+    PAGES_FAULTS(op, type, r.pages), FAULT(op, type, r.entries, 3, INVALID), \
+        FAULT(op, type, r.entries, 4096, INVALID),                           \
+        FAULT(op, type, r.entries, 0x80000000, INVALID),                     \
+        FAULT(op, type, r.stride, 0, INVALID),                               \
+        FAULT(op, type, r.stride, 72, INVALID),                              \
+        FAULT(op, type, r.stride, 0x10000000, INVALID)
+
+#define NONE 0xfffff0
+
+static const Fault faults[] = {
+    FAULT(QUERY_PORT, query_port, port, 0, INVALID),
+    FAULT(QUERY_PORT, query_port, port, 3, INVALID),
+    FAULT(QUERY_PORT, query_port, reserved[2], 1, UNSUPPORTED),
+    FAULT(SET_PORT, set_port, port, 0, INVALID),
+    FAULT(SET_PORT, set_port, port, 3, INVALID),
+    FAULT(SET_PORT, set_port, flags, 0x80, UNSUPPORTED),
+    FAULT(SET_PORT, set_port, mac[0], 1, INVALID),
+    FAULT(SET_PORT, set_port, mtu, 67, INVALID),
+    FAULT(SET_PORT, set_port, mtu, 9601, INVALID),
+    FAULT(SET_PORT, set_port, reserved[0], 1, UNSUPPORTED),
+    FAULT(QUERY_STATS, query_stats, addr, BUS_HOLE, DMA),
+    FAULT(QUERY_STATS, query_stats, which, 0, INVALID),
+    FAULT(QUERY_STATS, query_stats, which, 0x101, INVALID),
+    FAULT(QUERY_STATS, query_stats, count, 513, INVALID),
+    FAULT(QUERY_STATS, query_stats, scope, RUET_STATS_SET, HANDLE),
+    FAULT(QUERY_STATS, query_stats, scope, 3, UNSUPPORTED),
+    FAULT(QUERY_STATS, query_stats, reserved, 1, UNSUPPORTED),
+    FAULT(DESTROY, object, handle, 0, HANDLE),
+    FAULT(DESTROY, object, handle, 1, HANDLE),
+    FAULT(DESTROY, object, handle, UINT32_MAX, HANDLE),
+    FAULT(DESTROY, object, kind, UINT32_MAX, HANDLE),
+
+    RING_FAULTS(CREATE_EQ, create_eq, ring),
+    FAULT(CREATE_EQ, create_eq, ring.entries, 0, INVALID),
+    FAULT(CREATE_EQ, create_eq, ring.stride, 32, INVALID),
+    FAULT(CREATE_EQ, create_eq, vector, RUET_MSIX_VECTORS, INVALID),
+    FAULT(CREATE_EQ, create_eq, flags, RUET_EQ_ASYNC, BUSY),
+    FAULT(CREATE_EQ, create_eq, flags, 2, UNSUPPORTED),
+    FAULT(CREATE_EQ, create_eq, reserved[3], 1, UNSUPPORTED),
+    FAULT(CREATE_GID, create_gid, vlan, 4096, INVALID),
+    FAULT(CREATE_GID, create_gid, port, 0, INVALID),
+    FAULT(CREATE_GID, create_gid, port, 3, INVALID),
+    FAULT(CREATE_GID, create_gid, index, 0, BUSY),
+    FAULT(CREATE_GID, create_gid, index, 255, INVALID),
+    FAULT(CREATE_GID, create_gid, reserved[0], 1, UNSUPPORTED),
+
+    PAGES_FAULTS(CREATE_MR, create_mr, pages),
+    FAULT(CREATE_MR, create_mr, pages.count, 1, INVALID),
+    FAULT(CREATE_MR, create_mr, iova, UINT64_MAX - 10, INVALID),
+    FAULT(CREATE_MR, create_mr, length, 1 * MiB, INVALID),
+    FAULT(CREATE_MR, create_mr, length, UINT64_MAX - 10, INVALID),
+    FAULT(CREATE_MR, create_mr, offset, 4096, INVALID),
+    FAULT(CREATE_MR, create_mr, pd, NONE, HANDLE),
+    FAULT(CREATE_MR, create_mr, access, RUET_ACCESS_REMOTE_WRITE, INVALID),
+    FAULT(CREATE_MR, create_mr, access, RUET_ACCESS_REMOTE_ATOMIC, INVALID),
+    FAULT(CREATE_MR, create_mr, access, 0x80000000, UNSUPPORTED),
+    FAULT(CREATE_MR, create_mr, flags, RUET_MR_PHYSICAL, DENIED),
+    FAULT(CREATE_MR, create_mr, flags, 0x80000000, UNSUPPORTED),
+    RING_FAULTS(CREATE_CQ, create_cq, ring),
+    FAULT(CREATE_CQ, create_cq, ring.entries, 0, INVALID),
+    FAULT(CREATE_CQ, create_cq, ring.stride, 48, INVALID),
+    FAULT(CREATE_CQ, create_cq, eq, NONE, HANDLE),
+    FAULT(CREATE_CQ, create_cq, reserved[0], 1, UNSUPPORTED),
+    FAULT(CREATE_AH, create_ah, address.dgid[10], 0, INVALID),
+    FAULT(CREATE_AH, create_ah, address.port, 0, INVALID),
+    FAULT(CREATE_AH, create_ah, address.port, 3, INVALID),
+    FAULT(CREATE_AH, create_ah, address.sgid_index, NETWORK_IPV6, INVALID),
+    FAULT(CREATE_AH, create_ah, address.sgid_index, 20, INVALID),
+    FAULT(CREATE_AH, create_ah, address.sgid_index, 255, INVALID),
+    FAULT(CREATE_AH, create_ah, address.flow_label, 0x100000, INVALID),
+    FAULT(CREATE_AH, create_ah, address.reserved, 1, UNSUPPORTED),
+    FAULT(CREATE_AH, create_ah, pd, NONE, HANDLE),
+
+    RING_FAULTS(CREATE_QP, create_qp, send_ring),
+    RING_FAULTS(CREATE_QP, create_qp, recv_ring),
+    FAULT(CREATE_QP, create_qp, send_ring.stride, 48, INVALID),
+    FAULT(CREATE_QP, create_qp, send_ring.stride, 592, INVALID),
+    FAULT(CREATE_QP, create_qp, recv_ring.stride, 544, INVALID),
+    FAULT(CREATE_QP, create_qp, pd, NONE, HANDLE),
+    FAULT(CREATE_QP, create_qp, send_cq, 0, HANDLE),
+    FAULT(CREATE_QP, create_qp, recv_cq, NONE, HANDLE),
+    FAULT(CREATE_QP, create_qp, flags, 0x8000, UNSUPPORTED),
+    FAULT(CREATE_QP, create_qp, type, RUET_QPT_GSI, DENIED),
+    FAULT(CREATE_QP, create_qp, type, 0x7f, UNSUPPORTED),
+    FAULT(MODIFY_QP, modify_qp, qp, NONE, HANDLE),
+    FAULT(MODIFY_QP, modify_qp, mask, 0x80000001, UNSUPPORTED),
+    FAULT(MODIFY_QP, modify_qp, attr.state, 7, STATE),
+    FAULT(MODIFY_QP, modify_qp, attr.state, 255, STATE),
+    FAULT(MODIFY_QP, modify_qp, attr.reserved[0], 1, UNSUPPORTED),
+    FAULT(QUERY_QP, object, handle, NONE, HANDLE),
+    FAULT(BIND_STAT_SET, bind_stat_set, qp, NONE, HANDLE),
+    FAULT(BIND_STAT_SET, bind_stat_set, stat_set, NONE, HANDLE),
+
+    RING_FAULTS(CREATE_WQ, create_wq, ring),
+    FAULT(CREATE_WQ, create_wq, ring.entries, 0, INVALID),
+    FAULT(CREATE_WQ, create_wq, pd, NONE, HANDLE),
+    FAULT(CREATE_WQ, create_wq, cq, NONE, HANDLE),
+    FAULT(MODIFY_WQ, modify_wq, wq, NONE, HANDLE),
+    FAULT(MODIFY_WQ, modify_wq, state, 3, INVALID),
+    FAULT(MODIFY_WQ, modify_wq, state, 0x101, INVALID),
+    FAULT(QUERY_WQ, object, handle, NONE, HANDLE),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, addr, BUS_HOLE, DMA),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, size, 0, INVALID),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, size, 2, HANDLE),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, size, 3, INVALID),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, size, 256, INVALID),
+    FAULT(CREATE_RSS_TABLE, create_rss_table, reserved[0], 1, UNSUPPORTED),
+    FAULT(CREATE_RSS_QP, create_rss_qp, pd, NONE, HANDLE),
+    FAULT(CREATE_RSS_QP, create_rss_qp, table, NONE, HANDLE),
+    FAULT(CREATE_RSS_QP, create_rss_qp, fields, RUET_RSS_TCP, UNSUPPORTED),
+    FAULT(CREATE_RSS_QP, create_rss_qp, fields, RUET_RSS_UDP, UNSUPPORTED),
+    FAULT(CREATE_RSS_QP, create_rss_qp, fields, 0x11, UNSUPPORTED),
+    FAULT(CREATE_FLOW, create_flow, mask.reserved[0], 1, UNSUPPORTED),
+    FAULT(CREATE_FLOW, create_flow, mask.layers, 0x80, UNSUPPORTED),
+    FAULT(CREATE_FLOW, create_flow, qp, NONE, HANDLE),
+    FAULT(CREATE_FLOW, create_flow, counters, NONE, HANDLE),
+    FAULT(CREATE_FLOW, create_flow, port, 0, INVALID),
+    FAULT(CREATE_FLOW, create_flow, port, 2, INVALID),
+    FAULT(CREATE_FLOW, create_flow, port, 3, INVALID),
+    FAULT(CREATE_FLOW, create_flow, type, RUET_FLOW_NETDEV, DENIED),
+    FAULT(CREATE_FLOW, create_flow, type, 5, UNSUPPORTED),
+    FAULT(CREATE_FLOW, create_flow, flags, 8, UNSUPPORTED),
+    FAULT(QUERY_COUNTERS, object, handle, NONE, HANDLE),
+};
+
+/* Leaves in the card's history a command of each kind that can run again. */
+static Context *run_every_command(Card *card)
+{
+    Context *ctx = context_new(card);
+    Objects o = objects_new(ctx);
+    struct ruet_command destroy;
+    struct ruet_cmd_query_port port = { .port = 1 };
+    struct ruet_cmd_bind_stat_set bind = { .qp = cpu_to_le32(o.qp->handle) };
+
+    bind.stat_set = cpu_to_le32(
+        context_create(card->root, RUET_CMD_CREATE_STAT_SET, NULL, 0));
+    expect_ok(
+        context_command(ctx, RUET_CMD_BIND_STAT_SET, &bind, sizeof(bind)));
+    expect_ok(context_command(ctx, RUET_CMD_QUERY_PORT, &port, sizeof(port)));
+    expect_ok(context_destroy(card->root, RUET_KIND_GID,
+                              card->gids[1][NETWORK_COUNT - 1]));
+    eq_new(card, 16, 2, 0);
+    expect_qp_state(o.qp, RTS);
+    wq_query(o.wq);
+    counters_query(ctx, o.handles[RUET_KIND_COUNTERS]);
+    expect_stat(card, TX_PACKETS, 0);
+    card_limit(card, RUET_KIND_QP);
+    card_usage(card);
+
+    destroy = card_recall(card, RUET_CMD_DESTROY);
+    destroy.context = cpu_to_le32(ctx->handle);
+    stl_le_p(destroy.body, o.handles[RUET_KIND_AH]);
+    stl_le_p(destroy.body + 4, RUET_KIND_AH);
+    g_array_append_val(card->history, destroy);
+    return ctx;
+}
+
+static void check_refused(Card *card, const struct ruet_command *command,
+                          enum ruet_status status)
+{
+    struct ruet_resp_query_usage before = card_usage(card), after;
+
+    expect_status(card_submit(card, command), status);
+    after = card_usage(card);
+    g_assert_cmpmem(&after, sizeof(after), &before, sizeof(before));
+}
+
+static void test_fault(const void *data)
+{
+    const Fault *fault = data;
+    g_autoptr(Card) card = card_new(NULL);
+    struct ruet_command good, bad;
+
+    run_every_command(card);
+    good = bad = card_recall(card, fault->opcode);
+    stn_le_p(bad.body + fault->offset, fault->size, fault->value);
+    check_refused(card, &bad, fault->status);
+    expect_ok(card_submit(card, &good));
+}
+
+static GHashTable *latest_commands(Card *card)
+{
+    GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    for (unsigned i = 0; i < card->history->len; i++) {
+        struct ruet_command *c =
+            &g_array_index(card->history, struct ruet_command, i);
+
+        g_hash_table_insert(table, GUINT_TO_POINTER(le16_to_cpu(c->opcode)),
+                            g_memdup2(c, sizeof(*c)));
+    }
+    return table;
+}
+
+static bool root_only(unsigned opcode)
+{
+    return opcode == RUET_CMD_SET_PORT || opcode == RUET_CMD_QUERY_STATS ||
+           opcode == RUET_CMD_CREATE_CONTEXT || opcode == RUET_CMD_CREATE_EQ ||
+           opcode == RUET_CMD_CREATE_GID || opcode == RUET_CMD_CREATE_STAT_SET;
+}
+
+static void test_headers(Card *card)
+{
+    Context *ctx = run_every_command(card);
+    g_autoptr(GHashTable) commands = latest_commands(card);
+
+    for (unsigned opcode = 0; opcode < 0x200; opcode++) {
+        const struct ruet_command *good =
+            g_hash_table_lookup(commands, GUINT_TO_POINTER(opcode));
+        struct ruet_command bad = { .opcode = cpu_to_le16(opcode) };
+
+        /* This also fails if run_every_command() lacks a new command. */
+        if (!good) {
+            check_refused(card, &bad, RUET_ERR_UNSUPPORTED);
+            continue;
+        }
+        bad = *good;
+        bad.flags = cpu_to_le16(2);
+        check_refused(card, &bad, RUET_ERR_UNSUPPORTED);
+        bad = *good;
+        bad.reserved[5] = 1;
+        check_refused(card, &bad, RUET_ERR_UNSUPPORTED);
+        bad = *good;
+        bad.body[RUET_CMD_BODY_SIZE - 1] = 1;
+        check_refused(card, &bad, RUET_ERR_UNSUPPORTED);
+        bad = *good;
+        bad.context = cpu_to_le32(ctx->pd);
+        check_refused(card, &bad, RUET_ERR_HANDLE);
+        if (root_only(opcode)) {
+            bad.context = cpu_to_le32(ctx->handle);
+            check_refused(card, &bad, RUET_ERR_DENIED);
+        }
+    }
+}
+
+static void test_one_port(void)
+{
+    BusConfig config = BUS_DEFAULTS;
+    g_autoptr(Card) card = NULL;
+    struct ruet_cmd_query_port query = { .port = 2 };
+    Qp *qp;
+
+    config.ports = 1;
+    card = card_new(&config);
+    qp = qp_new(card->root, RUET_QPT_RAW, .port = 2);
+    expect_status(
+        context_command(card->root, RUET_CMD_QUERY_PORT, &query, sizeof(query)),
+        RUET_ERR_INVALID);
+    expect_status(qp_modify(qp, RUET_QPS_INIT, RUET_QP_PORT), RUET_ERR_INVALID);
+    expect_status(flow_try(qp, .port = 2), RUET_ERR_INVALID);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    for (int i = 0; i < ARRAY_SIZE(faults); i++) {
+        g_autofree char *path = g_strdup_printf(
+            "/commands/%#x/%s", faults[i].opcode, faults[i].name);
+
+        g_test_add_data_func(g_strdelimit(path, " ", '_'), &faults[i],
+                             test_fault);
+    }
+    card_test("/commands/headers", test_headers);
+    g_test_add_func("/commands/one-port", test_one_port);
+    return g_test_run();
+}
