@@ -39,7 +39,7 @@ def check_device() -> None:
     """The device, as QEMU builds it."""
     with qemu.tree(qemu.REGULAR, Snapshot.of(*qemu.DEVICE_SOURCES)) as tree:
         tree.make("Building qemu", qemu.BINARY)
-        _check(x for x in _database(tree.build) if "source/hw/rdma-uet/" in x.source)
+        _check_for_host(x for x in _database(tree.build) if "source/hw/rdma-uet/" in x.source)
 
 
 def check_host_tests() -> None:
@@ -47,7 +47,7 @@ def check_host_tests() -> None:
     with host_tests.tree(qemu.REGULAR) as tree, qemu.tree(tree.variant, tree.device) as base:
         base.make_libraries()
         ours = ("../source/tests/", "../source/scripts/")
-        _check(x for x in _database(tree.out) if x.source.startswith(ours))
+        _check_for_host(x for x in _database(tree.out) if x.source.startswith(ours))
 
 
 def check_module() -> None:
@@ -64,14 +64,14 @@ def check_module() -> None:
             units.append(
                 _Unit(f"/usr/src/linux-headers-{system.release}", f"/build/{name}", command)
             )
-        _check(units, _guest_view(system, {"/build": tree.path}))
+        _check_for_guest(units, system, {"/build": tree.path})
 
 
 def check_userland() -> None:
     """The provider and the guest's programs."""
     system = rootfs()
     with userland.tree(system, userland.sources()) as tree:
-        _check(_database(tree.path / "out"), _guest_view(system, tree.mounts))
+        _check_for_guest(_database(tree.path / "out"), system, tree.mounts)
 
 
 def _database(folder: Path) -> list[_Unit]:
@@ -79,19 +79,24 @@ def _database(folder: Path) -> list[_Unit]:
     return [_Unit(entry["directory"], entry["file"], entry["command"]) for entry in entries]
 
 
-def _guest_view(system: Rootfs, mounts: Mapping[str, Path]) -> list[str]:
-    """The prefix that runs a host's program among the guest's headers and build paths."""
-    prefix = ["bwrap", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
+def _check_for_host(units: Iterable[_Unit]) -> None:
+    # The analyzer takes every g_autofree for a leak. LeakSanitizer finds the real ones.
+    _check(units, [], "--checks=-clang-analyzer-unix.Malloc")
+
+
+def _check_for_guest(units: Iterable[_Unit], system: Rootfs, mounts: Mapping[str, Path]) -> None:
+    """Run the host's clang-tidy among the guest's headers, and the paths that its builds see."""
     shown = {name: Path(name) for name in ("/usr", "/lib", "/lib64", "/etc")}
-    shown |= {f"/usr/{name}": system.path / "usr" / name for name in ("include", "src")}
-    for inside, outside in {**shown, **mounts}.items():
+    shown |= {"/guest": system.path, "/usr/src": system.path / "usr/src", **mounts}
+    prefix = ["bwrap", "--die-with-parent", "--unshare-pid", "--proc", "/proc", "--dev", "/dev"]
+    for inside, outside in shown.items():
         prefix += ["--ro-bind", str(outside), inside]
-    return prefix
+    _check(units, prefix, "--extra-arg=--sysroot=/guest")
 
 
-def _check(units: Iterable[_Unit], prefix: Sequence[str] = ()) -> None:
+def _check(units: Iterable[_Unit], prefix: Sequence[str], option: str) -> None:
     settings = (CHECKOUT / ".clang-tidy").read_text()
-    tidy = [linters.llvm("clang-tidy"), "--quiet", f"--config={settings}"]
+    tidy = [linters.llvm("clang-tidy"), "--quiet", f"--config={settings}", option]
     # A helper that several programs link is compiled for each, but needs only one look.
     distinct = {unit.source: unit for unit in units}.values()
     if not distinct:
