@@ -13,8 +13,10 @@
 #include "hw/rdma-uet/registers.h"
 #include "hw/rdma-uet/queues.h"
 #include "hw/rdma-uet/commands.h"
+#include "hw/rdma-uet/commands-memory.h"
 #include "hw/rdma-uet/commands-qp.h"
 #include "hw/rdma-uet/commands-steering.h"
+#include "hw/rdma-uet/commands-uet.h"
 #include "hw/rdma-uet/stats.h"
 
 #endif

@@ -17,6 +17,7 @@ enum ruet_opcode {
     RUET_CMD_SET_PORT = 0x04,     /* root */
     RUET_CMD_QUERY_STATS = 0x05,  /* root */
     RUET_CMD_DESTROY = 0x06,      /* ruet_cmd_object */
+    RUET_CMD_RESIZE = 0x07,       /* ruet_resp_resize */
 
     RUET_CMD_CREATE_CONTEXT = 0x10, /* root; no input */
     RUET_CMD_CREATE_EQ = 0x11,      /* root */
@@ -26,11 +27,20 @@ enum ruet_opcode {
     RUET_CMD_CREATE_CQ = 0x15,
     RUET_CMD_CREATE_AH = 0x16,
     RUET_CMD_CREATE_STAT_SET = 0x17, /* root; no input */
+    RUET_CMD_MODIFY_CQ = 0x18,
+    RUET_CMD_MODIFY_MR = 0x19,
+    RUET_CMD_CREATE_MW = 0x1a,
 
     RUET_CMD_CREATE_QP = 0x20,
     RUET_CMD_MODIFY_QP = 0x21,
     RUET_CMD_QUERY_QP = 0x22, /* ruet_cmd_object; ruet_qp_attr */
     RUET_CMD_BIND_STAT_SET = 0x23,
+    RUET_CMD_CREATE_SRQ = 0x24,
+    RUET_CMD_MODIFY_SRQ = 0x25,
+    RUET_CMD_QUERY_SRQ = 0x26,    /* ruet_cmd_object; ruet_resp_query_srq */
+    RUET_CMD_CREATE_XRCD = 0x27,  /* root; no input */
+    RUET_CMD_ATTACH_GROUP = 0x28, /* both: ruet_cmd_group */
+    RUET_CMD_DETACH_GROUP = 0x29,
 
     RUET_CMD_CREATE_WQ = 0x30,
     RUET_CMD_MODIFY_WQ = 0x31,
@@ -41,6 +51,18 @@ enum ruet_opcode {
     RUET_CMD_CREATE_COUNTERS = 0x36, /* no input */
     /* ruet_cmd_object; ruet_resp_query_counters */
     RUET_CMD_QUERY_COUNTERS = 0x37,
+
+    RUET_CMD_CREATE_JOB = 0x40,      /* root */
+    RUET_CMD_SET_JOB_ADDRESS = 0x41, /* root; all three: ruet_cmd_job_address */
+    RUET_CMD_CLEAR_JOB_ADDRESS = 0x42, /* root */
+    RUET_CMD_QUERY_JOB_ADDRESS = 0x43, /* root; ruet_uet_address */
+    RUET_CMD_CREATE_JOB_KEY = 0x44,
+    RUET_CMD_CREATE_UET_AH = 0x45,
+    RUET_CMD_CREATE_RU_QP = 0x46,
+    RUET_CMD_CREATE_UET_MR = 0x47, /* ruet_resp_create_uet_mr */
+    RUET_CMD_ATTACH_MR = 0x48,     /* both: ruet_cmd_attach_mr */
+    RUET_CMD_DETACH_MR = 0x49,
+    RUET_CMD_QUERY_UET = 0x4a, /* no input; ruet_resp_query_uet */
 };
 
 /* A command that fails changes nothing. */
@@ -54,6 +76,7 @@ enum ruet_status {
     RUET_ERR_STATE = 6,
     RUET_ERR_DENIED = 7,
     RUET_ERR_DMA = 8,
+    RUET_ERR_EXISTS = 9, /* a chosen id, number or key is taken */
 };
 
 /* Interrupt on RUET_COMMAND_VECTOR when the command is done. */
@@ -94,6 +117,11 @@ enum ruet_kind {
     RUET_KIND_RSS_TABLE = 10,
     RUET_KIND_FLOW = 11,
     RUET_KIND_COUNTERS = 12,
+    RUET_KIND_MW = 13,
+    RUET_KIND_SRQ = 14,
+    RUET_KIND_XRCD = 15,
+    RUET_KIND_JOB = 16,
+    RUET_KIND_JOB_KEY = 17,
     RUET_KIND_COUNT
 };
 
@@ -112,7 +140,7 @@ RUET_ASSERT_SIZE(ruet_cmd_object, 8);
 
 struct ruet_resp_create {
     ruet_le32 handle;
-    /* A context's doorbell page, an MR's key or a QP's or WQ's number. */
+    /* A context's doorbell page, an MR's or MW's key, or a queue's number. */
     ruet_le32 number;
 };
 RUET_ASSERT_SIZE(ruet_resp_create, 8);
@@ -127,8 +155,10 @@ struct ruet_resp_query_device {
     ruet_le16 max_rss_table_size;
     uint8_t ports;
     uint8_t gids_per_port;
-    uint8_t max_reads; /* in flight on a QP, each way */
-    uint8_t reserved[5];
+    uint8_t max_reads; /* and atomics, in flight on a QP, each way */
+    uint8_t max_group_qps;
+    ruet_le16 max_groups;
+    ruet_le16 max_fast_mr_pages;
     ruet_le32 max_objects[RUET_KIND_SLOTS]; /* by enum ruet_kind */
 };
 RUET_ASSERT_SIZE(ruet_resp_query_device, 168);
@@ -201,36 +231,42 @@ struct ruet_cmd_create_gid {
 };
 RUET_ASSERT_SIZE(ruet_cmd_create_gid, 28);
 
-/* The values are those of enum ibv_access_flags. */
-enum ruet_access {
-    RUET_ACCESS_LOCAL_WRITE = 1 << 0,
-    RUET_ACCESS_REMOTE_WRITE = 1 << 1, /* in an MR, needs LOCAL_WRITE */
-    RUET_ACCESS_REMOTE_READ = 1 << 2,
-    RUET_ACCESS_REMOTE_ATOMIC = 1 << 3, /* so does this */
-};
-
-/* Root only: addresses are bus addresses.  Only @pd and @access are used. */
-#define RUET_MR_PHYSICAL (1 << 0)
-
-/* The key serves as both lkey and rkey: the handle, then 8 bits that vary. */
-struct ruet_cmd_create_mr {
-    struct ruet_pages pages;
-    ruet_le64 iova; /* the address that requests give for the first byte */
-    ruet_le64 length;
-    ruet_le32 offset; /* of the first byte in the first page */
-    ruet_le32 pd;
-    ruet_le32 access;
-    ruet_le32 flags;
-};
-RUET_ASSERT_SIZE(ruet_cmd_create_mr, 48);
+#define RUET_CQ_TIMESTAMPS (1 << 0)
 
 /* A CQ holds ring.entries CQEs.  One more is an overrun, and fatal to it. */
 struct ruet_cmd_create_cq {
     struct ruet_ring_desc ring;
     ruet_le32 eq; /* one of the root's, or 0 for no completion events */
-    uint8_t reserved[4];
+    ruet_le32 flags;
 };
 RUET_ASSERT_SIZE(ruet_cmd_create_cq, 32);
+
+/*
+ * Holds an armed CQ's event back until @count CQEs have come, or @period_us
+ * has passed since the first.  0 in either turns that off.
+ */
+struct ruet_cmd_modify_cq {
+    ruet_le32 cq;
+    ruet_le16 count;
+    ruet_le16 period_us;
+};
+RUET_ASSERT_SIZE(ruet_cmd_modify_cq, 8);
+
+/*
+ * Gives a CQ or SRQ a new, zeroed ring of the same stride, while the driver
+ * keeps off the old one.  The device copies the entries not yet consumed to
+ * indices 0 on, and sets an SRQ's driver_index to their number.
+ */
+struct ruet_cmd_resize {
+    struct ruet_cmd_object object;
+    struct ruet_ring_desc ring;
+};
+RUET_ASSERT_SIZE(ruet_cmd_resize, 32);
+
+struct ruet_resp_resize {
+    ruet_le32 copied;
+};
+RUET_ASSERT_SIZE(ruet_resp_resize, 4);
 
 /* A path to a peer.  Both GIDs are of one IP version. */
 struct ruet_address {

@@ -46,6 +46,20 @@ enum ruet_send_opcode {
     RUET_OP_WRITE = 2,
     RUET_OP_WRITE_IMM = 3,
     RUET_OP_READ = 4,
+    /* Both return the old value in SGEs of 8 bytes in all. */
+    RUET_OP_COMPARE_SWAP = 5,
+    RUET_OP_FETCH_ADD = 6,
+    RUET_OP_SEND_INVALIDATE = 7,
+    /*
+     * These three send nothing.  Each acts in its turn, and completes in
+     * order.  A failure is RUET_WC_MW_BIND_ERR.
+     */
+    RUET_OP_LOCAL_INVALIDATE = 8, /* waits for all earlier requests */
+    RUET_OP_BIND_MW = 9,
+    RUET_OP_REGISTER_MR = 10, /* a struct ruet_pages follows the header */
+    /* Neither has SGEs. */
+    RUET_OP_ATOMIC_WRITE = 11, /* of atomic.operand */
+    RUET_OP_FLUSH = 12,
 };
 
 enum ruet_send_flags {
@@ -55,7 +69,15 @@ enum ruet_send_flags {
     RUET_SEND_INLINE = 1 << 3,
     /* Raw QPs: fill in the IPv4, TCP and UDP checksums. */
     RUET_SEND_CHECKSUM = 1 << 4,
+    /* RU QPs: the immediate is @imm64. */
+    RUET_SEND_IMM64 = 1 << 5,
 };
+
+/* The values are those of enum ibv_placement_type and ibv_selectivity_level. */
+#define RUET_FLUSH_GLOBAL     (1 << 0)
+#define RUET_FLUSH_PERSISTENT (1 << 1)
+#define RUET_FLUSH_RANGE      0
+#define RUET_FLUSH_REGION     1
 
 /* Followed by @num_sge SGEs or, with RUET_SEND_INLINE, @inline_length bytes. */
 struct ruet_send_wqe {
@@ -63,16 +85,48 @@ struct ruet_send_wqe {
     uint8_t num_sge;
     ruet_le16 flags;
     ruet_le32 id; /* the driver's own; comes back in the CQE */
-    ruet_be32 imm;
-    uint8_t reserved0[4];
+    union {
+        ruet_be32 imm;
+        uint8_t imm64[8];
+        ruet_le32 invalidate_key;
+    };
+    /* For a bind or a registration: its first address, and its new key. */
     ruet_le64 remote_addr;
     ruet_le64 remote_key; /* RoCE uses the low 32 bits */
-    uint8_t reserved1[16];
-    ruet_le32 ah; /* these three: UD and GSI QPs */
-    ruet_le32 dest_qpn;
-    ruet_le32 qkey; /* with bit 31 set, the QP's own is sent */
+    union {
+        struct {
+            ruet_le64 operand; /* to swap in, add or write */
+            ruet_le64 compare;
+        } atomic;
+        struct {
+            ruet_le64 length; /* 0 unbinds a window of type 1 */
+            ruet_le32 access;
+            ruet_le32 mr_key;
+        } bind;
+        struct {
+            ruet_le64 length;
+            ruet_le32 access;
+            ruet_le32 offset; /* of the first byte in the first page */
+        } reg;
+        struct {
+            ruet_le32 length;
+            uint8_t placement;
+            uint8_t level;
+            uint8_t reserved[10];
+        } flush;
+    };
+    ruet_le32 ah; /* UD, GSI and RU QPs */
+    union {
+        ruet_le32 dest_qpn;   /* UD and GSI */
+        ruet_le32 dest_srq;   /* XRC */
+        ruet_le32 addr_index; /* RU, if @ah is 0: in the job's address table */
+    };
+    union {
+        ruet_le32 qkey;    /* UD and GSI; with bit 31 set, the QP's own */
+        ruet_le32 job_key; /* RU; 0 for the QP's own */
+    };
     ruet_le16 inline_length;
-    uint8_t reserved2[2];
+    uint8_t reserved[2];
 };
 RUET_ASSERT_SIZE(ruet_send_wqe, 64);
 
@@ -98,6 +152,7 @@ enum ruet_wc_status {
     RUET_WC_LOC_QP_OP_ERR = 2,
     RUET_WC_LOC_PROT_ERR = 4,
     RUET_WC_FLUSH_ERR = 5,
+    RUET_WC_MW_BIND_ERR = 6,
     RUET_WC_BAD_RESP_ERR = 7,
     RUET_WC_LOC_ACCESS_ERR = 8,
     RUET_WC_REM_INV_REQ_ERR = 9,
@@ -124,6 +179,14 @@ enum ruet_cqe_flags {
     RUET_CQE_HASH_L3 = 1 << 7, /* @rss_hash covers the addresses */
     RUET_CQE_HASH_L4 = 1 << 8, /* ... and the ports */
     RUET_CQE_FLOW_TAG = 1 << 9,
+    RUET_CQE_INVALIDATED = 1 << 10,
+    RUET_CQE_IMM64 = 1 << 11, /* with RUET_CQE_IMM: all of @imm64 is valid */
+    RUET_CQE_JOB = 1 << 12,   /* RU: @job_id is valid; in receives, @src_id */
+    /*
+     * RU sends complete in any order.  All entries of the send ring before
+     * index @retired are done with, and only those may be used again.
+     */
+    RUET_CQE_RETIRED = 1 << 13,
 };
 
 /*
@@ -139,19 +202,33 @@ struct ruet_cqe {
     ruet_le32 queue; /* the handle of the QP or WQ; never 0 */
     ruet_le32 id;
     ruet_le32 length;
-    ruet_le32 src_qpn;
-    ruet_be32 imm;
-    uint8_t reserved0[4];
-    ruet_le32 rss_hash;
-    ruet_le32 flow_tag;
-    uint8_t reserved1[8];
+    union {
+        ruet_le32 src_qpn;
+        ruet_le32 src_id;
+    };
+    union {
+        ruet_be32 imm;
+        uint8_t imm64[8];
+        ruet_le32 invalidated_key;
+    };
+    union {
+        ruet_le32 rss_hash;
+        ruet_le32 retired;
+    };
+    union {
+        ruet_le32 flow_tag;
+        ruet_le32 job_id;
+    };
+    ruet_le64 timestamp; /* if the CQ has RUET_CQ_TIMESTAMPS */
     ruet_le16 flags;
     ruet_le16 vlan_tci;
     uint8_t smac[6];
-    uint8_t reserved2[10];
+    uint8_t reserved0[2];
+    ruet_le32 srq; /* the handle of the SRQ that the request came from, or 0 */
+    uint8_t reserved1[4];
     uint8_t opcode;
     uint8_t status;
-    uint8_t reserved3;
+    uint8_t reserved2;
     uint8_t owner;
 };
 RUET_ASSERT_SIZE(ruet_cqe, 64);
@@ -165,6 +242,10 @@ enum ruet_event {
     RUET_EVENT_QP_ACCESS_ERROR = 5,
     RUET_EVENT_QP_ESTABLISHED = 6,
     RUET_EVENT_WQ_FATAL = 7,
+    RUET_EVENT_SQ_DRAINED = 8,
+    RUET_EVENT_SRQ_LIMIT = 9,
+    RUET_EVENT_SRQ_ERROR = 10,
+    RUET_EVENT_QP_LAST_WQE = 11,
 };
 
 /*

@@ -8,18 +8,23 @@
 #define RUET_PCI_REVISION  1
 
 #define RUET_BAR_REGISTERS 0
+#define RUET_BAR_MEMORY    1 /* plain memory, for the driver to hand out */
 #define RUET_BAR_DOORBELLS 2 /* 64-bit */
 #define RUET_BAR_MSIX      4
 
-#define RUET_REGISTERS_SIZE 4096
-#define RUET_MSIX_VECTORS   32
-#define RUET_COMMAND_VECTOR 0
-#define RUET_MAX_PORTS      2
+#define RUET_REGISTERS_SIZE     4096
+#define RUET_DEVICE_MEMORY_SIZE (256 * 1024)
+#define RUET_MSIX_VECTORS       32
+#define RUET_COMMAND_VECTOR     0
+#define RUET_MAX_PORTS          2
 
 /* Changes only if a driver for the previous value would stop working. */
 #define RUET_ABI_VERSION 1
 
-/* Both BARs take aligned 32-bit accesses.  Others read 0 and write nothing. */
+/*
+ * Registers and doorbells take aligned 32-bit accesses.  Others read 0 and
+ * write nothing.
+ */
 enum ruet_register {
     RUET_REG_VERSION = 0x00,      /* read: RUET_ABI_VERSION */
     RUET_REG_CONTROL = 0x04,      /* write: enum ruet_control */
@@ -29,6 +34,8 @@ enum ruet_register {
     RUET_REG_CMDQ_ENTRIES = 0x18,  /* a power of two */
     RUET_REG_CMDQ_PRODUCER = 0x1c, /* commands submitted; a write runs them */
     RUET_REG_CMDQ_CONSUMER = 0x20, /* read: commands finished */
+    RUET_REG_CLOCK_LO = 0x28,      /* read: nanoseconds, as in CQEs */
+    RUET_REG_CLOCK_HI = 0x2c,
 };
 
 #define RUET_MAX_CMDQ_ENTRIES 64

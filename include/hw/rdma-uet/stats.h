@@ -58,6 +58,7 @@ enum ruet_stats_scope {
     RUET_STATS_PORT = 0,    /* all that happened on port @which */
     RUET_STATS_UNBOUND = 1, /* the same, less what went to stat sets */
     RUET_STATS_SET = 2,     /* what QPs counted while bound to set @which */
+    RUET_STATS_JOB = 3,     /* the UET traffic of the job with handle @which */
 };
 
 /* Writes the first @count statistics to @addr; unknown ones as zero. */

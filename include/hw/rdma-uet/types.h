@@ -33,6 +33,8 @@ enum ruet_pages_layout {
     RUET_PAGES_LIST = 1,
     /* @addr is an array of addresses of lists, of 512 pages each. */
     RUET_PAGES_DIRECTORY = 2,
+    /* MRs only: @addr is the offset of @count pages in RUET_BAR_MEMORY. */
+    RUET_PAGES_DEVICE = 3,
 };
 
 /*
