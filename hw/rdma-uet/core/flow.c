@@ -10,6 +10,7 @@
 #include "../trace.h"
 
 #define KNOWN_FLAGS (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
+#define KNOWN_LAYERS (2 * RUET_LAYER_UDP - 1)
 /* What a group and a hash table entry cost, at most, for the memory cap. */
 #define INDEX_BYTES 512
 
@@ -297,6 +298,7 @@ static RuetStatus check_rule(RuetContext *ctx,
     RuetCore *core = ctx->obj.core;
 
     if (cmd->type > RUET_FLOW_NETDEV || flags & ~KNOWN_FLAGS ||
+        (cmd->value.layers | cmd->mask.layers) & ~KNOWN_LAYERS ||
         !ruet_is_zero(cmd->value.reserved) ||
         !ruet_is_zero(cmd->mask.reserved)) {
         return ruet_refuse_reserved(core, "CREATE_FLOW");

@@ -42,6 +42,16 @@ static const AttrField fields[] = {
     ATTR(DEST_QPN, dest_qpn, 0, RUET_QPN_MASK),
 };
 
+static uint32_t known_mask(void)
+{
+    uint32_t mask = RUET_QP_STATE | RUET_QP_PORT | RUET_QP_ADDRESS;
+
+    for (unsigned i = 0; i < ARRAY_SIZE(fields); i++) {
+        mask |= fields[i].bit;
+    }
+    return mask;
+}
+
 static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
 {
     const RuetQpRules *rules = &qp->transport->rules;
@@ -173,7 +183,7 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
     unsigned state;
     RuetQp *qp;
 
-    if (!ruet_is_zero(cmd->attr.reserved)) {
+    if (mask & ~known_mask() || !ruet_is_zero(cmd->attr.reserved)) {
         return ruet_refuse_reserved(ctx->obj.core, "MODIFY_QP");
     }
     qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
