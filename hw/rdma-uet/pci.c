@@ -218,6 +218,9 @@ static void rdma_uet_init_bars(RdmaUetState *s)
                           "rdma-uet-registers", RUET_REGISTERS_SIZE);
     pci_register_bar(pdev, RUET_BAR_REGISTERS, PCI_BASE_ADDRESS_SPACE_MEMORY,
                      &s->registers);
+    s->config.device_memory = memory_region_get_ram_ptr(&s->memory);
+    pci_register_bar(pdev, RUET_BAR_MEMORY, PCI_BASE_ADDRESS_SPACE_MEMORY,
+                     &s->memory);
     memory_region_init_io(&s->doorbells, OBJECT(s), &rdma_uet_doorbell_ops, s,
                           "rdma-uet-doorbells",
                           pow2ceil(s->config.max_contexts) *
@@ -233,6 +236,8 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     RdmaUetState *s = RDMA_UET(pdev);
 
     if (!check_properties(s, errp) ||
+        !memory_region_init_ram(&s->memory, OBJECT(s), "rdma-uet-memory",
+                                RUET_DEVICE_MEMORY_SIZE, errp) ||
         msix_init_exclusive_bar(pdev, RUET_MSIX_VECTORS, RUET_BAR_MSIX, errp)) {
         return;
     }

@@ -27,6 +27,7 @@ struct RdmaUetState {
     RuetCore *core;
     RdmaUetNic nics[RUET_MAX_PORTS];
     MemoryRegion registers;
+    MemoryRegion memory;
     MemoryRegion doorbells;
     QEMUBH *bh;
     QEMUTimer *timer;

@@ -11,11 +11,25 @@
 #define MAX_FLOW_LABEL      0xfffff
 #define GID_IPV4_OFFSET     12
 
+static const uint8_t ipv4_prefix[GID_IPV4_OFFSET] = { [10] = 0xff, 0xff };
+
 static bool gid_is_ipv4(const uint8_t *gid)
 {
-    static const uint8_t prefix[GID_IPV4_OFFSET] = { [10] = 0xff, 0xff };
+    return !memcmp(gid, ipv4_prefix, sizeof(ipv4_prefix));
+}
 
-    return !memcmp(gid, prefix, sizeof(prefix));
+bool ruet_gid_is_multicast(const uint8_t *gid)
+{
+    return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] >> 4 == 0xe : gid[0] == 0xff;
+}
+
+void ruet_gid_of_destination(uint8_t *gid, const RuetFrame *frame)
+{
+    size_t prefix =
+        ruet_frame_has(frame, RUET_LAYER_IPV4) ? GID_IPV4_OFFSET : 0;
+
+    memcpy(gid, ipv4_prefix, prefix);
+    memcpy(gid + prefix, frame->key.dst_ip, 16 - prefix);
 }
 
 /* @ip is one of the addresses in @frame's key. */

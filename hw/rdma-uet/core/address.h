@@ -48,6 +48,8 @@ void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
 /* Whether an IP frame came down @path from the far end. */
 bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame);
 
+bool ruet_gid_is_multicast(const uint8_t *gid);
+void ruet_gid_of_destination(uint8_t *gid, const RuetFrame *frame);
 /* The entry that an IP frame is addressed to, if any. */
 RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame);
 bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);

@@ -7,8 +7,11 @@
 #include "device.h"
 #include "flow.h"
 #include "memory.h"
+#include "multicast.h"
+#include "mw.h"
 #include "qp.h"
 #include "rss.h"
+#include "srq.h"
 #include "stats.h"
 #include "wq.h"
 #include "../trace.h"
@@ -25,6 +28,15 @@ typedef union RuetCommandBody {
     uint64_t align;
 } RuetCommandBody;
 
+static RuetStatus resize(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_resize *cmd = in;
+
+    return le32_to_cpu(cmd->object.kind) == RUET_KIND_SRQ ?
+               ruet_resize_srq(ctx, in, out) :
+               ruet_resize_cq(ctx, in, out);
+}
+
 #define IN(name)           sizeof(struct ruet_cmd_##name)
 #define ANY(op, fn, size)  [RUET_CMD_##op] = { #op, fn, size, false }
 #define ROOT(op, fn, size) [RUET_CMD_##op] = { #op, fn, size, true }
@@ -36,6 +48,7 @@ static const RuetCommandInfo commands[] = {
     ROOT(SET_PORT, ruet_set_port, IN(set_port)),
     ROOT(QUERY_STATS, ruet_query_stats, IN(query_stats)),
     ANY(DESTROY, ruet_destroy, IN(object)),
+    ANY(RESIZE, resize, IN(resize)),
 
     ROOT(CREATE_CONTEXT, ruet_create_context, 0),
     ROOT(CREATE_EQ, ruet_create_eq, IN(create_eq)),
@@ -45,11 +58,20 @@ static const RuetCommandInfo commands[] = {
     ANY(CREATE_CQ, ruet_create_cq, IN(create_cq)),
     ANY(CREATE_AH, ruet_create_ah, IN(create_ah)),
     ROOT(CREATE_STAT_SET, ruet_create_stat_set, 0),
+    ANY(MODIFY_CQ, ruet_modify_cq, IN(modify_cq)),
+    ANY(MODIFY_MR, ruet_modify_mr, IN(modify_mr)),
+    ANY(CREATE_MW, ruet_create_mw, IN(create_mw)),
 
     ANY(CREATE_QP, ruet_create_qp, IN(create_qp)),
     ANY(MODIFY_QP, ruet_modify_qp, IN(modify_qp)),
     ANY(QUERY_QP, ruet_query_qp, IN(object)),
     ANY(BIND_STAT_SET, ruet_bind_stat_set, IN(bind_stat_set)),
+    ANY(CREATE_SRQ, ruet_create_srq, IN(create_srq)),
+    ANY(MODIFY_SRQ, ruet_modify_srq, IN(modify_srq)),
+    ANY(QUERY_SRQ, ruet_query_srq, IN(object)),
+    ROOT(CREATE_XRCD, ruet_create_xrcd, 0),
+    ANY(ATTACH_GROUP, ruet_attach_group, IN(group)),
+    ANY(DETACH_GROUP, ruet_detach_group, IN(group)),
 
     ANY(CREATE_WQ, ruet_create_wq, IN(create_wq)),
     ANY(MODIFY_WQ, ruet_modify_wq, IN(modify_wq)),

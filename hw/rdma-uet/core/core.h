@@ -51,6 +51,7 @@ typedef struct RuetConfig {
     uint32_t send_window;  /* unacknowledged RC packets on a port */
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
+    uint8_t *device_memory; /* RUET_DEVICE_MEMORY_SIZE bytes, or NULL */
 } RuetConfig;
 
 /* The links start up. */

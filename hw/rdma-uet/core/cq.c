@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues */
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "cq.h"
 #include "device.h"
 #include "ring.h"
@@ -19,8 +20,43 @@ struct RuetCq {
     RuetEq *eq;
     RuetEventSource completion;
     RuetCqArm arm;
+    bool timestamps;
     bool failed;
+
+    /* Moderation: @held CQEs would each have raised the event by now. */
+    RuetTimer timer;
+    uint16_t count;
+    uint16_t period_us;
+    uint16_t held;
 };
+
+static const RuetRingLimits limits = {
+    .name = "CQ",
+    .max_entries = RUET_MAX_CQES,
+    .min_stride = sizeof(struct ruet_cqe),
+    .max_stride = sizeof(struct ruet_cqe),
+};
+
+static void notify(RuetTimer *timer)
+{
+    RuetCq *cq = container_of(timer, RuetCq, timer);
+
+    ruet_timer_stop(cq->obj.core, timer);
+    cq->held = 0;
+    cq->arm = RUET_CQ_UNARMED;
+    ruet_event_post(cq->eq, &cq->completion, cq->obj.handle,
+                    RUET_EVENT_COMPLETION);
+}
+
+static void moderate(RuetCq *cq)
+{
+    if (++cq->held >= cq->count || !cq->period_us) {
+        notify(&cq->timer);
+    } else if (cq->held == 1) {
+        ruet_timer_start(cq->obj.core, &cq->timer,
+                         (int64_t)cq->period_us * SCALE_US, notify);
+    }
+}
 
 void ruet_cq_arm(RuetCq *cq, bool solicited_only)
 {
@@ -35,6 +71,9 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
 
     if (cq->failed) {
         return false;
+    }
+    if (cq->timestamps) {
+        cqe->timestamp = cpu_to_le64(ruet_now(cq->obj.core));
     }
     result = ruet_ring_push(&cq->ring, cqe);
     if (result != RUET_RING_OK) {
@@ -52,9 +91,7 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
 
     if (cq->arm == RUET_CQ_ARMED ||
         (cq->arm == RUET_CQ_ARMED_SOLICITED && (solicited || cqe->status))) {
-        cq->arm = RUET_CQ_UNARMED;
-        ruet_event_post(cq->eq, &cq->completion, cq->obj.handle,
-                        RUET_EVENT_COMPLETION);
+        moderate(cq);
     }
     return true;
 }
@@ -63,6 +100,7 @@ static void cq_finalize(RuetObject *obj)
 {
     RuetCq *cq = container_of(obj, RuetCq, obj);
 
+    ruet_timer_stop(obj->core, &cq->timer);
     ruet_event_cancel(&cq->completion);
     ruet_object_put(cq->eq);
     ruet_ring_finalize(&cq->ring);
@@ -70,16 +108,13 @@ static void cq_finalize(RuetObject *obj)
 
 RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
 {
-    static const RuetRingLimits limits = { "CQ", RUET_MAX_CQES,
-                                           sizeof(struct ruet_cqe),
-                                           sizeof(struct ruet_cqe) };
     const struct ruet_cmd_create_cq *cmd = in;
     RuetCore *core = ctx->obj.core;
     RuetEq *eq = NULL;
     RuetStatus status;
     RuetCq *cq;
 
-    if (!ruet_is_zero(cmd->reserved)) {
+    if (le32_to_cpu(cmd->flags) & ~RUET_CQ_TIMESTAMPS) {
         return ruet_refuse_reserved(core, "CREATE_CQ");
     }
     if (cmd->eq) {
@@ -95,6 +130,7 @@ RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_NO_RESOURCES;
     }
     cq->eq = ruet_object_get(eq);
+    cq->timestamps = le32_to_cpu(cmd->flags) & RUET_CQ_TIMESTAMPS;
     status = ruet_ring_init(&cq->ring, &cq->obj, &cmd->ring, &limits);
     if (status) {
         ruet_object_free(&cq->obj);
@@ -102,4 +138,32 @@ RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
     }
     ruet_object_publish(&cq->obj, out);
     return RUET_OK;
+}
+
+RuetStatus ruet_modify_cq(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_modify_cq *cmd = in;
+    RuetCq *cq = ruet_object_lookup(ctx, le32_to_cpu(cmd->cq), RUET_KIND_CQ);
+
+    if (!cq) {
+        return RUET_ERR_HANDLE;
+    }
+    cq->count = le16_to_cpu(cmd->count);
+    cq->period_us = le16_to_cpu(cmd->period_us);
+    return RUET_OK;
+}
+
+RuetStatus ruet_resize_cq(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_resize *cmd = in;
+    RuetCq *cq = ruet_object_lookup_cmd(ctx, &cmd->object, RUET_KIND_CQ);
+
+    if (!cq) {
+        return RUET_ERR_HANDLE;
+    }
+    if (cq->failed) {
+        return ruet_refuse(ctx->obj.core, RUET_ERR_STATE, "CQ 0x%x has failed",
+                           cq->obj.handle);
+    }
+    return ruet_ring_resize(&cq->ring, &cmd->ring, &limits, true, out);
 }

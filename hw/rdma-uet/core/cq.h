@@ -10,5 +10,7 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);
 void ruet_cq_arm(RuetCq *cq, bool solicited_only);
 
 RuetCommandFn ruet_create_cq;
+RuetCommandFn ruet_modify_cq;
+RuetCommandFn ruet_resize_cq;
 
 #endif

@@ -7,6 +7,7 @@
 #include "cq.h"
 #include "device.h"
 #include "memory.h"
+#include "multicast.h"
 #include "qp.h"
 #include "../trace.h"
 
@@ -43,6 +44,7 @@ RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
     QTAILQ_INIT(&core->events.busy);
     ruet_timers_init(&core->timers);
     ruet_objects_init(core);
+    core->groups = ruet_groups_new();
     for (unsigned i = 0; i < config->ports; i++) {
         ruet_port_init(core, i + 1);
     }
@@ -55,6 +57,9 @@ void ruet_core_reset(RuetCore *core)
     core->state = RUET_DEVICE_RESET;
     core->commands = (RuetCommandQueue){ 0 };
     ruet_objects_reset(core);
+    if (core->config.device_memory) {
+        memset(core->config.device_memory, 0, RUET_DEVICE_MEMORY_SIZE);
+    }
     for (unsigned i = 0; i < core->config.ports; i++) {
         ruet_port_reset(&core->ports[i]);
     }
@@ -64,6 +69,7 @@ void ruet_core_free(RuetCore *core)
 {
     ruet_core_reset(core);
     ruet_objects_finalize(core);
+    g_hash_table_destroy(core->groups);
     ruet_timers_finalize(&core->timers);
     g_free(core);
 }
@@ -82,6 +88,9 @@ RuetStatus ruet_query_device(RuetContext *ctx, const void *in, void *out)
     resp->ports = core->config.ports;
     resp->gids_per_port = RUET_GIDS_PER_PORT;
     resp->max_reads = RUET_MAX_READS;
+    resp->max_group_qps = RUET_MAX_GROUP_QPS;
+    resp->max_groups = cpu_to_le16(RUET_MAX_GROUPS);
+    resp->max_fast_mr_pages = cpu_to_le16(RUET_MAX_FAST_MR_PAGES);
     for (unsigned kind = 0; kind < RUET_KIND_COUNT; kind++) {
         resp->max_objects[kind] = cpu_to_le32(ruet_object_limit(core, kind));
     }
@@ -119,6 +128,10 @@ uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset, unsigned size)
     case RUET_REG_CMDQ_PRODUCER:
     case RUET_REG_CMDQ_CONSUMER:
         return core->commands.consumer;
+    case RUET_REG_CLOCK_LO:
+        return extract64(ruet_now(core), 0, 32);
+    case RUET_REG_CLOCK_HI:
+        return extract64(ruet_now(core), 32, 32);
     default:
         return ruet_refuse(core, 0, "register 0x%" PRIx64 " cannot be read",
                            offset);

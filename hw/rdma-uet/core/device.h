@@ -27,6 +27,7 @@ struct RuetCore {
     RuetEvents events;
     RuetTimers timers;
     RuetPort ports[RUET_MAX_PORTS];
+    GHashTable *groups; /* of RuetGroup, by GID */
 
     RuetQpList runnable;
     /* A transport's step leaves here the frame that it wants sent. */

@@ -9,7 +9,7 @@
 #include "stats.h"
 #include "../trace.h"
 
-#define KNOWN_FLAGS (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
+#define KNOWN_FLAGS  (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
 #define KNOWN_LAYERS (2 * RUET_LAYER_UDP - 1)
 /* What a group and a hash table entry cost, at most, for the memory cap. */
 #define INDEX_BYTES 512
@@ -378,15 +378,8 @@ RuetStatus ruet_create_flow(RuetContext *ctx, const void *in, void *out)
 
 RuetStatus ruet_create_counters(RuetContext *ctx, const void *in, void *out)
 {
-    RuetCounters *counters;
-
-    counters =
-        ruet_object_new(ctx, RUET_KIND_COUNTERS, sizeof(*counters), NULL);
-    if (!counters) {
-        return RUET_ERR_NO_RESOURCES;
-    }
-    ruet_object_publish(&counters->obj, out);
-    return RUET_OK;
+    return ruet_object_create_plain(ctx, RUET_KIND_COUNTERS,
+                                    sizeof(RuetCounters), out);
 }
 
 RuetStatus ruet_query_counters(RuetContext *ctx, const void *in, void *out)

@@ -16,9 +16,10 @@ struct RuetFrame {
     const uint8_t *data;
     size_t length;
     struct ruet_flow_key key;
-    size_t l3;     /* where the IP header starts */
-    size_t l4;     /* where what follows it, options and all, starts */
-    size_t l3_end; /* where the IP header says that the packet ends */
+    size_t l3;            /* where the IP header starts */
+    size_t l4;            /* where what follows it, options and all, starts */
+    size_t l3_end;        /* where the IP header says that the packet ends */
+    const RuetQp *sender; /* if it has looped back */
     bool fragment;
     /* An IPv6 routing header hides the address that the checksum covers. */
     bool routed;

@@ -1,51 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Protection domains, memory regions, and access by key */
+/* Protection domains and memory regions */
 #include "qemu/osdep.h"
 #include "device.h"
 #include "memory.h"
 #include "qp.h"
 
-#define KEY_TAG_BITS 8
-
-typedef struct RuetMr {
-    RuetObject obj;
-    RuetPd *pd;
-    RuetPages pages;
-    uint64_t iova;
-    uint64_t length;
-    uint32_t offset;
-    uint32_t access;
-    uint32_t key;
-} RuetMr;
-
 RuetStatus ruet_create_pd(RuetContext *ctx, const void *in, void *out)
 {
-    RuetPd *pd = ruet_object_new(ctx, RUET_KIND_PD, sizeof(*pd), NULL);
-
-    if (!pd) {
-        return RUET_ERR_NO_RESOURCES;
-    }
-    ruet_object_publish(&pd->obj, out);
-    return RUET_OK;
+    return ruet_object_create_plain(ctx, RUET_KIND_PD, sizeof(RuetPd), out);
 }
 
-static void mr_finalize(RuetObject *obj)
+uint32_t ruet_key_new(RuetObject *obj)
+{
+    return obj->handle << RUET_KEY_TAG_BITS | obj->core->objects.next_key_tag++;
+}
+
+RuetMr *ruet_mr_find(RuetCore *core, uint32_t key)
+{
+    RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
+
+    return mr && mr->key == key && mr->valid ? mr : NULL;
+}
+
+bool ruet_mr_copy(RuetMr *mr, uint64_t offset, void *buf, size_t len,
+                  RuetCopy how)
+{
+    return ruet_pages_copy(mr->obj.core, mr->backing, mr->offset + offset, buf,
+                           len, how);
+}
+
+void ruet_mr_finalize(RuetObject *obj)
 {
     RuetMr *mr = container_of(obj, RuetMr, obj);
 
     ruet_pages_free(&mr->pages);
+    ruet_object_put(mr->parent);
     ruet_object_put(mr->pd);
 }
 
-static RuetStatus mr_check_access(RuetCore *core, uint32_t access)
+static RuetStatus check_access(RuetCore *core, uint32_t access)
 {
-    uint32_t modify = RUET_ACCESS_REMOTE_WRITE | RUET_ACCESS_REMOTE_ATOMIC;
-
     if (access &
-        ~(modify | RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE_READ)) {
+        ~(RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE | RUET_ACCESS_MW_BIND)) {
         return ruet_refuse_reserved(core, "MR access");
     }
-    if (access & modify && !(access & RUET_ACCESS_LOCAL_WRITE)) {
+    if (access & RUET_ACCESS_REMOTE_MODIFY &&
+        !(access & RUET_ACCESS_LOCAL_WRITE)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "MR access 0x%x: remote writes need LOCAL_WRITE",
                            access);
@@ -53,50 +53,94 @@ static RuetStatus mr_check_access(RuetCore *core, uint32_t access)
     return RUET_OK;
 }
 
-static RuetStatus mr_map(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
+/* Fills @pages from @cmd and, if all is well, gives @mr its new bounds. */
+static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
+                            const struct ruet_cmd_create_mr *cmd)
 {
+    uint64_t iova = le64_to_cpu(cmd->iova);
+    uint64_t length = le64_to_cpu(cmd->length);
+    uint32_t offset = le32_to_cpu(cmd->offset);
     RuetCore *core = mr->obj.core;
+    RuetStatus status;
 
-    if (le32_to_cpu(cmd->flags) & RUET_MR_PHYSICAL) {
-        if (!ruet_context_is_root(mr->obj.owner)) {
-            return ruet_refuse(core, RUET_ERR_DENIED,
-                               "a physical MR is only for the root context");
-        }
-        mr->length = UINT64_MAX;
-        return RUET_OK;
-    }
-
-    mr->iova = le64_to_cpu(cmd->iova);
-    mr->length = le64_to_cpu(cmd->length);
-    mr->offset = le32_to_cpu(cmd->offset);
-    if (mr->length > RUET_MAX_MR_SIZE ||
-        (mr->length && mr->iova + mr->length - 1 < mr->iova)) {
+    if (length > RUET_MAX_MR_SIZE || (length && iova + length - 1 < iova)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "MR length 0x%" PRIx64 " at 0x%" PRIx64
                            ": too long, or the addresses wrap",
-                           mr->length, mr->iova);
+                           length, iova);
     }
-    if (cmd->pages.page_shift < 32 && mr->offset >> cmd->pages.page_shift) {
+    if (cmd->pages.page_shift < 32 && offset >> cmd->pages.page_shift) {
         return ruet_refuse(core, RUET_ERR_INVALID,
-                           "MR offset %u: beyond the first page", mr->offset);
+                           "MR offset %u: beyond the first page", offset);
     }
-    return ruet_pages_load(&mr->pages, &mr->obj, &cmd->pages,
-                           mr->offset + mr->length);
+    status = ruet_pages_load(pages, &mr->obj, &cmd->pages, offset + length);
+    if (!status) {
+        mr->iova = iova;
+        mr->length = length;
+        mr->offset = offset;
+    }
+    return status;
 }
 
-RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
+static RuetStatus map_derived(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
 {
-    const struct ruet_cmd_create_mr *cmd = in;
-    struct ruet_resp_create *resp = out;
+    const RuetMr *parent = mr->parent;
+
+    mr->iova = le64_to_cpu(cmd->iova);
+    mr->length = le64_to_cpu(cmd->length);
+    if (mr->flags || parent->flags || mr->pd != parent->pd ||
+        mr->access & ~parent->access & RUET_ACCESS_LOCAL_WRITE ||
+        !ruet_range_within(mr->iova, mr->length, parent->iova,
+                           parent->length)) {
+        return ruet_refuse(mr->obj.core, RUET_ERR_INVALID,
+                           "derived MR: must lie in the PD, range and local "
+                           "rights of a plain region, unlike 0x%x",
+                           parent->obj.handle);
+    }
+    mr->backing = parent->backing;
+    mr->offset = parent->offset + (mr->iova - parent->iova);
+    return RUET_OK;
+}
+
+static RuetStatus map_new(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
+{
+    uint32_t count = le32_to_cpu(cmd->pages.count);
+    RuetCore *core = mr->obj.core;
+
+    if (!mr->flags) {
+        return map_pages(mr, &mr->pages, cmd);
+    }
+    /* Both other sorts let a work request name any bus address. */
+    if (!ruet_context_is_root(mr->obj.owner)) {
+        return ruet_refuse(core, RUET_ERR_DENIED,
+                           "MR flags 0x%x: only for the root context",
+                           mr->flags);
+    }
+    if (mr->flags == RUET_MR_PHYSICAL) {
+        mr->length = UINT64_MAX;
+        return RUET_OK;
+    }
+    if (mr->flags != RUET_MR_FAST || !count || count > RUET_MAX_FAST_MR_PAGES) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "fast MR of %u pages: must be 1 to %d, not physical",
+                           count, RUET_MAX_FAST_MR_PAGES);
+    }
+    mr->valid = false;
+    return ruet_pages_reserve(&mr->pages, &mr->obj, count);
+}
+
+RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
+                         RuetMr *parent, RuetMr **result)
+{
     RuetCore *core = ctx->obj.core;
     RuetStatus status;
     RuetPd *pd;
     RuetMr *mr;
 
-    if (le32_to_cpu(cmd->flags) & ~RUET_MR_PHYSICAL) {
+    if (le32_to_cpu(cmd->flags) & ~(RUET_MR_PHYSICAL | RUET_MR_FAST)) {
         return ruet_refuse_reserved(core, "CREATE_MR");
     }
-    status = mr_check_access(core, le32_to_cpu(cmd->access));
+    status = check_access(core, le32_to_cpu(cmd->access));
     if (status) {
         return status;
     }
@@ -105,103 +149,125 @@ RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_HANDLE;
     }
 
-    mr = ruet_object_new(ctx, RUET_KIND_MR, sizeof(*mr), mr_finalize);
+    mr = ruet_object_new(ctx, RUET_KIND_MR, sizeof(*mr), ruet_mr_finalize);
     if (!mr) {
         return RUET_ERR_NO_RESOURCES;
     }
     mr->pd = ruet_object_get(pd);
+    mr->parent = ruet_object_get(parent);
+    mr->backing = &mr->pages;
     mr->access = le32_to_cpu(cmd->access);
-    status = mr_map(mr, cmd);
+    mr->flags = le32_to_cpu(cmd->flags);
+    mr->valid = true;
+    status = parent ? map_derived(mr, cmd) : map_new(mr, cmd);
     if (status) {
         ruet_object_free(&mr->obj);
         return status;
     }
-
-    ruet_object_publish(&mr->obj, resp);
-    mr->key = mr->obj.handle << KEY_TAG_BITS | core->objects.next_key_tag++;
-    resp->number = cpu_to_le32(mr->key);
+    *result = mr;
     return RUET_OK;
 }
 
-static RuetMr *resolve(RuetQp *qp, const RuetSge *range, uint32_t access)
+void ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp)
 {
-    RuetCore *core = qp->obj.core;
-    RuetMr *mr =
-        ruet_object_find(core, range->key >> KEY_TAG_BITS, RUET_KIND_MR);
-    const char *rule;
+    ruet_object_publish(&mr->obj, resp);
+    mr->key = ruet_key_new(&mr->obj);
+    resp->number = cpu_to_le32(mr->key);
+}
 
-    if (!mr || mr->key != range->key) {
-        rule = "no such key";
-    } else if (mr->pd != qp->pd) {
-        rule = "the region is in another PD";
-    } else if (access & ~mr->access) {
-        rule = "the region lacks the right";
-    } else if (range->addr < mr->iova || range->length > mr->length ||
-               range->addr - mr->iova > mr->length - range->length) {
-        rule = "outside the region";
-    } else {
-        return mr;
+RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
+{
+    RuetMr *mr = NULL;
+    RuetStatus status = ruet_mr_build(ctx, in, NULL, &mr);
+
+    if (!status) {
+        ruet_mr_publish(mr, out);
     }
-    return ruet_refuse(
-        core, NULL,
-        "QP 0x%x: key 0x%x, %u bytes at 0x%" PRIx64 ", access 0x%x: %s",
-        qp->obj.handle, range->key, range->length, range->addr, access, rule);
+    return status;
 }
 
-bool ruet_key_check(RuetQp *qp, const RuetSge *range, uint32_t access)
+static RuetStatus remap(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
 {
-    return !range->length || resolve(qp, range, access);
+    RuetPages pages = { 0 };
+    RuetStatus status = map_pages(mr, &pages, cmd);
+
+    ruet_pages_free(status ? &pages : &mr->pages);
+    if (!status) {
+        mr->pages = pages;
+    }
+    return status;
 }
 
-bool ruet_key_copy(RuetQp *qp, const RuetSge *range, uint32_t access, void *buf,
-                   RuetCopy how)
+RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
 {
+    const struct ruet_cmd_modify_mr *cmd = in;
+    uint32_t mask = le32_to_cpu(cmd->mask);
+    RuetCore *core = ctx->obj.core;
+    RuetStatus status;
+    uint32_t access;
     RuetMr *mr;
+    RuetPd *pd;
 
-    if (!range->length) {
-        return true;
+    if (mask & ~(RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS) ||
+        cmd->to.flags) {
+        return ruet_refuse_reserved(core, "MODIFY_MR");
     }
-    mr = resolve(qp, range, access);
-    return mr && ruet_pages_copy(qp->obj.core, &mr->pages,
-                                 range->addr - mr->iova + mr->offset, buf,
-                                 range->length, how);
+    mr = ruet_object_lookup(ctx, le32_to_cpu(cmd->mr), RUET_KIND_MR);
+    if (!mr) {
+        return RUET_ERR_HANDLE;
+    }
+    if (mr->flags || mr->parent || mr->fixed) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "MR 0x%x: only a plain region can change",
+                           mr->obj.handle);
+    }
+    if (mr->obj.users) {
+        return ruet_refuse(core, RUET_ERR_BUSY, "MR 0x%x has %u users",
+                           mr->obj.handle, mr->obj.users);
+    }
+    pd = mask & RUET_MR_PD ?
+             ruet_object_lookup(ctx, le32_to_cpu(cmd->to.pd), RUET_KIND_PD) :
+             mr->pd;
+    if (!pd) {
+        return RUET_ERR_HANDLE;
+    }
+    access = mask & RUET_MR_ACCESS ? le32_to_cpu(cmd->to.access) : mr->access;
+
+    status = check_access(core, access);
+    if (!status && mask & RUET_MR_TRANSLATION) {
+        status = remap(mr, &cmd->to);
+    }
+    if (!status) {
+        ruet_object_put(mr->pd);
+        mr->pd = ruet_object_get(pd);
+        mr->access = access;
+    }
+    return status;
 }
 
-bool ruet_sg_check(RuetQp *qp, const RuetSgList *sg, uint32_t access)
+bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
 {
-    for (unsigned i = 0; i < sg->count; i++) {
-        if (!ruet_key_check(qp, &sg->sge[i], access)) {
-            return false;
-        }
+    struct ruet_cmd_create_mr cmd = {
+        .pages = send->pages,
+        .iova = cpu_to_le64(send->remote_addr),
+        .length = cpu_to_le64(send->region.length),
+        .offset = cpu_to_le32(send->region.offset),
+    };
+    RuetCore *core = qp->obj.core;
+    uint32_t key = send->remote_key;
+    RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
+
+    if (!mr || mr->pd != qp->pd || mr->flags != RUET_MR_FAST || mr->valid) {
+        return ruet_refuse(core, false,
+                           "QP 0x%x: key 0x%x: not a free fast MR of its PD",
+                           qp->obj.handle, key);
     }
+    if (check_access(core, send->region.access) ||
+        map_pages(mr, &mr->pages, &cmd)) {
+        return false;
+    }
+    mr->access = send->region.access;
+    mr->key = key;
+    mr->valid = true;
     return true;
-}
-
-bool ruet_sg_copy(RuetQp *qp, const RuetSgList *sg, uint64_t offset, void *buf,
-                  size_t len, RuetCopy how)
-{
-    uint32_t access = how == RUET_FROM_GUEST ? 0 : RUET_ACCESS_LOCAL_WRITE;
-
-    for (unsigned i = 0; len && i < sg->count; i++) {
-        RuetSge piece = sg->sge[i];
-
-        if (offset >= piece.length) {
-            offset -= piece.length;
-            continue;
-        }
-        if (piece.addr + offset < piece.addr) {
-            return ruet_refuse(qp->obj.core, false,
-                               "QP 0x%x: SGE at 0x%" PRIx64 " wraps",
-                               qp->obj.handle, piece.addr);
-        }
-        piece.addr += offset;
-        piece.length = MIN(piece.length - offset, len);
-        if (!ruet_key_copy(qp, &piece, access, buf, how)) {
-            return false;
-        }
-        buf = (uint8_t *)buf + piece.length;
-        len -= piece.length;
-        offset = 0;
-    }
-    return !len;
 }

@@ -25,15 +25,20 @@ static const struct {
     [RUET_KIND_RSS_TABLE] = { "RSS table", 1024 },
     [RUET_KIND_FLOW] = { "flow", 8192 },
     [RUET_KIND_COUNTERS] = { "counters", 8192 },
+    [RUET_KIND_MW] = { "MW", 65536 },
+    [RUET_KIND_SRQ] = { "SRQ", 8192 },
+    [RUET_KIND_XRCD] = { "XRC domain", 1024 },
+    [RUET_KIND_JOB] = { "job", 1024 },
+    [RUET_KIND_JOB_KEY] = { "job key", 8192 },
 };
 
-/* Every kind comes before the kinds that it can use. */
+/* Every kind comes before the kinds that it can use; in one, newest first. */
 static const enum ruet_kind teardown_order[] = {
-    RUET_KIND_CONTEXT,  RUET_KIND_AH,       RUET_KIND_FLOW,
-    RUET_KIND_COUNTERS, RUET_KIND_QP,       RUET_KIND_RSS_TABLE,
-    RUET_KIND_WQ,       RUET_KIND_CQ,       RUET_KIND_MR,
-    RUET_KIND_PD,       RUET_KIND_STAT_SET, RUET_KIND_GID,
-    RUET_KIND_EQ,
+    RUET_KIND_CONTEXT,  RUET_KIND_AH, RUET_KIND_MW,        RUET_KIND_FLOW,
+    RUET_KIND_COUNTERS, RUET_KIND_QP, RUET_KIND_RSS_TABLE, RUET_KIND_WQ,
+    RUET_KIND_SRQ,      RUET_KIND_CQ, RUET_KIND_MR,        RUET_KIND_JOB_KEY,
+    RUET_KIND_XRCD,     RUET_KIND_PD, RUET_KIND_JOB,       RUET_KIND_STAT_SET,
+    RUET_KIND_GID,      RUET_KIND_EQ,
 };
 QEMU_BUILD_BUG_ON(ARRAY_SIZE(teardown_order) != RUET_KIND_COUNT);
 
@@ -68,6 +73,12 @@ bool ruet_object_charge(RuetObject *obj, uint64_t size)
     return true;
 }
 
+void ruet_object_refund(RuetObject *obj, uint64_t size)
+{
+    obj->core->objects.host_memory -= size;
+    obj->charged -= size;
+}
+
 void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
                       void (*finalize)(RuetObject *obj))
 {
@@ -100,7 +111,7 @@ void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
     obj->handle = handle;
     table->slots[handle] = obj;
     table->counts[obj->kind]++;
-    QTAILQ_INSERT_TAIL(&obj->owner->objects[obj->kind], obj, siblings);
+    QTAILQ_INSERT_HEAD(&obj->owner->objects[obj->kind], obj, siblings);
     resp->handle = cpu_to_le32(handle);
     trace_rdma_uet_object_create(kinds[obj->kind].name, handle,
                                  obj->owner->obj.handle);
@@ -119,6 +130,18 @@ void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp)
         }
     } while (table->slots[handle]);
     ruet_object_publish_at(obj, handle, resp);
+}
+
+RuetStatus ruet_object_create_plain(RuetContext *ctx, enum ruet_kind kind,
+                                    size_t size, struct ruet_resp_create *resp)
+{
+    RuetObject *obj = ruet_object_new(ctx, kind, size, NULL);
+
+    if (!obj) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    ruet_object_publish(obj, resp);
+    return RUET_OK;
 }
 
 void ruet_object_free(RuetObject *obj)

@@ -4,6 +4,7 @@
 #define HW_RDMA_UET_OBJECT_H
 
 #include "qemu/bitmap.h"
+#include "qemu/bswap.h"
 #include "event.h"
 
 #define RUET_MAX_WQS 1024
@@ -59,11 +60,15 @@ void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
                       void (*finalize)(RuetObject *obj));
 /* Counts @size more bytes of host memory to @obj, until it is freed. */
 bool ruet_object_charge(RuetObject *obj, uint64_t size);
+void ruet_object_refund(RuetObject *obj, uint64_t size);
 /* Gives @obj the next free handle, or @handle, and fills in the response. */
 void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp);
 void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
                             struct ruet_resp_create *resp);
 void ruet_object_free(RuetObject *obj);
+/* The whole of a CREATE for a kind that starts zeroed and uses nothing. */
+RuetStatus ruet_object_create_plain(RuetContext *ctx, enum ruet_kind kind,
+                                    size_t size, struct ruet_resp_create *resp);
 
 /* For the wire, which knows no contexts. */
 void *ruet_object_find(RuetCore *core, uint32_t handle, enum ruet_kind kind);
@@ -81,6 +86,13 @@ static inline void *ruet_object_get(void *obj)
         ((RuetObject *)obj)->users++;
     }
     return obj;
+}
+
+/* Looks up a handle from a command, and notes a use of the object. */
+static inline void *ruet_object_use(RuetContext *ctx, ruet_le32 handle,
+                                    enum ruet_kind kind)
+{
+    return ruet_object_get(ruet_object_lookup(ctx, le32_to_cpu(handle), kind));
 }
 
 static inline void ruet_object_put(void *obj)

@@ -38,14 +38,79 @@ static bool page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
     return true;
 }
 
+RuetStatus ruet_pages_reserve(RuetPages *pages, RuetObject *owner,
+                              uint32_t count)
+{
+    if (!ruet_object_charge(owner, count * sizeof(uint64_t))) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    pages->owner = owner;
+    pages->capacity = count;
+    pages->list = g_try_new(uint64_t, count);
+    return pages->list ? RUET_OK : RUET_ERR_NO_RESOURCES;
+}
+
+static RuetStatus load_run(RuetPages *pages, RuetObject *owner, uint64_t base,
+                           uint64_t size)
+{
+    RuetCore *core = owner->core;
+    uint64_t end = UINT64_MAX;
+
+    if (pages->layout == RUET_PAGES_DEVICE) {
+        end = owner->kind == RUET_KIND_MR && core->config.device_memory ?
+                  RUET_DEVICE_MEMORY_SIZE :
+                  0;
+    }
+    if (base > end || size > end - base) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "pages at 0x%" PRIx64 ": end beyond 0x%" PRIx64,
+                           base, end);
+    }
+    pages->base = base;
+    return page_aligned(core, base, pages->shift) ? RUET_OK : RUET_ERR_INVALID;
+}
+
+static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
+                            const struct ruet_pages *desc, uint32_t count)
+{
+    RuetCore *core = owner->core;
+
+    if (!pages->list) {
+        RuetStatus status = ruet_pages_reserve(pages, owner, MAX(count, 1));
+
+        if (status) {
+            return status;
+        }
+    }
+    if (count && !read_list(core, desc, pages->list, count)) {
+        return ruet_refuse(core, RUET_ERR_DMA,
+                           "page list at 0x%" PRIx64 ": DMA error",
+                           le64_to_cpu(desc->addr));
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        pages->list[i] = le64_to_cpu(pages->list[i]);
+        if (!page_aligned(core, pages->list[i], pages->shift)) {
+            return RUET_ERR_INVALID;
+        }
+    }
+    return RUET_OK;
+}
+
+static bool is_listed(const RuetPages *pages)
+{
+    return pages->layout == RUET_PAGES_LIST ||
+           pages->layout == RUET_PAGES_DIRECTORY;
+}
+
 RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                            const struct ruet_pages *desc, uint64_t size)
 {
-    RuetCore *core = owner->core;
+    uint32_t room = le32_to_cpu(desc->count);
     unsigned shift = desc->page_shift;
+    RuetCore *core = owner->core;
     uint64_t count;
 
-    if (!ruet_is_zero(desc->reserved) || desc->layout > RUET_PAGES_DIRECTORY) {
+    if (!ruet_is_zero(desc->reserved) || desc->layout > RUET_PAGES_DEVICE) {
         return ruet_refuse_reserved(core, "pages");
     }
     if (shift < RUET_MIN_PAGE_SHIFT || shift > RUET_MAX_PAGE_SHIFT) {
@@ -54,51 +119,27 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                            RUET_MIN_PAGE_SHIFT, RUET_MAX_PAGE_SHIFT);
     }
     count = DIV_ROUND_UP(size, BIT_ULL(shift));
-    if (count > le32_to_cpu(desc->count)) {
+    room = pages->list ? MIN(room, pages->capacity) : room;
+    if (count > room) {
         return ruet_refuse(core, RUET_ERR_INVALID,
-                           "%u pages: too few for %" PRIu64 " bytes",
-                           le32_to_cpu(desc->count), size);
+                           "%u pages: too few for %" PRIu64 " bytes", room,
+                           size);
     }
+
     pages->shift = shift;
-
-    if (desc->layout == RUET_PAGES_CONTIGUOUS) {
-        pages->base = le64_to_cpu(desc->addr);
-        if (pages->base + size < pages->base) {
-            return ruet_refuse(core, RUET_ERR_INVALID,
-                               "pages at 0x%" PRIx64 ": the addresses wrap",
-                               pages->base);
-        }
-        return page_aligned(core, pages->base, shift) ? RUET_OK :
-                                                        RUET_ERR_INVALID;
-    }
-
-    if (!count) {
-        return RUET_OK;
-    }
-    if (!ruet_object_charge(owner, count * sizeof(uint64_t))) {
-        return RUET_ERR_NO_RESOURCES;
-    }
-    pages->list = g_try_new(uint64_t, count);
-    if (!pages->list) {
-        return RUET_ERR_NO_RESOURCES;
-    }
-    if (!read_list(core, desc, pages->list, count)) {
-        return ruet_refuse(core, RUET_ERR_DMA,
-                           "page list at 0x%" PRIx64 ": DMA error",
-                           le64_to_cpu(desc->addr));
-    }
-    for (uint64_t i = 0; i < count; i++) {
-        pages->list[i] = le64_to_cpu(pages->list[i]);
-        if (!page_aligned(core, pages->list[i], shift)) {
-            return RUET_ERR_INVALID;
-        }
-    }
-    return RUET_OK;
+    pages->layout = desc->layout;
+    return is_listed(pages) ?
+               load_list(pages, owner, desc, count) :
+               load_run(pages, owner, le64_to_cpu(desc->addr), size);
 }
 
 void ruet_pages_free(RuetPages *pages)
 {
-    g_clear_pointer(&pages->list, g_free);
+    if (pages->owner) {
+        ruet_object_refund(pages->owner, pages->capacity * sizeof(uint64_t));
+    }
+    g_free(pages->list);
+    *pages = (RuetPages){ 0 };
 }
 
 static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
@@ -106,11 +147,18 @@ static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
 {
     uint64_t page_size = BIT_ULL(pages->shift);
 
+    if (pages->layout == RUET_PAGES_DEVICE) {
+        uint8_t *memory = core->config.device_memory + pages->base + offset;
+
+        memcpy(write ? memory : buf, write ? buf : memory, len);
+        return true;
+    }
+
     while (len) {
         uint64_t addr = pages->base + offset;
         size_t run = len;
 
-        if (pages->list) {
+        if (is_listed(pages)) {
             const uint64_t *page = &pages->list[offset >> pages->shift];
 
             addr = *page + offset % page_size;

@@ -6,8 +6,11 @@
 #include "typedefs.h"
 
 typedef struct RuetPages {
-    uint64_t *list; /* NULL if the pages follow @base */
-    uint64_t base;
+    RuetObject *owner; /* who is charged for @list */
+    uint64_t *list;
+    uint32_t capacity;
+    uint64_t base; /* of pages that need no list */
+    uint8_t layout;
     uint8_t shift;
 } RuetPages;
 
@@ -18,6 +21,9 @@ typedef enum RuetCopy {
     RUET_TO_GUEST_ORDERED,
 } RuetCopy;
 
+/* Makes room for a list of @count pages, for any number of loads. */
+RuetStatus ruet_pages_reserve(RuetPages *pages, RuetObject *owner,
+                              uint32_t count);
 /* Copies from the guest as much of @desc as covers @size bytes. */
 RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                            const struct ruet_pages *desc, uint64_t size);

@@ -175,6 +175,7 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
     bool local;
 
     ruet_frame_parse(&frame, data, length);
+    frame.sender = qp;
     local = loopback && is_own_mac(port, frame.key.dmac);
     if (!(port->flags & RUET_PORT_ENABLED) || (!local && !port->link_up)) {
         ruet_drop(port, qp, RUET_STAT_TX_DROP_PORT_DOWN);

@@ -22,9 +22,9 @@ typedef struct AttrField {
       min,                                       \
       max }
 
-#define ALL_ACCESS                                        \
-    (RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE_WRITE | \
-     RUET_ACCESS_REMOTE_READ | RUET_ACCESS_REMOTE_ATOMIC)
+#define ALL_ACCESS                                  \
+    (RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE | \
+     RUET_ACCESS_FLUSH_PERSISTENT)
 
 /* All but the state, the port and the address. */
 static const AttrField fields[] = {
@@ -44,7 +44,8 @@ static const AttrField fields[] = {
 
 static uint32_t known_mask(void)
 {
-    uint32_t mask = RUET_QP_STATE | RUET_QP_PORT | RUET_QP_ADDRESS;
+    uint32_t mask =
+        RUET_QP_STATE | RUET_QP_NOTIFY_DRAINED | RUET_QP_PORT | RUET_QP_ADDRESS;
 
     for (unsigned i = 0; i < ARRAY_SIZE(fields); i++) {
         mask |= fields[i].bit;
@@ -71,9 +72,15 @@ static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
     } else if (from == RUET_QPS_RTR && to == RUET_QPS_RTS) {
         needed = rules->rts;
         optional = rules->rts_optional;
-    } else if ((from == RUET_QPS_RTS || from == RUET_QPS_SQE) &&
+    } else if ((from == RUET_QPS_RTS || from == RUET_QPS_SQD ||
+                from == RUET_QPS_SQE) &&
                to == RUET_QPS_RTS) {
         optional = rules->rts_optional;
+    } else if (from == RUET_QPS_RTS && to == RUET_QPS_SQD && rules->sqd) {
+        optional = RUET_QP_NOTIFY_DRAINED;
+    } else if (from == RUET_QPS_SQD && to == RUET_QPS_SQD &&
+               !ruet_qp_draining(qp)) {
+        optional = rules->sqd;
     } else {
         return ruet_refuse(qp->obj.core, RUET_ERR_STATE,
                            "QP 0x%x: no transition from state %u to %u",
@@ -100,7 +107,8 @@ static RuetStatus merge_fields(RuetQp *qp, struct ruet_qp_attr *attr,
         if (!(mask & f->bit)) {
             continue;
         }
-        if (value < f->min || value > f->max) {
+        if (value < f->min || value > f->max ||
+            (f->bit == RUET_QP_ACCESS && value & ~ALL_ACCESS)) {
             return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                                "QP 0x%x: %s %u: must be %u to %u",
                                qp->obj.handle, f->name, value, f->min, f->max);
@@ -197,6 +205,7 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
         status = set_attributes(qp, &cmd->attr, mask);
     }
     if (!status) {
+        qp->notify_drained = mask & RUET_QP_NOTIFY_DRAINED;
         ruet_qp_set_state(qp, state);
     }
     return status;
@@ -212,6 +221,7 @@ RuetStatus ruet_query_qp(RuetContext *ctx, const void *in, void *out)
     }
     *attr = qp->attr;
     attr->state = qp->state;
+    attr->draining = ruet_qp_draining(qp);
     attr->port = qp->port ? qp->port->number : 0;
     if (qp->transport->query) {
         qp->transport->query(qp, attr);

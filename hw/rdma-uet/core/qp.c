@@ -2,16 +2,47 @@
 /* Queue pairs: creation, destruction and failure */
 #include "qemu/osdep.h"
 #include "device.h"
+#include "multicast.h"
 #include "qp.h"
 #include "raw.h"
 #include "../roce/roce.h"
 #include "../trace.h"
 
 static const RuetTransport *const transports[] = {
-    [RUET_QPT_RC] = &roce_rc_transport,   [RUET_QPT_UC] = &roce_uc_transport,
-    [RUET_QPT_UD] = &roce_ud_transport,   [RUET_QPT_GSI] = &roce_gsi_transport,
+    [RUET_QPT_RC] = &roce_rc_transport,
+    [RUET_QPT_UC] = &roce_uc_transport,
+    [RUET_QPT_UD] = &roce_ud_transport,
+    [RUET_QPT_GSI] = &roce_gsi_transport,
     [RUET_QPT_RAW] = &ruet_raw_transport,
+    [RUET_QPT_XRC_SEND] = &roce_xrc_send_transport,
+    [RUET_QPT_XRC_RECV] = &roce_xrc_recv_transport,
 };
+
+const RuetRingLimits ruet_recv_limits = {
+    .name = "receive ring",
+    .max_entries = RUET_MAX_WQES,
+    .min_stride = sizeof(struct ruet_recv_wqe),
+    .max_stride = RUET_MAX_RECV_STRIDE,
+};
+
+static const RuetRingLimits send_limits = {
+    .name = "send ring",
+    .max_entries = RUET_MAX_WQES,
+    .min_stride = sizeof(struct ruet_send_wqe),
+    .max_stride = RUET_MAX_SEND_STRIDE,
+};
+
+/* An XRC SRQ can go at any time, so a QP never keeps a pointer to one. */
+RuetSrq *ruet_qp_srq(RuetQp *qp)
+{
+    RuetSrq *srq;
+
+    if (!qp->xrcd) {
+        return qp->srq;
+    }
+    srq = ruet_object_find(qp->obj.core, qp->xrc_srq, RUET_KIND_SRQ);
+    return srq && srq->xrcd == qp->xrcd ? srq : NULL;
+}
 
 static void qp_reset(RuetQp *qp)
 {
@@ -24,7 +55,8 @@ static void qp_reset(RuetQp *qp)
     ruet_qp_unschedule(qp);
     ruet_ring_restart(&qp->sq);
     ruet_ring_restart(&qp->rq);
-    qp->recv.held = false;
+    ruet_recv_abandon(qp);
+    qp->last_wqe_reported = false;
     qp->stale_sends = 0;
     memset(&qp->attr, 0, sizeof(qp->attr));
     if (qp->type != RUET_QPT_GSI && qp->obj.kind != RUET_KIND_WQ) {
@@ -87,6 +119,9 @@ void ruet_qp_finalize(RuetObject *obj)
     }
     ruet_ring_finalize(&qp->sq);
     ruet_ring_finalize(&qp->rq);
+    ruet_groups_leave(qp);
+    ruet_object_put(qp->srq);
+    ruet_object_put(qp->xrcd);
     ruet_object_put(qp->stat_set);
     ruet_object_put(qp->send_cq);
     ruet_object_put(qp->recv_cq);
@@ -109,43 +144,69 @@ void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
 
 static RuetStatus add_ring(RuetQp *qp, RuetRing *ring, RuetCq **cq,
                            const struct ruet_ring_desc *desc,
-                           uint32_t cq_handle, const RuetRingLimits *limits)
+                           ruet_le32 cq_handle, const RuetRingLimits *limits)
 {
-    *cq = ruet_object_get(
-        ruet_object_lookup(qp->obj.owner, cq_handle, RUET_KIND_CQ));
+    *cq = ruet_object_use(qp->obj.owner, cq_handle, RUET_KIND_CQ);
     return *cq ? ruet_ring_init(ring, &qp->obj, desc, limits) : RUET_ERR_HANDLE;
 }
 
 RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const struct ruet_ring_desc *desc,
-                                 uint32_t cq)
+                                 ruet_le32 cq)
 {
-    static const RuetRingLimits limits = {
-        .name = "receive ring",
-        .max_entries = RUET_MAX_WQES,
-        .min_stride = sizeof(struct ruet_recv_wqe),
-        .max_stride = RUET_MAX_RECV_STRIDE,
-    };
-
-    return add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, &limits);
+    return add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, &ruet_recv_limits);
 }
 
-static RuetStatus add_rings(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
+static RuetStatus add_srq(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
 {
-    static const RuetRingLimits limits = {
-        .name = "send ring",
-        .max_entries = RUET_MAX_WQES,
-        .min_stride = sizeof(struct ruet_send_wqe),
-        .max_stride = RUET_MAX_SEND_STRIDE,
-    };
+    qp->srq = ruet_object_use(qp->obj.owner, cmd->srq, RUET_KIND_SRQ);
+    qp->recv_cq = ruet_object_use(qp->obj.owner, cmd->recv_cq, RUET_KIND_CQ);
+    if (!qp->srq || !qp->recv_cq) {
+        return RUET_ERR_HANDLE;
+    }
+    if (qp->srq->xrcd) {
+        return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
+                           "SRQ 0x%x serves only XRC", qp->srq->obj.handle);
+    }
+    return RUET_OK;
+}
+
+static bool queues_suit_type(enum ruet_qp_type type,
+                             const struct ruet_cmd_create_qp *cmd)
+{
+    bool receives = cmd->srq || cmd->recv_ring.entries;
+
+    switch (type) {
+    case RUET_QPT_RC:
+    case RUET_QPT_UC:
+    case RUET_QPT_UD:
+        return !cmd->xrcd && !(cmd->srq && cmd->recv_ring.entries);
+    case RUET_QPT_XRC_SEND:
+        return !cmd->xrcd && !receives;
+    case RUET_QPT_XRC_RECV:
+        return !cmd->send_ring.entries && !receives;
+    default:
+        return !cmd->xrcd && !cmd->srq;
+    }
+}
+
+RuetStatus ruet_qp_add_queues(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
+{
     RuetStatus status = RUET_OK;
 
+    if (!queues_suit_type(qp->type, cmd)) {
+        return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
+                           "a %s QP cannot have these rings, SRQ or XRC domain",
+                           qp->transport->name);
+    }
     if (cmd->send_ring.entries) {
         status = add_ring(qp, &qp->sq, &qp->send_cq, &cmd->send_ring,
-                          le32_to_cpu(cmd->send_cq), &limits);
+                          cmd->send_cq, &send_limits);
     }
     if (!status && cmd->recv_ring.entries) {
-        status = ruet_qp_add_recv_ring(qp, &cmd->recv_ring,
-                                       le32_to_cpu(cmd->recv_cq));
+        status = ruet_qp_add_recv_ring(qp, &cmd->recv_ring, cmd->recv_cq);
+    }
+    if (!status && cmd->srq) {
+        status = add_srq(qp, cmd);
     }
     if (!status && !ruet_ring_want_doorbell(&qp->sq, true)) {
         status = RUET_ERR_DMA;
@@ -157,10 +218,6 @@ static RuetStatus claim_gsi(RuetQp *qp, unsigned number)
 {
     RuetCore *core = qp->obj.core;
 
-    if (!ruet_context_is_root(qp->obj.owner)) {
-        return ruet_refuse(core, RUET_ERR_DENIED,
-                           "a GSI QP is only for the root context");
-    }
     qp->port = ruet_port_lookup(core, number);
     if (!qp->port) {
         return RUET_ERR_INVALID;
@@ -173,25 +230,47 @@ static RuetStatus claim_gsi(RuetQp *qp, unsigned number)
     return RUET_OK;
 }
 
+static RuetStatus check_type(RuetContext *ctx, unsigned type, uint16_t flags)
+{
+    uint16_t known = type == RUET_QPT_RAW ? RUET_QP_NO_LOOPBACK :
+                     type == RUET_QPT_UD  ? RUET_QP_NO_OWN_MULTICAST :
+                                            0;
+    RuetCore *core = ctx->obj.core;
+
+    if (type >= ARRAY_SIZE(transports)) {
+        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u",
+                           type);
+    }
+    if (flags & ~known) {
+        return ruet_refuse_reserved(core, "CREATE_QP");
+    }
+    if ((type == RUET_QPT_GSI || type == RUET_QPT_XRC_RECV) &&
+        !ruet_context_is_root(ctx)) {
+        return ruet_refuse(core, RUET_ERR_DENIED,
+                           "a %s QP is only for the root context",
+                           transports[type]->name);
+    }
+    return RUET_OK;
+}
+
 RuetStatus ruet_create_qp(RuetContext *ctx, const void *in, void *out)
 {
     const struct ruet_cmd_create_qp *cmd = in;
-    uint16_t flags = le16_to_cpu(cmd->flags);
+    RuetStatus status = check_type(ctx, cmd->type, le16_to_cpu(cmd->flags));
     struct ruet_resp_create *resp = out;
-    RuetCore *core = ctx->obj.core;
-    RuetStatus status;
-    RuetPd *pd;
+    RuetXrcd *xrcd = NULL;
+    RuetPd *pd = NULL;
     RuetQp *qp;
 
-    if (cmd->type >= ARRAY_SIZE(transports)) {
-        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u",
-                           cmd->type);
+    if (status) {
+        return status;
     }
-    if (flags & ~(cmd->type == RUET_QPT_RAW ? RUET_QP_NO_LOOPBACK : 0)) {
-        return ruet_refuse_reserved(core, "CREATE_QP");
+    if (cmd->type == RUET_QPT_XRC_RECV) {
+        xrcd = ruet_object_lookup(ctx, le32_to_cpu(cmd->xrcd), RUET_KIND_XRCD);
+    } else {
+        pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
     }
-    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
-    if (!pd) {
+    if (!pd && !xrcd) {
         return RUET_ERR_HANDLE;
     }
 
@@ -199,10 +278,11 @@ RuetStatus ruet_create_qp(RuetContext *ctx, const void *in, void *out)
     if (!qp) {
         return RUET_ERR_NO_RESOURCES;
     }
-    qp->flags = flags;
+    qp->xrcd = ruet_object_get(xrcd);
+    qp->flags = le16_to_cpu(cmd->flags);
     status = cmd->type == RUET_QPT_GSI ? claim_gsi(qp, cmd->port) : RUET_OK;
     if (!status) {
-        status = add_rings(qp, cmd);
+        status = ruet_qp_add_queues(qp, cmd);
     }
     if (status) {
         ruet_object_free(&qp->obj);

@@ -4,6 +4,7 @@
 #define HW_RDMA_UET_QP_H
 
 #include "address.h"
+#include "srq.h"
 #include "wqe.h"
 
 #define RUET_QPN_MASK 0xffffff
@@ -15,7 +16,8 @@ typedef struct RuetQpRules {
     uint32_t rtr;
     uint32_t rtr_optional;
     uint32_t rts;
-    uint32_t rts_optional; /* also allowed from RTS and SQE */
+    uint32_t rts_optional; /* also allowed from RTS, SQD and SQE */
+    uint32_t sqd; /* allowed within SQD; 0 if the type has no such state */
 } RuetQpRules;
 
 /* What one type of QP does.  Each function may be NULL. */
@@ -37,6 +39,8 @@ typedef struct RuetTransport {
     void (*modified)(RuetQp *qp, uint32_t mask);
     /* Updates the attributes that traffic changes. */
     void (*query)(RuetQp *qp, struct ruet_qp_attr *attr);
+    /* Whether a request has been started and not completed. */
+    bool (*sending)(RuetQp *qp);
     /* Gives up timers and shared resources.  May be called repeatedly. */
     void (*halt)(RuetQp *qp);
     /* Forgets everything; follows halt. */
@@ -52,6 +56,11 @@ struct RuetQp {
     RuetPd *pd;
     RuetCq *send_cq;
     RuetCq *recv_cq;
+    RuetSrq *srq;
+    RuetXrcd *xrcd;
+    /* With @xrcd: the handle of the SRQ that the request in hand names. */
+    uint32_t xrc_srq;
+    uint32_t groups; /* how many it has joined */
     RuetStatSet *stat_set;
     RuetPort *port; /* NULL in RESET, but for GSI QPs and WQs */
 
@@ -63,6 +72,8 @@ struct RuetQp {
     RuetRecv recv;
     /* Sends that were posted before the QP left SQE, and must be flushed. */
     uint32_t stale_sends;
+    bool notify_drained;
+    bool last_wqe_reported;
     uint64_t last_frame;
 
     RuetQpList *list; /* the core's runnable list, a port's, or NULL */
@@ -80,12 +91,33 @@ static inline bool ruet_qp_can_receive(const RuetQp *qp)
            qp->state != RUET_QPS_ERR;
 }
 
+/* The SRQ that the QP now receives from, if any. */
+RuetSrq *ruet_qp_srq(RuetQp *qp);
+
+/* The PD in which the keys of the QP's peer count. */
+static inline RuetPd *ruet_qp_pd(RuetQp *qp)
+{
+    RuetSrq *srq = qp->xrcd ? ruet_qp_srq(qp) : NULL;
+
+    return srq ? srq->pd : qp->pd;
+}
+
+static inline bool ruet_qp_draining(RuetQp *qp)
+{
+    return qp->state == RUET_QPS_SQD && qp->transport->sending &&
+           qp->transport->sending(qp);
+}
+
+extern const RuetRingLimits ruet_recv_limits;
+
 /* Makes an unpublished QP or WQ, in RESET and with no rings. */
 void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
                   const RuetTransport *transport, RuetPd *pd);
 void ruet_qp_finalize(RuetObject *obj);
 RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const struct ruet_ring_desc *desc,
-                                 uint32_t cq);
+                                 ruet_le32 cq);
+/* Gives a new QP the rings, CQs and SRQ that @cmd names. */
+RuetStatus ruet_qp_add_queues(RuetQp *qp, const struct ruet_cmd_create_qp *cmd);
 
 /*
  * On the way to ERR or SQE this only notes the state, and leaves flushing to

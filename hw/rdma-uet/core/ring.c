@@ -129,3 +129,71 @@ RuetRingResult ruet_ring_push(RuetRing *ring, void *entry)
     ring->index++;
     return RUET_RING_OK;
 }
+
+bool ruet_ring_available(RuetRing *ring, uint32_t *count)
+{
+    bool ok = refresh(ring, ring->index + ring->entries);
+
+    *count = ring->driver_index - ring->index;
+    return ok;
+}
+
+static bool copy_entries(RuetRing *from, RuetRing *to, uint32_t count,
+                         bool device_produces)
+{
+    uint32_t first = device_produces ? from->driver_index : from->index;
+    ruet_le32 index = cpu_to_le32(count);
+    uint8_t entry[RUET_MAX_RECV_STRIDE];
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (!ruet_ring_read(from, first + i, entry, from->stride)) {
+            return false;
+        }
+        if (device_produces ? ruet_ring_push(to, entry) != RUET_RING_OK :
+                              !ring_copy(to, entry_offset(to, i), entry,
+                                         to->stride, RUET_TO_GUEST)) {
+            return false;
+        }
+    }
+    return device_produces ||
+           ring_copy(to, offsetof(struct ruet_ring_header, driver_index),
+                     &index, sizeof(index), RUET_TO_GUEST);
+}
+
+static RuetStatus migrate(RuetRing *from, RuetRing *to, bool device_produces,
+                          uint32_t *count)
+{
+    if (!(device_produces ? refresh(from, from->index) :
+                            ruet_ring_available(from, count))) {
+        return RUET_ERR_INVALID;
+    }
+    if (device_produces) {
+        *count = from->index - from->driver_index;
+    }
+    if (*count > to->entries || to->stride != from->stride) {
+        return ruet_refuse(from->owner->core, RUET_ERR_INVALID,
+                           "RESIZE of 0x%x: needs %u entries of stride %u",
+                           from->owner->handle, *count, from->stride);
+    }
+    return copy_entries(from, to, *count, device_produces) ? RUET_OK :
+                                                             RUET_ERR_DMA;
+}
+
+RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
+                            const RuetRingLimits *limits, bool device_produces,
+                            struct ruet_resp_resize *resp)
+{
+    RuetRing fresh = { 0 };
+    uint32_t count = 0;
+    RuetStatus status = ruet_ring_init(&fresh, ring->owner, desc, limits);
+
+    if (!status) {
+        status = migrate(ring, &fresh, device_produces, &count);
+    }
+    ruet_ring_finalize(status ? &fresh : ring);
+    if (!status) {
+        *ring = fresh;
+        resp->copied = cpu_to_le32(count);
+    }
+    return status;
+}

@@ -46,6 +46,14 @@ RuetRingResult ruet_ring_poll(RuetRing *ring, uint32_t index);
 /* Copies the first @len bytes of a produced entry. */
 bool ruet_ring_read(RuetRing *ring, uint32_t index, void *buf, size_t len);
 
+/* Reads the driver's index afresh, and counts the entries not yet taken. */
+bool ruet_ring_available(RuetRing *ring, uint32_t *count);
+
+/* Carries out a RESIZE.  A failure leaves @ring as it was. */
+RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
+                            const RuetRingLimits *limits, bool device_produces,
+                            struct ruet_resp_resize *resp);
+
 /* Appends @entry, after setting its last byte to the owner value. */
 RuetRingResult ruet_ring_push(RuetRing *ring, void *entry);
 

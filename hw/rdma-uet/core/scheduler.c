@@ -58,6 +58,10 @@ static bool step(RuetQp *qp)
     if (!ruet_qp_can_receive(qp) || !transport->step) {
         return false;
     }
+    if (qp->notify_drained && !ruet_qp_draining(qp)) {
+        qp->notify_drained = false;
+        ruet_event_async(&qp->obj, RUET_EVENT_SQ_DRAINED);
+    }
     if (qp->port->blocked) {
         move_to(qp, &qp->port->parked);
         return false;

@@ -83,14 +83,8 @@ RuetStatus ruet_query_stats(RuetContext *ctx, const void *in, void *out)
 
 RuetStatus ruet_create_stat_set(RuetContext *ctx, const void *in, void *out)
 {
-    RuetStatSet *set;
-
-    set = ruet_object_new(ctx, RUET_KIND_STAT_SET, sizeof(*set), NULL);
-    if (!set) {
-        return RUET_ERR_NO_RESOURCES;
-    }
-    ruet_object_publish(&set->obj, out);
-    return RUET_OK;
+    return ruet_object_create_plain(ctx, RUET_KIND_STAT_SET,
+                                    sizeof(RuetStatSet), out);
 }
 
 RuetStatus ruet_bind_stat_set(RuetContext *ctx, const void *in, void *out)

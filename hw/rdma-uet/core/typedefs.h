@@ -14,12 +14,16 @@ typedef struct RuetCq RuetCq;
 typedef struct RuetEq RuetEq;
 typedef struct RuetFrame RuetFrame;
 typedef struct RuetGid RuetGid;
+typedef struct RuetMr RuetMr;
 typedef struct RuetObject RuetObject;
 typedef struct RuetPd RuetPd;
 typedef struct RuetPort RuetPort;
 typedef struct RuetQp RuetQp;
+typedef struct RuetSend RuetSend;
+typedef struct RuetSrq RuetSrq;
 typedef struct RuetStatSet RuetStatSet;
 typedef struct RuetWqRange RuetWqRange;
+typedef struct RuetXrcd RuetXrcd;
 
 typedef QTAILQ_HEAD(RuetQpList, RuetQp) RuetQpList;
 

@@ -87,7 +87,7 @@ RuetStatus ruet_create_wq(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_NO_RESOURCES;
     }
     wq->qp.obj.finalize = wq_finalize;
-    status = ruet_qp_add_recv_ring(&wq->qp, &cmd->ring, le32_to_cpu(cmd->cq));
+    status = ruet_qp_add_recv_ring(&wq->qp, &cmd->ring, cmd->cq);
     if (status) {
         ruet_object_free(&wq->qp.obj);
         return status;

@@ -4,6 +4,7 @@
 #include "cq.h"
 #include "device.h"
 #include "qp.h"
+#include "srq.h"
 #include "stats.h"
 #include "../trace.h"
 
@@ -16,6 +17,7 @@ typedef struct SendEntry {
     union {
         struct ruet_sge sge[RUET_MAX_SGE];
         uint8_t data[RUET_MAX_INLINE];
+        struct ruet_pages pages;
     };
 } SendEntry;
 QEMU_BUILD_BUG_ON(sizeof(SendEntry) != RUET_MAX_SEND_STRIDE);
@@ -26,19 +28,38 @@ typedef struct RecvEntry {
 } RecvEntry;
 QEMU_BUILD_BUG_ON(sizeof(RecvEntry) != RUET_MAX_RECV_STRIDE);
 
-static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
+static RuetRingResult try_entry(RuetRing *ring, uint32_t index, void *entry)
 {
     RuetRingResult result = ruet_ring_poll(ring, index);
 
-    if (result == RUET_RING_WAIT) {
-        return false;
-    }
-    if (result == RUET_RING_BROKEN ||
+    if (result == RUET_RING_OK &&
         !ruet_ring_read(ring, index, entry, ring->stride)) {
-        ruet_qp_fatal(qp);
-        return false;
+        return RUET_RING_BROKEN;
     }
-    return true;
+    return result;
+}
+
+static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
+{
+    RuetRingResult result = try_entry(ring, index, entry);
+
+    if (result == RUET_RING_BROKEN) {
+        ruet_qp_fatal(qp);
+    }
+    return result == RUET_RING_OK;
+}
+
+static bool read_srq_entry(RuetQp *qp, RuetSrq *srq, void *entry)
+{
+    RuetRingResult result = srq->failed ?
+                                RUET_RING_BROKEN :
+                                try_entry(&srq->ring, srq->ring.index, entry);
+
+    if (result == RUET_RING_BROKEN) {
+        ruet_srq_fail(srq);
+        ruet_qp_fatal(qp);
+    }
+    return result == RUET_RING_OK;
 }
 
 static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
@@ -66,7 +87,8 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
                                  const SendEntry *entry)
 {
     size_t room = qp->sq.stride - sizeof(entry->wqe);
-    bool into_guest = send->opcode == RUET_OP_READ;
+    bool atomic = ruet_op_in(send->opcode, RUET_OPS_ATOMIC);
+    bool into_guest = atomic || send->opcode == RUET_OP_READ;
     RuetCore *core = qp->obj.core;
 
     if (send->flags & RUET_SEND_INLINE) {
@@ -75,7 +97,7 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
         if (into_guest || length > room) {
             return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
                                "QP 0x%x: %u inline bytes: the stride holds "
-                               "%zu, and a read has none",
+                               "%zu, and reads and atomics have none",
                                qp->obj.handle, length, room);
         }
         memcpy(send->data, entry->data, length);
@@ -83,12 +105,18 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
         return RUET_WC_SUCCESS;
     }
 
+    send->sg.pd = qp->pd;
     if (!load_sges(qp, &send->sg, entry->sge, entry->wqe.num_sge, room)) {
         return RUET_WC_LOC_QP_OP_ERR;
     }
     if (send->sg.length > RUET_MAX_MESSAGE) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: message of %" PRIu64 " bytes: over 2 GiB",
+                           qp->obj.handle, send->sg.length);
+    }
+    if (atomic && send->sg.length != sizeof(uint64_t)) {
+        return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
+                           "QP 0x%x: atomic of %" PRIu64 " bytes: must be 8",
                            qp->obj.handle, send->sg.length);
     }
     send->length = send->sg.length;
@@ -98,25 +126,65 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
                RUET_WC_LOC_PROT_ERR;
 }
 
+static RuetWcStatus load_operands(RuetQp *qp, RuetSend *send,
+                                  const SendEntry *entry)
+{
+    const struct ruet_send_wqe *wqe = &entry->wqe;
+
+    switch (send->opcode) {
+    case RUET_OP_REGISTER_MR:
+        if (qp->sq.stride < sizeof(*wqe) + sizeof(entry->pages)) {
+            return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
+                               "QP 0x%x: stride %u: no room for ruet_pages",
+                               qp->obj.handle, qp->sq.stride);
+        }
+        send->pages = entry->pages;
+        /* fall through */
+    case RUET_OP_BIND_MW:
+        send->region.length = le64_to_cpu(wqe->bind.length);
+        send->region.access = le32_to_cpu(wqe->bind.access);
+        send->region.mr_key = le32_to_cpu(wqe->bind.mr_key);
+        /* fall through */
+    case RUET_OP_LOCAL_INVALIDATE:
+        return RUET_WC_SUCCESS;
+    case RUET_OP_FLUSH:
+        send->flush.length = le32_to_cpu(wqe->flush.length);
+        send->flush.placement = wqe->flush.placement;
+        send->flush.level = wqe->flush.level;
+        return RUET_WC_SUCCESS;
+    default:
+        send->atomic.operand = le64_to_cpu(wqe->atomic.operand);
+        send->atomic.compare = le64_to_cpu(wqe->atomic.compare);
+        if (send->opcode == RUET_OP_ATOMIC_WRITE) {
+            send->length = sizeof(uint64_t);
+            return RUET_WC_SUCCESS;
+        }
+        return load_message(qp, send, entry);
+    }
+}
+
 static RuetWcStatus load_send(RuetQp *qp, RuetSend *send,
                               const SendEntry *entry)
 {
     const struct ruet_send_wqe *wqe = &entry->wqe;
+    uint16_t known =
+        KNOWN_SEND_FLAGS | (qp->type == RUET_QPT_RU ? RUET_SEND_IMM64 : 0);
 
-    if (wqe->opcode >= 32 || !(qp->transport->opcodes & BIT(wqe->opcode)) ||
-        send->flags & ~KNOWN_SEND_FLAGS) {
+    if (!ruet_op_in(wqe->opcode, qp->transport->opcodes) ||
+        send->flags & ~known) {
         return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
                            "QP 0x%x: opcode %u, flags 0x%x: not for a %s QP",
                            qp->obj.handle, wqe->opcode, send->flags,
                            qp->transport->name);
     }
-    send->imm = wqe->imm;
+    memcpy(send->imm64, wqe->imm64, sizeof(send->imm64));
+    send->invalidate_key = le32_to_cpu(wqe->invalidate_key);
     send->remote_addr = le64_to_cpu(wqe->remote_addr);
     send->remote_key = le64_to_cpu(wqe->remote_key);
     send->ah = le32_to_cpu(wqe->ah);
     send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
     send->qkey = le32_to_cpu(wqe->qkey);
-    return load_message(qp, send, entry);
+    return load_operands(qp, send, entry);
 }
 
 bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send)
@@ -211,21 +279,30 @@ bool ruet_send_flush(RuetQp *qp)
 
 bool ruet_recv_hold(RuetQp *qp)
 {
+    RuetSrq *srq = ruet_qp_srq(qp);
+    RuetRing *ring = srq ? &srq->ring : &qp->rq;
     RuetRecv *recv = &qp->recv;
     RecvEntry entry;
 
     if (recv->held) {
         return true;
     }
-    if (!read_entry(qp, &qp->rq, qp->rq.index, &entry)) {
+    if (srq ? !read_srq_entry(qp, srq, &entry) :
+              !read_entry(qp, ring, ring->index, &entry)) {
         return false;
     }
-    qp->rq.index++;
+    ring->index++;
+    if (srq) {
+        ruet_srq_taken(srq);
+    }
+
     recv->held = true;
     recv->id = le32_to_cpu(entry.wqe.id);
+    recv->srq = srq ? srq->obj.handle : 0;
     recv->status = RUET_WC_FLUSH_ERR;
+    recv->sg.pd = srq ? srq->pd : qp->pd;
     recv->malformed = !load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge,
-                                 qp->rq.stride - sizeof(entry.wqe));
+                                 ring->stride - sizeof(entry.wqe));
     return true;
 }
 
@@ -249,12 +326,41 @@ RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
                RUET_WC_LOC_PROT_ERR;
 }
 
+/* Returns the CQ for qp->recv; NULL if that was an XRC SRQ's, now gone. */
+static RuetCq *release_recv(RuetQp *qp, struct ruet_cqe *cqe)
+{
+    RuetSrq *srq;
+
+    qp->recv.held = false;
+    cqe->queue = cpu_to_le32(qp->obj.handle);
+    cqe->id = cpu_to_le32(qp->recv.id);
+    cqe->srq = cpu_to_le32(qp->recv.srq);
+    cqe->opcode |= RUET_OP_RECV;
+    if (!qp->xrcd) {
+        return qp->recv_cq;
+    }
+    srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
+    return srq && srq->xrcd == qp->xrcd ? srq->cq : NULL;
+}
+
 void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited)
 {
-    qp->recv.held = false;
-    cqe->id = cpu_to_le32(qp->recv.id);
-    cqe->opcode |= RUET_OP_RECV;
-    complete(qp, qp->recv_cq, cqe, solicited);
+    RuetCq *cq = release_recv(qp, cqe);
+
+    if (cq) {
+        complete(qp, cq, cqe, solicited);
+    }
+}
+
+void ruet_recv_abandon(RuetQp *qp)
+{
+    struct ruet_cqe cqe = { .status = RUET_WC_FLUSH_ERR };
+    bool shared = qp->recv.held && qp->recv.srq;
+    RuetCq *cq = release_recv(qp, &cqe);
+
+    if (shared && cq && ruet_running(qp->obj.core)) {
+        ruet_cq_push(cq, &cqe, false);
+    }
 }
 
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)
@@ -266,9 +372,14 @@ void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)
 
 bool ruet_recv_flush(RuetQp *qp)
 {
-    if (!ruet_recv_hold(qp)) {
-        return false;
+    /* An SRQ's other requests stay there, for its other QPs. */
+    if (qp->recv.held || (qp->rq.entries && ruet_recv_hold(qp))) {
+        ruet_recv_reject(qp, qp->recv.status);
+        return true;
     }
-    ruet_recv_reject(qp, qp->recv.status);
-    return true;
+    if (qp->srq && !qp->last_wqe_reported) {
+        qp->last_wqe_reported = true;
+        ruet_event_async(&qp->obj, RUET_EVENT_QP_LAST_WQE);
+    }
+    return false;
 }

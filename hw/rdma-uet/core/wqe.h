@@ -3,11 +3,11 @@
 #ifndef HW_RDMA_UET_WQE_H
 #define HW_RDMA_UET_WQE_H
 
-#include "memory.h"
+#include "key.h"
 #include "ring.h"
 
 /* A private copy of a send ring's entry, in host byte order. */
-typedef struct RuetSend {
+struct RuetSend {
     uint32_t index; /* in the ring */
     uint32_t id;
     uint32_t length;
@@ -15,23 +15,68 @@ typedef struct RuetSend {
     uint8_t opcode;
     /* What is wrong with it, if anything; then only the above is valid. */
     RuetWcStatus status;
-    ruet_be32 imm;
+    /* The rest is as in struct ruet_send_wqe. */
+    union {
+        ruet_be32 imm;
+        uint8_t imm64[8];
+    };
+    uint32_t invalidate_key;
     uint64_t remote_addr;
     uint64_t remote_key;
+    union {
+        struct {
+            uint64_t operand;
+            uint64_t compare;
+        } atomic;
+        struct { /* a bind or a registration */
+            uint64_t length;
+            uint32_t access;
+            union {
+                uint32_t mr_key;
+                uint32_t offset;
+            };
+        } region;
+        struct {
+            uint32_t length;
+            uint8_t placement;
+            uint8_t level;
+        } flush;
+    };
     uint32_t ah;
-    uint32_t dest_qpn;
-    uint32_t qkey;
+    union {
+        uint32_t dest_qpn;
+        uint32_t dest_srq;
+        uint32_t addr_index;
+    };
+    union {
+        uint32_t qkey;
+        uint32_t job_key;
+    };
     union {
         RuetSgList sg;
         uint8_t data[RUET_MAX_INLINE];
+        struct ruet_pages pages;
     };
-} RuetSend;
+};
+
+#define RUET_OPS_ATOMIC (BIT(RUET_OP_COMPARE_SWAP) | BIT(RUET_OP_FETCH_ADD))
+/* The requests that send nothing. */
+#define RUET_OPS_LOCAL                                      \
+    (BIT(RUET_OP_LOCAL_INVALIDATE) | BIT(RUET_OP_BIND_MW) | \
+     BIT(RUET_OP_REGISTER_MR))
+
+/* Whether @opcode, which the guest gave, is one of the bits in @set. */
+static inline bool ruet_op_in(uint8_t opcode, uint32_t set)
+{
+    return opcode < 32 && set & BIT(opcode);
+}
 
 /* The receive request that the next or current message goes to. */
 typedef struct RuetRecv {
     bool held;
     bool malformed;
     uint32_t id;
+    uint32_t srq; /* the handle of the SRQ that it came from, or 0 */
     /* What it completes with if the QP fails while it is held. */
     RuetWcStatus status;
     RuetSgList sg;
@@ -64,6 +109,9 @@ RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
 void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited);
 /* Finishes qp->recv with an error, and leaves the QP's state alone. */
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status);
+
+/* Hands back a request that an SRQ would otherwise never see again. */
+void ruet_recv_abandon(RuetQp *qp);
 
 /* Complete one request of a failed QP each, and say whether there was one. */
 bool ruet_send_flush(RuetQp *qp);

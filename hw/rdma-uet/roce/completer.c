@@ -27,6 +27,9 @@ void roce_completer_retire(RoceQp *rq)
             break;
         }
         req->reading.valid = false;
+        if (req->current == qp->sq.index) {
+            req->current++;
+        }
         ruet_send_complete(qp, request->id, request->opcode, request->length,
                            request->signaled,
                            done ? RUET_WC_SUCCESS : request->status);
@@ -140,8 +143,8 @@ static void progress(RoceQp *rq, uint32_t psn)
 }
 
 /*
- * Acknowledges the sends and writes before @psn.  Only its own data completes
- * a read, so this stops at one, and returns false.
+ * Acknowledges the sends and writes before @psn.  Only its own response
+ * completes a read or atomic, so this stops at one, and returns false.
  */
 static bool acknowledge(RoceQp *rq, uint32_t psn)
 {
@@ -151,7 +154,7 @@ static bool acknowledge(RoceQp *rq, uint32_t psn)
     for (uint32_t i = rq->qp.sq.index; reached != psn; i++) {
         const RoceRequest *request = roce_request(rq, i);
 
-        if (request->opcode == RUET_OP_READ) {
+        if (ruet_op_in(request->opcode, ROCE_OPS_ANSWERED)) {
             break;
         }
         reached =
@@ -163,25 +166,47 @@ static bool acknowledge(RoceQp *rq, uint32_t psn)
     return reached == psn;
 }
 
+/* Whether @packet is what the oldest request awaits at @psn. */
+static bool expected(RoceQp *rq, const RocePacket *packet, uint32_t psn)
+{
+    RoceRequest *request = oldest(rq);
+    uint32_t offset = (psn - request->first_psn) * roce_path_mtu(rq);
+    uint32_t length = 0;
+
+    if (request->opcode == RUET_OP_READ) {
+        length = MIN(request->length - offset, roce_path_mtu(rq));
+    }
+    return ruet_op_in(request->opcode, ROCE_OPS_ANSWERED) &&
+           ruet_op_in(request->opcode, RUET_OPS_ATOMIC) ==
+               !(packet->traits & ROCE_IS_READ) &&
+           packet->length == length &&
+           !!(packet->traits & ROCE_IS_LAST) ==
+               (psn + 1 == roce_read_end(rq, request, psn));
+}
+
 static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
                                     uint32_t psn)
 {
     RoceRequest *request = oldest(rq);
     uint32_t offset = (psn - request->first_psn) * roce_path_mtu(rq);
+    bool atomic = packet->traits & ROCE_HAS_ATOMIC_ACK_ETH;
+    uint64_t original = cpu_to_le64(packet->original);
+    size_t length = atomic ? sizeof(original) : packet->length;
     const RuetSend *send;
 
-    if (request->opcode != RUET_OP_READ || !(packet->traits & ROCE_IS_READ) ||
-        packet->length != MIN(request->length - offset, roce_path_mtu(rq)) ||
-        !!(packet->traits & ROCE_IS_LAST) !=
-            (psn + 1 == roce_read_end(rq, request, psn))) {
+    if (!expected(rq, packet, psn)) {
         return RUET_WC_BAD_RESP_ERR;
+    }
+    if (!length) {
+        return RUET_WC_SUCCESS;
     }
     send = roce_request_load(rq, &rq->requester.reading, rq->qp.sq.index);
     if (!send) {
         return request->status;
     }
-    return ruet_sg_copy(&rq->qp, &send->sg, offset, (void *)packet->payload,
-                        packet->length, RUET_TO_GUEST_ORDERED) ?
+    return ruet_sg_copy(&rq->qp, &send->sg, offset,
+                        atomic ? (void *)&original : (void *)packet->payload,
+                        length, RUET_TO_GUEST_ORDERED) ?
                RUET_WC_SUCCESS :
                RUET_WC_LOC_PROT_ERR;
 }
@@ -249,7 +274,7 @@ static bool well_formed(const RocePacket *packet)
 {
     uint8_t type = packet->syndrome & ~ROCE_SYNDROME_DETAIL;
 
-    if (packet->opcode != ROCE_ACKNOWLEDGE) {
+    if (roce_operation(packet->opcode) != ROCE_ACKNOWLEDGE) {
         return type == ROCE_ACK;
     }
     return !packet->length && (type == ROCE_ACK || type == ROCE_RNR_NAK ||
@@ -262,7 +287,8 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
     RoceRequester *req = &rq->requester;
     uint32_t psn = roce_psn_expand(packet->psn, req->unacked_psn);
     uint8_t type = packet->syndrome & ~ROCE_SYNDROME_DETAIL;
-    bool ack = packet->opcode == ROCE_ACKNOWLEDGE && type == ROCE_ACK;
+    bool ack =
+        roce_operation(packet->opcode) == ROCE_ACKNOWLEDGE && type == ROCE_ACK;
     RuetQp *qp = &rq->qp;
     bool reached;
 

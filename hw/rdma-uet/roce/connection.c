@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RC and UC QPs, as transports */
+/* RC, XRC and UC QPs, as transports */
 #include "qemu/osdep.h"
 #include "connection.h"
 #include "roce.h"
@@ -31,6 +31,18 @@ static bool rc_step(RuetQp *qp)
 static bool uc_step(RuetQp *qp)
 {
     return roce_uc_request_step(roce_qp(qp));
+}
+
+static bool rc_sending(RuetQp *qp)
+{
+    return qp->sq.index != roce_qp(qp)->requester.fetched;
+}
+
+static bool uc_sending(RuetQp *qp)
+{
+    RoceRequester *req = &roce_qp(qp)->requester;
+
+    return req->next_psn != req->unacked_psn;
 }
 
 static void connection_modified(RuetQp *qp, uint32_t mask)
@@ -78,44 +90,53 @@ static void connection_reset(RuetQp *qp)
 
 #define UC_OPCODES                                                    \
     (BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM) | BIT(RUET_OP_WRITE) | \
-     BIT(RUET_OP_WRITE_IMM))
-#define UC_RTR \
+     BIT(RUET_OP_WRITE_IMM) | RUET_OPS_LOCAL)
+#define RC_OPCODES \
+    (UC_OPCODES | ROCE_OPS_ANSWERED | BIT(RUET_OP_SEND_INVALIDATE))
+
+#define PATH \
     (RUET_QP_ADDRESS | RUET_QP_PATH_MTU | RUET_QP_DEST_QPN | RUET_QP_RQ_PSN)
+/* What a reliable QP is told about each of its two roles. */
+#define REQUESTER                                                \
+    (RUET_QP_TIMEOUT | RUET_QP_RETRY_COUNT | RUET_QP_RNR_RETRY | \
+     RUET_QP_MAX_READS)
+#define RESPONDER (RUET_QP_MAX_PEER_READS | RUET_QP_MIN_RNR_TIMER)
+
+#define CONNECTION(requester, responder)                                       \
+    .qp_size = sizeof(RoceQp), .rules.init = RUET_QP_PORT | RUET_QP_ACCESS,    \
+    .rules.rtr = PATH | (responder), .rules.rtr_optional = RUET_QP_ACCESS,     \
+    .rules.rts = RUET_QP_SQ_PSN | (requester),                                 \
+    .rules.rts_optional =                                                      \
+        RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),                \
+    .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) | (responder), \
+    .modified = connection_modified, .query = connection_query,                \
+    .reset = connection_reset
+
+#define RELIABLE(requester, responder)                       \
+    CONNECTION(requester, responder), .opcodes = RC_OPCODES, \
+        .send_error_state = RUET_QPS_ERR, .step = rc_step,   \
+        .sending = rc_sending, .halt = rc_halt
 
 const RuetTransport roce_rc_transport = {
     .name = "RC",
-    .qp_size = sizeof(RoceQp),
-    .opcodes = UC_OPCODES | BIT(RUET_OP_READ),
-    .send_error_state = RUET_QPS_ERR,
-    .rules = {
-        .init = RUET_QP_PORT | RUET_QP_ACCESS,
-        .rtr = UC_RTR | RUET_QP_MAX_PEER_READS | RUET_QP_MIN_RNR_TIMER,
-        .rtr_optional = RUET_QP_ACCESS,
-        .rts = RUET_QP_SQ_PSN | RUET_QP_TIMEOUT | RUET_QP_RETRY_COUNT |
-               RUET_QP_RNR_RETRY | RUET_QP_MAX_READS,
-        .rts_optional = RUET_QP_ACCESS | RUET_QP_MIN_RNR_TIMER,
-    },
-    .step = rc_step,
-    .modified = connection_modified,
-    .query = connection_query,
-    .halt = rc_halt,
-    .reset = connection_reset,
+    RELIABLE(REQUESTER, RESPONDER),
+};
+
+const RuetTransport roce_xrc_send_transport = {
+    .name = "XRC send",
+    RELIABLE(REQUESTER, 0),
+};
+
+const RuetTransport roce_xrc_recv_transport = {
+    .name = "XRC receive",
+    RELIABLE(RUET_QP_TIMEOUT, RESPONDER),
 };
 
 const RuetTransport roce_uc_transport = {
     .name = "UC",
-    .qp_size = sizeof(RoceQp),
+    CONNECTION(0, 0),
     .opcodes = UC_OPCODES,
     .send_error_state = RUET_QPS_SQE,
-    .rules = {
-        .init = RUET_QP_PORT | RUET_QP_ACCESS,
-        .rtr = UC_RTR,
-        .rtr_optional = RUET_QP_ACCESS,
-        .rts = RUET_QP_SQ_PSN,
-        .rts_optional = RUET_QP_ACCESS,
-    },
     .step = uc_step,
-    .modified = connection_modified,
-    .query = connection_query,
-    .reset = connection_reset,
+    .sending = uc_sending,
 };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RC and UC QPs: the state that requester, completer and responder share */
+/* RC, XRC and UC QPs: the state that requester, completer and responder share
+ */
 #ifndef HW_RDMA_UET_ROCE_CONNECTION_H
 #define HW_RDMA_UET_ROCE_CONNECTION_H
 
@@ -7,6 +8,11 @@
 #include "packet.h"
 
 #define ROCE_MAX_REQUESTS 128
+
+/* The requests that only a response of their own completes. */
+#define ROCE_OPS_ANSWERED                                              \
+    (BIT(RUET_OP_READ) | RUET_OPS_ATOMIC | BIT(RUET_OP_ATOMIC_WRITE) | \
+     BIT(RUET_OP_FLUSH))
 
 /*
  * What is kept of a request in flight.  The rest is fetched and checked again
@@ -16,7 +22,7 @@ typedef struct RoceRequest {
     uint32_t id;
     uint32_t length;
     uint32_t first_psn;
-    uint32_t end_psn;
+    uint32_t end_psn; /* the same, for one that sends nothing */
     uint8_t opcode;
     bool signaled;
     uint8_t status; /* a failure, reported once the request is the oldest */
@@ -43,7 +49,7 @@ typedef struct RoceRequester {
     uint32_t fetch_psn;
 
     uint32_t burst; /* packets reserved in the window and not yet sent */
-    uint8_t reads;  /* read requests between unacked_psn and next_psn */
+    uint8_t reads;  /* answered requests between unacked_psn and next_psn */
     uint8_t retries;
     uint8_t rnr_retries;
     bool went_back; /* since the last progress; later NAKs are old news */
@@ -52,16 +58,22 @@ typedef struct RoceRequester {
     RoceShare share;
 } RoceRequester;
 
-/* A read that has been accepted.  It is kept in case it is asked for again. */
-typedef struct RoceRead {
+/*
+ * A read, atomic or flush that has been accepted.  It is kept in case it is
+ * asked for again, so that an atomic is never carried out twice.
+ */
+typedef struct RoceAnswer {
+    uint8_t request; /* its operation */
     uint32_t first_psn;
     uint32_t end_psn;
     uint32_t msn;
-    /* What is still to be sent, while the read is pending. */
+    uint32_t xrc_srq;
+    uint64_t original; /* an atomic's result */
+    /* What is still to be sent, while the answer is pending. */
     RuetSge range;
     uint32_t next_psn;
     bool started;
-} RoceRead;
+} RoceAnswer;
 
 typedef struct RoceResponder {
     uint32_t expected_psn;
@@ -70,10 +82,11 @@ typedef struct RoceResponder {
 
     /* The message that is arriving */
     uint32_t message; /* ROCE_IS_SEND, ROCE_IS_WRITE or 0 */
+    uint32_t message_srq;
     uint32_t received;
     RuetSge target;
 
-    /* One ACK or NAK waits behind the reads; a later one replaces it. */
+    /* One ACK or NAK waits behind the answers; a later one replaces it. */
     bool reply;
     uint8_t syndrome;
     uint32_t reply_psn;
@@ -82,10 +95,10 @@ typedef struct RoceResponder {
     bool failing;
     RuetWcStatus recv_status;
 
-    RoceRead reads[RUET_MAX_READS];
-    uint32_t next_read;
-    uint32_t pending_reads; /* a bit for each of @reads */
-    uint32_t new_reads;     /* those of them not yet answered in full */
+    RoceAnswer answers[RUET_MAX_READS];
+    uint32_t next_answer;
+    uint32_t pending; /* a bit for each of @answers */
+    uint32_t unsent;  /* those of them that have never gone out in full */
 } RoceResponder;
 
 typedef struct RoceQp {
@@ -135,13 +148,20 @@ void roce_completer_start_timer(RoceQp *rq);
 void roce_rc_respond(RoceQp *rq, const RocePacket *packet);
 void roce_uc_respond(RoceQp *rq, const RocePacket *packet);
 
+/* atomic.c: false means an access error */
+bool roce_execute_atomic(RoceQp *rq, const RocePacket *packet,
+                         uint64_t *original);
+bool roce_execute_flush(RoceQp *rq, const RocePacket *packet);
+
 /* reply.c */
 bool roce_reply_step(RoceQp *rq);
 void roce_reply(RoceQp *rq, uint8_t syndrome, uint32_t psn);
 /* Sends a fatal NAK, then fails the QP. */
 void roce_reply_fatal(RoceQp *rq, uint8_t syndrome, uint32_t psn);
-/* False means that the peer has too many reads in flight. */
-bool roce_reply_read(RoceQp *rq, const RuetSge *range, uint32_t psn);
-void roce_reply_read_again(RoceQp *rq, const RuetSge *range, uint32_t psn);
+/* Whether the peer may have another read or atomic in flight. */
+bool roce_answer_room(const RoceQp *rq);
+/* Queues the answer to the request at expected_psn, and moves that on. */
+void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original);
+void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn);
 
 #endif

@@ -133,6 +133,7 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
             .rtr_optional = RUET_QP_QKEY,                         \
             .rts = RUET_QP_SQ_PSN,                                \
             .rts_optional = RUET_QP_QKEY,                         \
+            .sqd = RUET_QP_QKEY, \
         },                                                        \
     }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 rdma_uet_core_files += files(
+  'atomic.c',
   'completer.c',
   'connection.c',
   'datagram.c',

@@ -8,13 +8,18 @@
 #include "packet.h"
 #include "../trace.h"
 
-#define BTH_SIZE  12
-#define DETH_SIZE 8
-#define RETH_SIZE 16
-#define AETH_SIZE 4
-#define IMM_SIZE  4
-#define ICRC_SIZE 4
-#define LRH_SIZE  8
+#define BTH_SIZE            12
+#define DETH_SIZE           8
+#define RETH_SIZE           16
+#define AETH_SIZE           4
+#define IMM_SIZE            4
+#define IETH_SIZE           4
+#define XRCETH_SIZE         4
+#define FETH_SIZE           4
+#define ATOMIC_ETH_SIZE     28
+#define ATOMIC_ACK_ETH_SIZE 8
+#define ICRC_SIZE           4
+#define LRH_SIZE            8
 
 #define BTH_SOLICITED   0x80
 #define BTH_MIGRATED    0x40
@@ -24,6 +29,7 @@
 #define LOW_24          0xffffff
 
 #define ONLY          (ROCE_IS_FIRST | ROCE_IS_LAST)
+#define ANSWERED      (ONLY | ROCE_IS_ANSWERED)
 #define READ_RESPONSE (ROCE_IS_READ | ROCE_IS_RESPONSE)
 
 static const uint16_t operations[32] = {
@@ -39,22 +45,32 @@ static const uint16_t operations[32] = {
     [ROCE_WRITE_LAST_IMM] = ROCE_IS_WRITE | ROCE_IS_LAST | ROCE_HAS_IMM,
     [ROCE_WRITE_ONLY] = ROCE_IS_WRITE | ONLY | ROCE_HAS_RETH,
     [ROCE_WRITE_ONLY_IMM] = ROCE_IS_WRITE | ONLY | ROCE_HAS_RETH | ROCE_HAS_IMM,
-    [ROCE_READ_REQUEST] = ROCE_IS_READ | ONLY | ROCE_HAS_RETH,
+    [ROCE_READ_REQUEST] = ROCE_IS_READ | ANSWERED | ROCE_HAS_RETH,
     [ROCE_READ_RESPONSE_FIRST] = READ_RESPONSE | ROCE_IS_FIRST | ROCE_HAS_AETH,
     [ROCE_READ_RESPONSE_MIDDLE] = READ_RESPONSE,
     [ROCE_READ_RESPONSE_LAST] = READ_RESPONSE | ROCE_IS_LAST | ROCE_HAS_AETH,
     [ROCE_READ_RESPONSE_ONLY] = READ_RESPONSE | ONLY | ROCE_HAS_AETH,
     [ROCE_ACKNOWLEDGE] = ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH,
-    [ROCE_ATOMIC_ACKNOWLEDGE] = ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH,
+    [ROCE_ATOMIC_ACKNOWLEDGE] =
+        ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH | ROCE_HAS_ATOMIC_ACK_ETH,
+    [ROCE_COMPARE_SWAP] = ANSWERED | ROCE_HAS_ATOMIC_ETH,
+    [ROCE_FETCH_ADD] = ANSWERED | ROCE_HAS_ATOMIC_ETH,
+    [ROCE_SEND_LAST_INVALIDATE] = ROCE_IS_SEND | ROCE_IS_LAST | ROCE_HAS_IETH,
+    [ROCE_SEND_ONLY_INVALIDATE] = ROCE_IS_SEND | ONLY | ROCE_HAS_IETH,
+    [ROCE_FLUSH] = ANSWERED | ROCE_HAS_FETH | ROCE_HAS_RETH,
+    [ROCE_ATOMIC_WRITE] = ANSWERED | ROCE_HAS_RETH,
 };
 
 static uint32_t traits_of(uint8_t opcode)
 {
-    uint8_t operation = opcode ^ roce_service(opcode);
+    uint8_t operation = roce_operation(opcode);
 
     switch (roce_service(opcode)) {
     case ROCE_RC:
         return operations[operation];
+    case ROCE_XRC:
+        return operations[operation] |
+               (operations[operation] & ROCE_IS_RESPONSE ? 0 : ROCE_HAS_XRCETH);
     case ROCE_UC:
         return operation <= ROCE_WRITE_ONLY_IMM ? operations[operation] : 0;
     case ROCE_UD:
@@ -71,6 +87,11 @@ static size_t headers_size(uint32_t traits)
     return BTH_SIZE + (traits & ROCE_HAS_DETH ? DETH_SIZE : 0) +
            (traits & ROCE_HAS_RETH ? RETH_SIZE : 0) +
            (traits & ROCE_HAS_AETH ? AETH_SIZE : 0) +
+           (traits & ROCE_HAS_XRCETH ? XRCETH_SIZE : 0) +
+           (traits & ROCE_HAS_FETH ? FETH_SIZE : 0) +
+           (traits & ROCE_HAS_ATOMIC_ETH ? ATOMIC_ETH_SIZE : 0) +
+           (traits & ROCE_HAS_ATOMIC_ACK_ETH ? ATOMIC_ACK_ETH_SIZE : 0) +
+           (traits & ROCE_HAS_IETH ? IETH_SIZE : 0) +
            (traits & ROCE_HAS_IMM ? IMM_SIZE : 0);
 }
 
@@ -111,6 +132,22 @@ static void parse_extensions(RocePacket *packet, const uint8_t *p)
         packet->src_qpn = ldl_be_p(p + 4) & LOW_24;
         p += DETH_SIZE;
     }
+    if (packet->traits & ROCE_HAS_XRCETH) {
+        packet->srq = ldl_be_p(p) & LOW_24;
+        p += XRCETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_FETH) {
+        packet->placement = extract8(p[3], 0, 4);
+        packet->level = extract8(p[3], 4, 2);
+        p += FETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_ATOMIC_ETH) {
+        packet->reth =
+            (RuetSge){ ldq_be_p(p), sizeof(uint64_t), ldl_be_p(p + 8) };
+        packet->operand = ldq_be_p(p + 12);
+        packet->compare = ldq_be_p(p + 20);
+        p += ATOMIC_ETH_SIZE;
+    }
     if (packet->traits & ROCE_HAS_RETH) {
         packet->reth.addr = ldq_be_p(p);
         packet->reth.key = ldl_be_p(p + 8);
@@ -121,6 +158,14 @@ static void parse_extensions(RocePacket *packet, const uint8_t *p)
         packet->syndrome = p[0];
         packet->msn = ldl_be_p(p) & LOW_24;
         p += AETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_ATOMIC_ACK_ETH) {
+        packet->original = ldq_be_p(p);
+        p += ATOMIC_ACK_ETH_SIZE;
+    }
+    if (packet->traits & ROCE_HAS_IETH) {
+        packet->invalidate_key = ldl_be_p(p);
+        p += IETH_SIZE;
     }
     if (packet->traits & ROCE_HAS_IMM) {
         packet->imm = ldl_he_p(p);
@@ -168,7 +213,7 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
         .psn = ldl_be_p(bth + 8) & LOW_24,
     };
     overhead = headers_size(packet->traits) + packet->pad;
-    /* An RC responder answers an unknown opcode; the others cannot. */
+    /* An RC or XRC responder answers an unknown opcode; the others cannot. */
     if (bth[1] & BTH_VERSION || size % 4 || size < overhead ||
         (!packet->traits && roce_service(packet->opcode) != ROCE_RC)) {
         return false;
@@ -202,6 +247,21 @@ static uint8_t *write_extensions(const RocePacket *packet, uint32_t traits,
         stl_be_p(p + 4, packet->src_qpn);
         p += DETH_SIZE;
     }
+    if (traits & ROCE_HAS_XRCETH) {
+        stl_be_p(p, packet->srq & LOW_24);
+        p += XRCETH_SIZE;
+    }
+    if (traits & ROCE_HAS_FETH) {
+        stl_be_p(p, (packet->level & 3) << 4 | (packet->placement & 0xf));
+        p += FETH_SIZE;
+    }
+    if (traits & ROCE_HAS_ATOMIC_ETH) {
+        stq_be_p(p, packet->reth.addr);
+        stl_be_p(p + 8, packet->reth.key);
+        stq_be_p(p + 12, packet->operand);
+        stq_be_p(p + 20, packet->compare);
+        p += ATOMIC_ETH_SIZE;
+    }
     if (traits & ROCE_HAS_RETH) {
         stq_be_p(p, packet->reth.addr);
         stl_be_p(p + 8, packet->reth.key);
@@ -211,6 +271,14 @@ static uint8_t *write_extensions(const RocePacket *packet, uint32_t traits,
     if (traits & ROCE_HAS_AETH) {
         stl_be_p(p, (uint32_t)packet->syndrome << 24 | (packet->msn & LOW_24));
         p += AETH_SIZE;
+    }
+    if (traits & ROCE_HAS_ATOMIC_ACK_ETH) {
+        stq_be_p(p, packet->original);
+        p += ATOMIC_ACK_ETH_SIZE;
+    }
+    if (traits & ROCE_HAS_IETH) {
+        stl_be_p(p, packet->invalidate_key);
+        p += IETH_SIZE;
     }
     if (traits & ROCE_HAS_IMM) {
         stl_he_p(p, packet->imm);

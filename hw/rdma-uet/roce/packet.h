@@ -16,6 +16,7 @@ enum {
     ROCE_RC = 0x00,
     ROCE_UC = 0x20,
     ROCE_UD = 0x60,
+    ROCE_XRC = 0xa0,
 };
 
 enum {
@@ -38,11 +39,38 @@ enum {
     ROCE_READ_RESPONSE_ONLY = 0x10,
     ROCE_ACKNOWLEDGE = 0x11,
     ROCE_ATOMIC_ACKNOWLEDGE = 0x12,
+    ROCE_COMPARE_SWAP = 0x13,
+    ROCE_FETCH_ADD = 0x14,
+    ROCE_SEND_LAST_INVALIDATE = 0x16,
+    ROCE_SEND_ONLY_INVALIDATE = 0x17,
+    ROCE_FLUSH = 0x1c,
+    ROCE_ATOMIC_WRITE = 0x1d,
 };
 
 static inline uint8_t roce_service(uint8_t opcode)
 {
     return opcode & 0xe0;
+}
+
+static inline uint8_t roce_operation(uint8_t opcode)
+{
+    return opcode & 0x1f;
+}
+
+/* The service of a RoCE QP. */
+static inline uint8_t roce_qp_service(const RuetQp *qp)
+{
+    switch (qp->type) {
+    case RUET_QPT_RC:
+        return ROCE_RC;
+    case RUET_QPT_UC:
+        return ROCE_UC;
+    case RUET_QPT_XRC_SEND:
+    case RUET_QPT_XRC_RECV:
+        return ROCE_XRC;
+    default:
+        return ROCE_UD;
+    }
 }
 
 /* What an opcode implies.  One that the card does not know has no traits. */
@@ -57,6 +85,13 @@ enum {
     ROCE_HAS_RETH = BIT(7),
     ROCE_HAS_AETH = BIT(8),
     ROCE_HAS_IMM = BIT(9),
+    ROCE_HAS_IETH = BIT(10),
+    ROCE_HAS_XRCETH = BIT(11),
+    ROCE_HAS_FETH = BIT(12),
+    ROCE_HAS_ATOMIC_ETH = BIT(13),
+    ROCE_HAS_ATOMIC_ACK_ETH = BIT(14),
+    /* A request that gets a response of its own, not just an ACK. */
+    ROCE_IS_ANSWERED = BIT(15),
 };
 
 /* An AETH's syndrome is a type in its top three bits, and a detail. */
@@ -83,7 +118,14 @@ typedef struct RocePacket {
     /* Each counts only if the opcode has its header. */
     uint32_t qkey;
     uint32_t src_qpn;
-    RuetSge reth;
+    uint32_t srq;
+    uint8_t placement;
+    uint8_t level;
+    RuetSge reth; /* or the AtomicETH's address and key */
+    uint64_t operand;
+    uint64_t compare;
+    uint64_t original;
+    uint32_t invalidate_key;
     uint8_t syndrome;
     uint32_t msn;
     ruet_be32 imm;

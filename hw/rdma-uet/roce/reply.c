@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What an RC responder sends: read data, then at most one ACK or NAK.
+ * What an RC responder sends: answers to reads and atomics, then at most one
+ * ACK or NAK.
  *
  * The order matters.  A requester that sees a later PSN acknowledged before
  * its read is answered takes the answer for lost (IBA 9.7.5.1).
@@ -26,47 +27,61 @@ void roce_reply_fatal(RoceQp *rq, uint8_t syndrome, uint32_t psn)
     roce_reply(rq, syndrome, psn);
 }
 
-static void start_read(RoceQp *rq, unsigned slot, const RuetSge *range,
-                       uint32_t psn)
+/* A read's answer carries the data of its range; the others carry none. */
+static RuetSge answer_range(const RocePacket *request)
 {
-    RoceRead *read = &rq->responder.reads[slot];
+    return request->traits & ROCE_IS_READ ? request->reth : (RuetSge){ 0 };
+}
 
-    read->range = *range;
-    read->next_psn = psn;
-    read->started = false;
-    rq->responder.pending_reads |= BIT(slot);
+static void start_answer(RoceQp *rq, unsigned slot, const RocePacket *request,
+                         uint32_t psn)
+{
+    RoceAnswer *answer = &rq->responder.answers[slot];
+
+    answer->range = answer_range(request);
+    answer->next_psn = psn;
+    answer->started = false;
+    rq->responder.pending |= BIT(slot);
     ruet_qp_wake(&rq->qp);
 }
 
 /* A replay does not count towards the limit: the requester may not need it. */
-bool roce_reply_read(RoceQp *rq, const RuetSge *range, uint32_t psn)
+bool roce_answer_room(const RoceQp *rq)
 {
-    RoceResponder *resp = &rq->responder;
-    unsigned slot = resp->next_read % RUET_MAX_READS;
-
-    if (ctpop32(resp->new_reads) >= rq->qp.attr.max_peer_reads) {
-        return false;
-    }
-    resp->next_read++;
-    resp->new_reads |= BIT(slot);
-    resp->reads[slot] = (RoceRead){
-        .first_psn = psn,
-        .end_psn = psn + roce_packet_count(rq, range->length),
-        .msn = resp->msn + 1,
-    };
-    start_read(rq, slot, range, psn);
-    return true;
+    return ctpop32(rq->responder.unsent) < rq->qp.attr.max_peer_reads;
 }
 
-/* One that matches no remembered read is dropped in silence. */
-void roce_reply_read_again(RoceQp *rq, const RuetSge *range, uint32_t psn)
+void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original)
 {
-    for (unsigned slot = 0; slot < RUET_MAX_READS; slot++) {
-        const RoceRead *read = &rq->responder.reads[slot];
+    RoceResponder *resp = &rq->responder;
+    unsigned slot = resp->next_answer++ % RUET_MAX_READS;
+    uint32_t psn = resp->expected_psn;
 
-        if (psn - read->first_psn < read->end_psn - read->first_psn &&
-            roce_packet_count(rq, range->length) <= read->end_psn - psn) {
-            start_read(rq, slot, range, psn);
+    resp->expected_psn += roce_packet_count(rq, answer_range(request).length);
+    resp->unsent |= BIT(slot);
+    resp->answers[slot] = (RoceAnswer){
+        .request = roce_operation(request->opcode),
+        .first_psn = psn,
+        .end_psn = resp->expected_psn,
+        .msn = ++resp->msn,
+        .xrc_srq = request->srq,
+        .original = original,
+    };
+    start_answer(rq, slot, request, psn);
+}
+
+/* A request that matches no remembered one is dropped in silence. */
+void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn)
+{
+    uint32_t packets = roce_packet_count(rq, answer_range(request).length);
+
+    for (unsigned slot = 0; slot < RUET_MAX_READS; slot++) {
+        const RoceAnswer *answer = &rq->responder.answers[slot];
+
+        if (answer->request == roce_operation(request->opcode) &&
+            psn - answer->first_psn < answer->end_psn - answer->first_psn &&
+            packets <= answer->end_psn - psn) {
+            start_answer(rq, slot, request, psn);
             return;
         }
     }
@@ -76,7 +91,7 @@ static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 {
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
-        .opcode = ROCE_RC | ROCE_ACKNOWLEDGE,
+        .opcode = roce_qp_service(qp) | ROCE_ACKNOWLEDGE,
         .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
         .psn = psn,
         .syndrome = syndrome,
@@ -91,41 +106,48 @@ static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 static void read_failed(RoceQp *rq, unsigned slot)
 {
     RoceResponder *resp = &rq->responder;
-    uint32_t psn = resp->reads[slot].next_psn;
+    uint32_t psn = resp->answers[slot].next_psn;
 
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACCESS_ERRORS, 1);
-    if (resp->new_reads & BIT(slot)) {
-        resp->pending_reads = 0;
+    if (resp->unsent & BIT(slot)) {
+        resp->pending = 0;
         resp->recv_status = RUET_WC_SUCCESS;
         roce_reply_fatal(rq, ROCE_NAK_ACCESS, psn);
     } else {
         /* A stray duplicate must not end a healthy connection. */
-        resp->pending_reads &= ~BIT(slot);
+        resp->pending &= ~BIT(slot);
         build_acknowledge(rq, ROCE_NAK_ACCESS, psn);
     }
 }
 
-static void build_read_response(RoceQp *rq, unsigned slot)
+static void build_answer(RoceQp *rq, unsigned slot)
 {
     static const uint8_t operations[2][2] = {
         { ROCE_READ_RESPONSE_FIRST, ROCE_READ_RESPONSE_ONLY },
         { ROCE_READ_RESPONSE_MIDDLE, ROCE_READ_RESPONSE_LAST },
     };
     RoceResponder *resp = &rq->responder;
-    RoceRead *read = &resp->reads[slot];
-    bool last = read->range.length <= roce_path_mtu(rq);
+    RoceAnswer *answer = &resp->answers[slot];
+    bool last = answer->range.length <= roce_path_mtu(rq);
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
-        .opcode = ROCE_RC | operations[read->started][last],
+        .opcode = roce_qp_service(qp) | operations[answer->started][last],
         .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
-        .psn = read->next_psn,
-        .length = last ? read->range.length : roce_path_mtu(rq),
+        .psn = answer->next_psn,
+        .length = last ? answer->range.length : roce_path_mtu(rq),
         .syndrome = ROCE_ACK_NO_CREDITS,
-        .msn = read->msn,
+        .msn = answer->msn,
     };
-    RuetSge piece = { read->range.addr, packet.length, read->range.key };
-    uint8_t *payload = roce_packet_begin(qp, &qp->path, &packet);
+    RuetSge piece = { answer->range.addr, packet.length, answer->range.key };
+    uint8_t *payload;
 
+    if (answer->request == ROCE_COMPARE_SWAP ||
+        answer->request == ROCE_FETCH_ADD) {
+        packet.opcode = roce_qp_service(qp) | ROCE_ATOMIC_ACKNOWLEDGE;
+        packet.original = answer->original;
+    }
+    qp->xrc_srq = answer->xrc_srq;
+    payload = roce_packet_begin(qp, &qp->path, &packet);
     if (!ruet_key_copy(qp, &piece, RUET_ACCESS_REMOTE_READ, payload,
                        RUET_FROM_GUEST)) {
         read_failed(rq, slot);
@@ -133,13 +155,13 @@ static void build_read_response(RoceQp *rq, unsigned slot)
     }
     roce_packet_finish(qp, &qp->path, &packet, payload);
 
-    read->started = true;
-    read->next_psn++;
-    read->range.addr += packet.length;
-    read->range.length -= packet.length;
+    answer->started = true;
+    answer->next_psn++;
+    answer->range.addr += packet.length;
+    answer->range.length -= packet.length;
     if (last) {
-        resp->pending_reads &= ~BIT(slot);
-        resp->new_reads &= ~BIT(slot);
+        resp->pending &= ~BIT(slot);
+        resp->unsent &= ~BIT(slot);
     }
 }
 
@@ -162,13 +184,13 @@ bool roce_reply_step(RoceQp *rq)
 {
     RoceResponder *resp = &rq->responder;
 
-    if (resp->pending_reads) {
-        unsigned slot = resp->next_read % RUET_MAX_READS; /* the oldest */
+    if (resp->pending) {
+        unsigned slot = resp->next_answer % RUET_MAX_READS; /* the oldest */
 
-        while (!(resp->pending_reads & BIT(slot))) {
+        while (!(resp->pending & BIT(slot))) {
             slot = (slot + 1) % RUET_MAX_READS;
         }
-        build_read_response(rq, slot);
+        build_answer(rq, slot);
         return true;
     }
     if (!resp->reply) {

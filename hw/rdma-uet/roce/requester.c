@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC and UC requesters: from work requests to packets (IBA 9.7.3 and 9.8.2) */
 #include "qemu/osdep.h"
+#include "../core/mw.h"
 #include "../core/stats.h"
 #include "connection.h"
 
@@ -17,6 +18,9 @@ static uint8_t operation_of(const RuetSend *send, bool first, bool last)
         send->opcode == RUET_OP_SEND_IMM || send->opcode == RUET_OP_WRITE_IMM;
     uint8_t operation;
 
+    if (last && send->opcode == RUET_OP_SEND_INVALIDATE) {
+        return first ? ROCE_SEND_ONLY_INVALIDATE : ROCE_SEND_LAST_INVALIDATE;
+    }
     if (!last) {
         operation = first ? ROCE_SEND_FIRST : ROCE_SEND_MIDDLE;
     } else if (first) {
@@ -37,8 +41,7 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
     bool last = offset + length == send->length;
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
-        .opcode = (qp->type == RUET_QPT_UC ? ROCE_UC : ROCE_RC) |
-                  operation_of(send, !n, last),
+        .opcode = roce_qp_service(qp) | operation_of(send, !n, last),
         .solicited = last && send->flags & RUET_SEND_SOLICITED &&
                      send->opcode != RUET_OP_WRITE,
         .ack_request = ack_request,
@@ -46,7 +49,9 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
         .psn = rq->requester.next_psn,
         .length = length,
         .reth = { send->remote_addr, send->length, send->remote_key },
+        .srq = send->dest_srq,
         .imm = send->imm,
+        .invalidate_key = send->invalidate_key,
     };
     uint8_t *payload = roce_packet_begin(qp, &qp->path, &packet);
 
@@ -57,26 +62,55 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
     return true;
 }
 
-/* Asks for @packets responses, from packet @n of a read on. */
-static void build_read(RoceQp *rq, const RuetSend *send, uint32_t n,
-                       uint32_t packets)
+/* Builds an answered request; for a read, that of @packets from @n on. */
+static void build_answered(RoceQp *rq, const RuetSend *send, uint32_t n,
+                           uint32_t packets)
 {
     uint32_t offset = n * roce_path_mtu(rq);
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
-        .opcode = ROCE_RC | ROCE_READ_REQUEST,
+        .opcode = roce_qp_service(qp),
         .ack_request = true,
         .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
         .psn = rq->requester.next_psn,
+        .srq = send->dest_srq,
         .reth = {
             .addr = send->remote_addr + offset,
             .length = MIN(send->length - offset, packets * roce_path_mtu(rq)),
             .key = send->remote_key,
         },
     };
+    uint8_t *payload;
 
-    roce_packet_finish(qp, &qp->path, &packet,
-                       roce_packet_begin(qp, &qp->path, &packet));
+    switch (send->opcode) {
+    case RUET_OP_READ:
+        packet.opcode |= ROCE_READ_REQUEST;
+        break;
+    case RUET_OP_COMPARE_SWAP:
+        packet.opcode |= ROCE_COMPARE_SWAP;
+        packet.operand = send->atomic.operand;
+        packet.compare = send->atomic.compare;
+        break;
+    case RUET_OP_FETCH_ADD:
+        packet.opcode |= ROCE_FETCH_ADD;
+        packet.operand = send->atomic.operand;
+        break;
+    case RUET_OP_ATOMIC_WRITE:
+        packet.opcode |= ROCE_ATOMIC_WRITE;
+        packet.length = sizeof(uint64_t);
+        break;
+    default:
+        packet.opcode |= ROCE_FLUSH;
+        packet.reth.length = send->flush.length;
+        packet.placement = send->flush.placement;
+        packet.level = send->flush.level;
+    }
+
+    payload = roce_packet_begin(qp, &qp->path, &packet);
+    if (packet.length) {
+        stq_le_p(payload, send->atomic.operand);
+    }
+    roce_packet_finish(qp, &qp->path, &packet, payload);
 }
 
 /*
@@ -93,22 +127,46 @@ uint32_t roce_read_end(RoceQp *rq, const RoceRequest *request, uint32_t psn)
     return psn + MIN(left, request->end_psn - psn);
 }
 
+/* An earlier request may yet be sent again, and need the key that is going. */
+static bool local_must_wait(RoceQp *rq, const RuetSend *send)
+{
+    RoceRequester *req = &rq->requester;
+
+    return (send->flags & RUET_SEND_FENCE && req->reads) ||
+           (send->opcode == RUET_OP_LOCAL_INVALIDATE &&
+            req->fetched != rq->qp.sq.index);
+}
+
+/* A request that sends nothing acts here, so that going back cannot repeat it.
+ */
 static bool fetch_request(RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     RuetSend *send = &req->sending.send;
     RoceRequest *request;
+    uint32_t packets;
 
-    if (req->fetched - rq->qp.sq.index == ROCE_MAX_REQUESTS ||
+    if (rq->qp.state != RUET_QPS_RTS ||
+        req->fetched - rq->qp.sq.index == ROCE_MAX_REQUESTS ||
         !ruet_send_fetch(&rq->qp, req->fetched, send)) {
         return false;
     }
     req->sending.valid = true;
-    if (!send->status && send->opcode == RUET_OP_READ &&
-        !rq->qp.attr.max_reads) {
+    packets = roce_packet_count(rq, send->length);
+
+    if (send->status) {
+        /* It takes a PSN that is never sent, and so never acknowledged. */
+    } else if (ruet_op_in(send->opcode, RUET_OPS_LOCAL)) {
+        if (local_must_wait(rq, send)) {
+            return false;
+        }
+        send->status = ruet_key_request(&rq->qp, send);
+        packets = send->status ? 1 : 0;
+    } else if (ruet_op_in(send->opcode, ROCE_OPS_ANSWERED) &&
+               !rq->qp.attr.max_reads) {
         send->status = ruet_refuse(rq->qp.obj.core, RUET_WC_LOC_QP_OP_ERR,
-                                   "QP 0x%x: a read, but max_reads is 0",
-                                   rq->qp.obj.handle);
+                                   "QP 0x%x: opcode %u, but max_reads is 0",
+                                   rq->qp.obj.handle, send->opcode);
     }
 
     request = roce_request(rq, req->fetched++);
@@ -116,7 +174,7 @@ static bool fetch_request(RoceQp *rq)
         .id = send->id,
         .length = send->length,
         .first_psn = req->fetch_psn,
-        .end_psn = req->fetch_psn + roce_packet_count(rq, send->length),
+        .end_psn = req->fetch_psn + packets,
         .opcode = send->opcode,
         .signaled = send->flags & RUET_SEND_SIGNALED,
         .status = send->status,
@@ -155,7 +213,7 @@ static bool reserve(RoceQp *rq, const RoceRequest *request,
 {
     RoceWindow *window = &rq->qp.port->window;
     RoceRequester *req = &rq->requester;
-    bool read = request->opcode == RUET_OP_READ;
+    bool read = ruet_op_in(request->opcode, ROCE_OPS_ANSWERED);
     uint32_t packets;
 
     if (req->burst) {
@@ -187,9 +245,9 @@ static bool send_next(RoceQp *rq, RoceRequest *request, const RuetSend *send)
     uint32_t n = req->next_psn - request->first_psn;
     uint32_t packets = 1;
 
-    if (request->opcode == RUET_OP_READ) {
+    if (ruet_op_in(request->opcode, ROCE_OPS_ANSWERED)) {
         packets = req->burst;
-        build_read(rq, send, n, packets);
+        build_answered(rq, send, n, packets);
         req->reads++;
     } else if (!build_data(rq, send, n, req->burst == 1)) {
         request->status = RUET_WC_LOC_PROT_ERR;
@@ -219,13 +277,17 @@ bool roce_rc_request_step(RoceQp *rq)
     RoceRequest *request;
     const RuetSend *send;
 
-    if (rq->qp.state != RUET_QPS_RTS || req->rnr_wait ||
-        (req->current == req->fetched && !fetch_request(rq))) {
+    if (req->rnr_wait || (req->current == req->fetched && !fetch_request(rq))) {
         roce_window_leave(&rq->qp.port->window, &req->share);
         return false;
     }
 
     request = roce_request(rq, req->current);
+    if (request->first_psn == request->end_psn) {
+        req->current++;
+        roce_completer_retire(rq);
+        return true;
+    }
     send = roce_request_load(rq, &req->sending, req->current);
     if (send && !reserve(rq, request, send)) {
         return false;
@@ -247,9 +309,13 @@ bool roce_uc_request_step(RoceQp *rq)
     RuetSend *send = &req->sending.send;
     uint32_t n = req->next_psn - req->unacked_psn;
 
-    if (rq->qp.state != RUET_QPS_RTS ||
-        (!n && !ruet_send_fetch(&rq->qp, rq->qp.sq.index, send))) {
+    if (!n && (rq->qp.state != RUET_QPS_RTS ||
+               !ruet_send_fetch(&rq->qp, rq->qp.sq.index, send))) {
         return false;
+    }
+    if (!send->status && ruet_op_in(send->opcode, RUET_OPS_LOCAL)) {
+        ruet_send_finish(&rq->qp, send, ruet_key_request(&rq->qp, send));
+        return true;
     }
 
     if (!send->status && !build_data(rq, send, n, false)) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC and UC responders: checking and carrying out requests (IBA 9.7.4) */
 #include "qemu/osdep.h"
+#include "../core/mw.h"
 #include "../core/stats.h"
 #include "connection.h"
 #include "../trace.h"
@@ -27,31 +28,72 @@ static Verdict access_error(RoceQp *rq)
     return ACCESS_ERROR;
 }
 
+/* The right that the QP must grant.  A flush's are checked with its key. */
+static uint32_t right_needed(const RocePacket *packet)
+{
+    if (packet->traits & ROCE_IS_WRITE ||
+        roce_operation(packet->opcode) == ROCE_ATOMIC_WRITE) {
+        return RUET_ACCESS_REMOTE_WRITE;
+    }
+    if (packet->traits & ROCE_HAS_ATOMIC_ETH) {
+        return RUET_ACCESS_REMOTE_ATOMIC;
+    }
+    return packet->traits & ROCE_IS_READ ? RUET_ACCESS_REMOTE_READ : 0;
+}
+
+static const char *broken_answered_rule(RoceQp *rq, const RocePacket *packet)
+{
+    bool write = roce_operation(packet->opcode) == ROCE_ATOMIC_WRITE;
+    uint8_t placements = RUET_FLUSH_GLOBAL | RUET_FLUSH_PERSISTENT;
+
+    if (packet->length != (write ? sizeof(uint64_t) : 0)) {
+        return "wrong payload length";
+    }
+    if ((write || packet->traits & ROCE_HAS_ATOMIC_ETH) &&
+        (packet->reth.length != sizeof(uint64_t) ||
+         packet->reth.addr % sizeof(uint64_t))) {
+        return "an atomic needs 8 aligned bytes";
+    }
+    if (packet->traits & ROCE_HAS_FETH &&
+        (!packet->placement || packet->placement & ~placements ||
+         packet->level > RUET_FLUSH_REGION)) {
+        return "unknown flush placement or level";
+    }
+    return roce_answer_room(rq) ? NULL : "too many reads in flight";
+}
+
 /* The rule that @packet breaks whatever memory it names, if any. */
 static const char *broken_rule(RoceQp *rq, const RocePacket *packet)
 {
+    RoceResponder *resp = &rq->responder;
     uint32_t traits = packet->traits;
-    uint32_t kind = traits & (ROCE_IS_SEND | ROCE_IS_WRITE | ROCE_IS_READ);
-    uint32_t access = le32_to_cpu(rq->qp.attr.access);
+    uint32_t kind = traits & (ROCE_IS_SEND | ROCE_IS_WRITE);
     uint32_t mtu = roce_path_mtu(rq);
 
-    if (!kind) {
+    if (!kind && !(traits & ROCE_IS_ANSWERED)) {
         return "unsupported opcode";
     }
-    if (rq->responder.message != (traits & ROCE_IS_FIRST ? 0 : kind)) {
+    if (resp->message != (traits & ROCE_IS_FIRST ? 0 : kind)) {
         return "opcode out of order";
     }
-    if ((kind == ROCE_IS_WRITE && !(access & RUET_ACCESS_REMOTE_WRITE)) ||
-        (kind == ROCE_IS_READ && !(access & RUET_ACCESS_REMOTE_READ))) {
-        return "the QP does not allow the operation";
+    if (traits & ROCE_HAS_XRCETH &&
+        (!ruet_qp_srq(&rq->qp) ||
+         (resp->message && packet->srq != resp->message_srq))) {
+        return "no such SRQ in the XRC domain";
     }
-    if (packet->length > (kind == ROCE_IS_READ ? 0 : mtu) ||
-        (!(traits & ROCE_IS_LAST) && packet->length != mtu) ||
-        (!(traits & ROCE_IS_FIRST) && !packet->length)) {
-        return "wrong payload length";
+    if (right_needed(packet) & ~le32_to_cpu(rq->qp.attr.access)) {
+        return "the QP does not allow the operation";
     }
     if (packet->reth.length > RUET_MAX_MESSAGE) {
         return "message too long";
+    }
+    if (!kind) {
+        return broken_answered_rule(rq, packet);
+    }
+    if (packet->length > mtu ||
+        (!(traits & ROCE_IS_LAST) && packet->length != mtu) ||
+        (!(traits & ROCE_IS_FIRST) && !packet->length)) {
+        return "wrong payload length";
     }
     return NULL;
 }
@@ -63,10 +105,15 @@ static void complete_message(RoceQp *rq, const RocePacket *packet)
     struct ruet_cqe cqe = {
         .opcode = write ? RUET_OP_RECV_WRITE_IMM : RUET_OP_RECV,
         .length = cpu_to_le32(rq->responder.received),
-        .flags = cpu_to_le16(imm ? RUET_CQE_IMM : 0),
-        .imm = packet->imm,
     };
 
+    if (imm) {
+        cqe.flags = cpu_to_le16(RUET_CQE_IMM);
+        cqe.imm = packet->imm;
+    } else if (packet->traits & ROCE_HAS_IETH) {
+        cqe.flags = cpu_to_le16(RUET_CQE_INVALIDATED);
+        cqe.invalidated_key = cpu_to_le32(packet->invalidate_key);
+    }
     if (imm || !write) {
         ruet_recv_complete(&rq->qp, &cqe, packet->solicited);
     }
@@ -81,7 +128,16 @@ static Verdict execute_send(RoceQp *rq, const RocePacket *packet)
     }
     resp->recv_status = ruet_recv_write(&rq->qp, resp->received,
                                         packet->payload, packet->length);
-    return resp->recv_status ? RECEIVE_ERROR : DONE;
+    if (resp->recv_status) {
+        return RECEIVE_ERROR;
+    }
+    /* The message has been placed by the time that this is found out. */
+    if (packet->traits & ROCE_HAS_IETH &&
+        !ruet_key_invalidate(&rq->qp, packet->invalidate_key, true)) {
+        resp->recv_status = RUET_WC_LOC_ACCESS_ERR;
+        return access_error(rq);
+    }
+    return DONE;
 }
 
 static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
@@ -119,18 +175,22 @@ static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
     return DONE;
 }
 
-static Verdict execute_read(RoceQp *rq, const RocePacket *packet)
+static Verdict execute_answered(RoceQp *rq, const RocePacket *packet)
 {
-    RoceResponder *resp = &rq->responder;
+    uint64_t original = 0;
+    bool ok;
 
-    if (!ruet_key_check(&rq->qp, &packet->reth, RUET_ACCESS_REMOTE_READ)) {
+    if (packet->traits & ROCE_IS_READ) {
+        ok = ruet_key_check(&rq->qp, &packet->reth, RUET_ACCESS_REMOTE_READ);
+    } else if (packet->traits & ROCE_HAS_FETH) {
+        ok = roce_execute_flush(rq, packet);
+    } else {
+        ok = roce_execute_atomic(rq, packet, &original);
+    }
+    if (!ok) {
         return access_error(rq);
     }
-    if (!roce_reply_read(rq, &packet->reth, resp->expected_psn)) {
-        return invalid(rq, packet, "too many reads in flight");
-    }
-    resp->expected_psn += roce_packet_count(rq, packet->reth.length);
-    resp->msn++;
+    roce_answer(rq, packet, original);
     return DONE;
 }
 
@@ -146,12 +206,13 @@ static Verdict execute(RoceQp *rq, const RocePacket *packet)
     if (rule) {
         return invalid(rq, packet, rule);
     }
-    if (traits & ROCE_IS_READ) {
-        return execute_read(rq, packet);
+    if (traits & ROCE_IS_ANSWERED) {
+        return execute_answered(rq, packet);
     }
 
     if (traits & ROCE_IS_FIRST) {
         resp->received = 0;
+        resp->message_srq = packet->srq;
     }
     verdict = traits & ROCE_IS_SEND ? execute_send(rq, packet) :
                                       execute_write(rq, packet);
@@ -175,8 +236,8 @@ static void rc_duplicate(RoceQp *rq, const RocePacket *packet, uint32_t psn)
     RoceResponder *resp = &rq->responder;
 
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_DUPLICATE_REQUESTS, 1);
-    if (packet->traits & ROCE_IS_READ) {
-        roce_reply_read_again(rq, &packet->reth, psn);
+    if (packet->traits & ROCE_IS_ANSWERED) {
+        roce_answer_again(rq, packet, psn);
     } else if (!resp->reply) { /* a waiting NAK acknowledges it as well */
         roce_reply(rq, ROCE_ACK_NO_CREDITS, resp->expected_psn - 1);
     }
@@ -186,11 +247,12 @@ static void rc_in_sequence(RoceQp *rq, const RocePacket *packet, uint32_t psn)
 {
     RoceResponder *resp = &rq->responder;
 
+    rq->qp.xrc_srq = packet->srq;
     switch (execute(rq, packet)) {
     case DONE:
         resp->nak_sent = false;
-        /* Its response acknowledges a read, and all that came before it. */
-        if (packet->traits & ROCE_IS_READ) {
+        /* An answer acknowledges its request, and all that came before. */
+        if (packet->traits & ROCE_IS_ANSWERED) {
             resp->reply = false;
         } else if (packet->ack_request || resp->reply) {
             roce_reply(rq, ROCE_ACK_NO_CREDITS, psn);

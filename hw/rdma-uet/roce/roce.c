@@ -4,6 +4,7 @@
 #include "qemu/host-utils.h"
 #include "../core/device.h"
 #include "../core/frame.h"
+#include "../core/multicast.h"
 #include "../core/stats.h"
 #include "connection.h"
 #include "datagram.h"
@@ -22,37 +23,38 @@ unsigned roce_port_mtu(const RuetPort *port)
     return MIN(pow2floor(port->mtu - MAX_OVERHEAD), roce_mtu_bytes(5));
 }
 
+static bool takes(const RuetQp *qp, const RocePacket *packet)
+{
+    bool response = packet->traits & ROCE_IS_RESPONSE;
+
+    if (qp->type == RUET_QPT_RAW || qp->type == RUET_QPT_RU ||
+        qp->type == (response ? RUET_QPT_XRC_RECV : RUET_QPT_XRC_SEND)) {
+        return false;
+    }
+    return roce_qp_service(qp) == roce_service(packet->opcode);
+}
+
 static RuetQp *find_qp(RuetPort *port, const RocePacket *packet)
 {
-    static const uint8_t services[] = {
-        [RUET_QPT_RC] = ROCE_RC,
-        [RUET_QPT_UC] = ROCE_UC,
-        [RUET_QPT_UD] = ROCE_UD,
-        [RUET_QPT_GSI] = ROCE_UD,
-    };
     RuetQp *qp =
         packet->dest_qpn == RUET_GSI_QPN ?
             port->gsi :
             ruet_object_find(port->core, packet->dest_qpn, RUET_KIND_QP);
 
-    if (!qp || ruet_qp_number(qp) != packet->dest_qpn ||
-        qp->type >= ARRAY_SIZE(services) ||
-        services[qp->type] != roce_service(packet->opcode) ||
+    if (!qp || ruet_qp_number(qp) != packet->dest_qpn || !takes(qp, packet) ||
         (qp->port && qp->port != port)) {
         return NULL;
     }
     return qp;
 }
 
-static void dispatch(RuetPort *port, const RuetFrame *frame,
+static void dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
                      const RocePacket *packet)
 {
-    RuetQp *qp = find_qp(port, packet);
-
     trace_rdma_uet_roce_receive(packet->dest_qpn, packet->opcode, packet->psn,
                                 packet->length);
-    ruet_count(port, qp, RUET_STAT_RX_ROCE_PACKETS, 1);
-    ruet_count(port, qp, RUET_STAT_RX_ROCE_BYTES, frame->length);
+    ruet_credit(port, qp, RUET_STAT_RX_ROCE_PACKETS, 1);
+    ruet_credit(port, qp, RUET_STAT_RX_ROCE_BYTES, frame->length);
     ruet_credit(port, qp, RUET_STAT_RX_PACKETS, 1);
     ruet_credit(port, qp, RUET_STAT_RX_BYTES, frame->length);
 
@@ -71,21 +73,51 @@ static void dispatch(RuetPort *port, const RuetFrame *frame,
     }
 }
 
+static void dispatch_to_group(RuetPort *port, const RuetGroup *group,
+                              const RuetFrame *frame, const RocePacket *packet)
+{
+    if (packet->dest_qpn != RUET_MULTICAST_QPN ||
+        roce_service(packet->opcode) != ROCE_UD) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_MALFORMED);
+        return;
+    }
+    for (unsigned i = 0; i < group->count; i++) {
+        RuetQp *qp = group->qps[i];
+
+        if (qp->port == port &&
+            !(qp == frame->sender && qp->flags & RUET_QP_NO_OWN_MULTICAST)) {
+            dispatch(port, qp, frame, packet);
+        }
+    }
+}
+
 bool roce_receive(RuetPort *port, const RuetFrame *frame)
 {
+    const RuetGroup *group = NULL;
     enum ruet_stat cause;
     RocePacket packet;
 
     if (!ruet_frame_has(frame, RUET_LAYER_UDP) ||
-        be16_to_cpu(frame->key.dst_port) != ROCE_UDP_PORT ||
-        !ruet_gid_match(port, frame)) {
+        be16_to_cpu(frame->key.dst_port) != ROCE_UDP_PORT) {
         return false;
     }
-
-    if (roce_packet_parse(&packet, frame, &cause)) {
-        dispatch(port, frame, &packet);
-    } else {
+    if (is_multicast_ether_addr(frame->key.dmac)) {
+        group = ruet_group_match(port->core, frame);
+    }
+    if (!group && !ruet_gid_match(port, frame)) {
+        return false;
+    }
+    if (!roce_packet_parse(&packet, frame, &cause)) {
         ruet_drop(port, NULL, cause);
+        return true;
+    }
+
+    ruet_count(port, NULL, RUET_STAT_RX_ROCE_PACKETS, 1);
+    ruet_count(port, NULL, RUET_STAT_RX_ROCE_BYTES, frame->length);
+    if (group) {
+        dispatch_to_group(port, group, frame, &packet);
+    } else {
+        dispatch(port, find_qp(port, &packet), frame, &packet);
     }
     return true;
 }

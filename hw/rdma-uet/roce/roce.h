@@ -6,11 +6,13 @@
 #include "../core/qp.h"
 
 extern const RuetTransport roce_rc_transport;
+extern const RuetTransport roce_xrc_send_transport;
+extern const RuetTransport roce_xrc_recv_transport;
 extern const RuetTransport roce_uc_transport;
 extern const RuetTransport roce_ud_transport;
 extern const RuetTransport roce_gsi_transport;
 
-/* Takes @frame, and returns true, if it is RoCE for one of the port's GIDs. */
+/* Takes @frame, and returns true, if it is RoCE for a GID or group of ours. */
 bool roce_receive(RuetPort *port, const RuetFrame *frame);
 
 static inline unsigned roce_mtu_bytes(unsigned code)

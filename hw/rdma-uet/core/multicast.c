@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Multicast groups of UD QPs */
+#include "qemu/osdep.h"
+#include "qemu/xxhash.h"
+#include "device.h"
+#include "multicast.h"
+#include "qp.h"
+
+static guint gid_hash(gconstpointer gid)
+{
+    return qemu_xxhash4(ldq_he_p(gid), ldq_he_p((const uint8_t *)gid + 8));
+}
+
+static gboolean gid_equal(gconstpointer a, gconstpointer b)
+{
+    return !memcmp(a, b, sizeof_field(RuetGroup, gid));
+}
+
+GHashTable *ruet_groups_new(void)
+{
+    return g_hash_table_new_full(gid_hash, gid_equal, NULL, g_free);
+}
+
+const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame)
+{
+    uint8_t gid[16];
+
+    ruet_gid_of_destination(gid, frame);
+    return g_hash_table_lookup(core->groups, gid);
+}
+
+/* The QP's place in the group, or group->count. */
+static unsigned find_member(const RuetGroup *group, const RuetQp *qp)
+{
+    unsigned i = 0;
+
+    while (i < group->count && group->qps[i] != qp) {
+        i++;
+    }
+    return i;
+}
+
+/* Returns whether that has emptied the group. */
+static gboolean leave(gpointer gid, gpointer value, gpointer member)
+{
+    RuetGroup *group = value;
+    RuetQp *qp = member;
+    unsigned i = find_member(group, qp);
+
+    if (i < group->count) {
+        group->qps[i] = group->qps[--group->count];
+        qp->groups--;
+    }
+    return !group->count;
+}
+
+void ruet_groups_leave(RuetQp *qp)
+{
+    if (qp->groups) {
+        g_hash_table_foreach_remove(qp->obj.core->groups, leave, qp);
+    }
+}
+
+RuetStatus ruet_attach_group(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_group *cmd = in;
+    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+    RuetCore *core = ctx->obj.core;
+    RuetGroup *group = g_hash_table_lookup(core->groups, cmd->gid);
+
+    if (!qp) {
+        return RUET_ERR_HANDLE;
+    }
+    if (qp->type != RUET_QPT_UD || !ruet_gid_is_multicast(cmd->gid)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "QP 0x%x: a group needs a UD QP and a multicast GID",
+                           qp->obj.handle);
+    }
+    if (group && find_member(group, qp) < group->count) {
+        return RUET_OK;
+    }
+    if (group ? group->count == RUET_MAX_GROUP_QPS :
+                g_hash_table_size(core->groups) == RUET_MAX_GROUPS) {
+        return ruet_refuse(core, RUET_ERR_NO_RESOURCES,
+                           "QP 0x%x: at most %d groups, of %d QPs each",
+                           qp->obj.handle, RUET_MAX_GROUPS, RUET_MAX_GROUP_QPS);
+    }
+
+    if (!group) {
+        group = g_new0(RuetGroup, 1);
+        memcpy(group->gid, cmd->gid, sizeof(group->gid));
+        g_hash_table_insert(core->groups, group->gid, group);
+    }
+    group->qps[group->count++] = qp;
+    qp->groups++;
+    return RUET_OK;
+}
+
+RuetStatus ruet_detach_group(RuetContext *ctx, const void *in, void *out)
+{
+    const struct ruet_cmd_group *cmd = in;
+    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+    RuetCore *core = ctx->obj.core;
+    RuetGroup *group = g_hash_table_lookup(core->groups, cmd->gid);
+
+    if (!qp) {
+        return RUET_ERR_HANDLE;
+    }
+    if (!group || find_member(group, qp) == group->count) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "QP 0x%x is not in that group", qp->obj.handle);
+    }
+    if (leave(NULL, group, qp)) {
+        g_hash_table_remove(core->groups, cmd->gid);
+    }
+    return RUET_OK;
+}
