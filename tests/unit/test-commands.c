@@ -13,29 +13,40 @@ typedef struct Fault {
 } Fault;
 
 #define FAULT(op, type, field, value, status)      \
-    { #type "/" #field "=" #value,                 \
+    { #op "/" #field "=" #value,                   \
       RUET_CMD_##op,                               \
       offsetof(struct ruet_cmd_##type, field),     \
       sizeof_field(struct ruet_cmd_##type, field), \
       value,                                       \
       RUET_ERR_##status }
 
-#define PAGES_FAULTS(op, type, p)                    \
-    FAULT(op, type, p.addr, BUS_HOLE, DMA),          \
-        FAULT(op, type, p.count, 0, INVALID),        \
-        FAULT(op, type, p.page_shift, 11, INVALID),  \
-        FAULT(op, type, p.page_shift, 31, INVALID),  \
-        FAULT(op, type, p.page_shift, 255, INVALID), \
-        FAULT(op, type, p.layout, 3, UNSUPPORTED),   \
-        FAULT(op, type, p.reserved[1], 1, UNSUPPORTED)
+/* These apply to every command that takes pages or a ring. */
+#define RING_FAULT(field, value, status)          \
+    { "RING/" #field "=" #value,                  \
+      0,                                          \
+      offsetof(struct ruet_ring_desc, field),     \
+      sizeof_field(struct ruet_ring_desc, field), \
+      value,                                      \
+      RUET_ERR_##status }
 
-#define RING_FAULTS(op, type, r)                                             \
-    PAGES_FAULTS(op, type, r.pages), FAULT(op, type, r.entries, 3, INVALID), \
-        FAULT(op, type, r.entries, 4096, INVALID),                           \
-        FAULT(op, type, r.entries, 0x80000000, INVALID),                     \
-        FAULT(op, type, r.stride, 0, INVALID),                               \
-        FAULT(op, type, r.stride, 72, INVALID),                              \
-        FAULT(op, type, r.stride, 0x10000000, INVALID)
+static const Fault page_faults[] = {
+    RING_FAULT(pages.addr, BUS_HOLE, DMA),
+    RING_FAULT(pages.count, 0, INVALID),
+    RING_FAULT(pages.page_shift, 11, INVALID),
+    RING_FAULT(pages.page_shift, 31, INVALID),
+    RING_FAULT(pages.page_shift, 255, INVALID),
+    RING_FAULT(pages.layout, 3, UNSUPPORTED),
+    RING_FAULT(pages.reserved[1], 1, UNSUPPORTED),
+};
+
+static const Fault ring_faults[] = {
+    RING_FAULT(entries, 3, INVALID),
+    RING_FAULT(entries, 4096, INVALID),
+    RING_FAULT(entries, 0x80000000, INVALID),
+    RING_FAULT(stride, 0, INVALID),
+    RING_FAULT(stride, 72, INVALID),
+    RING_FAULT(stride, 0x10000000, INVALID),
+};
 
 #define NONE 0xfffff0
 
@@ -62,7 +73,6 @@ static const Fault faults[] = {
     FAULT(DESTROY, object, handle, UINT32_MAX, HANDLE),
     FAULT(DESTROY, object, kind, UINT32_MAX, HANDLE),
 
-    RING_FAULTS(CREATE_EQ, create_eq, ring),
     FAULT(CREATE_EQ, create_eq, ring.entries, 0, INVALID),
     FAULT(CREATE_EQ, create_eq, ring.stride, 32, INVALID),
     FAULT(CREATE_EQ, create_eq, vector, RUET_MSIX_VECTORS, INVALID),
@@ -76,7 +86,6 @@ static const Fault faults[] = {
     FAULT(CREATE_GID, create_gid, index, 255, INVALID),
     FAULT(CREATE_GID, create_gid, reserved[0], 1, UNSUPPORTED),
 
-    PAGES_FAULTS(CREATE_MR, create_mr, pages),
     FAULT(CREATE_MR, create_mr, pages.count, 1, INVALID),
     FAULT(CREATE_MR, create_mr, iova, UINT64_MAX - 10, INVALID),
     FAULT(CREATE_MR, create_mr, length, 1 * MiB, INVALID),
@@ -88,7 +97,6 @@ static const Fault faults[] = {
     FAULT(CREATE_MR, create_mr, access, 0x80000000, UNSUPPORTED),
     FAULT(CREATE_MR, create_mr, flags, RUET_MR_PHYSICAL, DENIED),
     FAULT(CREATE_MR, create_mr, flags, 0x80000000, UNSUPPORTED),
-    RING_FAULTS(CREATE_CQ, create_cq, ring),
     FAULT(CREATE_CQ, create_cq, ring.entries, 0, INVALID),
     FAULT(CREATE_CQ, create_cq, ring.stride, 48, INVALID),
     FAULT(CREATE_CQ, create_cq, eq, NONE, HANDLE),
@@ -103,8 +111,6 @@ static const Fault faults[] = {
     FAULT(CREATE_AH, create_ah, address.reserved, 1, UNSUPPORTED),
     FAULT(CREATE_AH, create_ah, pd, NONE, HANDLE),
 
-    RING_FAULTS(CREATE_QP, create_qp, send_ring),
-    RING_FAULTS(CREATE_QP, create_qp, recv_ring),
     FAULT(CREATE_QP, create_qp, send_ring.stride, 48, INVALID),
     FAULT(CREATE_QP, create_qp, send_ring.stride, 592, INVALID),
     FAULT(CREATE_QP, create_qp, recv_ring.stride, 544, INVALID),
@@ -123,7 +129,6 @@ static const Fault faults[] = {
     FAULT(BIND_STAT_SET, bind_stat_set, qp, NONE, HANDLE),
     FAULT(BIND_STAT_SET, bind_stat_set, stat_set, NONE, HANDLE),
 
-    RING_FAULTS(CREATE_WQ, create_wq, ring),
     FAULT(CREATE_WQ, create_wq, ring.entries, 0, INVALID),
     FAULT(CREATE_WQ, create_wq, pd, NONE, HANDLE),
     FAULT(CREATE_WQ, create_wq, cq, NONE, HANDLE),
@@ -197,17 +202,41 @@ static void check_refused(Card *card, const struct ruet_command *command,
     g_assert_cmpmem(&after, sizeof(after), &before, sizeof(before));
 }
 
-static void test_fault(const void *data)
+static void check_fault(const Fault *fault, enum ruet_opcode opcode,
+                        size_t base)
 {
-    const Fault *fault = data;
     g_autoptr(Card) card = card_new(NULL);
     struct ruet_command good, bad;
 
     run_every_command(card);
-    good = bad = card_recall(card, fault->opcode);
-    stn_le_p(bad.body + fault->offset, fault->size, fault->value);
+    good = bad = card_recall(card, opcode);
+    stn_le_p(bad.body + base + fault->offset, fault->size, fault->value);
     check_refused(card, &bad, fault->status);
     expect_ok(card_submit(card, &good));
+}
+
+static void test_fault(const void *data)
+{
+    const Fault *fault = data;
+
+    check_fault(fault, fault->opcode, 0);
+}
+
+/* Each of these commands starts with a ring, and so with its pages. */
+static void test_ring_fault(const void *fault)
+{
+    check_fault(fault, RUET_CMD_CREATE_EQ, 0);
+    check_fault(fault, RUET_CMD_CREATE_CQ, 0);
+    check_fault(fault, RUET_CMD_CREATE_WQ, 0);
+    check_fault(fault, RUET_CMD_CREATE_QP, 0);
+    check_fault(fault, RUET_CMD_CREATE_QP,
+                offsetof(struct ruet_cmd_create_qp, recv_ring));
+}
+
+static void test_page_fault(const void *fault)
+{
+    check_fault(fault, RUET_CMD_CREATE_MR, 0);
+    test_ring_fault(fault);
 }
 
 static GHashTable *latest_commands(Card *card)
@@ -282,16 +311,21 @@ static void test_one_port(void)
     expect_status(flow_try(qp, .port = 2), RUET_ERR_INVALID);
 }
 
+static void add_faults(const Fault *list, size_t count, GTestDataFunc test)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *path = g_strdup_printf("/commands/%s", list[i].name);
+
+        g_test_add_data_func(g_strdelimit(path, " ", '_'), &list[i], test);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    for (int i = 0; i < ARRAY_SIZE(faults); i++) {
-        g_autofree char *path = g_strdup_printf(
-            "/commands/%#x/%s", faults[i].opcode, faults[i].name);
-
-        g_test_add_data_func(g_strdelimit(path, " ", '_'), &faults[i],
-                             test_fault);
-    }
+    add_faults(faults, ARRAY_SIZE(faults), test_fault);
+    add_faults(page_faults, ARRAY_SIZE(page_faults), test_page_fault);
+    add_faults(ring_faults, ARRAY_SIZE(ring_faults), test_ring_fault);
     card_test("/commands/headers", test_headers);
     g_test_add_func("/commands/one-port", test_one_port);
     return g_test_run();

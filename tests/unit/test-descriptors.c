@@ -111,6 +111,30 @@ static void test_receive_fault(Card *card)
     }
 }
 
+static void test_unreachable_data(Card *card)
+{
+    Sge sge = { BUS_HOLE, 64, mr_new_physical(card, 0) };
+
+    for (int type = RUET_QPT_RC; type <= RUET_QPT_RAW; type++) {
+        Peer *peer = peer_new(card, type);
+
+        qp_send(peer->qp, .sge = { sge }, .ah = qp_new_ah(peer->qp),
+                .dest_qpn = PEER_QPN);
+        expect_send(peer->qp, 0, LOC_PROT_ERR);
+        expect_silence(peer);
+    }
+}
+
+static void test_no_reads_allowed(Card *card)
+{
+    Qp *qp = qp_new(card->root, RUET_QPT_RC);
+
+    qp->attr.max_reads = 0;
+    qp_raise(qp, RUET_QPS_RTS);
+    qp_send(qp, RUET_OP_READ);
+    expect_send(qp, 0, LOC_QP_OP_ERR);
+}
+
 static void test_foreign_ah(Card *card)
 {
     Qp *qp = qp_new(card->root, RUET_QPT_UD);
@@ -159,6 +183,8 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, &faults[i], test_send_fault);
     }
     card_test("/descriptors/receive", test_receive_fault);
+    card_test("/descriptors/unreachable-data", test_unreachable_data);
+    card_test("/descriptors/no-reads-allowed", test_no_reads_allowed);
     card_test("/descriptors/foreign-ah", test_foreign_ah);
     card_test("/descriptors/rewritten", test_rewritten_request);
     return g_test_run();

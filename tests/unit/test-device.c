@@ -45,6 +45,12 @@ static void test_registers(Card *card)
                                  RUET_CONTROL_RESET, size);
     }
     g_assert_cmpuint(card_state(card), ==, RUET_DEVICE_RUNNING);
+    g_assert_cmphex(bus_read_register(bus, RUET_REG_CMDQ_ADDR_LO), ==,
+                    (uint32_t)card->cmdq);
+    g_assert_cmphex(bus_read_register(bus, RUET_REG_CMDQ_ADDR_HI), ==,
+                    card->cmdq >> 32);
+    g_assert_cmpuint(bus_read_register(bus, RUET_REG_CMDQ_ENTRIES), ==,
+                     CARD_CMDQ_ENTRIES);
     card_check_working(card);
 }
 

@@ -75,6 +75,42 @@ static void test_bad_lists(Card *card)
     }
 }
 
+/* The device may treat neighbouring pages as one run, but only those. */
+static void test_runs(Card *card)
+{
+    static const unsigned order[] = { 3, 4, 5, 0, 1, 6, 2 };
+    enum {
+        PAGE = 4096,
+        LENGTH = ARRAY_SIZE(order) * PAGE - MR_OFFSET
+    };
+    Mr *mr = mr_new(card->root, LENGTH, ACCESS_ALL);
+    struct ruet_command command = card_recall(card, RUET_CMD_CREATE_MR);
+    Qp *qp = qp_new(card->root, RUET_QPT_RC);
+    Sge source = mr_write(qp->mr, 0, pattern(MR_OFFSET), LENGTH);
+    Sge target = mr_sge(mr, 0, LENGTH);
+
+    for (int i = 0; i < ARRAY_SIZE(order); i++) {
+        uint64_t entry = cpu_to_le64(mr->pages.base + order[i] * PAGE);
+
+        bus_write(card->bus, le64_to_cpu(mr->pages.desc.addr) + 8 * i, &entry,
+                  sizeof(entry));
+    }
+    expect_ok(card_submit(card, &command));
+    target.key = card_number(card);
+    qp_raise(qp, RUET_QPS_RTS);
+    qp_send(qp, RUET_OP_WRITE, .sge = { source }, .remote = target);
+    expect_send(qp, 0, SUCCESS);
+
+    for (int i = 0; i < ARRAY_SIZE(order); i++) {
+        size_t skip = i ? 0 : MR_OFFSET;
+        uint8_t found[PAGE];
+
+        bus_read(card->bus, mr->pages.base + order[i] * PAGE, found, PAGE);
+        g_assert_cmpmem(found + skip, PAGE - skip, pattern(i * PAGE + skip),
+                        PAGE - skip);
+    }
+}
+
 static void test_physical(Card *card)
 {
     uint32_t key = mr_new_physical(card, RUET_ACCESS_LOCAL_WRITE);
@@ -276,6 +312,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     card_test("/memory/layouts", test_layouts);
     card_test("/memory/bad-lists", test_bad_lists);
+    card_test("/memory/runs", test_runs);
     card_test("/memory/physical", test_physical);
     for (Role role = 0; role < ROLE_COUNT; role++) {
         g_test_add_data_func(roles[role], GUINT_TO_POINTER(role), test_flaws);

@@ -155,10 +155,10 @@ static void test_reset(Card *card)
 
 static void test_contexts(Card *card)
 {
-    uint32_t pages = 1;
-    Context *ctx = NULL;
+    Context *ctx = context_new(card);
+    uint32_t pages = 1 | 1 << ctx->page;
 
-    for (int i = 1; i < card->config.max_contexts; i++) {
+    for (int i = 2; i < card->config.max_contexts; i++) {
         ctx = context_new(card);
         pages |= 1 << ctx->page;
     }

@@ -251,6 +251,32 @@ static void test_send_queue_error(Card *card)
     }
 }
 
+/* What was posted behind the failed request is flushed, however soon RTS comes.
+ */
+static void test_early_recovery(Card *card)
+{
+    enum {
+        DEPTH = 4096
+    };
+    Qp *qp =
+        qp_new(card->root, RUET_QPT_UC, .entries = DEPTH, .send_stride = 64);
+    Peer *peer = peer_attach(qp, RUET_QPS_RTS);
+
+    for (int id = 0; id < DEPTH - 1; id++) {
+        qp_push_send(qp, &(Send){ id ? RUET_OP_SEND : RUET_OP_READ, .id = id });
+    }
+    ring_publish(qp->send);
+    expect_send(qp, 0, LOC_QP_OP_ERR);
+    expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+    qp_send(qp, .id = DEPTH);
+    for (int id = 1; id < DEPTH - 1; id++) {
+        expect_send(qp, id, FLUSH_ERR);
+    }
+    expect_send(qp, DEPTH, SUCCESS);
+    expect_packet(peer, UC + SEND_ONLY, 0);
+    expect_silence(peer);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -261,5 +287,6 @@ int main(int argc, char **argv)
     card_test("/qp/reuse", test_reuse);
     card_test("/qp/before-rts", test_before_rts);
     card_test("/qp/send-queue-error", test_send_queue_error);
+    card_test("/qp/early-recovery", test_early_recovery);
     return g_test_run();
 }

@@ -105,7 +105,8 @@ static void test_unreachable_rings(Card *card)
 {
     for (int i = 0; i < 3; i++) {
         Qp *qp = qp_new(card->root, RUET_QPT_UC);
-        Ring *ring = (Ring *[]){ qp->send, qp->recv, qp->send_cq }[i];
+        Ring *rings[] = { qp->send, qp->recv, qp->send_cq };
+        Ring *ring = rings[i];
 
         qp_raise(qp, RUET_QPS_RTS);
         qp_recv(qp, .id = 1);

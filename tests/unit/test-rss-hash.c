@@ -80,7 +80,7 @@ static void check_setup(Context *ctx, Qp **wqs, GRand *rand)
 
     fields |= g_rand_int(rand) & (RUET_RSS_TCP | RUET_RSS_UDP);
     random_bytes(rand, key, sizeof(key));
-    for (uint32_t i = 0; i < size; i++) {
+    for (uint32_t i = 0; i < ARRAY_SIZE(entries); i++) {
         entries[i] = wqs[g_rand_int(rand) % WQ_COUNT];
     }
     table = rss_table_new(ctx, entries, size);
@@ -95,7 +95,7 @@ static void check_setup(Context *ctx, Qp **wqs, GRand *rand)
         uint32_t hash = predict(&packet, fields, key, &flags);
 
         bus_inject(ctx->card->bus, 1, frame);
-        g_assert_true(slot_take(entries[hash % size], frame, &cqe));
+        g_assert_true(slot_take(entries[hash & (size - 1)], frame, &cqe));
         g_assert_cmphex(cqe.rss_hash, ==, hash);
         g_assert_cmphex(cqe.flags & (RUET_CQE_HASH_L3 | RUET_CQE_HASH_L4), ==,
                         flags);

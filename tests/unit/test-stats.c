@@ -19,6 +19,7 @@ static enum ruet_status bind_set(Qp *qp, uint32_t set)
 
 static void test_traffic(Card *card)
 {
+    static const uint8_t foreign[60] = { 2 };
     Peer *peer = peer_new(card, RUET_QPT_UC);
     g_autoptr(GByteArray) plain = packet_build(&peer->net);
     Qp *raw = raw_qp_new(card->root, 1);
@@ -36,7 +37,7 @@ static void test_traffic(Card *card)
     flow_new(raw);
     qp_recv_at(peer->qp, 0, 0, 8);
     qp_send(peer->qp, .sge = { mr_sge(peer->qp->mr, 0, 2000) });
-    qp_send(raw, .inline_data = (uint8_t[60]){ 2 }, .inline_length = 60);
+    qp_send(raw, .inline_data = foreign, .inline_length = 60);
     peer_send(peer, UC + SEND_ONLY, .length = 5);
     bus_inject(card->bus, 1, plain);
 

@@ -215,7 +215,8 @@ static void test_port_for_life(Card *card)
 static void test_rss_users(Card *card)
 {
     Qp *wq = wq_new_ready(card->root);
-    uint32_t table = rss_table_new(card->root, (Qp *[]){ wq, wq }, 2);
+    Qp *twice[] = { wq, wq };
+    uint32_t table = rss_table_new(card->root, twice, 2);
     Qp *a = rss_qp_new(card->root, table, RSS_ALL, rss_key);
     Qp *b = rss_qp_new(card->root, table, RSS_ALL, rss_key);
 
