@@ -108,7 +108,9 @@ static bool op_transmit(void *opaque, unsigned number, const uint8_t *frame,
     g_assert_cmpuint(len, <=, RUET_MAX_FRAME);
     g_queue_push_tail(&port->sent,
                       g_byte_array_new_take(g_memdup2(frame, len), len));
-    port->paused = port->room && !--port->room;
+    if (port->room) {
+        port->paused = --port->room == 0;
+    }
     return !port->paused;
 }
 

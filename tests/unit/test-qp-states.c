@@ -251,8 +251,7 @@ static void test_send_queue_error(Card *card)
     }
 }
 
-/* What was posted behind the failed request is flushed, however soon RTS comes.
- */
+/* Requests behind the failed one are flushed, however soon RTS comes. */
 static void test_early_recovery(Card *card)
 {
     enum {
