@@ -2,16 +2,26 @@
 #
 # Programs that scenarios run. They are installed in the guest's PATH.
 
+guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('threads')]
+
 # Linked into every program.
-guest_test_helpers = files()
+guest_test_helpers = static_library(
+  'guest-test',
+  'lib/endpoint.c',
+  'lib/test.c',
+  dependencies: guest_test_dependencies)
 
 # Each program is built from the file of the same name.
 guest_tests = [
+  'verbs-errors',
+  'verbs-events',
+  'verbs-post',
 ]
 
 foreach name : guest_tests
-  executable(name, name + '.c', guest_test_helpers,
+  executable(name, name + '.c',
              include_directories: hardware_abi,
-             dependencies: [ibverbs, rdmacm, uetdv, dependency('threads')],
+             link_with: guest_test_helpers,
+             dependencies: guest_test_dependencies,
              install: true)
 endforeach

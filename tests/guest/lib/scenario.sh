@@ -61,3 +61,48 @@ pair() {
     local limited="timeout --kill-after=5 $case_timeout bash -c"
     check "$1" fabric-pair "$limited ${2@Q}" "$limited ${3@Q}" "$server_rank"
 }
+
+# both NAME COMMAND [HOST]: a `pair` for a tool that is a client if it is given a host.
+both() {
+    pair "$1" "$2" "$2 ${3:-$peer}"
+}
+
+# program NAME: a C program that reports its own cases (see test.h). It fails only if it breaks off.
+program() {
+    "$@" 2>&1 || printf '\nstatus %d from: %s\nnot ok %s\n' $? "$*" "$1"
+}
+
+# eventually COMMAND...: repeat the command until it succeeds, for what the kernel does later.
+eventually() {
+    local deadline=$((SECONDS + case_timeout))
+    until "$@" >/dev/null 2>&1; do
+        if ((SECONDS > deadline)); then
+            "$@"
+            return
+        fi
+        sleep 0.05
+    done
+}
+
+# gid_index PORT NETDEV PATTERN: the first GID of that interface whose text matches the pattern.
+gid_index() {
+    local port=/sys/class/infiniband/$FABRIC_DEV/ports/$1 index netdev
+    for ((index = 0; index < 32; index++)); do
+        { read -r netdev <"$port/gid_attrs/ndevs/$index"; } 2>/dev/null || continue
+        if [[ $netdev == "$2" && $(<"$port/gids/$index") =~ $3 ]]; then
+            echo "$index"
+            return
+        fi
+    done
+    return 1
+}
+
+# Adds the interface vlan100, with 10.77.100.(rank + 1), and sets `vlan_gid`.
+vlan_up() {
+    ip link add vlan100 link "$FABRIC_NETDEV" up type vlan id 100
+    ip address add "10.77.100.$((FABRIC_RANK + 1))/24" dev vlan100
+    eventually gid_index "$FABRIC_PORT" vlan100 :ffff:
+    # shellcheck disable=SC2034
+    vlan_gid=$(gid_index "$FABRIC_PORT" vlan100 :ffff:)
+    fabric-barrier
+}
