@@ -47,6 +47,11 @@ static void check_commands(Context *owner, Context *other)
     expect_refused(other, CREATE_FLOW, create_flow, qp, h[RUET_KIND_QP]);
     expect_refused(other, CREATE_FLOW, create_flow, counters,
                    h[RUET_KIND_COUNTERS]);
+    expect_refused(other, CREATE_MW, create_mw, pd, h[RUET_KIND_PD]);
+    expect_refused(other, CREATE_SRQ, create_srq, pd, h[RUET_KIND_PD]);
+    expect_status(context_object(other, RUET_CMD_QUERY_SRQ, RUET_KIND_SRQ,
+                                 h[RUET_KIND_SRQ]),
+                  RUET_ERR_HANDLE);
     expect_status(rss_table_create(other, &theirs.wq, 1), RUET_ERR_HANDLE);
     expect_status(
         context_command(other, RUET_CMD_BIND_STAT_SET, &unbind, sizeof(unbind)),

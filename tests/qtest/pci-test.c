@@ -73,7 +73,7 @@ static void sweep(Card *card, unsigned bar, uint64_t value)
 
             if (bar == RUET_BAR_DOORBELLS ||
                 (bar == RUET_BAR_REGISTERS &&
-                 (width < 4 || offset > RUET_REG_CMDQ_CONSUMER))) {
+                 (width < 4 || offset > RUET_REG_CLOCK_HI))) {
                 g_assert_cmphex(found, ==, 0);
             }
             write_width(qts, base + offset, width, value);
@@ -204,6 +204,53 @@ static void test_resets(Card *card)
     }
 }
 
+static void test_sweep_memory(Card *card)
+{
+    sweep(card, RUET_BAR_MEMORY, UINT64_MAX);
+    card_check_working(card);
+}
+
+static void test_device_memory(Card *card)
+{
+    QTestState *qts = qemu_state(card->bus);
+    uint64_t size, base = qemu_bar(card->bus, RUET_BAR_MEMORY, &size);
+    g_autofree uint8_t *seen = g_malloc(size);
+    Qp *qp = qp_new(card->root, RUET_QPT_RC);
+    struct ruet_cmd_create_mr cmd = {
+        .pages = { cpu_to_le64(size - 4096), cpu_to_le32(2), 12,
+                   RUET_PAGES_DEVICE },
+        .length = cpu_to_le64(4097),
+        .pd = cpu_to_le32(card->root->pd),
+        .access = cpu_to_le32(ACCESS_ALL),
+    };
+    uint32_t key;
+
+    g_assert_cmpuint(size, ==, RUET_DEVICE_MEMORY_SIZE);
+    qtest_bufwrite(qts, base, pattern(0), size);
+    qtest_bufread(qts, base, seen, size);
+    g_assert_cmpmem(seen, size, pattern(0), size);
+
+    expect_status(
+        context_command(card->root, RUET_CMD_CREATE_MR, &cmd, sizeof(cmd)),
+        RUET_ERR_INVALID);
+    cmd.length = cpu_to_le64(4096);
+    context_create(card->root, RUET_CMD_CREATE_MR, &cmd, sizeof(cmd));
+    key = card_number(card);
+    qp_connect(qp, qp_new(card->root, RUET_QPT_RC));
+    qp_send(qp, RUET_OP_READ, .sge = { mr_sge(qp->mr, 0, 4096) },
+            .remote = { 0, 0, key });
+    expect_send(qp, 0, SUCCESS);
+    g_assert_true(mr_holds(qp->mr, 0, pattern(size - 4096), 4096));
+    qp_send(qp, RUET_OP_WRITE, .inline_data = "word", .inline_length = 4,
+            .remote = { 4092, 0, key });
+    expect_send(qp, 0, SUCCESS);
+    qtest_bufread(qts, base + size - 4, seen, 4);
+    g_assert_cmpmem(seen, 4, "word", 4);
+
+    bus_write_register(card->bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
+    g_assert_cmpuint(read_width(qts, base + size - 4, 4), ==, 0);
+}
+
 static void test_dma_to_own_bars(Card *card)
 {
     uint32_t key = mr_new_physical(card, ACCESS_ALL);
@@ -294,5 +341,7 @@ int main(int argc, char **argv)
     card_test("/pci/dma-to-own-bars", test_dma_to_own_bars);
     card_test("/pci/bus-master-off", test_bus_master_off);
     card_test("/pci/full-socket", test_full_socket);
+    card_test("/pci/sweep/memory", test_sweep_memory);
+    card_test("/pci/device-memory", test_device_memory);
     return g_test_run();
 }

@@ -65,8 +65,11 @@ static void add_pair(GRand *rand, Context **contexts, enum ruet_qp_type type,
 
     a->attr.max_peer_reads = b->attr.max_reads;
     b->attr.max_peer_reads = a->attr.max_reads;
+    b->attr.access = ACCESS_ATOMIC;
     qp_connect(a, b);
-    streams[0] = stream_new(rand, a, b);
+    streams[0] = type == RUET_QPT_RC && one_in(rand, 4) ?
+                     atomic_stream_new(rand, a, b) :
+                     stream_new(rand, a, b);
     streams[1] = stream_new(rand, b, a);
 }
 

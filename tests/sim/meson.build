@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
 test('lossy',
-     executable('lossy', 'lossy.c', 'reliable.c', 'unreliable.c', dependencies: fake_machine),
+     executable('lossy', 'lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c', dependencies: fake_machine),
      suite: 'sim', kwargs: g_test)

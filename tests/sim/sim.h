@@ -19,6 +19,7 @@ struct Stream {
 
 /* A stream lasts as long as the sender's card. */
 Stream *reliable_stream_new(GRand *rand, Qp *from, Qp *to);
+Stream *atomic_stream_new(GRand *rand, Qp *from, Qp *to);
 Stream *unreliable_stream_new(GRand *rand, Qp *from, Qp *to);
 
 static inline uint32_t pick(GRand *rand, uint32_t least, uint32_t most)

@@ -2,12 +2,16 @@
 
 # Each program is built from the file of the same name.
 unit_tests = [
+  'test-atomics',
   'test-commands',
   'test-descriptors',
   'test-device',
   'test-flow',
   'test-garbage',
+  'test-keys',
+  'test-live-changes',
   'test-memory',
+  'test-multicast',
   'test-objects',
   'test-port',
   'test-qp-states',
@@ -17,6 +21,7 @@ unit_tests = [
   'test-roce-unreliable',
   'test-roce-wire',
   'test-rss-hash',
+  'test-srq',
   'test-stats',
   'test-wq',
 ]

@@ -35,7 +35,8 @@ static const Fault page_faults[] = {
     RING_FAULT(pages.page_shift, 11, INVALID),
     RING_FAULT(pages.page_shift, 31, INVALID),
     RING_FAULT(pages.page_shift, 255, INVALID),
-    RING_FAULT(pages.layout, 3, UNSUPPORTED),
+    RING_FAULT(pages.layout, RUET_PAGES_DEVICE, INVALID),
+    RING_FAULT(pages.layout, 4, UNSUPPORTED),
     RING_FAULT(pages.reserved[1], 1, UNSUPPORTED),
 };
 
@@ -66,7 +67,7 @@ static const Fault faults[] = {
     FAULT(QUERY_STATS, query_stats, which, 0x101, INVALID),
     FAULT(QUERY_STATS, query_stats, count, 513, INVALID),
     FAULT(QUERY_STATS, query_stats, scope, RUET_STATS_SET, HANDLE),
-    FAULT(QUERY_STATS, query_stats, scope, 3, UNSUPPORTED),
+    FAULT(QUERY_STATS, query_stats, scope, 4, UNSUPPORTED),
     FAULT(QUERY_STATS, query_stats, reserved, 1, UNSUPPORTED),
     FAULT(DESTROY, object, handle, 0, HANDLE),
     FAULT(DESTROY, object, handle, 1, HANDLE),
@@ -100,7 +101,33 @@ static const Fault faults[] = {
     FAULT(CREATE_CQ, create_cq, ring.entries, 0, INVALID),
     FAULT(CREATE_CQ, create_cq, ring.stride, 48, INVALID),
     FAULT(CREATE_CQ, create_cq, eq, NONE, HANDLE),
-    FAULT(CREATE_CQ, create_cq, reserved[0], 1, UNSUPPORTED),
+    FAULT(CREATE_CQ, create_cq, flags, 2, UNSUPPORTED),
+    FAULT(MODIFY_CQ, modify_cq, cq, NONE, HANDLE),
+    FAULT(RESIZE, resize, object.handle, NONE, HANDLE),
+    FAULT(RESIZE, resize, object.kind, RUET_KIND_QP, HANDLE),
+    FAULT(RESIZE, resize, ring.entries, 3, INVALID),
+    FAULT(RESIZE, resize, ring.stride, 32, INVALID),
+    FAULT(CREATE_MR, create_mr, flags, RUET_MR_FAST, DENIED),
+    FAULT(CREATE_MR, create_mr, access, RUET_ACCESS_FLUSH_PERSISTENT,
+          UNSUPPORTED),
+    FAULT(MODIFY_MR, modify_mr, mr, NONE, HANDLE),
+    FAULT(MODIFY_MR, modify_mr, mask, 8, UNSUPPORTED),
+    FAULT(MODIFY_MR, modify_mr, to.pd, NONE, HANDLE),
+    FAULT(MODIFY_MR, modify_mr, to.access, RUET_ACCESS_REMOTE_WRITE, INVALID),
+    FAULT(MODIFY_MR, modify_mr, to.pages.addr, BUS_HOLE, DMA),
+    FAULT(CREATE_MW, create_mw, pd, NONE, HANDLE),
+    FAULT(CREATE_MW, create_mw, type, 3, INVALID),
+    FAULT(CREATE_SRQ, create_srq, ring.entries, 0, INVALID),
+    FAULT(CREATE_SRQ, create_srq, pd, NONE, HANDLE),
+    FAULT(CREATE_SRQ, create_srq, xrcd, NONE, HANDLE),
+    FAULT(CREATE_SRQ, create_srq, reserved[0], 1, UNSUPPORTED),
+    FAULT(MODIFY_SRQ, modify_srq, srq, NONE, HANDLE),
+    FAULT(MODIFY_SRQ, modify_srq, limit, 17, INVALID),
+    FAULT(QUERY_SRQ, object, handle, NONE, HANDLE),
+    FAULT(ATTACH_GROUP, group, qp, NONE, HANDLE),
+    FAULT(ATTACH_GROUP, group, gid[12], 10, INVALID),
+    FAULT(DETACH_GROUP, group, qp, NONE, HANDLE),
+    FAULT(DETACH_GROUP, group, gid[15], 99, INVALID),
     FAULT(CREATE_AH, create_ah, address.dgid[10], 0, INVALID),
     FAULT(CREATE_AH, create_ah, address.port, 0, INVALID),
     FAULT(CREATE_AH, create_ah, address.port, 3, INVALID),
@@ -119,6 +146,10 @@ static const Fault faults[] = {
     FAULT(CREATE_QP, create_qp, recv_cq, NONE, HANDLE),
     FAULT(CREATE_QP, create_qp, flags, 0x8000, UNSUPPORTED),
     FAULT(CREATE_QP, create_qp, type, RUET_QPT_GSI, DENIED),
+    FAULT(CREATE_QP, create_qp, type, RUET_QPT_XRC_SEND, INVALID),
+    FAULT(CREATE_QP, create_qp, type, RUET_QPT_XRC_RECV, DENIED),
+    FAULT(CREATE_QP, create_qp, srq, NONE, INVALID),
+    FAULT(CREATE_QP, create_qp, xrcd, NONE, INVALID),
     FAULT(CREATE_QP, create_qp, type, 0x7f, UNSUPPORTED),
     FAULT(MODIFY_QP, modify_qp, qp, NONE, HANDLE),
     FAULT(MODIFY_QP, modify_qp, mask, 0x80000001, UNSUPPORTED),
@@ -160,15 +191,45 @@ static const Fault faults[] = {
     FAULT(QUERY_COUNTERS, object, handle, NONE, HANDLE),
 };
 
+static void run_group_commands(Context *ctx)
+{
+    Qp *qp = qp_new(ctx, RUET_QPT_UD);
+
+    expect_ok(group_command(qp, RUET_CMD_ATTACH_GROUP, 1, NETWORK_IPV4));
+    expect_ok(group_command(qp, RUET_CMD_DETACH_GROUP, 1, NETWORK_IPV4));
+    expect_ok(group_command(qp, RUET_CMD_ATTACH_GROUP, 1, NETWORK_IPV4));
+}
+
+static void run_modify_commands(Context *ctx, const Objects *o)
+{
+    struct ruet_cmd_modify_mr mr = {
+        .mr = cpu_to_le32(o->wq->mr->handle),
+        .mask = cpu_to_le32(RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS),
+    };
+
+    memcpy(&mr.to, card_recall(ctx->card, RUET_CMD_CREATE_MR).body,
+           sizeof(mr.to));
+    expect_ok(context_command(ctx, RUET_CMD_MODIFY_MR, &mr, sizeof(mr)));
+    expect_ok(cq_moderate(o->qp->send_cq, 2, 2));
+    expect_ok(ring_resize(o->qp->send_cq, RUET_KIND_CQ, 16));
+    expect_ok(srq_set_limit(o->srq, 1));
+    srq_limit(o->srq);
+}
+
 /* Leaves in the card's history a command of each kind that can run again. */
 static Context *run_every_command(Card *card)
 {
     Context *ctx = context_new(card);
-    Objects o = objects_new(ctx);
     struct ruet_command destroy;
     struct ruet_cmd_query_port port = { .port = 1 };
-    struct ruet_cmd_bind_stat_set bind = { .qp = cpu_to_le32(o.qp->handle) };
+    struct ruet_cmd_bind_stat_set bind;
+    Objects o;
 
+    run_group_commands(ctx);
+    o = objects_new(ctx);
+    run_modify_commands(ctx, &o);
+    xrcd_new(card);
+    bind.qp = cpu_to_le32(o.qp->handle);
     bind.stat_set = cpu_to_le32(
         context_create(card->root, RUET_CMD_CREATE_STAT_SET, NULL, 0));
     expect_ok(
@@ -228,6 +289,7 @@ static void test_ring_fault(const void *fault)
     check_fault(fault, RUET_CMD_CREATE_EQ, 0);
     check_fault(fault, RUET_CMD_CREATE_CQ, 0);
     check_fault(fault, RUET_CMD_CREATE_WQ, 0);
+    check_fault(fault, RUET_CMD_CREATE_SRQ, 0);
     check_fault(fault, RUET_CMD_CREATE_QP, 0);
     check_fault(fault, RUET_CMD_CREATE_QP,
                 offsetof(struct ruet_cmd_create_qp, recv_ring));
@@ -257,7 +319,8 @@ static bool root_only(unsigned opcode)
 {
     return opcode == RUET_CMD_SET_PORT || opcode == RUET_CMD_QUERY_STATS ||
            opcode == RUET_CMD_CREATE_CONTEXT || opcode == RUET_CMD_CREATE_EQ ||
-           opcode == RUET_CMD_CREATE_GID || opcode == RUET_CMD_CREATE_STAT_SET;
+           opcode == RUET_CMD_CREATE_GID ||
+           opcode == RUET_CMD_CREATE_STAT_SET || opcode == RUET_CMD_CREATE_XRCD;
 }
 
 static void test_headers(Card *card)

@@ -19,12 +19,20 @@ static void check_usage(Card *card, const struct ruet_resp_query_usage *want)
 
 static void test_kinds(Card *card)
 {
+    struct ruet_cmd_create_job job = { .addresses = cpu_to_le32(1), .port = 1 };
+    struct ruet_cmd_create_job_key key = { .pd = cpu_to_le32(card->root->pd) };
     Objects o = objects_new(card->root);
     uint32_t *h = o.handles;
 
     h[RUET_KIND_CONTEXT] = context_new(card)->handle;
     h[RUET_KIND_EQ] = card->events->handle;
     h[RUET_KIND_GID] = card->gids[0][0];
+    h[RUET_KIND_XRCD] = xrcd_new(card);
+    h[RUET_KIND_JOB] =
+        context_create(card->root, RUET_CMD_CREATE_JOB, &job, sizeof(job));
+    key.job = cpu_to_le32(h[RUET_KIND_JOB]);
+    h[RUET_KIND_JOB_KEY] =
+        context_create(card->root, RUET_CMD_CREATE_JOB_KEY, &key, sizeof(key));
     h[RUET_KIND_STAT_SET] =
         context_create(card->root, RUET_CMD_CREATE_STAT_SET, NULL, 0);
     for (int kind = 0; kind < RUET_KIND_COUNT; kind++) {
@@ -77,6 +85,8 @@ static void test_busy(Card *card)
         { RUET_KIND_MR, o.qp->mr->handle },
         { RUET_KIND_MR, o.wq->mr->handle },
         { RUET_KIND_AH, h[RUET_KIND_AH] },
+        { RUET_KIND_SRQ, h[RUET_KIND_SRQ] },
+        { RUET_KIND_MW, h[RUET_KIND_MW] },
     };
 
     usage = card_usage(card);
@@ -185,6 +195,9 @@ static void test_limits(Card *card)
         { RUET_KIND_RSS_TABLE, RUET_CMD_CREATE_RSS_TABLE },
         { RUET_KIND_FLOW, RUET_CMD_CREATE_FLOW },
         { RUET_KIND_COUNTERS, RUET_CMD_CREATE_COUNTERS },
+        { RUET_KIND_MW, RUET_CMD_CREATE_MW },
+        { RUET_KIND_SRQ, RUET_CMD_CREATE_SRQ },
+        { RUET_KIND_XRCD, RUET_CMD_CREATE_XRCD },
         { RUET_KIND_EQ, RUET_CMD_CREATE_EQ },
         { RUET_KIND_STAT_SET, RUET_CMD_CREATE_STAT_SET },
     };
@@ -192,6 +205,7 @@ static void test_limits(Card *card)
     Context *ctx = context_new(card);
 
     objects_new(ctx);
+    xrcd_new(card);
     eq_new(card, 4, 2, 0);
     context_create(card->root, RUET_CMD_CREATE_STAT_SET, NULL, 0);
     for (int i = 0; i < ARRAY_SIZE(kinds); i++) {

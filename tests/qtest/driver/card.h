@@ -40,6 +40,8 @@ struct Card {
         struct ruet_resp_query_port port;
         struct ruet_resp_query_wq wq;
         struct ruet_resp_query_counters counters;
+        struct ruet_resp_query_srq srq;
+        struct ruet_resp_resize resize;
         struct ruet_qp_attr qp;
     } response;
 

@@ -10,6 +10,7 @@ rdma_uet_driver = files(
   'region.c',
   'ring.c',
   'roce.c',
+  'shared.c',
   'steering.c',
 )
 rdma_uet_qemu_bus = files('qemu.c')

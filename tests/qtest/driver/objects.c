@@ -18,5 +18,8 @@ Objects objects_new(Context *ctx)
     o.rss = rss_qp_new(ctx, h[RUET_KIND_RSS_TABLE], RSS_ALL, rss_key);
     h[RUET_KIND_COUNTERS] = counters_new(ctx);
     h[RUET_KIND_FLOW] = flow_new(o.qp, .counters = h[RUET_KIND_COUNTERS]);
+    o.srq = srq_new(ctx, 16, 0, NULL);
+    h[RUET_KIND_SRQ] = o.srq->handle;
+    h[RUET_KIND_MW] = mw_new(ctx, 1) >> 8;
     return o;
 }

@@ -3,6 +3,7 @@
 #ifndef RDMA_UET_TEST_OBJECTS_H
 #define RDMA_UET_TEST_OBJECTS_H
 
+#include "shared.h"
 #include "steering.h"
 
 /* Each uses all the others that it can.  The flow leads to @qp. */
@@ -10,6 +11,7 @@ typedef struct Objects {
     Qp *qp;
     Qp *wq;
     Qp *rss;
+    Ring *srq;
     uint32_t handles[RUET_KIND_COUNT]; /* 0 for kinds that only the root has */
 } Objects;
 

@@ -119,6 +119,8 @@ void qemu_configure(Bus *bus)
     for (int bar = 0; bar <= RUET_BAR_MSIX; bar += 2) {
         bus->bars[bar] = qpci_iomap(bus->dev, bar, &bus->bar_sizes[bar]);
     }
+    bus->bars[RUET_BAR_MEMORY] =
+        qpci_iomap(bus->dev, RUET_BAR_MEMORY, &bus->bar_sizes[RUET_BAR_MEMORY]);
     qpci_msix_enable(bus->dev);
     bus->bars[RUET_BAR_MSIX] = bus->dev->msix_table_bar;
     qpci_device_enable(bus->dev);

@@ -43,6 +43,14 @@ Qp *qp_create(Context *ctx, const QpConfig *config)
         .type = config->type,
         .port = config->type == RUET_QPT_GSI ? port : 0,
     };
+    if (config->srq || config->xrcd || config->type == RUET_QPT_XRC_SEND) {
+        cmd.recv_ring.entries = 0;
+        cmd.srq = cpu_to_le32(config->srq ? config->srq->handle : 0);
+    }
+    if (config->xrcd) {
+        cmd.send_ring.entries = 0;
+        cmd.xrcd = cpu_to_le32(config->xrcd);
+    }
     qp->handle = context_create(ctx, RUET_CMD_CREATE_QP, &cmd, sizeof(cmd));
     qp->number = card_number(ctx->card);
     qp->send->handle = qp->recv->handle = qp->handle;
@@ -85,6 +93,19 @@ uint32_t qp_required(enum ruet_qp_type type, enum ruet_qp_state state)
         },
         [RUET_QPT_RAW] = {
             [RUET_QPS_INIT] = RUET_QP_PORT,
+        },
+        [RUET_QPT_XRC_SEND] = {
+            [RUET_QPS_INIT] = RUET_QP_PORT | RUET_QP_ACCESS,
+            [RUET_QPS_RTR] = PATH,
+            [RUET_QPS_RTS] = RUET_QP_SQ_PSN | RUET_QP_TIMEOUT |
+                             RUET_QP_RETRY_COUNT | RUET_QP_RNR_RETRY |
+                             RUET_QP_MAX_READS,
+        },
+        [RUET_QPT_XRC_RECV] = {
+            [RUET_QPS_INIT] = RUET_QP_PORT | RUET_QP_ACCESS,
+            [RUET_QPS_RTR] = PATH | RUET_QP_MAX_PEER_READS |
+                             RUET_QP_MIN_RNR_TIMER,
+            [RUET_QPS_RTS] = RUET_QP_SQ_PSN | RUET_QP_TIMEOUT,
         },
     };
 
@@ -185,6 +206,40 @@ static uint8_t encode_sges(struct ruet_sge *to, const Sge *from)
     return count;
 }
 
+static void encode_operands(SendEntry *entry, const Send *send)
+{
+    struct ruet_send_wqe *wqe = &entry->wqe;
+
+    switch (send->opcode) {
+    case RUET_OP_SEND_INVALIDATE:
+    case RUET_OP_LOCAL_INVALIDATE:
+        wqe->invalidate_key = cpu_to_le32(send->invalidate);
+        break;
+    case RUET_OP_BIND_MW:
+        wqe->bind.length = cpu_to_le64(send->remote.length);
+        wqe->bind.access = cpu_to_le32(send->access);
+        wqe->bind.mr_key = cpu_to_le32(send->mr_key);
+        break;
+    case RUET_OP_REGISTER_MR:
+        wqe->reg.length = cpu_to_le64(send->remote.length);
+        wqe->reg.access = cpu_to_le32(send->access);
+        wqe->reg.offset = cpu_to_le32(MR_OFFSET);
+        if (send->pages) {
+            entry->pages = send->pages->desc;
+        }
+        break;
+    case RUET_OP_FLUSH:
+        wqe->flush.length = cpu_to_le32(send->remote.length);
+        wqe->flush.placement = send->access;
+        wqe->flush.level =
+            send->remote.length ? RUET_FLUSH_RANGE : RUET_FLUSH_REGION;
+        break;
+    default:
+        wqe->atomic.operand = cpu_to_le64(send->operand);
+        wqe->atomic.compare = cpu_to_le64(send->compare);
+    }
+}
+
 SendEntry send_entry(const Send *send)
 {
     SendEntry entry = {
@@ -210,6 +265,7 @@ SendEntry send_entry(const Send *send)
     } else {
         entry.wqe.num_sge = encode_sges(entry.sge, send->sge);
     }
+    encode_operands(&entry, send);
     return entry;
 }
 

@@ -21,6 +21,8 @@ typedef struct QpConfig {
     Ring *send_cq;
     Ring *recv_cq;
     Mr *mr;
+    Ring *srq;
+    uint32_t xrcd;
 } QpConfig;
 
 /* Also stands for a WQ, which has no send half, or an RSS QP, with neither. */
@@ -48,9 +50,15 @@ typedef struct Send {
     Sge sge[RUET_MAX_SGE];
     const void *inline_data;
     uint16_t inline_length;
-    Sge remote; /* its length is not used */
+    Sge remote; /* only a bind, a registration or a flush uses its length */
+    uint32_t invalidate;
+    uint64_t operand;
+    uint64_t compare;
+    uint32_t access; /* of a bind or registration; a flush's placement */
+    uint32_t mr_key;
+    const Pages *pages; /* to register, from MR_OFFSET on */
     uint32_t ah;
-    uint32_t dest_qpn;
+    uint32_t dest_qpn; /* or the XRC SRQ */
     uint32_t qkey;
 } Send;
 
@@ -64,6 +72,7 @@ typedef struct SendEntry {
     union {
         struct ruet_sge sge[RUET_MAX_SGE];
         uint8_t data[RUET_MAX_INLINE];
+        struct ruet_pages pages;
     };
 } SendEntry;
 

@@ -57,6 +57,8 @@ Pages pages_new(Card *card, uint64_t size, enum ruet_pages_layout layout,
     case RUET_PAGES_DIRECTORY:
         pages.desc.addr = cpu_to_le64(write_directory(card, list, count));
         break;
+    default:
+        g_assert_not_reached();
     }
     return pages;
 }
@@ -139,6 +141,40 @@ uint32_t mr_new_physical(Card *card, unsigned access)
 
     context_create(card->root, RUET_CMD_CREATE_MR, &cmd, sizeof(cmd));
     return card_number(card);
+}
+
+uint32_t mr_new_fast(Card *card, uint32_t pages)
+{
+    struct ruet_cmd_create_mr cmd = {
+        .pages.count = cpu_to_le32(pages),
+        .pd = cpu_to_le32(card->root->pd),
+        .flags = cpu_to_le32(RUET_MR_FAST),
+    };
+
+    context_create(card->root, RUET_CMD_CREATE_MR, &cmd, sizeof(cmd));
+    return card_number(card);
+}
+
+uint32_t mw_new(Context *ctx, unsigned type)
+{
+    struct ruet_cmd_create_mw cmd = { cpu_to_le32(ctx->pd), cpu_to_le32(type) };
+
+    context_create(ctx, RUET_CMD_CREATE_MW, &cmd, sizeof(cmd));
+    return card_number(ctx->card);
+}
+
+uint64_t mr_load64(const Mr *mr, uint64_t offset)
+{
+    uint64_t value;
+
+    mr_read(mr, offset, &value, sizeof(value));
+    return le64_to_cpu(value);
+}
+
+Sge mr_store64(const Mr *mr, uint64_t offset, uint64_t value)
+{
+    cpu_to_le64s(&value);
+    return mr_write(mr, offset, &value, sizeof(value));
 }
 
 Sge mr_sge(const Mr *mr, uint64_t offset, uint32_t length)

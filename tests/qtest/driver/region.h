@@ -8,6 +8,7 @@
 #define ACCESS_ALL                                        \
     (RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE_WRITE | \
      RUET_ACCESS_REMOTE_READ)
+#define ACCESS_ATOMIC (ACCESS_ALL | RUET_ACCESS_REMOTE_ATOMIC)
 
 /*
  * Lists and directories give their pages in descending order, so a transfer
@@ -39,6 +40,8 @@ typedef struct Sge {
  * and so do the guard bytes that share its first and last pages.
  */
 #define MR_OFFSET 100
+/* The first offset in a region that is aligned for atomics. */
+#define MR_ALIGNED 4
 
 typedef struct Mr {
     Pages pages;
@@ -53,7 +56,13 @@ Mr *mr_new_paged(Context *ctx, uint64_t length, unsigned access,
                  enum ruet_pages_layout layout, unsigned page_shift);
 /* Root only.  Returns the key. */
 uint32_t mr_new_physical(Card *card, unsigned access);
+/* Root only: a region for RUET_OP_REGISTER_MR.  Returns the key. */
+uint32_t mr_new_fast(Card *card, uint32_t pages);
+/* Returns the key; the handle is that without its low byte. */
+uint32_t mw_new(Context *ctx, unsigned type);
 
+uint64_t mr_load64(const Mr *mr, uint64_t offset);
+Sge mr_store64(const Mr *mr, uint64_t offset, uint64_t value);
 Sge mr_sge(const Mr *mr, uint64_t offset, uint32_t length);
 void mr_read(const Mr *mr, uint64_t offset, void *buf, size_t len);
 /* Returns the SGE of the bytes written. */

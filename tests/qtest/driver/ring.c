@@ -98,6 +98,8 @@ bool cq_poll(Ring *cq, struct ruet_cqe *cqe)
     be32_to_cpus(&cqe->imm);
     le32_to_cpus(&cqe->rss_hash);
     le32_to_cpus(&cqe->flow_tag);
+    le64_to_cpus(&cqe->timestamp);
+    le32_to_cpus(&cqe->srq);
     le16_to_cpus(&cqe->flags);
     le16_to_cpus(&cqe->vlan_tci);
     return true;

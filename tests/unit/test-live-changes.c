@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queues that change under traffic: SQD, and CQ resizing and moderation */
+#include "qemu/osdep.h"
+#include "driver/peer.h"
+#include "driver/shared.h"
+#include "fake/machine.h"
+
+static void test_drain(Card *card)
+{
+    Peer *peer = peer_new(card, RUET_QPT_RC);
+    Qp *qp = peer->qp;
+
+    qp_send(qp, .id = 1);
+    expect_packet(peer, SEND_ONLY, 0);
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, RUET_QP_NOTIFY_DRAINED));
+    qp_send(qp, .id = 2);
+    g_assert_true(qp_query(qp).draining);
+    expect_status(qp_modify(qp, RUET_QPS_SQD, RUET_QP_TIMEOUT), RUET_ERR_STATE);
+
+    /* What was begun is retried, and the QP still receives. */
+    peer_answer(peer, 0, NAK_SEQUENCE);
+    expect_packet(peer, SEND_ONLY, 0);
+    qp_recv(qp, 7);
+    peer_send(peer, SEND_ONLY);
+    expect_recv(qp, 7, SUCCESS);
+    g_assert_true(eq_idle(card->events));
+
+    peer_answer(peer, 0, SYNDROME_ACK);
+    expect_send(qp, 1, SUCCESS);
+    expect_qp_event(qp, SQ_DRAINED);
+    g_assert_false(qp_query(qp).draining);
+    qp->attr.timeout = 20;
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, RUET_QP_TIMEOUT));
+    g_assert_cmpuint(qp_query(qp).timeout, ==, 20);
+    expect_silence(peer);
+
+    expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+    expect_packet(peer, SEND_ONLY, 1);
+    g_assert_true(eq_idle(card->events));
+}
+
+/* A QP in ERR makes one completion for each send. */
+static Qp *completion_source(Card *card, Ring *cq)
+{
+    Qp *qp = qp_new(card->root, RUET_QPT_UD, .send_cq = cq);
+
+    qp_raise(qp, RUET_QPS_INIT);
+    expect_ok(qp_modify(qp, RUET_QPS_ERR, 0));
+    return qp;
+}
+
+static void test_resize(Card *card)
+{
+    Ring *cq = cq_new(card->root, 4, NULL);
+    Qp *qp = completion_source(card, cq);
+    uint64_t memory = card_usage(card).host_memory;
+    uint32_t made = 0, seen = 0;
+
+    for (int round = 0; round < 5; round++) {
+        for (int i = 0; i < 3; i++) {
+            qp_send(qp, .id = made++);
+        }
+        expect_status(ring_resize(cq, RUET_KIND_CQ, 2), RUET_ERR_INVALID);
+        expect_ok(ring_resize(cq, RUET_KIND_CQ, 256));
+        for (int i = 0; i < 10; i++) {
+            qp_send(qp, .id = made++);
+        }
+        for (; seen < made; seen++) {
+            if (made - seen == 4) {
+                expect_ok(ring_resize(cq, RUET_KIND_CQ, 4));
+            }
+            expect_send(qp, seen, FLUSH_ERR);
+        }
+        g_assert_true(cq_idle(cq));
+    }
+    g_assert_cmpuint(card_usage(card).host_memory, ==, memory);
+}
+
+static void test_moderation(Card *card)
+{
+    Ring *eq = eq_new(card, 4, 2, 0);
+    Ring *cq = cq_new(card->root, 16, eq);
+    Qp *qp = completion_source(card, cq);
+
+    expect_ok(cq_moderate(cq, 3, 1000));
+    context_doorbell(card->root, RUET_DB_CQ_ARM, cq->handle);
+    for (int i = 0; i < 3; i++) {
+        g_assert_true(eq_idle(eq));
+        qp_send(qp, .id = i);
+    }
+    expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+
+    context_doorbell(card->root, RUET_DB_CQ_ARM, cq->handle);
+    bus_advance(card->bus, 5 * MS);
+    qp_send(qp, .id = 3);
+    bus_advance(card->bus, MS - 1);
+    g_assert_true(eq_idle(eq));
+    bus_advance(card->bus, 1);
+    expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+}
+
+static void test_timestamps(Card *card)
+{
+    Ring *cq = ring_new(card->root, 4, sizeof(struct ruet_cqe), RUET_DB_CQ_ARM);
+    struct ruet_cmd_create_cq cmd = {
+        .ring = ring_desc(cq),
+        .flags = cpu_to_le32(RUET_CQ_TIMESTAMPS),
+    };
+    uint64_t now;
+    Qp *qp;
+
+    cq->handle =
+        context_create(card->root, RUET_CMD_CREATE_CQ, &cmd, sizeof(cmd));
+    qp = completion_source(card, cq);
+    bus_advance(card->bus, 5000 * MS);
+    now = fake_now(card->bus);
+    qp_send(qp, .id = 1);
+    g_assert_cmpuint(expect_send(qp, 1, FLUSH_ERR).timestamp, ==, now);
+    g_assert_cmpuint(bus_read_register(card->bus, RUET_REG_CLOCK_HI), ==,
+                     now >> 32);
+    g_assert_cmpuint(bus_read_register(card->bus, RUET_REG_CLOCK_LO), ==,
+                     (uint32_t)now);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    card_test("/live/drain", test_drain);
+    card_test("/live/cq-resize", test_resize);
+    card_test("/live/cq-moderation", test_moderation);
+    card_test("/live/cq-timestamps", test_timestamps);
+    return g_test_run();
+}
