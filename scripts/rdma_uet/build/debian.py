@@ -2,6 +2,7 @@
 """Downloads from Debian 13 through a private apt state, leaving the host's own untouched."""
 
 import platform
+from collections.abc import Sequence
 from pathlib import Path
 
 from rdma_uet.build import cache, host, tools
@@ -29,7 +30,9 @@ def _mirror() -> str:
     raise Error("the host's apt sources name no Debian mirror")
 
 
-def _apt_get(title: str, arguments: list[str], folder: Path) -> None:
+def _apt_get(
+    title: str, arguments: list[str], folder: Path, status: Path = Path("/dev/null")
+) -> None:
     with cache.lock("apt"):
         state = cache.work_tree("apt", SUITE)
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
@@ -39,7 +42,7 @@ def _apt_get(title: str, arguments: list[str], folder: Path) -> None:
             "Dir::Etc::SourceParts": "/dev/null",
             "Dir::Etc::PreferencesParts": "/dev/null",
             "Dir::State::Lists": state / "lists",
-            "Dir::State::Status": "/dev/null",
+            "Dir::State::Status": status,
             "Dir::Cache": state,
             "Acquire::Languages": "none",
             "Acquire::Retries": "3",
@@ -54,8 +57,25 @@ def unpack_packages(folder: Path, *packages: str) -> None:
     """Put the files of architecture-independent binary packages in a folder."""
     folder.mkdir(exist_ok=True)
     _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder)
-    for archive in folder.glob("*.deb"):
-        tools.output(["dpkg-deb", "--extract", archive, folder])
+    _extract(folder, folder)
+
+
+def unpack_additions(system: Path, destination: Path, packages: Sequence[str]) -> None:
+    """Put in a folder the files of packages, and of what they need that the system lacks."""
+    archives = destination / "archives"
+    (archives / "partial").mkdir(parents=True)
+    install = ["install", "--download-only", "--yes", "--no-install-recommends"]
+    install += [f"-oDir::Cache::Archives={archives}", "-oDebug::NoLocking=true", *packages]
+    _apt_get(
+        f"Downloading {', '.join(packages)}", install, archives, system / "var/lib/dpkg/status"
+    )
+    _extract(archives, destination)
+    cache.remove(archives)
+
+
+def _extract(archives: Path, destination: Path) -> None:
+    for archive in archives.glob("*.deb"):
+        tools.output(["dpkg-deb", "--extract", archive, destination])
         archive.unlink()
 
 

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The files that a VM boots from: Debian's kernel and disk, and a layer with all that is ours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, module, rootfs, tools, userland
+from rdma_uet.build import cache, debian, module, rootfs, tools, userland
 from rdma_uet.build.initrd import initrd
 from rdma_uet.build.sources import Snapshot
 
@@ -17,12 +18,27 @@ class Guest:
     initrd: Path
     root: Path
     layer: Path
+    additions: Path | None
 
 
-def guest() -> Guest:
-    """The guest, with the checkout's driver, provider and programs."""
+def guest(packages: Sequence[str] = ()) -> Guest:
+    """The guest, with the checkout's driver, provider and programs, and any extra packages."""
     system = rootfs.rootfs()
-    return Guest(system.kernel, initrd(system), rootfs.image(), _layer(system))
+    additions = _additions(system, sorted(set(packages))) if packages else None
+    return Guest(system.kernel, initrd(system), rootfs.image(), _layer(system), additions)
+
+
+def _additions(system: rootfs.Rootfs, packages: list[str]) -> Path:
+    """Packages are unpacked and not configured, since that needs no root and no boot."""
+
+    def make(folder: Path) -> None:
+        root = folder / "root"
+        debian.unpack_additions(system.path, root, packages)
+        tools.output(["chmod", "--recursive", "a+rX", root])
+        rootfs.make_image("Packing the extra packages", root, folder / "additions.erofs")
+        cache.remove(root)
+
+    return cache.result("additions", (system, packages), make) / "additions.erofs"
 
 
 def _layer(system: rootfs.Rootfs) -> Path:

@@ -4,6 +4,7 @@
 import argparse
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ MAX_PORTS = 2
 MAX_CPUS = 64
 MIN_MEMORY = 256
 MAX_SOCKET_BUFFER = 1 << 30
+# Debian's rule for names, less the trailing - that means removal to apt.
+_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Config:
     socket_buffer: int = 4 << 20
     device_opts: str = ""
     qemu_args: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
     share: Path | None = None
     pcap: Path | None = None
     logs: Path | None = None
@@ -48,6 +52,9 @@ class Config:
         _check_choice("--wire", self.wire, WIRES)
         for kind in self.nics:
             _check_choice("--nic", kind, NIC_KINDS)
+        for package in self.packages:
+            if not _PACKAGE.fullmatch(package):
+                raise UsageError(f"--packages: {package!r} is not a package's name")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
         if self.device_opts and "rdma-uet" not in self.nics:
@@ -101,6 +108,12 @@ def parser() -> Parser:
     add("--ports", type=int, metavar="N", help="cabled ports on each node: 1 (default) or 2")
     add("--cpus", type=int, metavar="N", help="CPUs of each node (default 1)")
     add("--memory", type=int, metavar="MIB", help="memory of each node (default 1024)")
+    add(
+        "--packages",
+        type=lambda text: tuple(text.split(",")),
+        metavar="NAME,...",
+        help="more Debian packages for the guest",
+    )
     add("--share", type=_folder, metavar="DIR", help="mount as /mnt/share, the working directory")
     add("--pcap", type=_folder, metavar="DIR", help="capture each node's frames in nodeR.pcap")
     add("--logs", type=_folder, metavar="DIR", help="keep each node's kernel log in nodeR.log")

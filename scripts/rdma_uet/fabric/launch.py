@@ -26,7 +26,7 @@ def show(rank: int, stream: str, line: bytes) -> None:
 
 def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
-    return accel.choose(config.accel, qemu.binary(), guest())
+    return accel.choose(config.accel, qemu.binary(), guest(config.packages))
 
 
 def run(config: Config, command: Sequence[str], sink: Sink = show) -> list[int]:

@@ -75,7 +75,10 @@ def _escape(path: Path) -> str:
 
 def _storage(guest: Guest, share: Path | None) -> list[str]:
     arguments = []
-    for name, image in (("root", guest.root), ("layer", guest.layer)):
+    disks = {"root": guest.root, "layer": guest.layer}
+    if guest.additions:
+        disks["additions"] = guest.additions
+    for name, image in disks.items():
         drive = f"if=none,id={name},format=raw,readonly=on,file.filename={_escape(image)}"
         arguments += ["-drive", drive, "-device", f"virtio-blk-pci,drive={name}"]
     if share:

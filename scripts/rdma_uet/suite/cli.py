@@ -3,7 +3,11 @@
 
 from rdma_uet.program import Parser, UsageError
 from rdma_uet.suite import compiled, lint, scenarios, unittests
-from rdma_uet.suite.report import Report
+from rdma_uet.suite.report import Report, Step
+
+
+def _is_named(step: Step, names: list[str]) -> bool:
+    return any(f"{name}/".startswith(f"{step.name}/") for name in names)
 
 
 def main(arguments: list[str]) -> int:
@@ -15,6 +19,7 @@ def main(arguments: list[str]) -> int:
         metavar="NAME",
         help="a group, step or case, as in lint, unit/test-cq or guest/environment (default: all)",
     )
+    parser.add_argument("--full", action="store_true", help="also run the long scenarios")
     parser.add_argument("--list", action="store_true", help="only name the steps")
     options = parser.parse_args(arguments)
     report = Report(options.names)
@@ -29,6 +34,8 @@ def main(arguments: list[str]) -> int:
         if not any(Report([name]).wants(step.name) for step in steps):
             raise UsageError(f"no step matches {name!r}; --list names them")
     steps = [step for step in steps if report.wants(step.name)]
+    if not options.full:
+        steps = [s for s in steps if not scenarios.is_long(s.name) or _is_named(s, options.names)]
     if options.list:
         print("\n".join(step.name for step in steps))
         return 0

@@ -39,6 +39,11 @@ def steps() -> list[Step]:
     return found
 
 
+def is_long(step: str) -> bool:
+    """Whether this is a run labelled `full` or `full-NAME`, which is left out by default."""
+    return bool(re.fullmatch(r"guest/[^/]+/full(-.+)?", step))
+
+
 class Cases:
     """Merges the nodes' reports. A case passes if it does on every node that reports it."""
 
@@ -81,6 +86,7 @@ def _run(step: str, path: Path, options: str, report: Report) -> None:
     cases = Cases(step, fabric.nodes, report)
     chosen = "\n".join(report.chosen_within(step))
     command = ["env", f"SCENARIO_CASES={chosen}", "PYTHONPATH=/mnt/share/lib"]
+    command += [f"SCENARIO_FULL={'1' if is_long(step) else ''}"]
     command += [_INTERPRETERS[path.suffix], path.name]
     with tempfile.TemporaryDirectory() as scratch:
         Snapshot.of(_FOLDER).mirror(Path(scratch))
