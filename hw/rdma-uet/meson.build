@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Read by QEMU's build.  The host tests build core/ and roce/ without it.
+# Read by QEMU's build.  The host tests build the three folders without it.
 rdma_uet_core_files = []
 subdir('core')
 subdir('roce')
+subdir('uet')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
               if_true: [files('nic.c', 'pci.c'), rdma_uet_core_files, zlib])

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The rdma-uet PCI device: an RDMA NIC with RoCEv2, RSS and flow steering.
+ * The rdma-uet PCI device: an RDMA NIC with RoCEv2, Ultra Ethernet and RSS.
  *
  *   -netdev dgram,id=wire,... -device rdma-uet,netdev=wire
  *
@@ -8,6 +8,7 @@
  * gives it DMA, interrupts and time.  Everything runs under the BQL.
  */
 #include "qemu/osdep.h"
+#include "qemu/guest-random.h"
 #include "qemu/host-utils.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
@@ -19,6 +20,7 @@
 #include "migration/vmstate.h"
 #include "net/eth.h"
 #include "system/runstate.h"
+#include "roce/packet.h"
 #include "pci.h"
 
 #define MAX_ACK_TIMEOUT_FLOOR_MS 60000
@@ -192,6 +194,35 @@ static bool check_port(RdmaUetState *s, unsigned index, Error **errp)
     return false;
 }
 
+/* The card would take these from the guest's own network stack. */
+static bool is_host_protocol(uint8_t protocol)
+{
+    static const uint8_t taken[] = {
+        IPPROTO_HOPOPTS, IPPROTO_ICMP,     IPPROTO_TCP,    IPPROTO_UDP,
+        IPPROTO_ROUTING, IPPROTO_FRAGMENT, IPPROTO_ICMPV6, IPPROTO_DSTOPTS,
+    };
+
+    return memchr(taken, protocol, sizeof(taken));
+}
+
+static bool check_uet(const RuetUetConfig *uet, Error **errp)
+{
+    if (!is_power_of_2(uet->payload_size) ||
+        uet->payload_size < RUET_MIN_UET_PAYLOAD ||
+        uet->payload_size > RUET_MAX_UET_PAYLOAD) {
+        error_setg(errp, "uet-payload-size must be 1024, 2048, 4096 or 8192");
+    } else if (!uet->udp_port || uet->udp_port == ROCE_UDP_PORT) {
+        error_setg(errp, "uet-udp-port must be neither 0 nor RoCE's %d",
+                   ROCE_UDP_PORT);
+    } else if (is_host_protocol(uet->ip_protocol)) {
+        error_setg(errp, "uet-ip-protocol must not be that of ICMP, TCP, UDP "
+                         "or an IPv6 extension header");
+    } else {
+        return true;
+    }
+    return false;
+}
+
 static bool check_properties(RdmaUetState *s, Error **errp)
 {
     const RuetConfig *config = &s->config;
@@ -207,7 +238,8 @@ static bool check_properties(RdmaUetState *s, Error **errp)
                        RUET_MAX_SEND_WINDOW, errp) &&
            check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
                        MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
-           check_port(s, 0, errp) && check_port(s, 1, errp);
+           check_uet(&config->uet, errp) && check_port(s, 0, errp) &&
+           check_port(s, 1, errp);
 }
 
 static void rdma_uet_init_bars(RdmaUetState *s)
@@ -255,6 +287,8 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     for (unsigned port = 1; port <= s->config.ports; port++) {
         rdma_uet_nic_init(s, port);
     }
+    qemu_guest_getrandom_nofail(&s->config.uet.seed,
+                                sizeof(s->config.uet.seed));
     s->core = ruet_core_new(&s->config, &rdma_uet_ops, s);
     s->bh =
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
@@ -309,6 +343,13 @@ static const Property rdma_uet_properties[] = {
                        RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
     DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
                      RUET_DEFAULT_MAX_HOST_MEMORY),
+    DEFINE_PROP_UINT16("uet-udp-port", RdmaUetState, config.uet.udp_port,
+                       RUET_DEFAULT_UET_UDP_PORT),
+    DEFINE_PROP_UINT8("uet-ip-protocol", RdmaUetState, config.uet.ip_protocol,
+                      RUET_DEFAULT_UET_PROTOCOL),
+    DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState,
+                       config.uet.payload_size, RUET_DEFAULT_UET_PAYLOAD),
+    DEFINE_PROP_BOOL("uet-crc", RdmaUetState, config.uet.crc, true),
 };
 
 static void rdma_uet_class_init(ObjectClass *klass, void *data)
@@ -325,7 +366,7 @@ static void rdma_uet_class_init(ObjectClass *klass, void *data)
     pc->revision = RUET_PCI_REVISION;
     pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
     rc->phases.hold = rdma_uet_reset_hold;
-    dc->desc = "RDMA NIC with RoCEv2, RSS and flow steering";
+    dc->desc = "RDMA NIC with RoCEv2, Ultra Ethernet and RSS";
     dc->vmsd = &rdma_uet_vmstate;
     device_class_set_props(dc, rdma_uet_properties);
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);

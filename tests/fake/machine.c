@@ -150,6 +150,12 @@ Bus *bus_new(const BusConfig *config)
         .send_window = config->send_window,
         .ack_timeout_floor_ms = config->ack_timeout_floor_ms,
         .max_host_memory = config->max_host_memory,
+        .uet = {
+            .payload_size = config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
+            .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
+            .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
+            .crc = !config->uet_no_crc,
+        },
     };
     Bus *bus = g_new0(Bus, 1);
 

@@ -14,6 +14,7 @@
 #include "srq.h"
 #include "stats.h"
 #include "wq.h"
+#include "../uet/uet.h"
 #include "../trace.h"
 
 typedef struct RuetCommandInfo {
@@ -81,6 +82,18 @@ static const RuetCommandInfo commands[] = {
     ANY(CREATE_FLOW, ruet_create_flow, IN(create_flow)),
     ANY(CREATE_COUNTERS, ruet_create_counters, 0),
     ANY(QUERY_COUNTERS, ruet_query_counters, IN(object)),
+
+    ROOT(CREATE_JOB, uet_create_job, IN(create_job)),
+    ROOT(SET_JOB_ADDRESS, uet_set_job_address, IN(job_address)),
+    ROOT(CLEAR_JOB_ADDRESS, uet_clear_job_address, IN(job_address)),
+    ROOT(QUERY_JOB_ADDRESS, uet_query_job_address, IN(job_address)),
+    ANY(CREATE_JOB_KEY, uet_create_job_key, IN(create_job_key)),
+    ANY(CREATE_UET_AH, uet_create_ah, IN(create_uet_ah)),
+    ANY(CREATE_RU_QP, uet_create_qp, IN(create_ru_qp)),
+    ANY(CREATE_UET_MR, uet_create_mr, IN(create_uet_mr)),
+    ANY(ATTACH_MR, uet_attach_mr, IN(attach_mr)),
+    ANY(DETACH_MR, uet_detach_mr, IN(attach_mr)),
+    ANY(QUERY_UET, uet_query, 0),
 };
 
 static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,

@@ -24,6 +24,13 @@
 #define RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS 250
 #define RUET_DEFAULT_MAX_HOST_MEMORY      (256 * MiB)
 
+#define RUET_MIN_UET_PAYLOAD      1024
+#define RUET_MAX_UET_PAYLOAD      8192
+#define RUET_DEFAULT_UET_PAYLOAD  4096
+#define RUET_DEFAULT_UET_UDP_PORT 4793
+/* None is assigned: this one is for experiments (RFC 3692). */
+#define RUET_DEFAULT_UET_PROTOCOL 253
+
 typedef struct RuetCore RuetCore;
 
 /* Ports are numbered from 1, and times are in nanoseconds. */
@@ -44,14 +51,23 @@ typedef struct RuetOps {
     void (*defer)(void *opaque);
 } RuetOps;
 
+typedef struct RuetUetConfig {
+    uint32_t payload_size; /* a power of two */
+    uint32_t seed;         /* for PDC ids, PSNs and entropy */
+    uint16_t udp_port;
+    uint8_t ip_protocol;
+    bool crc;
+} RuetUetConfig;
+
 typedef struct RuetConfig {
     uint8_t ports;
     uint8_t mac[RUET_MAX_PORTS][6];
     uint32_t max_contexts; /* and so doorbell pages; includes the root */
-    uint32_t send_window;  /* unacknowledged RC packets on a port */
+    uint32_t send_window;  /* RC packets a port has out; UET's to one peer */
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
     uint8_t *device_memory; /* RUET_DEVICE_MEMORY_SIZE bytes, or NULL */
+    RuetUetConfig uet;
 } RuetConfig;
 
 /* The links start up. */

@@ -9,6 +9,7 @@
 #include "memory.h"
 #include "multicast.h"
 #include "qp.h"
+#include "../uet/uet.h"
 #include "../trace.h"
 
 void ruet_guest_error(RuetCore *core, const char *fmt, ...)
@@ -48,6 +49,7 @@ RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
     for (unsigned i = 0; i < config->ports; i++) {
         ruet_port_init(core, i + 1);
     }
+    uet_init(core);
     return core;
 }
 
@@ -57,6 +59,7 @@ void ruet_core_reset(RuetCore *core)
     core->state = RUET_DEVICE_RESET;
     core->commands = (RuetCommandQueue){ 0 };
     ruet_objects_reset(core);
+    uet_reset(core);
     if (core->config.device_memory) {
         memset(core->config.device_memory, 0, RUET_DEVICE_MEMORY_SIZE);
     }
@@ -68,6 +71,7 @@ void ruet_core_reset(RuetCore *core)
 void ruet_core_free(RuetCore *core)
 {
     ruet_core_reset(core);
+    uet_finalize(core);
     ruet_objects_finalize(core);
     g_hash_table_destroy(core->groups);
     ruet_timers_finalize(&core->timers);

@@ -27,6 +27,7 @@ struct RuetCore {
     RuetEvents events;
     RuetTimers timers;
     RuetPort ports[RUET_MAX_PORTS];
+    UetCard *uet;
     GHashTable *groups; /* of RuetGroup, by GID */
 
     RuetQpList runnable;

@@ -4,6 +4,7 @@
 #include "device.h"
 #include "memory.h"
 #include "qp.h"
+#include "../uet/uet.h"
 
 RuetStatus ruet_create_pd(RuetContext *ctx, const void *in, void *out)
 {
@@ -170,8 +171,12 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
 
 void ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp)
 {
+    int tags = 1 << RUET_KEY_TAG_BITS;
+
     ruet_object_publish(&mr->obj, resp);
-    mr->key = ruet_key_new(&mr->obj);
+    do {
+        mr->key = ruet_key_new(&mr->obj);
+    } while (--tags && uet_key_taken(mr->pd, mr->key));
     resp->number = cpu_to_le32(mr->key);
 }
 

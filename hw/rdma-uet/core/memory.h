@@ -37,6 +37,15 @@ struct RuetMr {
     bool valid;      /* false only for a fast region that is not registered */
     bool restricted; /* out of the reach of RoCE peers and windows */
     bool fixed;      /* refuses MODIFY_MR */
+    struct {
+        uint64_t key; /* a second one, or 0 */
+        bool chosen;
+        uint32_t derived;
+        RuetMr *same_key; /* in another job */
+        UetJobKey *job_key;
+        UetQp *qp;
+        QLIST_ENTRY(RuetMr) attached;
+    } uet;
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "qp.h"
 #include "stats.h"
 #include "../roce/roce.h"
+#include "../uet/uet.h"
 #include "../trace.h"
 
 #define SPEED_MBPS  40000
@@ -124,7 +125,7 @@ static void deliver(RuetPort *port, const RuetFrame *frame)
 {
     ruet_count(port, NULL, RUET_STAT_RX_PACKETS, 1);
     ruet_count(port, NULL, RUET_STAT_RX_BYTES, frame->length);
-    if (!roce_receive(port, frame)) {
+    if (!roce_receive(port, frame) && !uet_receive(port, frame)) {
         ruet_flow_steer(port, frame);
     }
 }

@@ -200,7 +200,9 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
     }
 
     state = mask & RUET_QP_STATE ? cmd->attr.state : qp->state;
-    status = check_transition(qp, state, mask);
+    status = qp->transport->transition ?
+                 qp->transport->transition(qp, state, mask) :
+                 check_transition(qp, state, mask);
     if (!status) {
         status = set_attributes(qp, &cmd->attr, mask);
     }

@@ -59,7 +59,8 @@ static void qp_reset(RuetQp *qp)
     qp->last_wqe_reported = false;
     qp->stale_sends = 0;
     memset(&qp->attr, 0, sizeof(qp->attr));
-    if (qp->type != RUET_QPT_GSI && qp->obj.kind != RUET_KIND_WQ) {
+    if (qp->type != RUET_QPT_GSI && qp->type != RUET_QPT_RU &&
+        qp->obj.kind != RUET_KIND_WQ) {
         qp->port = NULL;
     }
 }

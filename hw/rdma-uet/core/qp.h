@@ -33,6 +33,10 @@ typedef struct RuetTransport {
      * tx_frame.  False means that there is nothing to do until the next wake.
      */
     bool (*step)(RuetQp *qp);
+    /* In place of the flushing of both rings in ERR; like a step. */
+    bool (*flush)(RuetQp *qp);
+    /* In place of @rules: whether a MODIFY_QP may lead to state @to. */
+    RuetStatus (*transition)(RuetQp *qp, unsigned to, uint32_t mask);
     /* The last check of a MODIFY_QP that sets the port; commits on success. */
     RuetStatus (*bind_port)(RuetQp *qp, RuetPort *port);
     /* The attributes in @mask have been set. */
@@ -62,7 +66,7 @@ struct RuetQp {
     uint32_t xrc_srq;
     uint32_t groups; /* how many it has joined */
     RuetStatSet *stat_set;
-    RuetPort *port; /* NULL in RESET, but for GSI QPs and WQs */
+    RuetPort *port; /* NULL in RESET, but for GSI and RU QPs and WQs */
 
     struct ruet_qp_attr attr; /* as the driver gave them */
     RuetPath path;

@@ -46,6 +46,9 @@ static bool step(RuetQp *qp)
         if (transport->halt) {
             transport->halt(qp);
         }
+        if (transport->flush) {
+            return transport->flush(qp);
+        }
         return ruet_recv_flush(qp) || ruet_send_flush(qp);
     }
     if (qp->stale_sends) {

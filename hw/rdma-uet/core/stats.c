@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "device.h"
 #include "stats.h"
+#include "../uet/uet.h"
 #include "../trace.h"
 
 #define STAT_NAME(id, name) #name,
@@ -24,9 +25,18 @@ uint64_t ruet_core_port_stat(const RuetCore *core, unsigned port,
 static RuetStatus read_stats(RuetContext *ctx, unsigned scope, uint32_t which,
                              uint64_t *values)
 {
+    const uint64_t *job;
     RuetStatSet *set;
     RuetPort *port;
 
+    if (scope == RUET_STATS_JOB) {
+        job = uet_job_stats(ctx, which);
+        if (!job) {
+            return RUET_ERR_HANDLE;
+        }
+        memcpy(values, job, RUET_STAT_COUNT * sizeof(*job));
+        return RUET_OK;
+    }
     if (scope == RUET_STATS_SET) {
         set = ruet_object_lookup(ctx, which, RUET_KIND_STAT_SET);
         if (!set) {
@@ -59,7 +69,7 @@ RuetStatus ruet_query_stats(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     RuetStatus status;
 
-    if (cmd->reserved || cmd->scope > RUET_STATS_SET) {
+    if (cmd->reserved || cmd->scope > RUET_STATS_JOB) {
         return ruet_refuse_reserved(core, "QUERY_STATS");
     }
     if (count > RUET_MAX_STATS) {

@@ -23,6 +23,9 @@ typedef struct RuetSend RuetSend;
 typedef struct RuetSrq RuetSrq;
 typedef struct RuetStatSet RuetStatSet;
 typedef struct RuetWqRange RuetWqRange;
+typedef struct UetCard UetCard;
+typedef struct UetJobKey UetJobKey;
+typedef struct UetQp UetQp;
 typedef struct RuetXrcd RuetXrcd;
 
 typedef QTAILQ_HEAD(RuetQpList, RuetQp) RuetQpList;

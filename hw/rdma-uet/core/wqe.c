@@ -215,8 +215,8 @@ bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
     return ruet_sg_copy(qp, &send->sg, offset, buf, len, RUET_FROM_GUEST);
 }
 
-static void complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
-                     bool solicited)
+void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
+                      bool solicited)
 {
     cqe->queue = cpu_to_le32(qp->obj.handle);
     if (cqe->status && cqe->status != RUET_WC_FLUSH_ERR && qp->port) {
@@ -239,7 +239,7 @@ void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
 
     qp->sq.index++;
     if (signaled || status) {
-        complete(qp, qp->send_cq, &cqe, false);
+        ruet_qp_complete(qp, qp->send_cq, &cqe, false);
     }
     if (status && status != RUET_WC_FLUSH_ERR && qp->state != RUET_QPS_ERR) {
         ruet_qp_set_state(qp, qp->transport->send_error_state);
@@ -348,7 +348,7 @@ void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited)
     RuetCq *cq = release_recv(qp, cqe);
 
     if (cq) {
-        complete(qp, cq, cqe, solicited);
+        ruet_qp_complete(qp, cq, cqe, solicited);
     }
 }
 

@@ -90,6 +90,9 @@ bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send);
 /* Copies part of a request's message. */
 bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
                     void *buf, size_t len);
+/* Reports a completion, and leaves the rings alone. */
+void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
+                      bool solicited);
 /* Finishes the oldest send.  A failure ends the QP's sending. */
 void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
                         uint32_t length, bool signaled, RuetWcStatus status);

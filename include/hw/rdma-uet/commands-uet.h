@@ -89,7 +89,10 @@ enum ruet_ru_flags {
  *
  * MODIFY_QP takes the state alone: any to ERR or RESET, and RESET or RTS to
  * RTS.  INIT and RTR are RUET_ERR_UNSUPPORTED.  A failed request does not
- * change the state.  A write with an immediate uses up a receive.
+ * change the state.  A write with an immediate uses up a receive.  The wire
+ * tells neither an immediate's width nor whether an event is solicited: each
+ * arrives as 64 bits, a 32-bit one in the first four bytes, and each receive
+ * counts as solicited.  A job key is busy while a request uses it.
  */
 struct ruet_cmd_create_ru_qp {
     struct ruet_cmd_create_qp qp;

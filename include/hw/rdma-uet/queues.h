@@ -183,8 +183,9 @@ enum ruet_cqe_flags {
     RUET_CQE_IMM64 = 1 << 11, /* with RUET_CQE_IMM: all of @imm64 is valid */
     RUET_CQE_JOB = 1 << 12,   /* RU: @job_id is valid; in receives, @src_id */
     /*
-     * RU sends complete in any order.  All entries of the send ring before
-     * index @retired are done with, and only those may be used again.
+     * RU sends and receives complete in any order.  All entries of the CQE's
+     * ring before index @retired are done with, and only those may be used
+     * again.  A signaled send waits for the unsignaled ones before it.
      */
     RUET_CQE_RETIRED = 1 << 13,
 };

@@ -46,7 +46,23 @@
     X(RX_DROP_QKEY, rx_drop_qkey)                     \
     X(RX_DROP_STALE_RESPONSE, rx_drop_stale_response) \
     X(RX_DROP_NO_BUFFER, rx_drop_no_buffer)           \
-    X(RX_DROP_SHORT_BUFFER, rx_drop_short_buffer)
+    X(RX_DROP_SHORT_BUFFER, rx_drop_short_buffer)     \
+    X(TX_UET_PACKETS, tx_uet_packets)                 \
+    X(TX_UET_BYTES, tx_uet_bytes)                     \
+    X(RX_UET_PACKETS, rx_uet_packets)                 \
+    X(RX_UET_BYTES, rx_uet_bytes)                     \
+    X(UET_CRC_ERRORS, uet_crc_errors)                 \
+    X(UET_NACKS_SENT, uet_nacks_sent)                 \
+    X(UET_NACKS_RECEIVED, uet_nacks_received)         \
+    X(UET_ECN_ECHOES, uet_ecn_echoes)                 \
+    X(UET_PDCS_OPENED, uet_pdcs_opened)               \
+    X(UET_PDCS_CLOSED, uet_pdcs_closed)               \
+    X(UET_PDC_FAILURES, uet_pdc_failures)             \
+    X(RX_DROP_NO_JOB, rx_drop_no_job)                 \
+    X(RX_DROP_NO_PDC, rx_drop_no_pdc)                 \
+    X(RX_DROP_UET_WINDOW, rx_drop_uet_window)         \
+    X(RX_DROP_UET_LIMIT, rx_drop_uet_limit)           \
+    X(TX_DROP_UET_ANSWER, tx_drop_uet_answer)
 
 #define RUET_STAT_ENUM(id, name) RUET_STAT_##id,
 enum ruet_stat {

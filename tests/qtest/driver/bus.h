@@ -29,6 +29,11 @@ typedef struct BusConfig {
     uint32_t send_window;
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
+    /* Each is the card's default if it is left zero. */
+    uint32_t uet_payload_size;
+    uint16_t uet_udp_port;
+    uint8_t uet_ip_protocol;
+    bool uet_no_crc;
 } BusConfig;
 
 #define BUS_DEFAULTS               \

@@ -25,6 +25,13 @@ struct Bus {
     GByteArray *received[RUET_MAX_PORTS];
 };
 
+static void add_property(GString *line, const char *name, unsigned value)
+{
+    if (value) {
+        g_string_append_printf(line, ",%s=%u", name, value);
+    }
+}
+
 static char *command_line(const BusConfig *config, const int *fds)
 {
     GString *line = g_string_new(NULL);
@@ -42,6 +49,12 @@ static char *command_line(const BusConfig *config, const int *fds)
                            SLOT, config->ports, config->max_contexts,
                            config->send_window, config->ack_timeout_floor_ms,
                            config->max_host_memory);
+    add_property(line, "uet-payload-size", config->uet_payload_size);
+    add_property(line, "uet-udp-port", config->uet_udp_port);
+    add_property(line, "uet-ip-protocol", config->uet_ip_protocol);
+    if (config->uet_no_crc) {
+        g_string_append(line, ",uet-crc=off");
+    }
     for (int i = 0; i < config->ports; i++) {
         const char *suffix = i ? "2" : "";
         uint8_t mac[6];

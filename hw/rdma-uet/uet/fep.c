@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A card's UET state, and its ports as fabric endpoints (FEPs) */
+#include "qemu/osdep.h"
+#include "qemu/xxhash.h"
+#include "../core/frame.h"
+#include "../core/stats.h"
+#include "job.h"
+#include "pdc.h"
+#include "region.h"
+#include "uet.h"
+#include "../trace.h"
+
+/* The clock tells apart the lives of a card whose seed is fixed. */
+uint32_t uet_random(RuetCore *core)
+{
+    return qemu_xxhash6(core->uet->draws++, ruet_now(core),
+                        uet_config(core)->seed,
+                        ldl_be_p(core->config.mac[0] + 2));
+}
+
+static void credit_job(RuetPort *port, uint32_t id, enum ruet_stat stat,
+                       uint64_t n)
+{
+    UetJob *job = uet_job_find(port, id);
+
+    if (job) {
+        job->stats[stat] += n;
+    }
+}
+
+void uet_count(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat stat,
+               uint64_t n)
+{
+    ruet_count(port, qp, stat, n);
+    credit_job(port, job, stat, n);
+}
+
+void uet_drop(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat cause)
+{
+    ruet_drop(port, qp, cause);
+    credit_job(port, job, cause, 1);
+}
+
+void uet_fep_wake(UetPdc *pdc)
+{
+    UetFep *fep = uet_fep(pdc->port);
+
+    if (!QTAILQ_IN_USE(pdc, ready)) {
+        QTAILQ_INSERT_TAIL(&fep->ready, pdc, ready);
+    }
+    ruet_qp_wake(&fep->engine);
+}
+
+void uet_fep_forget(UetPdc *pdc)
+{
+    if (QTAILQ_IN_USE(pdc, ready)) {
+        QTAILQ_REMOVE(&uet_fep(pdc->port)->ready, pdc, ready);
+    }
+}
+
+void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
+                    uint16_t entropy, uint32_t job)
+{
+    UetFep *fep = uet_fep(route->path.port);
+    UetAnswer *answer;
+
+    if (fep->answer_count == UET_MAX_ANSWERS) {
+        uet_drop(route->path.port, NULL, job, RUET_STAT_TX_DROP_UET_ANSWER);
+        return;
+    }
+    answer = &fep->answers[(fep->first_answer + fep->answer_count++) %
+                           UET_MAX_ANSWERS];
+    *answer = (UetAnswer){ *route, *packet, job, entropy };
+    if (packet->length) {
+        memcpy(answer->data, packet->payload, packet->length);
+    }
+    ruet_qp_wake(&fep->engine);
+}
+
+static uint32_t job_of(const UetPacket *packet, const UetPdc *pdc)
+{
+    if (uet_has_request(&packet->pds)) {
+        return packet->ses.job;
+    }
+    return pdc ? pdc->job : UET_NO_JOB;
+}
+
+void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    uint32_t job = job_of(&arrival->packet, pdc);
+    UetPacket nack = {
+        .pds = {
+            .type = UET_NACK,
+            .flags = (pds->flags & UET_PDS_RETX) |
+                     (arrival->marked ? UET_PDS_MARKED : 0),
+            .nack_code = code,
+            .psn = pds->psn,
+            .source = pdc ? pdc->id : 0,
+            .destination = pds->source,
+        },
+    };
+
+    trace_rdma_uet_pds_nack(nack.pds.source, pds->psn, code);
+    uet_count(arrival->back.path.port, NULL, job, RUET_STAT_UET_NACKS_SENT, 1);
+    uet_fep_answer(&arrival->back, &nack, arrival->entropy, job);
+}
+
+void uet_fep_emit(const UetRoute *route, const UetPacket *packet,
+                  uint16_t entropy, RuetQp *qp, uint32_t job)
+{
+    RuetPort *port = route->path.port;
+    RuetCore *core = port->core;
+    const UetPds *pds = &packet->pds;
+
+    core->tx_length = uet_frame_finish(core->tx_frame, uet_config(core), route,
+                                       packet, entropy);
+    trace_rdma_uet_pds_send(pds->source, pds->type, pds->next, pds->flags,
+                            pds->psn, packet->length);
+    uet_count(port, qp, job, RUET_STAT_TX_UET_PACKETS, 1);
+    uet_count(port, qp, job, RUET_STAT_TX_UET_BYTES, core->tx_length);
+    ruet_credit(port, qp, RUET_STAT_TX_PACKETS, 1);
+    ruet_credit(port, qp, RUET_STAT_TX_BYTES, core->tx_length);
+}
+
+static void send_answer(UetFep *fep)
+{
+    const UetAnswer *answer = &fep->answers[fep->first_answer];
+    uint8_t *frame = fep->engine.obj.core->tx_frame;
+
+    fep->first_answer = (fep->first_answer + 1) % UET_MAX_ANSWERS;
+    fep->answer_count--;
+    memcpy(uet_frame_payload(frame, &answer->route, &answer->packet),
+           answer->data, answer->packet.length);
+    uet_fep_emit(&answer->route, &answer->packet, answer->entropy, NULL,
+                 answer->job);
+}
+
+/* Answers go first, since they open windows.  PDCs then take turns. */
+static bool engine_step(RuetQp *engine)
+{
+    UetFep *fep = container_of(engine, UetFep, engine);
+    UetPdc *pdc = QTAILQ_FIRST(&fep->ready);
+
+    if (fep->answer_count) {
+        send_answer(fep);
+        return true;
+    }
+    if (!pdc) {
+        return false;
+    }
+    uet_fep_forget(pdc);
+    if (uet_sender_step(pdc)) {
+        uet_fep_wake(pdc);
+    }
+    return true;
+}
+
+static const RuetTransport engine_transport = {
+    .name = "UET",
+    .step = engine_step,
+};
+
+static void dispatch(RuetPort *port, const UetArrival *arrival)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    UetNack refusal;
+    UetPdc *pdc = uet_pdc_demultiplex(arrival, &refusal);
+    uint32_t job = job_of(&arrival->packet, pdc);
+    bool answer = uet_is_ack(pds) || uet_is_nack(pds);
+
+    trace_rdma_uet_pds_receive(pdc ? pdc->id : 0, pds->type, pds->next,
+                               pds->flags, pds->psn, arrival->packet.length);
+    uet_count(port, NULL, job, RUET_STAT_RX_UET_PACKETS, 1);
+    uet_count(port, NULL, job, RUET_STAT_RX_UET_BYTES, arrival->frame_length);
+
+    if (!pdc) {
+        uet_drop(port, NULL, job,
+                 refusal == UET_NACK_NO_PDC ? RUET_STAT_RX_DROP_UET_LIMIT :
+                                              RUET_STAT_RX_DROP_NO_PDC);
+        if (!answer) {
+            uet_fep_nack(arrival, NULL, refusal);
+        }
+    } else if (uet_is_ack(pds)) {
+        uet_sender_ack(pdc, &arrival->packet);
+    } else if (answer) {
+        uet_sender_nack(pdc, pds);
+    } else {
+        pdc->job = pdc->initiator ? pdc->job : job;
+        uet_receiver_take(pdc, arrival);
+    }
+}
+
+bool uet_receive(RuetPort *port, const RuetFrame *frame)
+{
+    const RuetUetConfig *config = uet_config(port->core);
+    enum ruet_stat cause;
+    UetArrival arrival;
+    RuetGid *gid;
+
+    gid = uet_frame_is_uet(config, frame) ? ruet_gid_match(port, frame) : NULL;
+    if (!gid) {
+        return false;
+    }
+    if (uet_frame_parse(&arrival, config, gid, frame, &cause)) {
+        dispatch(port, &arrival);
+    } else {
+        ruet_drop(port, NULL, cause);
+    }
+    return true;
+}
+
+RuetStatus uet_query(RuetContext *ctx, const void *in, void *out)
+{
+    const RuetUetConfig *config = uet_config(ctx->obj.core);
+    struct ruet_resp_query_uet *resp = out;
+
+    resp->max_job_addresses = cpu_to_le32(UET_MAX_JOB_ADDRESSES);
+    resp->payload_size = cpu_to_le32(config->payload_size);
+    resp->udp_port = cpu_to_le16(config->udp_port);
+    resp->ip_protocol = config->ip_protocol;
+    resp->crc = config->crc;
+    return RUET_OK;
+}
+
+void uet_init(RuetCore *core)
+{
+    UetCard *card = g_new0(UetCard, 1);
+
+    core->uet = card;
+    card->jobs = g_hash_table_new(NULL, NULL);
+    card->qps = g_hash_table_new(g_int64_hash, g_int64_equal);
+    card->regions = uet_region_table_new();
+    uet_pdcs_init(card);
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        card->feps[i].engine = (RuetQp){
+            .obj.core = core,
+            .transport = &engine_transport,
+            .type = RUET_QPT_RU,
+            .state = RUET_QPS_RTS,
+            .port = &core->ports[i],
+        };
+        QTAILQ_INIT(&card->feps[i].ready);
+    }
+}
+
+void uet_reset(RuetCore *core)
+{
+    uet_pdcs_reset(core->uet);
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        core->uet->feps[i].answer_count = 0;
+        ruet_qp_unschedule(&core->uet->feps[i].engine);
+    }
+}
+
+void uet_finalize(RuetCore *core)
+{
+    UetCard *card = core->uet;
+
+    uet_pdcs_finalize(card);
+    g_hash_table_destroy(card->regions);
+    g_hash_table_destroy(card->qps);
+    g_hash_table_destroy(card->jobs);
+    g_free(card);
+}

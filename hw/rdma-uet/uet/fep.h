@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A card's UET state, and its ports as fabric endpoints (FEPs) */
+#ifndef HW_RDMA_UET_UET_FEP_H
+#define HW_RDMA_UET_UET_FEP_H
+
+#include "../core/device.h"
+#include "../core/qp.h"
+#include "encap.h"
+
+#define UET_MAX_ANSWERS 256
+
+typedef struct UetJob UetJob;
+typedef struct UetMessage UetMessage;
+typedef struct UetPdc UetPdc;
+
+typedef QTAILQ_HEAD(UetPdcList, UetPdc) UetPdcList;
+typedef QTAILQ_HEAD(UetMessageList, UetMessage) UetMessageList;
+
+/* An ACK or NACK that waits for the scheduler, and may outlive its PDC. */
+typedef struct UetAnswer {
+    UetRoute route;
+    UetPacket packet;
+    uint32_t job;
+    uint16_t entropy;
+    uint8_t data[16];
+} UetAnswer;
+
+typedef struct UetFep {
+    /* An unpublished QP, whose steps send all of the port's UET packets. */
+    RuetQp engine;
+    UetPdcList ready;
+    UetAnswer answers[UET_MAX_ANSWERS];
+    uint32_t first_answer;
+    uint32_t answer_count;
+} UetFep;
+
+struct UetCard {
+    UetFep feps[RUET_MAX_PORTS];
+    GHashTable *jobs;    /* by JobID */
+    GHashTable *qps;     /* by UetQp.name */
+    GHashTable *regions; /* by second key */
+    uint32_t next_qp_number;
+    uint64_t draws;
+
+    GHashTable *pdcs_by_id;
+    GHashTable *pdcs_by_key;
+    GHashTable *peers;
+    uint32_t initiators;
+    uint32_t targets;
+    uint32_t assemblies;
+    uint16_t next_pdc_id;
+    UetPdcList idle;              /* initiators, the longest idle first */
+    QTAILQ_HEAD(, UetQp) wanting; /* QPs that wait for a PDC */
+    /* The keys of target PDCs that have gone, as a set and by age. */
+    GHashTable *closed;
+    GQueue closed_order;
+};
+
+/* In place of a JobID, for traffic that belongs to none. */
+#define UET_NO_JOB UINT32_MAX
+
+static inline const RuetUetConfig *uet_config(const RuetCore *core)
+{
+    return &core->config.uet;
+}
+
+static inline UetFep *uet_fep(RuetPort *port)
+{
+    return &port->core->uet->feps[port->number - 1];
+}
+
+uint32_t uet_random(RuetCore *core);
+
+/* Count on the port, and for the job with that id and @qp if they exist. */
+void uet_count(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat stat,
+               uint64_t n);
+void uet_drop(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat cause);
+
+/* Has the engine call uet_sender_step() until that has nothing to do. */
+void uet_fep_wake(UetPdc *pdc);
+void uet_fep_forget(UetPdc *pdc);
+/* Queues an ACK or NACK, and copies its payload. */
+void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
+                    uint16_t entropy, uint32_t job);
+void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code);
+/* From a step: finishes the core's tx_frame, whose payload is in place. */
+void uet_fep_emit(const UetRoute *route, const UetPacket *packet,
+                  uint16_t entropy, RuetQp *qp, uint32_t job);
+
+#endif

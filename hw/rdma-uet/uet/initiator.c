@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The initiator's SES: from messages to packets, and back to a status.
+ *
+ * A message that finds no receive bounces, and is sent again under new PSNs.
+ * Until one gets through, only that one tries, at growing intervals.
+ */
+#include "qemu/osdep.h"
+#include "initiator.h"
+#include "request.h"
+
+/* Half of what a target queues, since its ACKs may lag. */
+#define MAX_READS      (UET_WINDOW / 2)
+#define MIN_BACKOFF_NS (100 * SCALE_US)
+#define MAX_BACKOFF_NS (10 * SCALE_MS)
+
+void uet_initiator_init(UetPdc *pdc, UetQp *qp)
+{
+    UetInitiator *in = &pdc->messages;
+
+    in->qp = qp;
+    in->next_id = 1;
+    QTAILQ_INIT(&in->queued);
+    QTAILQ_INIT(&in->open);
+    QTAILQ_INIT(&in->deferred);
+    QLIST_INSERT_HEAD(&qp->pdcs, pdc, messages.siblings);
+}
+
+void uet_initiator_finalize(UetPdc *pdc)
+{
+    QLIST_REMOVE(pdc, messages.siblings);
+    ruet_timer_stop(pdc->port->core, &pdc->messages.retry);
+    pdc->messages.qp = NULL;
+}
+
+void uet_initiator_submit(UetPdc *pdc, UetMessage *message)
+{
+    QTAILQ_INSERT_TAIL(&pdc->messages.queued, message, link);
+    uet_fep_wake(pdc);
+}
+
+/* Both lists are in the order of posting. */
+static void insert_in_order(UetMessageList *list, UetMessage *message)
+{
+    UetMessage *before = QTAILQ_LAST(list);
+
+    if (before && uet_posted_before(message, QTAILQ_FIRST(list))) {
+        before = NULL;
+    }
+    while (before && uet_posted_before(message, before)) {
+        before = QTAILQ_PREV(before, link);
+    }
+    if (before) {
+        QTAILQ_INSERT_AFTER(list, before, message, link);
+    } else {
+        QTAILQ_INSERT_HEAD(list, message, link);
+    }
+}
+
+static bool must_defer(const UetPdc *pdc, const UetMessage *message)
+{
+    return pdc->messages.starved && message != pdc->messages.scout &&
+           (pdc->ordered || uet_request_needs_receive(message));
+}
+
+static UetMessage *start_next(UetPdc *pdc)
+{
+    UetInitiator *in = &pdc->messages;
+    UetMessage *oldest = QTAILQ_FIRST(&in->open);
+    UetMessage *message;
+
+    while ((message = QTAILQ_FIRST(&in->queued)) && must_defer(pdc, message)) {
+        QTAILQ_REMOVE(&in->queued, message, link);
+        insert_in_order(&in->deferred, message);
+    }
+    if (!message || (oldest && oldest->progress.id == in->next_id)) {
+        return NULL;
+    }
+    QTAILQ_REMOVE(&in->queued, message, link);
+    QTAILQ_INSERT_TAIL(&in->open, message, link);
+    message->progress = (UetProgress){
+        .id = in->next_id++,
+        .first_psn = pdc->sender.next,
+    };
+    in->current = message;
+    return message;
+}
+
+static bool has_stopped(const UetMessage *message)
+{
+    return message->progress.status || message->progress.bounced;
+}
+
+void uet_initiator_advance(UetPdc *pdc)
+{
+    uint32_t payload = uet_config(pdc->port->core)->payload_size;
+    UetInitiator *in = &pdc->messages;
+    UetMessage *message = in->current ?: start_next(pdc);
+    UetProgress *progress;
+    bool reading;
+    UetSlot *slot;
+
+    if (!message) {
+        return;
+    }
+    progress = &message->progress;
+    reading = message->send.opcode == RUET_OP_READ && !has_stopped(message);
+    if (reading && in->reads >= MAX_READS) {
+        return;
+    }
+
+    slot = uet_sender_append(pdc, has_stopped(message) ? UET_SLOT_CUT_SHORT :
+                                                         UET_SLOT_REQUEST);
+    slot->message = message;
+    slot->offset = progress->offset;
+    if (!has_stopped(message)) {
+        slot->length = MIN(message->send.length - slot->offset, payload);
+    }
+    progress->offset += slot->length;
+    progress->packets++;
+    if (reading && slot->length) {
+        progress->reads++;
+        in->reads++;
+    }
+    if (has_stopped(message) || progress->offset == message->send.length) {
+        in->current = NULL;
+    }
+}
+
+static void retry_expired(RuetTimer *timer)
+{
+    UetPdc *pdc = container_of(timer, UetPdc, messages.retry);
+    UetInitiator *in = &pdc->messages;
+
+    /* Under ROD an earlier message may be about to bounce. */
+    if (pdc->ordered && !QTAILQ_EMPTY(&in->open)) {
+        ruet_timer_start(pdc->port->core, timer, MAX_BACKOFF_NS, retry_expired);
+        return;
+    }
+    in->scout = QTAILQ_FIRST(&in->deferred);
+    QTAILQ_REMOVE(&in->deferred, in->scout, link);
+    QTAILQ_INSERT_HEAD(&in->queued, in->scout, link);
+    uet_fep_wake(pdc);
+}
+
+static void defer(UetPdc *pdc, UetMessage *message)
+{
+    UetInitiator *in = &pdc->messages;
+
+    in->starved = true;
+    insert_in_order(&in->deferred, message);
+    if (!in->scout && !ruet_timer_pending(&in->retry)) {
+        in->backoff_ns =
+            MIN(MAX(2 * in->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
+        ruet_timer_start(pdc->port->core, &in->retry, in->backoff_ns,
+                         retry_expired);
+    }
+}
+
+static void requeue(UetInitiator *in, UetMessageList *list)
+{
+    UetMessage *message;
+
+    while ((message = QTAILQ_LAST(list))) {
+        QTAILQ_REMOVE(list, message, link);
+        QTAILQ_INSERT_HEAD(&in->queued, message, link);
+    }
+}
+
+static void stop_deferring(UetPdc *pdc)
+{
+    UetInitiator *in = &pdc->messages;
+
+    ruet_timer_stop(pdc->port->core, &in->retry);
+    in->starved = false;
+    in->scout = NULL;
+    in->backoff_ns = 0;
+    requeue(in, &in->deferred);
+}
+
+/* A message is over once no slot points to it, and no data is due. */
+static void settle(UetPdc *pdc, UetMessage *message)
+{
+    UetProgress *progress = &message->progress;
+    UetInitiator *in = &pdc->messages;
+
+    if (progress->packets || message == in->current ||
+        (progress->reads && !has_stopped(message))) {
+        return;
+    }
+    in->reads -= progress->reads;
+    QTAILQ_REMOVE(&in->open, message, link);
+
+    if (progress->bounced && !progress->status) {
+        if (message == in->scout) {
+            in->scout = NULL;
+        }
+        defer(pdc, message);
+        return;
+    }
+    if (message == in->scout) {
+        stop_deferring(pdc);
+    }
+    uet_message_complete(message, progress->status);
+}
+
+static void take_code(UetPdc *pdc, UetMessage *message, const UetSes *ses)
+{
+    UetProgress *progress = &message->progress;
+
+    if (ses->code <= UET_RC_OK || has_stopped(message)) {
+        return;
+    }
+    if (ses->code == UET_RC_BAD_GENERATION) {
+        pdc->messages.generation = ses->generation;
+    }
+    progress->status = uet_request_status(ses->code);
+    if (!progress->status) {
+        progress->bounced = true;
+        uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
+    }
+}
+
+static void take_data(UetPdc *pdc, UetMessage *message, const UetPacket *packet)
+{
+    UetProgress *progress = &message->progress;
+
+    if (has_stopped(message)) {
+        return;
+    }
+    progress->status = uet_request_take_data(message, packet);
+    if (progress->reads) {
+        progress->reads--;
+        pdc->messages.reads--;
+    }
+}
+
+void uet_initiator_answered(UetPdc *pdc, const UetSlot *slot,
+                            const UetPacket *response)
+{
+    UetMessage *message = slot->message;
+    UetProgress *progress = &message->progress;
+
+    if (response) {
+        take_code(pdc, message, &response->ses);
+    }
+    if (response && response->pds.next == UET_NEXT_DATA) {
+        take_data(pdc, message, response);
+    } else if (uet_request_is_atomic(message) && !has_stopped(message)) {
+        progress->status = RUET_WC_BAD_RESP_ERR;
+    }
+    progress->packets--;
+    settle(pdc, message);
+}
+
+void uet_initiator_data(UetPdc *pdc, const UetPacket *packet,
+                        UetResponse *response)
+{
+    UetMessage *message;
+
+    response->code = UET_RC_OK;
+    response->message_id = packet->ses.message_id;
+    response->job = packet->ses.job;
+    response->length = packet->length;
+
+    QTAILQ_FOREACH(message, &pdc->messages.open, link) {
+        if (message->progress.id == packet->ses.read_id &&
+            message->progress.reads) {
+            take_code(pdc, message, &packet->ses);
+            take_data(pdc, message, packet);
+            settle(pdc, message);
+            uet_sender_progress(pdc);
+            return;
+        }
+    }
+    uet_drop(pdc->port, NULL, pdc->job, RUET_STAT_RX_DROP_STALE_RESPONSE);
+}
+
+void uet_initiator_resume(UetPdc *pdc)
+{
+    UetInitiator *in = &pdc->messages;
+
+    if (!in->qp) {
+        return;
+    }
+    if (!QTAILQ_EMPTY(&in->queued) || in->current) {
+        uet_fep_wake(pdc);
+    } else if (QTAILQ_EMPTY(&in->open) && QTAILQ_EMPTY(&in->deferred)) {
+        uet_pdc_rest(pdc);
+    }
+}
+
+static void reclaim_all(UetPdc *pdc)
+{
+    UetInitiator *in = &pdc->messages;
+
+    stop_deferring(pdc);
+    requeue(in, &in->open);
+    in->current = NULL;
+    in->reads = 0;
+}
+
+void uet_initiator_abort(UetPdc *pdc, RuetWcStatus status)
+{
+    UetMessage *message;
+
+    reclaim_all(pdc);
+    while ((message = QTAILQ_FIRST(&pdc->messages.queued))) {
+        QTAILQ_REMOVE(&pdc->messages.queued, message, link);
+        uet_message_complete(message, status);
+    }
+}
+
+void uet_initiator_rewind(UetPdc *pdc, uint32_t psn)
+{
+    UetMessage *message, *next;
+
+    QTAILQ_FOREACH_SAFE(message, &pdc->messages.open, link, next) {
+        UetProgress *progress = &message->progress;
+
+        /* Unlike a difference of PSNs, this holds for a message of any age. */
+        if (progress->first_psn - psn > pdc->sender.next - psn) {
+            QTAILQ_REMOVE(&pdc->messages.open, message, link);
+            uet_message_complete(message,
+                                 progress->status ?: RUET_WC_RETRY_EXC_ERR);
+        }
+    }
+    reclaim_all(pdc);
+}

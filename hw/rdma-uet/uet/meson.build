@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+rdma_uet_core_files += files(
+  'crc.c',
+  'encap.c',
+  'fep.c',
+  'initiator.c',
+  'job.c',
+  'nscc.c',
+  'packet.c',
+  'pdc.c',
+  'peer.c',
+  'qp.c',
+  'receive.c',
+  'receiver.c',
+  'recovery.c',
+  'region.c',
+  'request.c',
+  'send.c',
+  'sender.c',
+  'target.c',
+)

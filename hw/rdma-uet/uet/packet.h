@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* UET headers: packet delivery (PDS) and semantics (SES) */
+#ifndef HW_RDMA_UET_UET_PACKET_H
+#define HW_RDMA_UET_UET_PACKET_H
+
+typedef enum UetType {
+    UET_RUD = 2,
+    UET_ROD = 3,
+    UET_ACK = 7,
+    UET_ACK_CC = 8,
+    UET_ACK_CCX = 9,
+    UET_NACK = 10,
+    UET_CONTROL = 11,
+    UET_NACK_CCX = 12,
+    UET_RUD_CC = 13,
+    UET_ROD_CC = 14,
+} UetType;
+
+enum {
+    UET_PDS_SYN = 0x04, /* requests and control packets */
+    UET_PDS_ACK_NOW = 0x08,
+    UET_PDS_RETX = 0x10,
+    UET_PDS_IS_ROD = 0x20, /* control packets */
+
+    UET_PDS_WANT_CLEAR = 0x02, /* ACKs */
+    UET_PDS_WANT_CLOSE = 0x04,
+    UET_PDS_PROBED = 0x08,
+    UET_PDS_MARKED = 0x20, /* NACKs too */
+};
+
+typedef enum UetNext {
+    UET_NEXT_NONE = 0,
+    UET_NEXT_SMALL = 1,
+    UET_NEXT_MEDIUM = 2,
+    UET_NEXT_STANDARD = 3,
+    UET_NEXT_RESPONSE = 4,
+    UET_NEXT_DATA = 5,
+} UetNext;
+
+typedef enum UetControl {
+    UET_CONTROL_NOOP = 0,
+    UET_CONTROL_ACK_REQUEST = 1,
+    UET_CONTROL_CLEAR = 2,
+    UET_CONTROL_CLEAR_REQUEST = 3,
+    UET_CONTROL_CLOSE = 4,
+    UET_CONTROL_CLOSE_REQUEST = 5,
+    UET_CONTROL_PROBE = 6,
+} UetControl;
+
+typedef enum UetNack {
+    UET_ACCEPTED = 0x00, /* not on the wire */
+    UET_NACK_TRIMMED = 0x01,
+    UET_NACK_TRIMMED_LAST_HOP = 0x02,
+    UET_NACK_TRIMMED_ACK = 0x03,
+    UET_NACK_NO_PDC = 0x04,
+    UET_NACK_NO_BUFFER = 0x07,
+    UET_NACK_NO_MESSAGE = 0x09,
+    UET_NACK_NO_RESOURCE = 0x0a,
+    UET_NACK_OUT_OF_WINDOW = 0x0b,
+    UET_NACK_OUT_OF_ORDER = 0x0d,
+    UET_NACK_INVALID_PDC = 0x0e,
+    UET_NACK_PDC_MISMATCH = 0x0f,
+    UET_NACK_CLOSING = 0x10,
+    UET_NACK_CLOSING_IN_ERROR = 0x11,
+    UET_NACK_NOT_RECEIVED = 0x12,
+    UET_NACK_RESPONSE_LOST = 0x13,
+    UET_NACK_ACK_WITH_DATA = 0x14,
+    UET_NACK_INVALID_SYN = 0x15,
+    UET_NACK_MODE_MISMATCH = 0x16,
+    UET_NACK_NEW_START_PSN = 0x17,
+    UET_NACK_UNEXPECTED = 0x19,
+    UET_NACK_INFERRED_LOSS = 0x1a,
+    UET_NACK_EXPERIMENTAL_FATAL = 0xff,
+} UetNack;
+
+typedef enum UetOpcode {
+    UET_OP_NOOP = 0x00,
+    UET_OP_WRITE = 0x01,
+    UET_OP_READ = 0x02,
+    UET_OP_ATOMIC = 0x03,
+    UET_OP_FETCHING_ATOMIC = 0x04,
+    UET_OP_SEND = 0x05,
+    UET_OP_MESSAGE_ERROR = 0x0f,
+
+    UET_DEFAULT_RESPONSE = 0,
+    UET_RESPONSE = 1,
+    UET_RESPONSE_WITH_DATA = 2,
+    UET_NO_RESPONSE = 3,
+} UetOpcode;
+
+enum {
+    UET_SES_START = 0x01,
+    UET_SES_END = 0x02,
+    UET_SES_HEADER_DATA = 0x04,
+    UET_SES_RELATIVE = 0x08,
+    UET_SES_INITIATOR_ERROR = 0x10,
+};
+
+typedef enum UetCode {
+    UET_RC_NULL = 0x00,
+    UET_RC_OK = 0x01,
+    UET_RC_BAD_GENERATION = 0x02,
+    UET_RC_DISABLED_GENERATION = 0x04,
+    UET_RC_NO_MATCH = 0x05,
+    UET_RC_UNSUPPORTED_OP = 0x06,
+    UET_RC_UNSUPPORTED_SIZE = 0x07,
+    UET_RC_HOST_ERROR = 0x0e,
+    UET_RC_ATOMIC_OP = 0x0f,
+    UET_RC_ATOMIC_TYPE = 0x10,
+    UET_RC_ATOMIC_SIZE = 0x11,
+    UET_RC_ATOMIC_UNALIGNED = 0x12,
+    UET_RC_PERMISSION = 0x17,
+    UET_RC_OP_VIOLATION = 0x18,
+    UET_RC_BAD_INDEX = 0x19,
+    UET_RC_BAD_PID = 0x1a,
+    UET_RC_BAD_JOB = 0x1b,
+    UET_RC_BAD_KEY = 0x1c,
+    UET_RC_BAD_ADDRESS = 0x1d,
+    UET_RC_UNDELIVERABLE = 0x1f,
+    UET_RC_TOO_LONG = 0x22,
+    UET_RC_INITIATOR_ERROR = 0x23,
+} UetCode;
+
+#define UET_ATOMIC_SUM      0x02
+#define UET_ATOMIC_CSWAP    0x0d
+#define UET_ATOMIC_INT64    0x06
+#define UET_ATOMIC_UINT64   0x07
+#define UET_ATOMIC_COHERENT 0x02
+/* Compare, then swap: each value is the last 8 bytes of its 16. */
+#define UET_CSWAP_SIZE    32
+#define UET_CSWAP_COMPARE 8
+#define UET_CSWAP_SWAP    24
+
+#define UET_CC_NSCC   0
+#define UET_SACK_BITS 64
+#define UET_MPR_UNIT  128
+
+typedef struct UetPds {
+    uint8_t type;
+    uint8_t next; /* a UetNext, or in control packets a UetControl */
+    uint8_t flags;
+    uint8_t nack_code;
+    uint32_t psn; /* in ACKs, the cumulative one */
+    /* From @psn to CLEAR_PSN or ACK_PSN; or a probe's opaque value. */
+    int16_t offset;
+    uint16_t source;
+    uint16_t destination; /* with SYN, the distance from Start_PSN instead */
+    uint32_t payload;     /* NACKs and control packets */
+
+    uint8_t cc_type;
+    uint8_t mpr;
+    int16_t sack_offset;
+    uint64_t sack;
+    uint16_t service_time;
+    uint8_t brake;
+    uint32_t received; /* in units of 256 bytes */
+    uint16_t out_of_order;
+} UetPds;
+
+/* Short requests are read as if they were standard ones of one packet. */
+typedef struct UetSes {
+    uint8_t opcode;
+    uint8_t flags;
+    uint8_t list;
+    uint8_t code;
+    uint16_t message_id;
+    uint16_t read_id;
+    uint8_t generation;
+    uint32_t job;
+    uint16_t pid;
+    uint16_t index;
+    uint64_t buffer_offset;
+    uint32_t initiator;
+    uint64_t key;
+    uint64_t header_data;
+    uint16_t payload_length; /* neither is in a message's first request */
+    uint32_t message_offset;
+    uint32_t length; /* request_length or modified_length */
+
+    uint8_t atomic_opcode;
+    uint8_t atomic_type;
+    uint8_t atomic_control;
+} UetSes;
+
+typedef struct UetPacket {
+    UetPds pds;
+    UetSes ses;
+    const uint8_t *payload;
+    size_t length; /* of the payload */
+} UetPacket;
+
+static inline bool uet_is_ack(const UetPds *pds)
+{
+    return pds->type >= UET_ACK && pds->type <= UET_ACK_CCX;
+}
+
+static inline bool uet_is_nack(const UetPds *pds)
+{
+    return pds->type == UET_NACK || pds->type == UET_NACK_CCX;
+}
+
+static inline bool uet_is_rod(const UetPds *pds)
+{
+    return pds->type == UET_CONTROL ?
+               pds->flags & UET_PDS_IS_ROD :
+               pds->type == UET_ROD || pds->type == UET_ROD_CC;
+}
+
+static inline bool uet_has_request(const UetPds *pds)
+{
+    return pds->type != UET_CONTROL && pds->next >= UET_NEXT_SMALL &&
+           pds->next <= UET_NEXT_STANDARD;
+}
+
+/* False if the headers are cut short, or of a kind that the card lacks. */
+bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size);
+
+size_t uet_packet_header_size(const UetPacket *packet);
+/* Writes any headers but the short requests and those with extra CC state. */
+void uet_packet_write_headers(const UetPacket *packet, uint8_t *data);
+
+#endif

@@ -1,0 +1,388 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The table of PDCs, and the life of each */
+#include "qemu/osdep.h"
+#include "crc.h"
+#include "initiator.h"
+#include "target.h"
+#include "../trace.h"
+
+#define MIN_MAX_TIMEOUT_MS 20
+#define MAX_CLOSED         16384
+
+int64_t uet_max_timeout(const RuetCore *core)
+{
+    return (int64_t)MAX(core->config.ack_timeout_floor_ms, MIN_MAX_TIMEOUT_MS) *
+           SCALE_MS;
+}
+
+/* As long as an RC QP with all seven retries waits. */
+int64_t uet_patience(const RuetCore *core)
+{
+    return 8 * uet_max_timeout(core);
+}
+
+/* A target outlasts any initiator that is still trying. */
+static int64_t idle_limit(const UetPdc *pdc)
+{
+    const RuetCore *core = pdc->port->core;
+
+    return pdc->initiator ? uet_patience(core) / 4 : uet_patience(core) * 4;
+}
+
+void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat)
+{
+    UetQp *qp = pdc->messages.qp;
+
+    uet_count(pdc->port, qp ? &qp->qp : NULL, pdc->job, stat, 1);
+}
+
+static guint key_hash(gconstpointer key)
+{
+    return uet_crc32c(key, sizeof(UetKey));
+}
+
+static gboolean key_equal(gconstpointer a, gconstpointer b)
+{
+    return !memcmp(a, b, sizeof(UetKey));
+}
+
+static UetKey route_key(const UetRoute *route)
+{
+    UetKey key = {
+        .vlan = route->path.vlan,
+        .port = route->path.port->number,
+        .encapsulation = route->encapsulation,
+    };
+
+    memcpy(key.local, route->path.local.gid, sizeof(key.local));
+    memcpy(key.remote, route->path.remote.gid, sizeof(key.remote));
+    return key;
+}
+
+static void lifetime_expired(RuetTimer *timer)
+{
+    UetPdc *pdc = container_of(timer, UetPdc, lifetime);
+    RuetCore *core = pdc->port->core;
+    int64_t left = pdc->active_at + idle_limit(pdc) - ruet_now(core);
+
+    if (pdc->initiator && !QTAILQ_IN_USE(pdc, idle)) {
+        return;
+    }
+    if (left > 0) {
+        ruet_timer_start(core, timer, left, lifetime_expired);
+    } else if (pdc->initiator) {
+        uet_pdc_close(pdc);
+    } else {
+        uet_pdc_free(pdc);
+    }
+}
+
+static void start_lifetime(UetPdc *pdc)
+{
+    pdc->active_at = ruet_now(pdc->port->core);
+    if (!ruet_timer_pending(&pdc->lifetime)) {
+        ruet_timer_start(pdc->port->core, &pdc->lifetime, idle_limit(pdc),
+                         lifetime_expired);
+    }
+}
+
+/* Ids go round, so that stale packets rarely meet a new owner. */
+static void begin(UetPdc *pdc, uint32_t start_psn)
+{
+    RuetCore *core = pdc->port->core;
+    UetCard *card = core->uet;
+
+    if (!card->next_pdc_id) {
+        card->next_pdc_id = uet_random(core);
+    }
+    do {
+        pdc->id = card->next_pdc_id++;
+    } while (!pdc->id || g_hash_table_contains(card->pdcs_by_id,
+                                               GUINT_TO_POINTER(pdc->id)));
+    g_hash_table_insert(card->pdcs_by_id, GUINT_TO_POINTER(pdc->id), pdc);
+
+    pdc->start_psn = start_psn;
+    pdc->entropy = uet_random(core);
+    uet_sender_restart(pdc, start_psn);
+    uet_receiver_restart(pdc);
+    trace_rdma_uet_pdc_open(pdc->id, pdc->initiator, pdc->ordered, start_psn);
+    uet_pdc_count(pdc, RUET_STAT_UET_PDCS_OPENED);
+}
+
+static void end(UetPdc *pdc)
+{
+    trace_rdma_uet_pdc_close(pdc->id);
+    uet_pdc_count(pdc, RUET_STAT_UET_PDCS_CLOSED);
+    g_hash_table_remove(pdc->port->core->uet->pdcs_by_id,
+                        GUINT_TO_POINTER(pdc->id));
+}
+
+static UetPdc *pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
+                       bool ordered)
+{
+    RuetCore *core = route->path.port->core;
+    UetPdc *pdc = g_new0(UetPdc, 1);
+
+    pdc->key = *key;
+    pdc->port = route->path.port;
+    pdc->route = *route;
+    pdc->route.path.traffic_class &= ~UET_ECN_MASK;
+    pdc->peer = uet_peer_get(core, key);
+    pdc->job = job;
+    pdc->initiator = key->initiator;
+    pdc->ordered = ordered;
+    g_hash_table_insert(core->uet->pdcs_by_key, &pdc->key, pdc);
+    return pdc;
+}
+
+static void wake_wanting(UetCard *card)
+{
+    UetQp *qp;
+
+    while ((qp = QTAILQ_FIRST(&card->wanting))) {
+        QTAILQ_REMOVE(&card->wanting, qp, wanting);
+        ruet_qp_wake(&qp->qp);
+    }
+}
+
+static void leave_idle(UetPdc *pdc)
+{
+    if (QTAILQ_IN_USE(pdc, idle)) {
+        QTAILQ_REMOVE(&pdc->port->core->uet->idle, pdc, idle);
+    }
+}
+
+UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
+{
+    RuetCore *core = qp->qp.obj.core;
+    UetKey key = route_key(&to->route);
+    UetCard *card = core->uet;
+    UetPdc *pdc;
+
+    memcpy(key.remote_mac, to->route.path.remote.mac, sizeof(key.remote_mac));
+    key.traffic_class = to->route.path.traffic_class;
+    key.initiator = true;
+    key.source = qp->qp.obj.handle;
+    key.destination = to->qpn;
+    key.job = job;
+    pdc = g_hash_table_lookup(card->pdcs_by_key, &key);
+    if (pdc) {
+        leave_idle(pdc);
+        return pdc;
+    }
+
+    if (card->initiators == UET_MAX_PDCS) {
+        if (!QTAILQ_IN_USE(qp, wanting)) {
+            QTAILQ_INSERT_TAIL(&card->wanting, qp, wanting);
+            if (!QTAILQ_EMPTY(&card->idle)) {
+                uet_pdc_close(QTAILQ_FIRST(&card->idle));
+            }
+        }
+        return NULL;
+    }
+    card->initiators++;
+    pdc = pdc_new(&key, &to->route, job, qp->ordered);
+    uet_initiator_init(pdc, qp);
+    begin(pdc, uet_random(core));
+    return pdc;
+}
+
+/*
+ * Start_PSN is part of the key, so an initiator that has restarted gets a new
+ * PDC, and a late SYN packet of a closed one does not run a second time.
+ */
+static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
+{
+    const UetPacket *packet = &arrival->packet;
+    UetCard *card = arrival->back.path.port->core->uet;
+    UetKey key = route_key(&arrival->back);
+    UetPdc *pdc;
+
+    key.source = packet->pds.source;
+    key.destination = packet->pds.psn - packet->pds.destination;
+    pdc = g_hash_table_lookup(card->pdcs_by_key, &key);
+    if (pdc) {
+        return pdc;
+    }
+    if (!key.source || g_hash_table_contains(card->closed, &key)) {
+        *refusal = UET_NACK_INVALID_SYN;
+        return NULL;
+    }
+    if (card->targets == UET_MAX_PDCS) {
+        *refusal = UET_NACK_NO_PDC;
+        return NULL;
+    }
+
+    card->targets++;
+    pdc = pdc_new(&key, &arrival->back,
+                  uet_has_request(&packet->pds) ? packet->ses.job : UET_NO_JOB,
+                  uet_is_rod(&packet->pds));
+    pdc->remote_id = key.source;
+    begin(pdc, key.destination);
+    start_lifetime(pdc);
+    return pdc;
+}
+
+static bool comes_from_peer(const UetPdc *pdc, const UetArrival *arrival)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    UetKey ours = route_key(&pdc->route);
+    UetKey theirs = route_key(&arrival->back);
+
+    /* A NACK may come from a peer that has no PDC. */
+    return key_equal(&ours, &theirs) &&
+           (uet_is_nack(pds) ||
+            (pds->source &&
+             (!pdc->remote_id || pdc->remote_id == pds->source)));
+}
+
+UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    RuetCore *core = arrival->back.path.port->core;
+    UetPdc *pdc;
+
+    *refusal = UET_NACK_INVALID_PDC;
+    if (!uet_is_ack(pds) && !uet_is_nack(pds) && pds->flags & UET_PDS_SYN) {
+        pdc = accept_syn(arrival, refusal);
+    } else {
+        pdc = g_hash_table_lookup(core->uet->pdcs_by_id,
+                                  GUINT_TO_POINTER(pds->destination));
+        if (pdc && !comes_from_peer(pdc, arrival)) {
+            *refusal = UET_NACK_PDC_MISMATCH;
+            return NULL;
+        }
+    }
+    if (pdc && !pdc->initiator) {
+        pdc->active_at = ruet_now(core);
+    }
+    return pdc;
+}
+
+void uet_pdc_rest(UetPdc *pdc)
+{
+    UetCard *card = pdc->port->core->uet;
+
+    if (pdc->close_wanted || !QTAILQ_EMPTY(&card->wanting)) {
+        uet_pdc_close(pdc);
+    } else if (!QTAILQ_IN_USE(pdc, idle)) {
+        QTAILQ_INSERT_TAIL(&card->idle, pdc, idle);
+        start_lifetime(pdc);
+    }
+}
+
+/* From here on, the QP's requests go to a new PDC. */
+static void withdraw(UetPdc *pdc)
+{
+    if (!pdc->closing) {
+        pdc->closing = true;
+        leave_idle(pdc);
+        uet_initiator_finalize(pdc);
+        g_hash_table_remove(pdc->port->core->uet->pdcs_by_key, &pdc->key);
+    }
+}
+
+void uet_pdc_close(UetPdc *pdc)
+{
+    withdraw(pdc);
+    uet_sender_restart(pdc, pdc->sender.sent);
+    uet_sender_append(pdc, UET_SLOT_CLOSE);
+    uet_fep_wake(pdc);
+}
+
+void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status)
+{
+    trace_rdma_uet_pdc_fail(pdc->id, status);
+    if (!pdc->closing) {
+        uet_pdc_count(pdc, RUET_STAT_UET_PDC_FAILURES);
+    }
+    uet_sender_restart(pdc, pdc->sender.sent);
+    if (pdc->initiator) {
+        uet_initiator_abort(pdc, status);
+        uet_pdc_free(pdc);
+    } else {
+        /* It stays, lest the initiator take its requests for not yet run. */
+        pdc->closing = true;
+        uet_target_abort(pdc);
+    }
+}
+
+void uet_pdc_forgotten(UetPdc *pdc, const UetPds *nack)
+{
+    /* A first transmission that met no PDC did not run; nor did later ones. */
+    uint32_t untouched =
+        nack->flags & UET_PDS_RETX ? pdc->sender.sent : nack->psn;
+
+    if (!pdc->initiator || pdc->closing || !pdc->remote_id) {
+        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR);
+        return;
+    }
+    uet_initiator_rewind(pdc, untouched);
+    end(pdc);
+    pdc->remote_id = 0;
+    begin(pdc, uet_random(pdc->port->core));
+    uet_initiator_resume(pdc);
+}
+
+static void remember_closed(UetCard *card, const UetKey *key)
+{
+    UetKey *copy = g_memdup2(key, sizeof(*key));
+
+    if (card->closed_order.length == MAX_CLOSED) {
+        g_hash_table_remove(card->closed,
+                            g_queue_pop_head(&card->closed_order));
+    }
+    g_hash_table_add(card->closed, copy);
+    g_queue_push_tail(&card->closed_order, copy);
+}
+
+void uet_pdc_free(UetPdc *pdc)
+{
+    RuetCore *core = pdc->port->core;
+    UetCard *card = core->uet;
+
+    end(pdc);
+    if (pdc->initiator) {
+        withdraw(pdc);
+        card->initiators--;
+        wake_wanting(card);
+    } else {
+        uet_target_abort(pdc);
+        g_hash_table_remove(card->pdcs_by_key, &pdc->key);
+        remember_closed(card, &pdc->key);
+        card->targets--;
+    }
+    uet_sender_restart(pdc, 0);
+    uet_receiver_restart(pdc);
+    ruet_timer_stop(core, &pdc->lifetime);
+    uet_peer_put(pdc);
+    uet_fep_forget(pdc);
+    g_free(pdc->sender.slots);
+    g_free(pdc);
+}
+
+void uet_pdcs_init(UetCard *card)
+{
+    card->pdcs_by_id = g_hash_table_new(NULL, NULL);
+    card->pdcs_by_key = g_hash_table_new(key_hash, key_equal);
+    card->peers = g_hash_table_new(key_hash, key_equal);
+    card->closed = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
+    QTAILQ_INIT(&card->idle);
+    QTAILQ_INIT(&card->wanting);
+}
+
+/* Closed PDCs are remembered, since their packets may still be on the wire. */
+void uet_pdcs_reset(UetCard *card)
+{
+    g_list_free_full(g_hash_table_get_values(card->pdcs_by_id),
+                     (GDestroyNotify)uet_pdc_free);
+}
+
+void uet_pdcs_finalize(UetCard *card)
+{
+    g_queue_clear(&card->closed_order);
+    g_hash_table_destroy(card->closed);
+    g_hash_table_destroy(card->peers);
+    g_hash_table_destroy(card->pdcs_by_key);
+    g_hash_table_destroy(card->pdcs_by_id);
+}

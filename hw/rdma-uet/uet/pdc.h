@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Packet delivery contexts (PDCs): UET's short-lived connections.
+ *
+ * Each end has a sender and a receiver.  The initiator sends requests, and the
+ * target sends the data of reads.  The card opens a PDC for each pair of an RU
+ * QP and a remote QP that has traffic, so that one that stalls or fails takes
+ * no other with it.  All PDCs to a peer share its congestion window.
+ */
+#ifndef HW_RDMA_UET_UET_PDC_H
+#define HW_RDMA_UET_UET_PDC_H
+
+#include "qemu/timer.h"
+#include "job.h"
+#include "nscc.h"
+
+#define UET_WINDOW   UET_MPR_UNIT /* PSNs, each way */
+#define UET_MAX_PDCS 2048         /* of each role */
+#define UET_ACK_DATA sizeof_field(UetAnswer, data)
+
+/* Has no padding.  A field that does not tell two of a kind apart is zero. */
+typedef struct UetKey {
+    uint8_t local[16];
+    uint8_t remote[16];
+    uint8_t remote_mac[6];
+    uint16_t vlan;
+    uint8_t port;
+    uint8_t encapsulation;
+    uint8_t traffic_class;
+    uint8_t initiator;
+    uint32_t source;      /* a QP's handle, or the initiator's PDC id */
+    uint32_t destination; /* a QP number, or Start_PSN */
+    uint32_t job;
+} UetKey;
+
+/* The congestion control context of one remote address. */
+typedef struct UetPeer {
+    UetKey key;
+    UetNscc nscc;
+    UetPdcList waiters;
+    uint32_t users;
+    uint32_t packets; /* in flight */
+    int64_t bytes;
+    int64_t rtt; /* smoothed */
+    int64_t rtt_variation;
+    int64_t reorder_ns; /* how late a packet may be before it is lost */
+} UetPeer;
+
+typedef enum UetSlotKind {
+    UET_SLOT_REQUEST,
+    UET_SLOT_CUT_SHORT, /* ends a message that has met an error */
+    UET_SLOT_READ_DATA,
+    UET_SLOT_CLOSE,
+} UetSlotKind;
+
+typedef enum UetSlotState {
+    UET_SLOT_WAITING, /* to be sent, or sent again */
+    UET_SLOT_IN_FLIGHT,
+    UET_SLOT_ARRIVED, /* but its response may yet be an error */
+    UET_SLOT_DONE,
+} UetSlotState;
+
+/* What a request asks of the memory of a QP, which may go at any time. */
+typedef struct UetAccess {
+    uint64_t key;
+    uint64_t addr;
+    uint32_t length;
+    uint32_t job;
+    uint32_t qpn;
+    uint16_t message_id;
+} UetAccess;
+
+/* One PSN of a sender.  The payload is read anew for each transmission. */
+typedef struct UetSlot {
+    union {
+        UetMessage *message;
+        UetAccess read;
+    };
+    int64_t sent_at;
+    uint32_t serial; /* of its last transmission */
+    uint32_t offset;
+    uint16_t length;
+    uint16_t weight; /* bytes that it holds of the peer's window */
+    uint8_t kind;
+    uint8_t state;
+    uint8_t tries;
+    bool arrived;
+    bool guaranteed;
+} UetSlot;
+
+typedef struct UetSender {
+    UetSlot *slots; /* made on first use */
+    uint32_t base;  /* the oldest PSN not done */
+    uint32_t sent;  /* the first never sent */
+    uint32_t next;  /* the first without a slot */
+    uint32_t waiting;
+    uint32_t in_flight;
+    uint32_t serial;
+
+    /* The latest transmission known to have arrived, and its round trip. */
+    uint32_t latest_serial;
+    int64_t latest_rtt;
+    int64_t went_back_at;
+
+    /* Timeouts and refusals since the last progress. */
+    uint32_t strikes;
+    int64_t stuck_since;
+    int64_t pause_ns;
+    bool probe;    /* the next packet need not wait for the window */
+    bool cautious; /* one probe at a time */
+    bool clear_due;
+
+    RuetTimer timeout;
+    RuetTimer reorder;
+    RuetTimer pause;
+} UetSender;
+
+/* The SES's verdict on one packet. */
+typedef struct UetResponse {
+    uint32_t psn;
+    uint32_t job;
+    uint32_t length;
+    uint16_t message_id;
+    uint8_t code; /* UET_RC_NULL if the packet was no request */
+    bool arrived;
+    bool has_data;
+    uint8_t data_length;
+    uint8_t data[UET_ACK_DATA];
+} UetResponse;
+
+typedef struct UetReceiver {
+    UetResponse responses[UET_WINDOW];
+    uint32_t cack;     /* stays below a guaranteed response until its clear */
+    uint32_t expected; /* the first PSN that has not arrived */
+    uint32_t ahead;    /* packets that have arrived beyond it */
+    uint64_t bytes;
+
+    /* What an ACK that is being put off covers. */
+    uint32_t owed_bytes;
+    uint32_t owed_psn;
+    uint16_t owed_entropy;
+    int64_t owed_at;
+    RuetTimer delay;
+} UetReceiver;
+
+/* The messages of an initiator.  Each is on one of the three lists. */
+typedef struct UetInitiator {
+    UetQp *qp; /* NULL once the PDC is closing */
+    QLIST_ENTRY(UetPdc) siblings;
+    UetMessageList queued;
+    UetMessageList open;
+    UetMessageList deferred; /* until the target has receives again */
+    UetMessage *current;     /* the open one that has more packets to come */
+    UetMessage *scout;       /* the one that tries for those deferred */
+    uint32_t reads;          /* packets of read data that are still due */
+    uint16_t next_id;
+    uint8_t generation;
+    bool starved;
+    int64_t backoff_ns;
+    RuetTimer retry;
+} UetInitiator;
+
+typedef struct UetAssembly UetAssembly;
+
+struct UetPdc {
+    UetKey key;
+    RuetPort *port;
+    UetRoute route;
+    UetPeer *peer;
+    uint32_t job;
+    uint32_t start_psn;
+    uint16_t id;
+    uint16_t remote_id; /* 0 while requests carry SYN */
+    uint16_t entropy;
+    bool initiator;
+    bool ordered;
+    bool closing; /* of a target: it has failed, and refuses all */
+    bool close_wanted;
+
+    UetSender sender;
+    UetReceiver receiver;
+    UetInitiator messages;
+    QLIST_HEAD(, UetAssembly) assemblies;
+    uint32_t assembly_count;
+
+    int64_t active_at;
+    RuetTimer lifetime;
+    QTAILQ_ENTRY(UetPdc) ready;
+    QTAILQ_ENTRY(UetPdc) waiter;
+    QTAILQ_ENTRY(UetPdc) idle;
+};
+
+static inline int32_t uet_psn_diff(uint32_t a, uint32_t b)
+{
+    return a - b;
+}
+
+static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)
+{
+    return &pdc->sender.slots[psn % UET_WINDOW];
+}
+
+/* Counts for the PDC's port, job and QP. */
+void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat);
+/* The longest wait for one ACK, and how long a PDC may make no progress. */
+int64_t uet_max_timeout(const RuetCore *core);
+int64_t uet_patience(const RuetCore *core);
+
+/* pdc.c: the table, and the life of a PDC */
+void uet_pdcs_init(UetCard *card);
+void uet_pdcs_reset(UetCard *card);
+void uet_pdcs_finalize(UetCard *card);
+/* Finds or opens one.  After NULL, @qp is woken when it may try again. */
+UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job);
+UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal);
+/* An initiator has no message left. */
+void uet_pdc_rest(UetPdc *pdc);
+/* Ends an initiator that has no message left, whatever is in flight. */
+void uet_pdc_close(UetPdc *pdc);
+/* These three may free the PDC. */
+void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status);
+void uet_pdc_forgotten(UetPdc *pdc, const UetPds *nack);
+void uet_pdc_free(UetPdc *pdc);
+
+/* peer.c: the shared window */
+UetPeer *uet_peer_get(RuetCore *core, const UetKey *key);
+void uet_peer_put(UetPdc *pdc);
+bool uet_peer_has_room(const UetPdc *pdc);
+/* After a refusal the PDC is woken when it is worth asking again. */
+bool uet_peer_admit(UetPdc *pdc);
+void uet_peer_leave(UetPdc *pdc);
+void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight);
+void uet_peer_release(UetPdc *pdc, UetSlot *slot);
+void uet_peer_sample(UetPeer *peer, int64_t rtt);
+int64_t uet_peer_timeout(const UetPeer *peer);
+/* What a packet counts as, in windows and in the bytes that ACKs report. */
+uint16_t uet_packet_weight(const UetPacket *packet);
+
+/* sender.c: PSNs and transmission */
+/* The new slot is waiting to be sent.  NULL if the window has no PSN left. */
+UetSlot *uet_sender_append(UetPdc *pdc, UetSlotKind kind);
+bool uet_sender_has_room(const UetPdc *pdc);
+void uet_sender_set_state(UetPdc *pdc, UetSlot *slot, UetSlotState state);
+/* Sends at most one packet, and says whether it did. */
+bool uet_sender_step(UetPdc *pdc);
+/* Forgets every slot.  The next one gets @psn. */
+void uet_sender_restart(UetPdc *pdc, uint32_t psn);
+
+/* recovery.c: what ACKs, NACKs and silence mean.  These may free the PDC. */
+void uet_sender_ack(UetPdc *pdc, const UetPacket *ack);
+void uet_sender_nack(UetPdc *pdc, const UetPds *nack);
+/* Makes sure that the timeout runs. */
+void uet_sender_watch(UetPdc *pdc);
+void uet_sender_progress(UetPdc *pdc);
+
+/* receiver.c */
+void uet_receiver_restart(UetPdc *pdc);
+/* Takes a request or control packet.  May free the PDC. */
+void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival);
+
+#endif

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the PDCs to one peer share: a window, and knowledge of the round trip.
+ *
+ * NSCC sets the window in bytes.  Packets are limited too, since a host socket
+ * drops in silence once it holds a certain number, however small they are.
+ */
+#include "qemu/osdep.h"
+#include "pdc.h"
+
+/* A packet counts as its UDP length plus 40, in either encapsulation. */
+#define OVERHEAD       (8 + 4 + 40)
+#define MAX_HEADERS    (12 + 44)
+#define MIN_TIMEOUT_NS (5 * SCALE_MS)
+
+uint16_t uet_packet_weight(const UetPacket *packet)
+{
+    return OVERHEAD + uet_packet_header_size(packet) + packet->length;
+}
+
+UetPeer *uet_peer_get(RuetCore *core, const UetKey *pdc_key)
+{
+    UetKey key = { .port = pdc_key->port, .vlan = pdc_key->vlan };
+    UetPeer *peer;
+
+    memcpy(key.remote, pdc_key->remote, sizeof(key.remote));
+    peer = g_hash_table_lookup(core->uet->peers, &key);
+    if (!peer) {
+        peer = g_new0(UetPeer, 1);
+        peer->key = key;
+        QTAILQ_INIT(&peer->waiters);
+        uet_nscc_init(&peer->nscc,
+                      OVERHEAD + MAX_HEADERS + uet_config(core)->payload_size,
+                      core->config.send_window);
+        g_hash_table_insert(core->uet->peers, &peer->key, peer);
+    }
+    peer->users++;
+    return peer;
+}
+
+void uet_peer_put(UetPdc *pdc)
+{
+    UetPeer *peer = pdc->peer;
+
+    uet_peer_leave(pdc);
+    if (!--peer->users) {
+        g_hash_table_remove(pdc->port->core->uet->peers, &peer->key);
+        g_free(peer);
+    }
+}
+
+bool uet_peer_has_room(const UetPdc *pdc)
+{
+    const UetPeer *peer = pdc->peer;
+
+    return peer->packets < pdc->port->core->config.send_window &&
+           peer->bytes + peer->nscc.packet <= peer->nscc.window;
+}
+
+static void wake_first(UetPeer *peer)
+{
+    if (!QTAILQ_EMPTY(&peer->waiters)) {
+        uet_fep_wake(QTAILQ_FIRST(&peer->waiters));
+    }
+}
+
+void uet_peer_leave(UetPdc *pdc)
+{
+    if (QTAILQ_IN_USE(pdc, waiter)) {
+        QTAILQ_REMOVE(&pdc->peer->waiters, pdc, waiter);
+        wake_first(pdc->peer);
+    }
+}
+
+bool uet_peer_admit(UetPdc *pdc)
+{
+    UetPdc *first = QTAILQ_FIRST(&pdc->peer->waiters);
+
+    if ((!first || first == pdc) && uet_peer_has_room(pdc)) {
+        return true;
+    }
+    if (!QTAILQ_IN_USE(pdc, waiter)) {
+        QTAILQ_INSERT_TAIL(&pdc->peer->waiters, pdc, waiter);
+    }
+    return false;
+}
+
+void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight)
+{
+    slot->weight = weight;
+    pdc->peer->bytes += weight;
+    pdc->peer->packets++;
+}
+
+void uet_peer_release(UetPdc *pdc, UetSlot *slot)
+{
+    if (slot->weight) {
+        pdc->peer->bytes -= slot->weight;
+        pdc->peer->packets--;
+        slot->weight = 0;
+        wake_first(pdc->peer);
+    }
+}
+
+/* RFC 6298, section 2 */
+void uet_peer_sample(UetPeer *peer, int64_t rtt)
+{
+    if (!peer->rtt) {
+        peer->rtt = rtt;
+        peer->rtt_variation = rtt / 2;
+    } else {
+        peer->rtt_variation += (ABS(peer->rtt - rtt) - peer->rtt_variation) / 4;
+        peer->rtt += (rtt - peer->rtt) / 8;
+    }
+}
+
+int64_t uet_peer_timeout(const UetPeer *peer)
+{
+    return MAX(peer->rtt + 4 * peer->rtt_variation, MIN_TIMEOUT_NS);
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reliable unconnected (RU) QPs, and their work requests */
+#ifndef HW_RDMA_UET_UET_QP_H
+#define HW_RDMA_UET_UET_QP_H
+
+#include "pdc.h"
+
+/* One attempt to deliver a message. */
+typedef struct UetProgress {
+    uint32_t first_psn;
+    uint32_t offset;  /* bytes that have been given to packets */
+    uint32_t packets; /* that are not done */
+    uint32_t reads;   /* packets of data that are due */
+    uint16_t id;
+    bool bounced; /* the target has no receive for it */
+    RuetWcStatus status;
+} UetProgress;
+
+struct UetMessage {
+    UetQp *qp;
+    UetJobKey *job_key; /* held, so that the JobID cannot change hands */
+    UetAddress to;
+    UetProgress progress;
+    bool done;
+    RuetWcStatus status;
+    QTAILQ_ENTRY(UetMessage) link;   /* in its PDC, or among the spare */
+    QTAILQ_ENTRY(UetMessage) posted; /* until it is retired */
+    QTAILQ_ENTRY(UetMessage) unsignaled;
+    RuetSend send;
+};
+
+/* A request that has left the receive ring and is not complete. */
+typedef struct UetReceive {
+    UetQp *qp;
+    /* The pointer to it in its message; NULL if that message was given up. */
+    struct UetReceive **claim;
+    uint32_t index;
+    QTAILQ_ENTRY(UetReceive) link;
+    RuetRecv recv;
+} UetReceive;
+
+struct UetQp {
+    RuetQp qp;
+    UetJobKey *job_key;
+    uint64_t name; /* its number and, if that is relative, its job */
+    uint32_t src_id;
+    bool ordered;
+    bool halted;
+    QLIST_HEAD(, UetPdc) pdcs;
+    QLIST_HEAD(, RuetMr) regions;
+    QTAILQ_ENTRY(UetQp) wanting;
+
+    uint32_t fetched; /* the next index of the send ring */
+    uint32_t fetches; /* reads and atomics under way */
+    UetMessage *held; /* at a fence, or for want of a PDC */
+    UetMessageList posted;
+    UetMessageList unsignaled;
+    UetMessageList spare_messages;
+
+    QTAILQ_HEAD(, UetReceive) receives; /* in the order of the ring */
+    QTAILQ_HEAD(, UetReceive) spare_receives;
+    uint32_t unclaimed;
+};
+
+static inline bool uet_posted_before(const UetMessage *a, const UetMessage *b)
+{
+    return (int32_t)(a->send.index - b->send.index) < 0;
+}
+
+/* The QP that the wire names, in whatever state. */
+UetQp *uet_qp_find(RuetPort *port, uint32_t job, uint32_t qpn);
+/* Returns NULL if @handle is not one of @ctx's RU QPs. */
+UetQp *uet_qp_lookup(RuetContext *ctx, uint32_t handle, RuetStatus *status);
+
+/*
+ * send.c and receive.c.  Records of requests are charged to the QP as it needs
+ * more of them, and kept.  It always has one of each.
+ */
+bool uet_sends_init(UetQp *qp);
+bool uet_sends_step(UetQp *qp);
+bool uet_sends_flush(UetQp *qp);
+void uet_sends_reset(UetQp *qp);
+void uet_sends_finalize(UetQp *qp);
+/* @message is on no list of a PDC. */
+void uet_message_complete(UetMessage *message, RuetWcStatus status);
+
+bool uet_receives_init(UetQp *qp);
+/* Sets *@claim, which the QP clears if it stops.  False if none is posted. */
+bool uet_receive_claim(UetQp *qp, UetReceive **claim);
+/* Leaves the request for the next message. */
+void uet_receive_return(UetReceive *receive);
+void uet_receive_complete(UetReceive *receive, struct ruet_cqe *cqe);
+void uet_receives_halt(UetQp *qp);
+bool uet_receives_flush(UetQp *qp);
+void uet_receives_reset(UetQp *qp);
+void uet_receives_finalize(UetQp *qp);
+
+#endif

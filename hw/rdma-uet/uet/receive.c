@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An RU QP's receive ring, which many messages may be filling at once */
+#include "qemu/osdep.h"
+#include "qp.h"
+
+static bool add_spare(UetQp *qp)
+{
+    UetReceive *receive;
+
+    if (!ruet_object_charge(&qp->qp.obj, sizeof(*receive))) {
+        return false;
+    }
+    receive = g_new0(UetReceive, 1);
+    receive->qp = qp;
+    QTAILQ_INSERT_HEAD(&qp->spare_receives, receive, link);
+    return true;
+}
+
+bool uet_receives_init(UetQp *qp)
+{
+    QTAILQ_INIT(&qp->receives);
+    QTAILQ_INIT(&qp->spare_receives);
+    return add_spare(qp);
+}
+
+static UetReceive *fetch(UetQp *qp)
+{
+    uint32_t index = qp->qp.rq.index;
+    UetReceive *receive;
+
+    if ((QTAILQ_EMPTY(&qp->spare_receives) && !add_spare(qp)) ||
+        !ruet_recv_hold(&qp->qp)) {
+        return NULL;
+    }
+    receive = QTAILQ_FIRST(&qp->spare_receives);
+    QTAILQ_REMOVE(&qp->spare_receives, receive, link);
+    QTAILQ_INSERT_TAIL(&qp->receives, receive, link);
+    receive->index = index;
+    receive->recv = qp->qp.recv;
+    qp->qp.recv.held = false;
+    qp->unclaimed++;
+    return receive;
+}
+
+bool uet_receive_claim(UetQp *qp, UetReceive **claim)
+{
+    UetReceive *receive =
+        qp->unclaimed ? QTAILQ_FIRST(&qp->receives) : fetch(qp);
+
+    if (!receive) {
+        return false;
+    }
+    while (receive->claim) {
+        receive = QTAILQ_NEXT(receive, link);
+    }
+    qp->unclaimed--;
+    receive->claim = claim;
+    *claim = receive;
+    return true;
+}
+
+void uet_receive_return(UetReceive *receive)
+{
+    if (receive->claim) {
+        *receive->claim = NULL;
+        receive->claim = NULL;
+        receive->qp->unclaimed++;
+    }
+}
+
+static void recycle(UetReceive *receive)
+{
+    UetQp *qp = receive->qp;
+
+    uet_receive_return(receive);
+    qp->unclaimed--;
+    QTAILQ_REMOVE(&qp->receives, receive, link);
+    QTAILQ_INSERT_HEAD(&qp->spare_receives, receive, link);
+}
+
+/* The wire has no solicited bit, and a wake-up too many does no harm. */
+void uet_receive_complete(UetReceive *receive, struct ruet_cqe *cqe)
+{
+    UetQp *qp = receive->qp;
+    UetReceive *oldest;
+
+    cqe->id = cpu_to_le32(receive->recv.id);
+    recycle(receive);
+    oldest = QTAILQ_FIRST(&qp->receives);
+    cqe->retired = cpu_to_le32(oldest ? oldest->index : qp->qp.rq.index);
+    cqe->flags |= cpu_to_le16(RUET_CQE_RETIRED);
+    cqe->opcode |= RUET_OP_RECV;
+    ruet_qp_complete(&qp->qp, qp->qp.recv_cq, cqe, true);
+}
+
+void uet_receives_halt(UetQp *qp)
+{
+    UetReceive *receive;
+
+    QTAILQ_FOREACH(receive, &qp->receives, link) {
+        uet_receive_return(receive);
+    }
+}
+
+bool uet_receives_flush(UetQp *qp)
+{
+    UetReceive *receive = QTAILQ_FIRST(&qp->receives) ?: fetch(qp);
+    struct ruet_cqe cqe = { .status = RUET_WC_FLUSH_ERR };
+
+    if (receive) {
+        uet_receive_complete(receive, &cqe);
+    }
+    return receive;
+}
+
+void uet_receives_reset(UetQp *qp)
+{
+    while (!QTAILQ_EMPTY(&qp->receives)) {
+        recycle(QTAILQ_FIRST(&qp->receives));
+    }
+}
+
+void uet_receives_finalize(UetQp *qp)
+{
+    UetReceive *receive, *next;
+
+    QTAILQ_FOREACH_SAFE(receive, &qp->spare_receives, link, next) {
+        g_free(receive);
+    }
+}

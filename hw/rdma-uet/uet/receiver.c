@@ -1,0 +1,313 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The receiving half of a PDC: each packet reaches the SES once */
+#include "qemu/osdep.h"
+#include "initiator.h"
+#include "target.h"
+
+/* An ACK is put off for no more than this many bytes, or this long. */
+#define ACK_BYTES        (16 * KiB)
+#define MIN_PACKET_BYTES KiB
+#define ACK_DELAY_NS     SCALE_MS
+#define SERVICE_NS       128
+#define RECEIVED_UNIT    256
+
+void uet_receiver_restart(UetPdc *pdc)
+{
+    UetReceiver *receiver = &pdc->receiver;
+
+    ruet_timer_stop(pdc->port->core, &receiver->delay);
+    memset(receiver, 0, sizeof(*receiver));
+    receiver->cack = pdc->start_psn - 1;
+    receiver->expected = pdc->start_psn;
+}
+
+/* The record of a packet that has arrived, until a later one replaces it. */
+static const UetResponse *recall(const UetReceiver *receiver, uint32_t psn)
+{
+    const UetResponse *response = &receiver->responses[psn % UET_WINDOW];
+
+    return response->arrived && response->psn == psn ? response : NULL;
+}
+
+static bool is_guaranteed(const UetResponse *response)
+{
+    return response->code > UET_RC_OK || response->has_data;
+}
+
+/* The sender has seen every response up to @clear. */
+static void advance(UetReceiver *receiver, uint32_t clear)
+{
+    while (receiver->cack + 1 != receiver->expected &&
+           (uet_psn_diff(receiver->cack, clear) < 0 ||
+            !is_guaranteed(recall(receiver, receiver->cack + 1)))) {
+        receiver->cack++;
+    }
+}
+
+static void add_response(UetPacket *ack, const UetResponse *response)
+{
+    ack->pds.next = response->has_data ? UET_NEXT_DATA : UET_NEXT_RESPONSE;
+    ack->ses = (UetSes){
+        .opcode = response->has_data      ? UET_RESPONSE_WITH_DATA :
+                  is_guaranteed(response) ? UET_RESPONSE :
+                                            UET_DEFAULT_RESPONSE,
+        .code = response->code,
+        .message_id = response->message_id,
+        .read_id = response->message_id,
+        .job = response->job,
+        .payload_length = response->data_length,
+        .length = response->length,
+    };
+    ack->payload = response->data;
+    ack->length = response->data_length;
+}
+
+/* The bitmap starts as early as it can and still show @psn. */
+static void add_sack(const UetReceiver *receiver, UetPds *pds)
+{
+    pds->sack_offset = MAX(1, pds->offset - (UET_SACK_BITS - 1));
+    if (receiver->ahead || receiver->cack + 1 != receiver->expected) {
+        for (unsigned i = 0; i < UET_SACK_BITS; i++) {
+            if (recall(receiver, pds->psn + pds->sack_offset + i)) {
+                pds->sack |= BIT_ULL(i);
+            }
+        }
+    }
+}
+
+static UetPacket make_ack(UetPdc *pdc, uint32_t psn)
+{
+    UetReceiver *receiver = &pdc->receiver;
+    const UetResponse *response = recall(receiver, psn);
+    UetPacket ack = {
+        .pds = {
+            .type = UET_ACK_CC,
+            .psn = receiver->cack,
+            .offset = psn - receiver->cack,
+            .source = pdc->id,
+            .destination = pdc->remote_id,
+            .cc_type = UET_CC_NSCC,
+            .mpr = UET_WINDOW / UET_MPR_UNIT,
+            .received = DIV_ROUND_UP(receiver->bytes, RECEIVED_UNIT),
+            .out_of_order = receiver->ahead,
+        },
+    };
+
+    add_sack(receiver, &ack.pds);
+    if (response && response->code) {
+        add_response(&ack, response);
+        if (is_guaranteed(response) && ack.pds.offset > 0) {
+            ack.pds.flags |= UET_PDS_WANT_CLEAR;
+        }
+    }
+    if (!pdc->initiator &&
+        pdc->port->core->uet->targets > UET_MAX_PDCS * 3 / 4) {
+        ack.pds.flags |= UET_PDS_WANT_CLOSE;
+    }
+    receiver->owed_bytes = 0;
+    return ack;
+}
+
+static void acknowledge(UetPdc *pdc, const UetArrival *arrival, uint32_t psn)
+{
+    UetPacket ack = make_ack(pdc, psn);
+
+    ack.pds.flags |= (arrival->packet.pds.flags & UET_PDS_RETX) |
+                     (arrival->marked ? UET_PDS_MARKED : 0);
+    uet_fep_answer(&arrival->back, &ack, arrival->entropy, pdc->job);
+}
+
+static void delay_expired(RuetTimer *timer)
+{
+    UetPdc *pdc = container_of(timer, UetPdc, receiver.delay);
+    UetReceiver *receiver = &pdc->receiver;
+    int64_t held = ruet_now(pdc->port->core) - receiver->owed_at;
+    UetPacket ack;
+
+    if (!receiver->owed_bytes) {
+        return;
+    }
+    ack = make_ack(pdc, receiver->owed_psn);
+    ack.pds.service_time = MIN(held / SERVICE_NS, UINT16_MAX);
+    uet_fep_answer(&pdc->route, &ack, receiver->owed_entropy, pdc->job);
+}
+
+static void acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
+{
+    const UetPacket *packet = &arrival->packet;
+    UetReceiver *receiver = &pdc->receiver;
+    RuetCore *core = pdc->port->core;
+
+    receiver->owed_bytes += MAX(packet->length, MIN_PACKET_BYTES);
+    if (packet->pds.flags & (UET_PDS_ACK_NOW | UET_PDS_SYN | UET_PDS_RETX) ||
+        arrival->marked || receiver->cack != packet->pds.psn ||
+        receiver->owed_bytes >= ACK_BYTES) {
+        acknowledge(pdc, arrival, packet->pds.psn);
+        return;
+    }
+    receiver->owed_psn = packet->pds.psn;
+    receiver->owed_entropy = arrival->entropy;
+    receiver->owed_at = ruet_now(core);
+    if (!ruet_timer_pending(&receiver->delay)) {
+        ruet_timer_start(core, &receiver->delay, ACK_DELAY_NS, delay_expired);
+    }
+}
+
+static void refuse(UetPdc *pdc, const UetArrival *arrival, UetNack code,
+                   enum ruet_stat cause)
+{
+    uet_drop(pdc->port, NULL, pdc->job, cause);
+    uet_fep_nack(arrival, pdc, code);
+}
+
+static UetNack execute(UetPdc *pdc, const UetPacket *packet,
+                       UetResponse *response)
+{
+    if (packet->pds.type == UET_CONTROL) {
+        pdc->close_wanted |= packet->pds.next == UET_CONTROL_CLOSE_REQUEST;
+    } else if (pdc->initiator) {
+        uet_initiator_data(pdc, packet, response);
+    } else {
+        return uet_target_execute(pdc, packet, response);
+    }
+    return UET_ACCEPTED;
+}
+
+static void take_new(UetPdc *pdc, const UetArrival *arrival)
+{
+    const UetPacket *packet = &arrival->packet;
+    UetReceiver *receiver = &pdc->receiver;
+    uint32_t psn = packet->pds.psn;
+    UetResponse response = { .psn = psn, .arrived = true };
+    UetNack refusal;
+
+    if (psn != receiver->expected) {
+        uet_pdc_count(pdc, RUET_STAT_OUT_OF_SEQUENCE);
+        if (pdc->ordered) {
+            uet_fep_nack(arrival, pdc, UET_NACK_OUT_OF_ORDER);
+            return;
+        }
+    }
+    refusal = execute(pdc, packet, &response);
+    if (refusal) {
+        uet_fep_nack(arrival, pdc, refusal);
+        return;
+    }
+
+    receiver->responses[psn % UET_WINDOW] = response;
+    receiver->bytes += uet_packet_weight(packet);
+    receiver->ahead++;
+    while (recall(receiver, receiver->expected)) {
+        receiver->expected++;
+        receiver->ahead--;
+    }
+    advance(receiver, receiver->cack);
+    acknowledge_soon(pdc, arrival);
+    uet_initiator_resume(pdc);
+}
+
+/* For a packet that takes a PSN, or asks about one. */
+static void take_sequenced(UetPdc *pdc, const UetArrival *arrival, bool asking)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    int32_t distance = uet_psn_diff(pds->psn, pdc->receiver.cack);
+
+    if (distance > UET_WINDOW || distance < -UET_WINDOW) {
+        refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
+               RUET_STAT_RX_DROP_UET_WINDOW);
+        return;
+    }
+    /* Read data can overtake the first ACK. */
+    pdc->remote_id = pds->source;
+    if (distance <= 0 || recall(&pdc->receiver, pds->psn)) {
+        if (!asking) {
+            uet_pdc_count(pdc, RUET_STAT_DUPLICATE_REQUESTS);
+        }
+        acknowledge(pdc, arrival, pds->psn);
+    } else if (asking) {
+        uet_fep_nack(arrival, pdc, UET_NACK_NOT_RECEIVED);
+    } else {
+        take_new(pdc, arrival);
+    }
+}
+
+/* An initiator that gives its requests up leaves gaps before the close. */
+static void take_close(UetPdc *pdc, const UetArrival *arrival)
+{
+    uint32_t psn = arrival->packet.pds.psn;
+
+    if (pdc->initiator || psn - pdc->receiver.expected > UET_WINDOW) {
+        refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
+               RUET_STAT_RX_DROP_UET_WINDOW);
+        return;
+    }
+    pdc->start_psn = psn + 1;
+    uet_receiver_restart(pdc);
+    acknowledge(pdc, arrival, psn);
+    uet_pdc_free(pdc);
+}
+
+static void take_control(UetPdc *pdc, const UetArrival *arrival)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    UetReceiver *receiver = &pdc->receiver;
+    UetPacket ack;
+
+    switch (pds->next) {
+    case UET_CONTROL_NOOP:
+    case UET_CONTROL_CLOSE_REQUEST:
+    case UET_CONTROL_ACK_REQUEST:
+        take_sequenced(pdc, arrival, pds->next == UET_CONTROL_ACK_REQUEST);
+        break;
+    case UET_CONTROL_CLEAR:
+        advance(receiver, pds->payload);
+        /* Packets that waited behind the cleared ones need not time out. */
+        if (uet_psn_diff(receiver->expected - 1, pds->payload) > 0) {
+            acknowledge(pdc, arrival, receiver->cack);
+        }
+        break;
+    case UET_CONTROL_CLEAR_REQUEST:
+        if (pdc->remote_id) {
+            pdc->sender.clear_due = true;
+            uet_fep_wake(pdc);
+        }
+        break;
+    case UET_CONTROL_PROBE:
+        ack = make_ack(pdc, receiver->cack);
+        ack = (UetPacket){ .pds = ack.pds };
+        ack.pds.next = UET_NEXT_NONE;
+        ack.pds.flags = UET_PDS_PROBED;
+        ack.pds.offset = pds->offset;
+        uet_fep_answer(&arrival->back, &ack, arrival->entropy, pdc->job);
+        break;
+    default:
+        refuse(pdc, arrival, UET_NACK_UNEXPECTED, RUET_STAT_RX_DROP_MALFORMED);
+    }
+}
+
+void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival)
+{
+    const UetPds *pds = &arrival->packet.pds;
+    bool control = pds->type == UET_CONTROL;
+
+    if (control && pds->next == UET_CONTROL_CLOSE) {
+        take_close(pdc, arrival);
+    } else if (pdc->closing && !pdc->initiator) {
+        refuse(pdc, arrival, UET_NACK_CLOSING_IN_ERROR,
+               RUET_STAT_RX_DROP_NO_PDC);
+    } else if (control) {
+        take_control(pdc, arrival);
+    } else if (uet_is_rod(pds) != pdc->ordered) {
+        refuse(pdc, arrival, UET_NACK_MODE_MISMATCH,
+               RUET_STAT_RX_DROP_MALFORMED);
+    } else if (pdc->initiator ? pds->next != UET_NEXT_DATA :
+                                !uet_has_request(pds)) {
+        refuse(pdc, arrival, UET_NACK_UNEXPECTED, RUET_STAT_RX_DROP_MALFORMED);
+    } else {
+        if (ABS((int64_t)uet_psn_diff(pds->psn, pdc->receiver.cack)) <=
+            2 * UET_WINDOW) {
+            advance(&pdc->receiver, pds->psn + pds->offset);
+        }
+        take_sequenced(pdc, arrival, false);
+    }
+}

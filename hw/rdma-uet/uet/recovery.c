@@ -1,0 +1,400 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What a PDC's sender makes of ACKs, NACKs and silence.
+ *
+ * As in RACK (RFC 8985), a packet is lost once a later transmission has
+ * arrived and some time for reordering has passed.  A timeout resends just one
+ * packet, whose ACK then shows what else is missing.  So a peer that the host
+ * has merely descheduled costs a probe or two.
+ */
+#include "qemu/osdep.h"
+#include "initiator.h"
+
+#define MIN_STRIKES    8
+#define MIN_REORDER_NS (20 * SCALE_US)
+/* How long the packets of a silent PDC may hold up the others. */
+#define STALL_NS     (50 * SCALE_MS)
+#define MIN_PAUSE_NS (100 * SCALE_US)
+#define MAX_PAUSE_NS (10 * SCALE_MS)
+/* The unit of an ACK's service time */
+#define SERVICE_NS 128
+
+static int64_t now(const UetPdc *pdc)
+{
+    return ruet_now(pdc->port->core);
+}
+
+/* The slot of a PSN that has been sent and is not done. */
+static UetSlot *outstanding(UetPdc *pdc, uint32_t psn)
+{
+    const UetSender *sender = &pdc->sender;
+
+    if (psn - sender->base >= sender->sent - sender->base ||
+        uet_slot(pdc, psn)->state == UET_SLOT_DONE) {
+        return NULL;
+    }
+    return uet_slot(pdc, psn);
+}
+
+/* Whether an ACK or NACK can be about the slot's last transmission. */
+static bool answers_last(const UetSlot *slot, const UetPds *pds)
+{
+    return slot->state == UET_SLOT_IN_FLIGHT &&
+           (slot->tries > 1) == !!(pds->flags & UET_PDS_RETX);
+}
+
+static void resend(UetPdc *pdc, UetSlot *slot)
+{
+    uet_sender_set_state(pdc, slot, UET_SLOT_WAITING);
+    uet_fep_wake(pdc);
+}
+
+static void lose(UetPdc *pdc, UetSlot *slot)
+{
+    uet_nscc_loss(&pdc->peer->nscc, slot->weight);
+    resend(pdc, slot);
+}
+
+static void resend_all(UetPdc *pdc)
+{
+    for (uint32_t psn = pdc->sender.base; psn != pdc->sender.sent; psn++) {
+        if (uet_slot(pdc, psn)->state == UET_SLOT_IN_FLIGHT) {
+            resend(pdc, uet_slot(pdc, psn));
+        }
+    }
+}
+
+/*
+ * False means that the PDC has failed.  Time alone would blame the peer for a
+ * pause of our own host.
+ */
+static bool strike(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+
+    if (!sender->strikes) {
+        sender->stuck_since = now(pdc);
+    }
+    sender->strikes += sender->strikes < UINT32_MAX;
+    if (sender->strikes >= MIN_STRIKES &&
+        now(pdc) - sender->stuck_since >= uet_patience(pdc->port->core)) {
+        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR);
+        return false;
+    }
+    return true;
+}
+
+static UetSlot *first_unanswered(UetPdc *pdc)
+{
+    for (uint32_t psn = pdc->sender.base; psn != pdc->sender.sent; psn++) {
+        UetSlot *slot = uet_slot(pdc, psn);
+
+        if (slot->state == UET_SLOT_IN_FLIGHT ||
+            slot->state == UET_SLOT_ARRIVED) {
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+static void timed_out(RuetTimer *timer)
+{
+    UetPdc *pdc = container_of(timer, UetPdc, sender.timeout);
+    UetSender *sender = &pdc->sender;
+    UetSlot *slot = first_unanswered(pdc);
+
+    if (!slot) {
+        /* To resend read data is the target's business. */
+        if (!sender->waiting && pdc->messages.reads && strike(pdc)) {
+            uet_sender_watch(pdc);
+        }
+        return;
+    }
+    uet_pdc_count(pdc, RUET_STAT_ACK_TIMEOUTS);
+    if (!strike(pdc)) {
+        return;
+    }
+    if (now(pdc) - sender->stuck_since >= STALL_NS) {
+        sender->cautious = true;
+        resend_all(pdc);
+    }
+    sender->probe = true;
+    resend(pdc, slot);
+}
+
+void uet_sender_watch(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+    RuetCore *core = pdc->port->core;
+    int64_t limit = uet_max_timeout(core);
+    int64_t timeout;
+
+    if (!ruet_timer_pending(&sender->timeout)) {
+        timeout = MIN(uet_peer_timeout(pdc->peer), limit);
+        timeout <<= MIN(sender->strikes, 16);
+        ruet_timer_start(core, &sender->timeout, MIN(timeout, limit),
+                         timed_out);
+    }
+}
+
+void uet_sender_progress(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+
+    sender->strikes = 0;
+    sender->pause_ns = 0;
+    sender->cautious = false;
+    ruet_timer_stop(pdc->port->core, &sender->timeout);
+    if (sender->base != sender->sent || pdc->messages.reads) {
+        uet_sender_watch(pdc);
+    }
+    uet_fep_wake(pdc);
+}
+
+static void detect_losses(RuetTimer *timer)
+{
+    UetPdc *pdc = container_of(timer, UetPdc, sender.reorder);
+    int64_t grace = MAX(pdc->peer->rtt / 4, MIN_REORDER_NS);
+    UetSender *sender = &pdc->sender;
+    int64_t cutoff, wait = 0;
+
+    cutoff = now(pdc) - sender->latest_rtt - grace - pdc->peer->reorder_ns;
+    for (uint32_t psn = sender->base; psn != sender->sent; psn++) {
+        UetSlot *slot = uet_slot(pdc, psn);
+
+        if (slot->state != UET_SLOT_IN_FLIGHT ||
+            uet_psn_diff(slot->serial, sender->latest_serial) >= 0) {
+            continue;
+        }
+        if (slot->sent_at <= cutoff) {
+            lose(pdc, slot);
+        } else {
+            wait = MIN_NON_ZERO(wait, slot->sent_at - cutoff);
+        }
+    }
+    if (wait) {
+        ruet_timer_start(pdc->port->core, timer, wait, detect_losses);
+    }
+}
+
+static void measure(UetPdc *pdc, const UetSlot *slot, const UetPds *ack,
+                    UetSignals *signals)
+{
+    int64_t rtt = now(pdc) - slot->sent_at;
+    UetSender *sender = &pdc->sender;
+    UetPeer *peer = pdc->peer;
+
+    if (!answers_last(slot, ack)) {
+        /* A packet that a later one overtook has turned up after all. */
+        if (!(ack->flags & UET_PDS_RETX) && !slot->arrived &&
+            !sender->strikes) {
+            peer->reorder_ns =
+                MIN(peer->reorder_ns + peer->rtt / 2, 4 * peer->rtt);
+        }
+        return;
+    }
+    if (uet_psn_diff(slot->serial, sender->latest_serial) > 0) {
+        sender->latest_serial = slot->serial;
+        sender->latest_rtt = rtt;
+    }
+    if (slot->tries <= 2) {
+        signals->rtt = MAX(rtt - (int64_t)ack->service_time * SERVICE_NS, 1);
+        uet_peer_sample(peer, signals->rtt);
+    }
+}
+
+/* These return whether they learnt anything. */
+static bool note_arrival(UetPdc *pdc, UetSlot *slot, UetSignals *signals)
+{
+    if (!slot || slot->arrived) {
+        return false;
+    }
+    signals->bytes += slot->weight;
+    slot->arrived = true;
+    uet_sender_set_state(pdc, slot, UET_SLOT_ARRIVED);
+    return true;
+}
+
+static bool finish(UetPdc *pdc, UetSlot *slot, const UetPacket *response,
+                   UetSignals *signals)
+{
+    if (!slot) {
+        return false;
+    }
+    note_arrival(pdc, slot, signals);
+    uet_sender_set_state(pdc, slot, UET_SLOT_DONE);
+    slot->guaranteed = response && response->pds.flags & UET_PDS_WANT_CLEAR;
+    if (slot->kind == UET_SLOT_REQUEST || slot->kind == UET_SLOT_CUT_SHORT) {
+        uet_initiator_answered(pdc, slot, response);
+    }
+    return true;
+}
+
+static bool apply_ack(UetPdc *pdc, const UetPacket *ack, UetSignals *signals)
+{
+    const UetPds *pds = &ack->pds;
+    uint32_t acked = pds->psn + pds->offset;
+    UetSender *sender = &pdc->sender;
+    UetSlot *named =
+        pds->flags & UET_PDS_PROBED ? NULL : outstanding(pdc, acked);
+    bool verdict =
+        pds->next >= UET_NEXT_RESPONSE && ack->ses.opcode != UET_NO_RESPONSE;
+    bool news = false;
+
+    if (named) {
+        measure(pdc, named, pds, signals);
+    }
+    for (uint32_t psn = sender->base; uet_psn_diff(psn, pds->psn) <= 0; psn++) {
+        UetSlot *slot = outstanding(pdc, psn);
+
+        news |=
+            finish(pdc, slot, slot == named && verdict ? ack : NULL, signals);
+    }
+    if (named && named->state != UET_SLOT_DONE) {
+        if (verdict || named->kind >= UET_SLOT_READ_DATA) {
+            news |= finish(pdc, named, ack, signals);
+        } else {
+            news |= note_arrival(pdc, named, signals);
+        }
+    }
+    for (uint64_t bits = pds->sack; bits; bits &= bits - 1) {
+        uint32_t psn = pds->psn + pds->sack_offset + ctz64(bits);
+
+        news |= note_arrival(pdc, outstanding(pdc, psn), signals);
+    }
+    return news;
+}
+
+void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
+{
+    UetSender *sender = &pdc->sender;
+    const UetPds *pds = &ack->pds;
+    UetSignals signals = {
+        .marked = pds->flags & UET_PDS_MARKED,
+        .brake = pds->brake,
+    };
+    UetSlot *first;
+    bool news;
+
+    if (sender->sent - 1 - pds->psn > 4 * UET_WINDOW) {
+        uet_drop(pdc->port, NULL, pdc->job, RUET_STAT_RX_DROP_STALE_RESPONSE);
+        return;
+    }
+    pdc->remote_id = pds->source;
+    pdc->close_wanted |= pds->flags & UET_PDS_WANT_CLOSE;
+    if (signals.marked) {
+        uet_pdc_count(pdc, RUET_STAT_UET_ECN_ECHOES);
+    }
+
+    news = apply_ack(pdc, ack, &signals);
+    while (sender->base != sender->sent && !outstanding(pdc, sender->base)) {
+        sender->clear_due |= uet_slot(pdc, sender->base++)->guaranteed;
+    }
+    if (pdc->initiator && pdc->closing && sender->base == sender->next) {
+        uet_pdc_free(pdc);
+        return;
+    }
+
+    /* The target has the first packet, yet holds back: a response is lost. */
+    first = outstanding(pdc, sender->base);
+    if (first && first->state == UET_SLOT_ARRIVED &&
+        pds->psn == sender->base - 1) {
+        resend(pdc, first);
+    }
+    if (news) {
+        uet_nscc_ack(&pdc->peer->nscc, now(pdc), &signals);
+        uet_sender_progress(pdc);
+        detect_losses(&sender->reorder);
+        uet_initiator_resume(pdc);
+    }
+}
+
+static void pause_over(RuetTimer *timer)
+{
+    uet_fep_wake(container_of(timer, UetPdc, sender.pause));
+}
+
+static void back_off(UetPdc *pdc, UetSlot *slot)
+{
+    UetSender *sender = &pdc->sender;
+
+    resend(pdc, slot);
+    if (pdc->ordered) {
+        resend_all(pdc);
+        sender->cautious = true;
+    }
+    if (!ruet_timer_pending(&sender->pause)) {
+        sender->pause_ns =
+            MIN(MAX(2 * sender->pause_ns, MIN_PAUSE_NS), MAX_PAUSE_NS);
+        ruet_timer_start(pdc->port->core, &sender->pause, sender->pause_ns,
+                         pause_over);
+    }
+}
+
+/* Every packet behind a gap draws a NACK, and one go-back serves them all. */
+static void go_back(UetPdc *pdc, UetSlot *slot)
+{
+    UetSender *sender = &pdc->sender;
+
+    if (slot->tries == 1 || now(pdc) - sender->went_back_at > pdc->peer->rtt) {
+        sender->went_back_at = now(pdc);
+        lose(pdc, slot);
+        resend_all(pdc);
+    }
+}
+
+static void retry(UetPdc *pdc, UetSlot *slot, UetNack code)
+{
+    slot->arrived = false;
+    /* The target is well, but has no receive yet: that may take any time. */
+    if (code == UET_NACK_NO_BUFFER && pdc->ordered) {
+        uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
+        pdc->sender.strikes = 0;
+    } else if (!strike(pdc)) {
+        return;
+    }
+
+    switch (code) {
+    case UET_NACK_OUT_OF_ORDER:
+        go_back(pdc, slot);
+        break;
+    case UET_NACK_TRIMMED ... UET_NACK_TRIMMED_ACK:
+    case UET_NACK_INFERRED_LOSS:
+        lose(pdc, slot);
+        break;
+    default:
+        back_off(pdc, slot);
+    }
+}
+
+void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
+{
+    UetSlot *slot = outstanding(pdc, nack->psn);
+
+    uet_pdc_count(pdc, RUET_STAT_UET_NACKS_RECEIVED);
+    if (!slot) {
+        uet_drop(pdc->port, NULL, pdc->job, RUET_STAT_RX_DROP_STALE_RESPONSE);
+        return;
+    }
+
+    switch (nack->nack_code) {
+    case UET_NACK_INVALID_PDC:
+    case UET_NACK_PDC_MISMATCH:
+        uet_pdc_forgotten(pdc, nack);
+        break;
+    case UET_NACK_CLOSING:
+    case UET_NACK_CLOSING_IN_ERROR:
+    case UET_NACK_RESPONSE_LOST:
+    case UET_NACK_INVALID_SYN:
+    case UET_NACK_MODE_MISMATCH:
+    case UET_NACK_NEW_START_PSN:
+    case UET_NACK_UNEXPECTED:
+    case UET_NACK_EXPERIMENTAL_FATAL:
+        uet_pdc_fail(pdc, RUET_WC_REM_OP_ERR);
+        break;
+    default:
+        if (answers_last(slot, nack)) {
+            retry(pdc, slot, nack->nack_code);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sending half of a PDC: PSNs, and what goes out next */
+#include "qemu/osdep.h"
+#include "initiator.h"
+#include "request.h"
+#include "target.h"
+
+/* UDP's dynamic ports */
+#define FIRST_ENTROPY 0xc000
+
+bool uet_sender_has_room(const UetPdc *pdc)
+{
+    return pdc->sender.next - pdc->sender.base < UET_WINDOW;
+}
+
+UetSlot *uet_sender_append(UetPdc *pdc, UetSlotKind kind)
+{
+    UetSender *sender = &pdc->sender;
+    UetSlot *slot;
+
+    if (!uet_sender_has_room(pdc)) {
+        return NULL;
+    }
+    if (!sender->slots) {
+        sender->slots = g_new(UetSlot, UET_WINDOW);
+    }
+    slot = uet_slot(pdc, sender->next++);
+    *slot = (UetSlot){ .kind = kind, .state = UET_SLOT_WAITING };
+    sender->waiting++;
+    return slot;
+}
+
+void uet_sender_set_state(UetPdc *pdc, UetSlot *slot, UetSlotState state)
+{
+    UetSender *sender = &pdc->sender;
+
+    uet_peer_release(pdc, slot);
+    sender->waiting +=
+        (state == UET_SLOT_WAITING) - (slot->state == UET_SLOT_WAITING);
+    sender->in_flight +=
+        (state == UET_SLOT_IN_FLIGHT) - (slot->state == UET_SLOT_IN_FLIGHT);
+    slot->state = state;
+}
+
+void uet_sender_restart(UetPdc *pdc, uint32_t psn)
+{
+    UetSender *sender = &pdc->sender;
+    RuetCore *core = pdc->port->core;
+
+    for (uint32_t i = sender->base; i != sender->next; i++) {
+        uet_peer_release(pdc, uet_slot(pdc, i));
+    }
+    uet_peer_leave(pdc);
+    ruet_timer_stop(core, &sender->timeout);
+    ruet_timer_stop(core, &sender->reorder);
+    ruet_timer_stop(core, &sender->pause);
+    *sender = (UetSender){
+        .slots = sender->slots,
+        .base = psn,
+        .sent = psn,
+        .next = psn,
+    };
+}
+
+static UetPds header(const UetPdc *pdc, uint32_t psn)
+{
+    return (UetPds){
+        .type = pdc->ordered ? UET_ROD : UET_RUD,
+        .flags = pdc->remote_id ? 0 : UET_PDS_SYN,
+        .psn = psn,
+        .offset = pdc->sender.base - 1 - psn,
+        .source = pdc->id,
+        .destination = pdc->remote_id ?: psn - pdc->start_psn,
+    };
+}
+
+static void make_control(const UetPdc *pdc, UetPds *pds, UetControl control)
+{
+    pds->type = UET_CONTROL;
+    pds->next = control;
+    pds->flags |= pdc->ordered ? UET_PDS_IS_ROD : 0;
+    pds->offset = 0;
+}
+
+/* RUD sprays its packets over all paths, and ROD keeps to one. */
+static void emit(UetPdc *pdc, const UetPacket *packet)
+{
+    UetQp *qp = pdc->messages.qp;
+    UetRoute route = pdc->route;
+
+    if (packet->pds.type != UET_CONTROL) {
+        route.path.traffic_class |= UET_ECN_CAPABLE;
+    }
+    pdc->entropy += !pdc->ordered;
+    uet_fep_emit(&route, packet, pdc->entropy | FIRST_ENTROPY,
+                 qp ? &qp->qp : NULL, pdc->job);
+}
+
+static void build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
+{
+    if (slot->arrived) {
+        /* Only its response is missing. */
+        make_control(pdc, &packet->pds, UET_CONTROL_ACK_REQUEST);
+    } else if (slot->kind == UET_SLOT_CLOSE) {
+        make_control(pdc, &packet->pds, UET_CONTROL_CLOSE);
+    } else {
+        pdc->sender.clear_due = false;
+        if (slot->kind == UET_SLOT_READ_DATA) {
+            uet_target_build(pdc, slot, packet);
+        } else {
+            uet_request_build(pdc, slot, packet);
+        }
+    }
+}
+
+/* Whether it may be long before another packet follows this one. */
+static bool wants_ack(const UetPdc *pdc, const UetPacket *packet)
+{
+    return packet->pds.type == UET_CONTROL || packet->ses.flags & UET_SES_END ||
+           !uet_peer_has_room(pdc) || !uet_sender_has_room(pdc) ||
+           pdc->sender.cautious || (!pdc->initiator && !pdc->sender.waiting);
+}
+
+static void transmit(UetPdc *pdc, uint32_t psn)
+{
+    UetPacket packet = { .pds = header(pdc, psn) };
+    UetSender *sender = &pdc->sender;
+    UetSlot *slot = uet_slot(pdc, psn);
+
+    build(pdc, slot, &packet);
+    uet_sender_set_state(pdc, slot, UET_SLOT_IN_FLIGHT);
+    /* Probes of a silent PDC must not close the window for the others. */
+    if (!sender->cautious) {
+        uet_peer_charge(pdc, slot, uet_packet_weight(&packet));
+    }
+    if (slot->tries) {
+        packet.pds.flags |= UET_PDS_RETX | UET_PDS_ACK_NOW;
+        if (!slot->arrived) {
+            uet_pdc_count(pdc, RUET_STAT_RETRANSMITS);
+        }
+    } else {
+        packet.pds.flags |= wants_ack(pdc, &packet) ? UET_PDS_ACK_NOW : 0;
+        sender->sent = psn + 1;
+    }
+    slot->tries += slot->tries < UINT8_MAX;
+    slot->serial = ++sender->serial;
+    slot->sent_at = ruet_now(pdc->port->core);
+    sender->probe = false;
+    emit(pdc, &packet);
+    uet_sender_watch(pdc);
+}
+
+static bool send_clear(UetPdc *pdc)
+{
+    UetPacket packet = { .pds = header(pdc, 0) };
+
+    if (!pdc->sender.clear_due) {
+        return false;
+    }
+    pdc->sender.clear_due = false;
+    make_control(pdc, &packet.pds, UET_CONTROL_CLEAR);
+    packet.pds.payload = pdc->sender.base - 1;
+    emit(pdc, &packet);
+    return true;
+}
+
+static bool has_packet(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+
+    if (ruet_timer_pending(&sender->pause) ||
+        (sender->cautious && sender->in_flight)) {
+        return false;
+    }
+    if (!sender->waiting && pdc->messages.qp && uet_sender_has_room(pdc)) {
+        uet_initiator_advance(pdc);
+    }
+    return sender->waiting;
+}
+
+bool uet_sender_step(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+    uint32_t psn;
+
+    if (!has_packet(pdc)) {
+        uet_peer_leave(pdc);
+        return send_clear(pdc);
+    }
+    if (!sender->probe && !sender->cautious && !uet_peer_admit(pdc)) {
+        return false;
+    }
+    uet_peer_leave(pdc);
+
+    psn = sender->waiting > sender->next - sender->sent ? sender->base :
+                                                          sender->sent;
+    while (uet_slot(pdc, psn)->state != UET_SLOT_WAITING) {
+        psn++;
+    }
+    transmit(pdc, psn);
+    return true;
+}
