@@ -14,6 +14,8 @@
 
 #define RUET_VERBS(name) IB_##name
 #define ruet_verbs(name) ib_##name
+#define RUET_VERBS_QPT_XRC_SEND IB_QPT_XRC_INI
+#define RUET_VERBS_QPT_XRC_RECV IB_QPT_XRC_TGT
 
 #define ruet_load(p) READ_ONCE(*(p))
 /* The virt_ barriers hold even in a kernel built for one CPU. */
@@ -32,6 +34,8 @@
 
 #define RUET_VERBS(name) IBV_##name
 #define ruet_verbs(name) ibv_##name
+#define RUET_VERBS_QPT_XRC_SEND IBV_QPT_XRC_SEND
+#define RUET_VERBS_QPT_XRC_RECV IBV_QPT_XRC_RECV
 
 #define ruet_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
 #define ruet_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
@@ -41,6 +45,7 @@
 #define cpu_to_le16 htole16
 #define cpu_to_le32 htole32
 #define cpu_to_le64 htole64
+#define le32_to_cpu le32toh
 
 #endif
 

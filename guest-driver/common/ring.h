@@ -14,6 +14,10 @@ struct ruet_ring {
 	uint32_t entries;
 	uint32_t stride;
 	uint32_t index; /* of the next entry to produce or consume */
+#ifndef __KERNEL__
+	struct ruet_pd *domain; /* the parent domain that it is in, if any */
+	bool foreign; /* the memory is from that domain's allocator */
+#endif
 };
 
 static inline uint32_t ruet_ring_entries(uint32_t wanted)

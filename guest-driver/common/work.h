@@ -6,8 +6,7 @@
 #ifndef RUET_COMMON_WORK_H
 #define RUET_COMMON_WORK_H
 
-#include <rdma/ib_user_verbs.h>
-
+#include "opcodes.h"
 #include "ring.h"
 
 /*
@@ -114,6 +113,14 @@ static inline void ruet_set_sges(void *to, const struct ruet_verbs(sge) * from,
 			     from[i].lkey);
 }
 
+static inline void ruet_set_recv(struct ruet_recv_wqe *wqe, uint32_t id,
+				 const struct ruet_verbs(recv_wr) * wr)
+{
+	wqe->id = cpu_to_le32(id);
+	wqe->num_sge = wr->num_sge;
+	ruet_set_sges(wqe + 1, wr->sg_list, wr->num_sge);
+}
+
 static inline int ruet_put_recv(struct ruet_work_ring *work,
 				const struct ruet_verbs(recv_wr) * wr)
 {
@@ -124,90 +131,8 @@ static inline int ruet_put_recv(struct ruet_work_ring *work,
 	if ((uint32_t)wr->num_sge > ruet_max_recv_sge(work->ring.stride))
 		return -EINVAL;
 
-	wqe->id = cpu_to_le32(work->ring.index++);
-	wqe->num_sge = wr->num_sge;
-	ruet_set_sges(wqe + 1, wr->sg_list, wr->num_sge);
+	ruet_set_recv(wqe, work->ring.index++, wr);
 	return 0;
-}
-
-enum ruet_op_traits {
-	RUET_TAKES_IMM = 1 << 0,
-	RUET_TAKES_REMOTE = 1 << 1, /* an address and a key */
-	RUET_TAKES_INLINE = 1 << 2,
-};
-
-struct ruet_op {
-	uint8_t opcode; /* enum ruet_send_opcode */
-	uint8_t qp_types; /* a bit for each enum ruet_qp_type */
-	uint8_t traits;
-};
-
-#define RUET_ON_RC (1 << RUET_QPT_RC)
-#define RUET_ON_CONNECTED (RUET_ON_RC | 1 << RUET_QPT_UC)
-#define RUET_ON_DATAGRAM (1 << RUET_QPT_UD | 1 << RUET_QPT_GSI)
-#define RUET_ON_RAW (1 << RUET_QPT_RAW)
-
-/* What the card makes of a verbs opcode, or NULL if it has no such thing. */
-static inline const struct ruet_op *ruet_op(uint32_t wr_opcode)
-{
-	static const struct ruet_op ops[] = {
-		[IB_UVERBS_WR_SEND] = {
-			RUET_OP_SEND,
-			RUET_ON_CONNECTED | RUET_ON_DATAGRAM | RUET_ON_RAW,
-			RUET_TAKES_INLINE,
-		},
-		[IB_UVERBS_WR_SEND_WITH_IMM] = {
-			RUET_OP_SEND_IMM, RUET_ON_CONNECTED | RUET_ON_DATAGRAM,
-			RUET_TAKES_INLINE | RUET_TAKES_IMM,
-		},
-		[IB_UVERBS_WR_RDMA_WRITE] = {
-			RUET_OP_WRITE, RUET_ON_CONNECTED,
-			RUET_TAKES_INLINE | RUET_TAKES_REMOTE,
-		},
-		[IB_UVERBS_WR_RDMA_WRITE_WITH_IMM] = {
-			RUET_OP_WRITE_IMM, RUET_ON_CONNECTED,
-			RUET_TAKES_INLINE | RUET_TAKES_REMOTE | RUET_TAKES_IMM,
-		},
-		[IB_UVERBS_WR_RDMA_READ] = {
-			RUET_OP_READ, RUET_ON_RC, RUET_TAKES_REMOTE,
-		},
-	};
-
-	if (wr_opcode >= sizeof(ops) / sizeof(*ops) || !ops[wr_opcode].qp_types)
-		return NULL;
-	return &ops[wr_opcode];
-}
-
-static inline enum ruet_verbs(wc_opcode) ruet_wc_opcode(uint8_t cqe_opcode)
-{
-	static const uint8_t opcodes[256] = {
-		[RUET_OP_SEND] = RUET_VERBS(WC_SEND),
-		[RUET_OP_SEND_IMM] = RUET_VERBS(WC_SEND),
-		[RUET_OP_WRITE] = RUET_VERBS(WC_RDMA_WRITE),
-		[RUET_OP_WRITE_IMM] = RUET_VERBS(WC_RDMA_WRITE),
-		[RUET_OP_READ] = RUET_VERBS(WC_RDMA_READ),
-		[RUET_OP_RECV] = RUET_VERBS(WC_RECV),
-		[RUET_OP_RECV_WRITE_IMM] = RUET_VERBS(WC_RECV_RDMA_WITH_IMM),
-	};
-
-	return opcodes[cqe_opcode];
-}
-
-/* The hardware type of a verbs QP type, or -EOPNOTSUPP. */
-static inline int ruet_qp_type(enum ruet_verbs(qp_type) type)
-{
-	switch (type) {
-	case RUET_VERBS(QPT_RC):
-		return RUET_QPT_RC;
-	case RUET_VERBS(QPT_UC):
-		return RUET_QPT_UC;
-	case RUET_VERBS(QPT_UD):
-		return RUET_QPT_UD;
-	case RUET_VERBS(QPT_RAW_PACKET):
-		return RUET_QPT_RAW;
-	default:
-		return -EOPNOTSUPP;
-	}
 }
 
 struct ruet_send_queue {
@@ -265,6 +190,18 @@ static inline void ruet_set_remote(struct ruet_send_wqe *wqe, uint64_t addr,
 	wqe->remote_key = cpu_to_le64(key);
 }
 
+/* @compare_add and @swap are as the verbs have them. */
+static inline void ruet_set_atomic(struct ruet_send_wqe *wqe,
+				   uint64_t compare_add, uint64_t swap)
+{
+	if (wqe->opcode == RUET_OP_COMPARE_SWAP) {
+		wqe->atomic.compare = cpu_to_le64(compare_add);
+		wqe->atomic.operand = cpu_to_le64(swap);
+	} else {
+		wqe->atomic.operand = cpu_to_le64(compare_add);
+	}
+}
+
 static inline void ruet_set_destination(struct ruet_send_wqe *wqe, uint32_t ah,
 					uint32_t qpn, uint32_t qkey)
 {
@@ -312,6 +249,8 @@ static inline int ruet_set_data(const struct ruet_send_queue *sq,
 	uint32_t used = 0;
 	int err = 0;
 
+	if (op->traits & RUET_NO_DATA)
+		return 0;
 	if (!(wr->send_flags & RUET_VERBS(SEND_INLINE)))
 		return ruet_set_gather(sq, wqe, wr->sg_list, wr->num_sge);
 	if (!(op->traits & RUET_TAKES_INLINE) || wr->num_sge < 0)

@@ -28,7 +28,7 @@ static int ruet_channel_create_cq(struct ruet_channel *channel)
 		return err;
 
 	return ruet_create_hw_cq(dev, &cq->obj, RUET_ROOT_CONTEXT, &cq->memory,
-				 channel->index % ruet_num_comp_vectors(dev),
+				 channel->index % ruet_num_comp_vectors(dev), 0,
 				 ruet_channel_notify);
 }
 

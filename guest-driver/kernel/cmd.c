@@ -168,7 +168,10 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		[RUET_CMD_CREATE_CQ] = RUET_KIND_CQ,
 		[RUET_CMD_CREATE_AH] = RUET_KIND_AH,
 		[RUET_CMD_CREATE_STAT_SET] = RUET_KIND_STAT_SET,
+		[RUET_CMD_CREATE_MW] = RUET_KIND_MW,
 		[RUET_CMD_CREATE_QP] = RUET_KIND_QP,
+		[RUET_CMD_CREATE_SRQ] = RUET_KIND_SRQ,
+		[RUET_CMD_CREATE_XRCD] = RUET_KIND_XRCD,
 		[RUET_CMD_CREATE_WQ] = RUET_KIND_WQ,
 		[RUET_CMD_CREATE_RSS_TABLE] = RUET_KIND_RSS_TABLE,
 		[RUET_CMD_CREATE_RSS_QP] = RUET_KIND_QP,
@@ -232,6 +235,43 @@ void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic)
 	if (ruet_on_object(dev, obj, req))
 		ruet_give_up(dev, "was refused", req.opcode);
 	obj->handle = 0;
+}
+
+/*
+ * For an object that has no events, and may have users that ib_core does not
+ * count.  Fails only with -EBUSY, and then leaves the object as it was.
+ */
+int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj)
+{
+	struct ruet_request req = { .opcode = RUET_CMD_DESTROY };
+	int err = ruet_on_object(dev, obj, req);
+
+	if (err == -EBUSY)
+		return err;
+	if (err)
+		ruet_give_up(dev, "was refused", req.opcode);
+	obj->handle = 0;
+	return 0;
+}
+
+/* Does not sleep, as the caller's lock keeps others off the old ring. */
+int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
+		const struct ruet_ring_memory *memory)
+{
+	struct ruet_cmd_resize cmd = {
+		.object.handle = cpu_to_le32(obj->handle),
+		.object.kind = cpu_to_le32(obj->kind),
+		.ring = memory->desc,
+	};
+	struct ruet_request req = {
+		.opcode = RUET_CMD_RESIZE,
+		.context = obj->context,
+		.in = &cmd,
+		.in_size = sizeof(cmd),
+		.atomic = true,
+	};
+
+	return ruet_execute(dev, &req);
 }
 
 int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,

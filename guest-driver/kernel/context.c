@@ -52,32 +52,70 @@ int ruet_udata_out_handle(struct ib_udata *udata, const struct ruet_object *obj)
 	return udata ? ruet_udata_out(udata, &resp, sizeof(resp)) : 0;
 }
 
+/* The ring of a CQ or SRQ: the caller's own if it is a process, or a new one.
+ */
+int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		  struct ruet_ring *ring, u32 entries, u32 stride,
+		  struct ib_udata *udata)
+{
+	struct ruet_ib_new_ring req;
+	int err;
+
+	if (!udata)
+		return ruet_ring_alloc(dev, memory, ring, entries, stride);
+
+	err = ruet_udata_in(udata, &req, sizeof(req));
+	if (err)
+		return err;
+	if (req.comp_mask || req.reserved)
+		return -EOPNOTSUPP;
+
+	return ruet_ring_pin(dev, memory, &req.ring, entries, stride);
+}
+
 static void ruet_dealloc_ucontext(struct ib_ucontext *ibucontext)
 {
 	struct ruet_ucontext *ucontext = to_ruet_ucontext(ibucontext);
 
-	rdma_user_mmap_entry_remove(ucontext->doorbells);
+	if (ucontext->doorbells)
+		rdma_user_mmap_entry_remove(&ucontext->doorbells->entry);
 	ruet_destroy(to_ruet_dev(ibucontext->device), &ucontext->obj);
 }
 
-static int ruet_offer_doorbells(struct ruet_ucontext *ucontext)
+/* The mapping goes once its entry is removed and no process has it mapped. */
+struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
+				      unsigned int bar,
+				      unsigned long first_page,
+				      unsigned long pages)
 {
-	struct rdma_user_mmap_entry *entry;
-	int err;
+	struct ruet_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL);
 
-	entry = kzalloc(sizeof(*entry), GFP_KERNEL);
-	if (!entry)
-		return -ENOMEM;
+	if (!mapping)
+		return NULL;
 
-	err = rdma_user_mmap_entry_insert(&ucontext->ibucontext, entry,
-					  PAGE_SIZE);
-	if (err) {
-		kfree(entry);
-		return err;
+	mapping->bar = bar;
+	mapping->first_page = first_page;
+	mapping->pages = pages;
+	if (rdma_user_mmap_entry_insert(ibucontext, &mapping->entry,
+					pages << PAGE_SHIFT)) {
+		kfree(mapping);
+		return NULL;
 	}
+	return mapping;
+}
 
-	ucontext->doorbells = entry;
-	return 0;
+void ruet_describe_context(struct ib_ucontext *ibucontext,
+			   struct ruet_ib_alloc_ucontext_resp *resp)
+{
+	struct ruet_mapping *doorbells =
+		to_ruet_ucontext(ibucontext)->doorbells;
+	struct ruet_dev *dev = to_ruet_dev(ibucontext->device);
+
+	*resp = (struct ruet_ib_alloc_ucontext_resp){
+		.doorbell_offset = rdma_user_mmap_get_offset(&doorbells->entry),
+		.max_wqes = dev->limits.max_wqes,
+		.max_cqes = dev->limits.max_cqes,
+	};
 }
 
 static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
@@ -85,10 +123,7 @@ static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
 {
 	struct ruet_ucontext *ucontext = to_ruet_ucontext(ibucontext);
 	struct ruet_dev *dev = to_ruet_dev(ibucontext->device);
-	struct ruet_ib_alloc_ucontext_resp resp = {
-		.max_wqes = dev->limits.max_wqes,
-		.max_cqes = dev->limits.max_cqes,
-	};
+	struct ruet_ib_alloc_ucontext_resp resp;
 	int err;
 
 	/* A larger page would hold other contexts' doorbells. */
@@ -104,11 +139,14 @@ static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
 	if (err)
 		return err;
 
-	err = ruet_offer_doorbells(ucontext);
-	if (err)
+	ucontext->doorbells = ruet_offer_pages(ibucontext, RUET_BAR_DOORBELLS,
+					       ucontext->obj.number, 1);
+	if (!ucontext->doorbells) {
+		err = -ENOMEM;
 		goto err_dealloc;
+	}
 
-	resp.doorbell_offset = rdma_user_mmap_get_offset(ucontext->doorbells);
+	ruet_describe_context(ibucontext, &resp);
 	err = ruet_udata_out(udata, &resp, sizeof(resp));
 	if (err)
 		goto err_dealloc;
@@ -122,17 +160,20 @@ err_dealloc:
 static int ruet_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 {
 	struct pci_dev *pdev = to_ruet_dev(ibucontext->device)->pdev;
-	unsigned long pfn =
-		PHYS_PFN(pci_resource_start(pdev, RUET_BAR_DOORBELLS)) +
-		to_ruet_ucontext(ibucontext)->obj.number;
 	struct rdma_user_mmap_entry *entry;
+	struct ruet_mapping *mapping;
+	unsigned long pfn;
 	int err;
 
 	entry = rdma_user_mmap_entry_get(ibucontext, vma);
 	if (!entry)
 		return -EINVAL;
 
-	err = rdma_user_mmap_io(ibucontext, vma, pfn, PAGE_SIZE,
+	mapping = container_of(entry, struct ruet_mapping, entry);
+	pfn = PHYS_PFN(pci_resource_start(pdev, mapping->bar)) +
+	      mapping->first_page;
+	err = rdma_user_mmap_io(ibucontext, vma, pfn,
+				mapping->pages << PAGE_SHIFT,
 				pgprot_noncached(vma->vm_page_prot), entry);
 	rdma_user_mmap_entry_put(entry);
 	return err;
@@ -140,11 +181,17 @@ static int ruet_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 
 static void ruet_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	kfree(entry);
+	struct ruet_mapping *mapping = container_of(entry, struct ruet_mapping,
+						    entry);
+
+	if (mapping->bar == RUET_BAR_MEMORY)
+		ruet_dm_release(to_ruet_dev(entry->ucontext->device),
+				mapping->first_page, mapping->pages);
+	kfree(mapping);
 }
 
 /*
- * ib_core revokes the doorbell mappings itself.  Having this operation tells
+ * ib_core revokes the mappings itself.  Having this operation tells
  * it that removal need not wait for processes to close the device.
  */
 static void ruet_disassociate_ucontext(struct ib_ucontext *ibucontext)
@@ -153,11 +200,12 @@ static void ruet_disassociate_ucontext(struct ib_ucontext *ibucontext)
 
 static int ruet_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	return ruet_udata_empty(udata) ?:
-					 ruet_create(to_ruet_dev(ibpd->device),
-						     &to_ruet_pd(ibpd)->obj,
-						     ruet_context_of(udata), RUET_CMD_CREATE_PD,
-						     NULL, 0);
+	int err = ruet_udata_empty(udata);
+
+	if (err)
+		return err;
+	return ruet_create(to_ruet_dev(ibpd->device), &to_ruet_pd(ibpd)->obj,
+			   ruet_context_of(udata), RUET_CMD_CREATE_PD, NULL, 0);
 }
 
 static int ruet_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
@@ -170,6 +218,7 @@ const struct ib_device_ops ruet_context_ops = {
 	.alloc_ucontext = ruet_alloc_ucontext,
 	.dealloc_ucontext = ruet_dealloc_ucontext,
 	.disassociate_ucontext = ruet_disassociate_ucontext,
+	.query_ucontext = ruet_query_ucontext,
 	.mmap = ruet_mmap,
 	.mmap_free = ruet_mmap_free,
 	.alloc_pd = ruet_alloc_pd,

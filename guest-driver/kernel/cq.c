@@ -21,26 +21,6 @@ static void ruet_cq_notify(struct ruet_object *obj, enum ruet_event event)
 	}
 }
 
-static int ruet_cq_get_ring(struct ruet_dev *dev, struct ruet_cq *cq,
-			    u32 entries, struct ib_udata *udata)
-{
-	struct ruet_ib_create_cq req;
-	int err;
-
-	if (!udata)
-		return ruet_ring_alloc(dev, &cq->memory, &cq->ring, entries,
-				       sizeof(struct ruet_cqe));
-
-	err = ruet_udata_in(udata, &req, sizeof(req));
-	if (err)
-		return err;
-	if (req.comp_mask || req.reserved)
-		return -EOPNOTSUPP;
-
-	return ruet_ring_pin(dev, &cq->memory, &req.ring, entries,
-			     sizeof(struct ruet_cqe));
-}
-
 static int ruet_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
@@ -58,9 +38,10 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	u32 flags = attr->flags ? RUET_CQ_TIMESTAMPS : 0;
 	int err;
 
-	if (attr->flags)
+	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > dev->limits.max_cqes ||
 	    attr->comp_vector >= ruet_num_comp_vectors(dev))
@@ -68,12 +49,14 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 
 	spin_lock_init(&cq->lock);
 	ibcq->cqe = ruet_ring_entries(attr->cqe);
-	err = ruet_cq_get_ring(dev, cq, ibcq->cqe, udata);
+	err = ruet_ring_get(dev, &cq->memory, &cq->ring, ibcq->cqe,
+			    sizeof(struct ruet_cqe), udata);
 	if (err)
 		return err;
 
 	err = ruet_create_hw_cq(dev, &cq->obj, ruet_context_of(udata),
-				&cq->memory, attr->comp_vector, ruet_cq_notify);
+				&cq->memory, attr->comp_vector, flags,
+				ruet_cq_notify);
 	if (!err)
 		err = ruet_udata_out_handle(udata, &cq->obj);
 	if (err)
@@ -81,13 +64,64 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 	return err;
 }
 
-/* Afterwards no poll of the CQ is using the queue, or will come across it. */
-void ruet_cq_discard(struct ib_cq *ibcq, const struct ruet_object *queue)
+static int ruet_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	struct ruet_ring_memory memory = {};
+	struct ruet_ring ring = {};
+	u32 entries;
+	int err;
+
+	if (cqe < 1 || cqe > dev->limits.max_cqes)
+		return -EINVAL;
+
+	entries = ruet_ring_entries(cqe);
+	err = ruet_ring_get(dev, &memory, &ring, entries,
+			    sizeof(struct ruet_cqe), udata);
+	if (err)
+		return err;
+
+	scoped_guard(spinlock_irqsave, &cq->lock) {
+		err = ruet_resize(dev, &cq->obj, &memory);
+		if (!err) {
+			swap(cq->memory, memory);
+			cq->ring = ring;
+			ibcq->cqe = entries;
+		}
+	}
+	ruet_ring_free(dev, &memory);
+	return err;
+}
+
+static int ruet_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	struct ruet_cmd_modify_cq cmd = {
+		.cq = cpu_to_le32(cq->obj.handle),
+		.count = cpu_to_le16(count),
+		.period_us = cpu_to_le16(period_us),
+	};
+
+	return ruet_modify(to_ruet_dev(ibcq->device), cq->obj.context,
+			   RUET_CMD_MODIFY_CQ, &cmd, sizeof(cmd));
+}
+
+/* Afterwards no poll of the CQ is using the QP, or will come across it. */
+void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp)
 {
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
 
 	guard(spinlock_irqsave)(&cq->lock);
-	ruet_cqe_discard(&cq->ring, queue->handle);
+
+	if (qp->ibqp.srq) {
+		struct ruet_srq *srq = to_ruet_srq(qp->ibqp.srq);
+
+		guard(spinlock)(&srq->lock);
+		ruet_shared_discard(&srq->shared, &cq->ring, qp->obj.handle);
+	} else {
+		ruet_cqe_discard(&cq->ring, qp->obj.handle);
+	}
 }
 
 static void ruet_fill_datagram_wc(const struct ruet_cqe *cqe, u16 flags,
@@ -127,8 +161,23 @@ static void ruet_fill_wc(struct ruet_qp *qp, const struct ruet_cqe *cqe,
 		wc->wc_flags |= IB_WC_WITH_IMM;
 		wc->ex.imm_data = cqe->imm;
 	}
+	if (flags & RUET_CQE_INVALIDATED) {
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+		wc->ex.invalidate_rkey = le32_to_cpu(cqe->invalidated_key);
+	}
 	if (flags & RUET_CQE_GRH)
 		ruet_fill_datagram_wc(cqe, flags, wc);
+}
+
+static u64 ruet_retire(struct ruet_qp *qp, bool receive, u32 id)
+{
+	if (receive && qp->ibqp.srq) {
+		struct ruet_srq *srq = to_ruet_srq(qp->ibqp.srq);
+
+		guard(spinlock)(&srq->lock);
+		return ruet_shared_retire(&srq->shared, id);
+	}
+	return ruet_work_retire(receive ? &qp->rq : &qp->sq.work, id);
 }
 
 static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
@@ -147,7 +196,7 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 		struct ruet_object *obj = xa_load(&dev->listeners,
 						  le32_to_cpu(cqe->queue));
 		u32 id = le32_to_cpu(cqe->id);
-		struct ruet_work_ring *work;
+		bool receive = cqe->opcode & RUET_OP_RECV;
 		struct ruet_qp *qp;
 
 		if (WARN_ON_ONCE(!obj || obj->kind != RUET_KIND_QP)) {
@@ -156,10 +205,9 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 		}
 
 		qp = container_of(obj, struct ruet_qp, obj);
-		work = cqe->opcode & RUET_OP_RECV ? &qp->rq : &qp->sq.work;
 		ruet_fill_wc(qp, cqe, &wc[count]);
 		ruet_cqe_release(&cq->ring);
-		wc[count++].wr_id = ruet_work_retire(work, id);
+		wc[count++].wr_id = ruet_retire(qp, receive, id);
 	}
 	return count;
 }
@@ -185,6 +233,8 @@ static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 const struct ib_device_ops ruet_cq_ops = {
 	.create_cq = ruet_create_cq,
 	.destroy_cq = ruet_destroy_cq,
+	.resize_cq = ruet_resize_cq,
+	.modify_cq = ruet_modify_cq,
 	.poll_cq = ruet_poll_cq,
 	.req_notify_cq = ruet_req_notify_cq,
 

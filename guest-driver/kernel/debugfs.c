@@ -21,6 +21,11 @@ static const char *const ruet_kind_names[] = {
 	[RUET_KIND_RSS_TABLE] = "rss_table",
 	[RUET_KIND_FLOW] = "flow",
 	[RUET_KIND_COUNTERS] = "counters",
+	[RUET_KIND_MW] = "mw",
+	[RUET_KIND_SRQ] = "srq",
+	[RUET_KIND_XRCD] = "xrcd",
+	[RUET_KIND_JOB] = "job",
+	[RUET_KIND_JOB_KEY] = "job_key",
 };
 
 static_assert(ARRAY_SIZE(ruet_kind_names) == RUET_KIND_COUNT);

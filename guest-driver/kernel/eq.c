@@ -64,7 +64,7 @@ void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj)
 /* Creates a CQ whose completion events come on completion vector @vector. */
 int ruet_create_hw_cq(struct ruet_dev *dev, struct ruet_object *obj,
 		      u32 context, const struct ruet_ring_memory *memory,
-		      unsigned int vector,
+		      unsigned int vector, u32 flags,
 		      void (*notify)(struct ruet_object *obj,
 				     enum ruet_event event))
 {
@@ -72,6 +72,7 @@ int ruet_create_hw_cq(struct ruet_dev *dev, struct ruet_object *obj,
 		.ring = memory->desc,
 		.eq = cpu_to_le32(
 			dev->eqs[RUET_ASYNC_EQ + 1 + vector].obj.handle),
+		.flags = cpu_to_le32(flags),
 	};
 	int err;
 

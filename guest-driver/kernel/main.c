@@ -33,6 +33,10 @@ static int ruet_map_function(struct ruet_dev *dev)
 	if (!dev->doorbells)
 		return -ENOMEM;
 
+	dev->memory = pcim_iomap_region(pdev, RUET_BAR_MEMORY, KBUILD_MODNAME);
+	if (IS_ERR(dev->memory))
+		return PTR_ERR(dev->memory);
+
 	version = readl(dev->registers + RUET_REG_VERSION);
 	if (version != RUET_ABI_VERSION)
 		return dev_err_probe(&pdev->dev, -ENODEV,
@@ -67,6 +71,9 @@ static int ruet_read_limits(struct ruet_dev *dev)
 	limits->ports = resp.ports;
 	limits->gids_per_port = resp.gids_per_port;
 	limits->max_reads = resp.max_reads;
+	limits->max_group_qps = resp.max_group_qps;
+	limits->max_groups = le16_to_cpu(resp.max_groups);
+	limits->max_fast_mr_pages = le16_to_cpu(resp.max_fast_mr_pages);
 	for (int kind = 0; kind < RUET_KIND_COUNT; kind++)
 		limits->max_objects[kind] = le32_to_cpu(resp.max_objects[kind]);
 
@@ -90,6 +97,7 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	dev->pdev = pdev;
 	pci_set_drvdata(pdev, dev);
 	xa_init(&dev->listeners);
+	spin_lock_init(&dev->memory_lock);
 
 	/* Each is enabled only while the layer that it reports to exists. */
 	INIT_WORK(&dev->link_work, ruet_link_work);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Memory as the device is told about it: page lists and rings. */
+#include <linux/vmalloc.h>
 #include <rdma/rdma_uet-abi.h>
 
 #include "ruet.h"
@@ -10,6 +11,8 @@
 #endif
 
 #define RUET_TABLE_BYTES (RUET_PAGE_TABLE_ENTRIES * sizeof(__le64))
+/* Larger contiguous blocks are hard to find, and beyond 4 MiB impossible. */
+#define RUET_CONTIGUOUS_RING_BYTES SZ_256K
 
 struct ruet_page_table {
 	__le64 *entries;
@@ -61,6 +64,12 @@ static int ruet_page_list_alloc(struct ruet_dev *dev,
 	return 0;
 }
 
+static __le64 *ruet_page_list_entry(struct ruet_page_list *list, size_t i)
+{
+	return &list->tables[i / RUET_PAGE_TABLE_ENTRIES]
+			.entries[i % RUET_PAGE_TABLE_ENTRIES];
+}
+
 /* @page_size comes from ib_umem_find_best_pgsz(). */
 int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 			 struct ib_umem *umem, unsigned long page_size)
@@ -92,13 +101,9 @@ int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 		return err;
 	}
 
-	rdma_umem_for_each_dma_block(umem, &block, page_size) {
-		__le64 *entries =
-			list->tables[i / RUET_PAGE_TABLE_ENTRIES].entries;
-
-		entries[i++ % RUET_PAGE_TABLE_ENTRIES] =
+	rdma_umem_for_each_dma_block(umem, &block, page_size)
+		*ruet_page_list_entry(list, i++) =
 			cpu_to_le64(rdma_block_iter_dma_address(&block));
-	}
 	return 0;
 }
 
@@ -117,26 +122,69 @@ void ruet_page_list_free(struct ruet_dev *dev, struct ruet_page_list *list)
 	memset(list, 0, sizeof(*list));
 }
 
+static int ruet_ring_alloc_scattered(struct ruet_dev *dev,
+				     struct ruet_ring_memory *memory,
+				     size_t size)
+{
+	struct ruet_page_list *list = &memory->list;
+	struct device *dma_dev = &dev->pdev->dev;
+	size_t pages = size >> PAGE_SHIFT;
+
+	memory->cpu = __vmalloc(size, GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN);
+	if (!memory->cpu || ruet_page_list_alloc(dev, list, pages))
+		return -ENOMEM;
+
+	while (memory->mapped < pages) {
+		void *page = memory->cpu + (memory->mapped << PAGE_SHIFT);
+		dma_addr_t dma = dma_map_page(dma_dev, vmalloc_to_page(page), 0,
+					      PAGE_SIZE, DMA_BIDIRECTIONAL);
+
+		if (dma_mapping_error(dma_dev, dma))
+			return -ENOMEM;
+		*ruet_page_list_entry(list,
+				      memory->mapped++) = cpu_to_le64(dma);
+		/* Both sides use a ring at once, so it cannot be bounced. */
+		if (dma_need_sync(dma_dev, dma))
+			return -EOPNOTSUPP;
+	}
+
+	memory->desc.pages = list->pages;
+	return 0;
+}
+
+static int ruet_ring_alloc_contiguous(struct ruet_dev *dev,
+				      struct ruet_ring_memory *memory,
+				      size_t size)
+{
+	memory->cpu = ruet_dma_alloc(dev, size, &memory->dma);
+	if (!memory->cpu)
+		return -ENOMEM;
+
+	memory->size = size;
+	memory->desc.pages.addr = cpu_to_le64(memory->dma);
+	memory->desc.pages.layout = RUET_PAGES_CONTIGUOUS;
+	return 0;
+}
+
 /* Makes a ring for the kernel's own use.  One of no entries takes no memory. */
 int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		    struct ruet_ring *ring, u32 entries, u32 stride)
 {
+	size_t size = PAGE_ALIGN(ruet_ring_bytes(entries, stride));
+
 	if (!entries)
 		return 0;
 
-	memory->size = PAGE_ALIGN(ruet_ring_bytes(entries, stride));
-	memory->cpu = ruet_dma_alloc(dev, memory->size, &memory->dma);
-	if (!memory->cpu)
+	if (size > RUET_CONTIGUOUS_RING_BYTES &&
+	    ruet_ring_alloc_scattered(dev, memory, size))
+		ruet_ring_free(dev, memory);
+	if (!memory->cpu && ruet_ring_alloc_contiguous(dev, memory, size))
 		return -ENOMEM;
 
-	memory->desc = (struct ruet_ring_desc){
-		.pages.addr = cpu_to_le64(memory->dma),
-		.pages.count = cpu_to_le32(memory->size >> PAGE_SHIFT),
-		.pages.page_shift = PAGE_SHIFT,
-		.pages.layout = RUET_PAGES_CONTIGUOUS,
-		.entries = cpu_to_le32(entries),
-		.stride = cpu_to_le32(stride),
-	};
+	memory->desc.pages.count = cpu_to_le32(size >> PAGE_SHIFT);
+	memory->desc.pages.page_shift = PAGE_SHIFT;
+	memory->desc.entries = cpu_to_le32(entries);
+	memory->desc.stride = cpu_to_le32(stride);
 	*ring = (struct ruet_ring){
 		.header = memory->cpu,
 		.entries = entries,
@@ -186,10 +234,18 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 /* Safe on a zeroed @memory, whether or not it was ever filled in. */
 void ruet_ring_free(struct ruet_dev *dev, struct ruet_ring_memory *memory)
 {
+	for (size_t i = 0; i < memory->mapped; i++) {
+		__le64 *entry = ruet_page_list_entry(&memory->list, i);
+
+		dma_unmap_page(&dev->pdev->dev, le64_to_cpu(*entry), PAGE_SIZE,
+			       DMA_BIDIRECTIONAL);
+	}
 	ruet_page_list_free(dev, &memory->list);
 	ib_umem_release(memory->umem);
-	if (memory->cpu)
+	if (memory->size)
 		dma_free_coherent(&dev->pdev->dev, memory->size, memory->cpu,
 				  memory->dma);
+	else
+		vfree(memory->cpu);
 	memset(memory, 0, sizeof(*memory));
 }

@@ -5,18 +5,18 @@
 /*
  * Flags that only permit or hint at something, so that ignoring them is safe.
  */
-#define RUET_IGNORED_ACCESS \
-	(IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
+#define RUET_IGNORED_ACCESS (IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
-struct ruet_mr {
-	struct ib_mr ibmr;
-	struct ruet_object obj;
-	struct ib_umem *umem;
-};
+int ruet_check_mr_access(int access)
+{
+	return access & ~(RUET_HW_MR_ACCESS | RUET_IGNORED_ACCESS) ?
+		       -EOPNOTSUPP :
+		       0;
+}
 
-static struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
-				      struct ruet_cmd_create_mr *cmd,
-				      int access)
+/* Fills in the PD and the access flags of @cmd. */
+struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
+			       struct ruet_cmd_create_mr *cmd, int access)
 {
 	struct ruet_pd *pd = to_ruet_pd(ibpd);
 	struct ruet_mr *mr;
@@ -27,7 +27,7 @@ static struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
 		return ERR_PTR(-ENOMEM);
 
 	cmd->pd = cpu_to_le32(pd->obj.handle);
-	cmd->access = cpu_to_le32(access & RUET_HW_ACCESS);
+	cmd->access = cpu_to_le32(access & RUET_HW_MR_ACCESS);
 	err = ruet_create(to_ruet_dev(ibpd->device), &mr->obj, pd->obj.context,
 			  RUET_CMD_CREATE_MR, cmd, sizeof(*cmd));
 	if (err) {
@@ -35,6 +35,7 @@ static struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
 		return ERR_PTR(err);
 	}
 
+	mr->access = access;
 	mr->ibmr.lkey = mr->obj.number;
 	mr->ibmr.rkey = mr->obj.number;
 	return mr;
@@ -49,56 +50,61 @@ static struct ib_mr *ruet_get_dma_mr(struct ib_pd *ibpd, int access)
 	return IS_ERR(mr) ? ERR_CAST(mr) : &mr->ibmr;
 }
 
-static struct ruet_mr *ruet_mr_from_umem(struct ib_pd *ibpd,
-					 struct ib_umem *umem, u64 iova,
-					 int access)
+/*
+ * Pins a range of the caller's memory, and describes it in @cmd.  The caller
+ * frees @list once the device has run the command.
+ */
+struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
+			    u64 iova, int access, struct ruet_page_list *list,
+			    struct ruet_cmd_create_mr *cmd)
 {
-	struct ruet_dev *dev = to_ruet_dev(ibpd->device);
-	struct ruet_cmd_create_mr cmd = {
-		.iova = cpu_to_le64(iova),
-		.length = cpu_to_le64(umem->length),
-	};
-	struct ruet_page_list list;
 	unsigned long page_size;
-	struct ruet_mr *mr;
-	int err;
+	struct ib_umem *umem;
+	int err = -EINVAL;
 
-	page_size = ib_umem_find_best_pgsz(umem, RUET_PAGE_SIZES, iova);
-	if (!page_size)
+	if (!length || length > dev->limits.max_mr_size)
 		return ERR_PTR(-EINVAL);
 
-	err = ruet_page_list_build(dev, &list, umem, page_size);
-	if (err)
-		return ERR_PTR(err);
+	umem = ib_umem_get(&dev->ibdev, start, length, access);
+	if (IS_ERR(umem))
+		return umem;
 
-	cmd.pages = list.pages;
-	cmd.offset = cpu_to_le32(ib_umem_dma_offset(umem, page_size));
-	mr = ruet_mr_create(ibpd, &cmd, access);
-	ruet_page_list_free(dev, &list);
-	return mr;
+	page_size = ib_umem_find_best_pgsz(umem, RUET_PAGE_SIZES, iova);
+	if (page_size)
+		err = ruet_page_list_build(dev, list, umem, page_size);
+	if (err) {
+		ib_umem_release(umem);
+		return ERR_PTR(err);
+	}
+
+	cmd->pages = list->pages;
+	cmd->iova = cpu_to_le64(iova);
+	cmd->length = cpu_to_le64(length);
+	cmd->offset = cpu_to_le32(ib_umem_dma_offset(umem, page_size));
+	return umem;
 }
 
 static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 				      u64 iova, int access,
 				      struct ib_udata *udata)
 {
+	struct ruet_dev *dev = to_ruet_dev(ibpd->device);
+	struct ruet_cmd_create_mr cmd = {};
+	struct ruet_page_list list;
 	struct ib_umem *umem;
 	struct ruet_mr *mr;
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(udata) ?: ruet_check_mr_access(access);
 	if (err)
 		return ERR_PTR(err);
-	if (access & ~(RUET_HW_ACCESS | RUET_IGNORED_ACCESS))
-		return ERR_PTR(-EOPNOTSUPP);
-	if (!length || length > to_ruet_dev(ibpd->device)->limits.max_mr_size)
-		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get(ibpd->device, start, length, access);
+	umem = ruet_mr_pin(dev, start, length, iova, access, &list, &cmd);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 
-	mr = ruet_mr_from_umem(ibpd, umem, iova, access);
+	mr = ruet_mr_create(ibpd, &cmd, access);
+	ruet_page_list_free(dev, &list);
 	if (IS_ERR(mr)) {
 		ib_umem_release(umem);
 		return ERR_CAST(mr);
@@ -108,11 +114,75 @@ static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	return &mr->ibmr;
 }
 
+/* The region keeps its key, and is left as it was if this fails. */
+static struct ib_mr *ruet_rereg_user_mr(struct ib_mr *ibmr, int flags,
+					u64 start, u64 length, u64 iova,
+					int access, struct ib_pd *ibpd,
+					struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibmr->device);
+	struct ruet_mr *mr = to_ruet_mr(ibmr);
+	struct ruet_cmd_modify_mr cmd = {};
+	struct ruet_page_list list = {};
+	struct ib_umem *umem = NULL;
+	int err;
+
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = mr->access;
+	err = ruet_udata_empty(udata) ?: ruet_check_mr_access(access);
+	if (err)
+		return ERR_PTR(err);
+	if (!mr->umem)
+		return ERR_PTR(-EINVAL);
+
+	/* Pages that were pinned for reading may be shared, or read-only. */
+	if (!(flags & IB_MR_REREG_TRANS) && ib_access_writable(access) &&
+	    !mr->umem->writable) {
+		if (mr->umem->owning_mm != current->mm)
+			return ERR_PTR(-EINVAL);
+		flags |= IB_MR_REREG_TRANS;
+		start = mr->umem->address;
+		length = mr->umem->length;
+		iova = ibmr->iova;
+	}
+	if (flags & IB_MR_REREG_TRANS) {
+		umem = ruet_mr_pin(dev, start, length, iova, access, &list,
+				   &cmd.to);
+		if (IS_ERR(umem))
+			return ERR_CAST(umem);
+	}
+
+	cmd.mr = cpu_to_le32(mr->obj.handle);
+	cmd.mask = cpu_to_le32(flags);
+	cmd.to.pd = cpu_to_le32(to_ruet_pd(ibpd)->obj.handle);
+	cmd.to.access = cpu_to_le32(access & RUET_HW_MR_ACCESS);
+	err = ruet_modify(dev, mr->obj.context, RUET_CMD_MODIFY_MR, &cmd,
+			  sizeof(cmd));
+	if (!err) {
+		mr->access = access;
+		if (umem)
+			swap(mr->umem, umem);
+	}
+	ruet_page_list_free(dev, &list);
+	ib_umem_release(umem);
+	return err ? ERR_PTR(err) : NULL;
+}
+
 static int ruet_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct ruet_mr *mr = container_of(ibmr, struct ruet_mr, ibmr);
+	struct ruet_dev *dev = to_ruet_dev(ibmr->device);
+	struct ruet_mr *mr = to_ruet_mr(ibmr);
+	int err;
 
-	ruet_destroy(to_ruet_dev(ibmr->device), &mr->obj);
+	/* Only the device knows whether a window is bound to the region. */
+	err = ruet_try_destroy(dev, &mr->obj);
+	if (err)
+		return err;
+
+	if (mr->pages)
+		dma_free_coherent(&dev->pdev->dev,
+				  mr->max_pages * sizeof(*mr->pages), mr->pages,
+				  mr->pages_dma);
 	ib_umem_release(mr->umem);
 	kfree(mr);
 	return 0;
@@ -121,5 +191,6 @@ static int ruet_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 const struct ib_device_ops ruet_mr_ops = {
 	.get_dma_mr = ruet_get_dma_mr,
 	.reg_user_mr = ruet_reg_user_mr,
+	.rereg_user_mr = ruet_rereg_user_mr,
 	.dereg_mr = ruet_dereg_mr,
 };

@@ -18,15 +18,50 @@ static int ruet_put_send(struct ruet_send_queue *sq,
 	if (op->traits & RUET_TAKES_REMOTE)
 		ruet_set_remote(wqe, rdma_wr(wr)->remote_addr,
 				rdma_wr(wr)->rkey);
+	if (op->traits & RUET_TAKES_INVALIDATE)
+		wqe->invalidate_key = cpu_to_le32(wr->ex.invalidate_rkey);
+	if (op->traits & RUET_TAKES_ATOMIC) {
+		const struct ib_atomic_wr *atomic = atomic_wr(wr);
+
+		ruet_set_remote(wqe, atomic->remote_addr, atomic->rkey);
+		ruet_set_atomic(wqe, atomic->compare_add, atomic->swap);
+	}
 	if (sq->type_bit & RUET_ON_DATAGRAM)
 		ruet_set_destination(wqe, to_ruet_ah(ud_wr(wr)->ah)->obj.handle,
 				     ud_wr(wr)->remote_qpn,
 				     ud_wr(wr)->remote_qkey);
 
-	err = ruet_set_data(sq, op, wqe, wr);
+	if (wr->opcode == IB_WR_REG_MR)
+		err = ruet_set_registration(wqe, reg_wr(wr));
+	else
+		err = ruet_set_data(sq, op, wqe, wr);
 	if (!err)
 		sq->work.ring.index++;
 	return err;
+}
+
+/*
+ * A QP in error only flushes, so a request needs no operands and need not suit
+ * its type.  ib_drain_sq() relies on that: it posts a write even to a UD QP.
+ */
+static int ruet_put_flushed(struct ruet_send_queue *sq,
+			    const struct ib_send_wr *wr)
+{
+	const struct ruet_op *op = ruet_op(wr->opcode);
+	struct ruet_send_wqe *wqe;
+
+	if (!op)
+		return -EOPNOTSUPP;
+
+	wqe = ruet_work_reserve(&sq->work, wr->wr_id);
+	if (!wqe)
+		return -ENOMEM;
+
+	*wqe = (struct ruet_send_wqe){
+		.opcode = op->opcode,
+		.id = cpu_to_le32(sq->work.ring.index++),
+	};
+	return 0;
 }
 
 static int ruet_check_post(struct ruet_qp *qp, enum ib_qp_state earliest)
@@ -47,7 +82,10 @@ static int ruet_post_send(struct ib_qp *ibqp, const struct ib_send_wr *first,
 
 	err = ruet_check_post(qp, IB_QPS_RTS);
 	while (!err && wr) {
-		err = ruet_put_send(&qp->sq, wr);
+		if (READ_ONCE(qp->state) == IB_QPS_ERR)
+			err = ruet_put_flushed(&qp->sq, wr);
+		else
+			err = ruet_put_send(&qp->sq, wr);
 		if (!err)
 			wr = wr->next;
 	}
@@ -69,7 +107,7 @@ static int ruet_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *first,
 
 	guard(spinlock_irqsave)(&qp->recv_lock);
 
-	err = ruet_check_post(qp, IB_QPS_INIT);
+	err = ibqp->srq ? -EINVAL : ruet_check_post(qp, IB_QPS_INIT);
 	while (!err && wr) {
 		err = ruet_put_recv(&qp->rq, wr);
 		if (!err)

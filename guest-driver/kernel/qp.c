@@ -21,6 +21,12 @@ static void ruet_qp_notify(struct ruet_object *obj, enum ruet_event event)
 	case RUET_EVENT_QP_ESTABLISHED:
 		ibevent.event = IB_EVENT_COMM_EST;
 		break;
+	case RUET_EVENT_SQ_DRAINED:
+		ibevent.event = IB_EVENT_SQ_DRAINED;
+		break;
+	case RUET_EVENT_QP_LAST_WQE:
+		ibevent.event = IB_EVENT_QP_LAST_WQE_REACHED;
+		break;
 	default:
 		return;
 	}
@@ -63,11 +69,14 @@ static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
 	struct ruet_ib_create_qp req;
 	int err;
 
-	if (!udata)
-		return ruet_work_ring_alloc(dev, &qp->send_memory, &qp->sq.work, cap->max_send_wr, send) ?:
-			       ruet_work_ring_alloc(dev, &qp->recv_memory,
-						    &qp->rq, cap->max_recv_wr,
-						    recv);
+	if (!udata) {
+		err = ruet_work_ring_alloc(dev, &qp->send_memory, &qp->sq.work,
+					   cap->max_send_wr, send);
+		if (err)
+			return err;
+		return ruet_work_ring_alloc(dev, &qp->recv_memory, &qp->rq,
+					    cap->max_recv_wr, recv);
+	}
 
 	err = ruet_udata_in(udata, &req, sizeof(req));
 	if (err)
@@ -75,9 +84,12 @@ static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
 	if (req.comp_mask || req.reserved)
 		return -EOPNOTSUPP;
 
-	return ruet_ring_pin(dev, &qp->send_memory, &req.send_ring, cap->max_send_wr, send) ?:
-		       ruet_ring_pin(dev, &qp->recv_memory, &req.recv_ring,
-				     cap->max_recv_wr, recv);
+	err = ruet_ring_pin(dev, &qp->send_memory, &req.send_ring,
+			    cap->max_send_wr, send);
+	if (err)
+		return err;
+	return ruet_ring_pin(dev, &qp->recv_memory, &req.recv_ring,
+			     cap->max_recv_wr, recv);
 }
 
 static __le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries)
@@ -90,6 +102,7 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 {
 	int type = attr->qp_type == IB_QPT_GSI ? RUET_QPT_GSI :
 						 ruet_qp_type(attr->qp_type);
+	bool receives = !attr->srq && type != RUET_QPT_XRC_SEND;
 	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
 	struct ruet_cmd_create_qp cmd;
 	struct ruet_pd *pd;
@@ -97,11 +110,21 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 
 	if (type < 0)
 		return type;
-	if (!ruet_qp_cap_valid(&attr->cap, dev->limits.max_wqes))
-		return -EINVAL;
+	/* A kernel work request has no field for the number of an XRC SRQ. */
+	if (type == RUET_QPT_XRC_SEND && !udata)
+		return -EOPNOTSUPP;
 
 	qp->cap = attr->cap;
+	if (!receives) {
+		qp->cap.max_recv_wr = 0;
+		qp->cap.max_recv_sge = 0;
+	}
+	if (!ruet_qp_cap_valid(&qp->cap, dev->limits.max_wqes))
+		return -EINVAL;
+
 	ruet_qp_round_cap(&qp->cap);
+	if (!receives)
+		qp->cap.max_recv_sge = 0;
 	qp->sq.type_bit = BIT(type);
 	if (attr->sq_sig_type == IB_SIGNAL_ALL_WR)
 		qp->sq.forced_flags = RUET_SEND_SIGNALED;
@@ -120,8 +143,29 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 		.type = type,
 		.port = type == RUET_QPT_GSI ? attr->port_num : 0,
 	};
+	if (attr->srq) {
+		cmd.srq = cpu_to_le32(to_ruet_srq(attr->srq)->obj.handle);
+		cmd.recv_cq = ruet_cq_handle(attr->recv_cq, 1);
+	}
+	if (attr->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
+		cmd.flags = cpu_to_le16(RUET_QP_NO_OWN_MULTICAST);
 	return ruet_create(dev, &qp->obj, pd->obj.context, RUET_CMD_CREATE_QP,
 			   &cmd, sizeof(cmd));
+}
+
+/* It has no rings, and outlives its creator if another process opens it. */
+static int ruet_create_xrc_recv_qp(struct ruet_qp *qp,
+				   struct ib_qp_init_attr *attr)
+{
+	struct ruet_cmd_create_qp cmd = { .type = RUET_QPT_XRC_RECV };
+
+	if (!attr->xrcd)
+		return -EINVAL;
+
+	cmd.xrcd = cpu_to_le32(to_ruet_xrcd(attr->xrcd)->obj.handle);
+	return ruet_create(to_ruet_dev(qp->ibqp.device), &qp->obj,
+			   RUET_ROOT_CONTEXT, RUET_CMD_CREATE_QP, &cmd,
+			   sizeof(cmd));
 }
 
 static void ruet_qp_free(struct ruet_qp *qp)
@@ -140,18 +184,24 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			  struct ib_udata *udata)
 {
 	struct ruet_qp *qp = to_ruet_qp(ibqp);
+	u32 known = attr->qp_type == IB_QPT_UD ?
+			    IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK :
+			    0;
 	int err;
 
-	if (attr->create_flags)
+	if (attr->create_flags & ~known)
 		return -EOPNOTSUPP;
 
 	mutex_init(&qp->mutex);
+	INIT_LIST_HEAD(&qp->groups);
 	spin_lock_init(&qp->send_lock);
 	spin_lock_init(&qp->recv_lock);
 	qp->sig_type = attr->sq_sig_type;
 	qp->state = IB_QPS_RESET;
 
-	if (attr->rwq_ind_tbl)
+	if (attr->qp_type == IB_QPT_XRC_TGT)
+		err = ruet_create_xrc_recv_qp(qp, attr);
+	else if (attr->rwq_ind_tbl)
 		err = ruet_create_rss_qp(qp, attr, udata);
 	else
 		err = ruet_create_ring_qp(qp, attr, udata);
@@ -171,10 +221,13 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 /* Empties the queues of a kernel QP that the device has just put in RESET. */
 void ruet_qp_restart(struct ruet_qp *qp)
 {
+	if (qp->ibqp.qp_type == IB_QPT_XRC_TGT)
+		return;
+
 	if (qp->ibqp.send_cq)
-		ruet_cq_discard(qp->ibqp.send_cq, &qp->obj);
+		ruet_cq_discard(qp->ibqp.send_cq, qp);
 	if (qp->ibqp.recv_cq)
-		ruet_cq_discard(qp->ibqp.recv_cq, &qp->obj);
+		ruet_cq_discard(qp->ibqp.recv_cq, qp);
 
 	scoped_guard(spinlock_irqsave, &qp->send_lock)
 		ruet_work_restart(&qp->sq.work);

@@ -8,7 +8,7 @@
 	 IB_QP_AV | IB_QP_PATH_MTU | IB_QP_TIMEOUT | IB_QP_RETRY_CNT |   \
 	 IB_QP_RNR_RETRY | IB_QP_RQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |       \
 	 IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN | IB_QP_MAX_DEST_RD_ATOMIC | \
-	 IB_QP_DEST_QPN)
+	 IB_QP_DEST_QPN | IB_QP_EN_SQD_ASYNC_NOTIFY)
 
 /* Those that the driver checks by itself. */
 #define RUET_SW_QP_ATTRS \
@@ -46,9 +46,8 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : now.state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
-	if (!ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
-		return -EINVAL;
-	return to == IB_QPS_SQD ? -EOPNOTSUPP : 0;
+	return ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask) ? 0 :
+								      -EINVAL;
 }
 
 /* The device reads only the fields that the mask names. */
@@ -59,7 +58,8 @@ static void ruet_qp_attr_to_hw(const struct ib_qp_attr *attr, int mask,
 		/*
 		 * Permission for operations that the card lacks means nothing.
 		 */
-		.access = cpu_to_le32(attr->qp_access_flags & RUET_HW_ACCESS),
+		.access = cpu_to_le32(attr->qp_access_flags &
+				      RUET_HW_QP_ACCESS),
 		.qkey = cpu_to_le32(attr->qkey),
 		.dest_qpn = cpu_to_le32(attr->dest_qp_num),
 		.rq_psn = cpu_to_le32(attr->rq_psn),
@@ -94,6 +94,8 @@ static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (err)
 		return err;
 
+	if (!attr->en_sqd_async_notify)
+		cmd.mask &= ~cpu_to_le32(RUET_QP_NOTIFY_DRAINED);
 	ruet_qp_attr_to_hw(attr, mask, &cmd.attr);
 	err = ruet_modify(to_ruet_dev(ibqp->device), qp->obj.context,
 			  RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
@@ -128,6 +130,7 @@ static int ruet_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.dest_qp_num = le32_to_cpu(hw.dest_qpn),
 		.qp_access_flags = le32_to_cpu(hw.access),
 		.cap = qp->cap,
+		.sq_draining = hw.draining,
 		.max_rd_atomic = hw.max_reads,
 		.max_dest_rd_atomic = hw.max_peer_reads,
 		.min_rnr_timer = hw.min_rnr_timer,
@@ -144,6 +147,8 @@ static int ruet_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.xrcd = ibqp->xrcd,
 		.cap = qp->cap,
 		.sq_sig_type = qp->sig_type,
 		.qp_type = ibqp->qp_type,

@@ -8,11 +8,12 @@
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
-#include "../common/work.h"
+#include "../common/shared.h"
 
 #define RUET_CMDQ_ENTRIES 32
 /* The first vector is for asynchronous events, the rest for completions. */
 #define RUET_MAX_EQS RUET_MSIX_VECTORS
+#define RUET_DM_PAGES (RUET_DEVICE_MEMORY_SIZE >> PAGE_SHIFT)
 
 /**
  * struct ruet_object - an object in the device
@@ -76,7 +77,8 @@ struct ruet_ring_memory {
 	struct ruet_page_list list;
 	void *cpu;
 	dma_addr_t dma;
-	size_t size;
+	size_t size; /* if @cpu is coherent memory */
+	size_t mapped; /* pages in @list, if it is from vmalloc() instead */
 };
 
 struct ruet_eq {
@@ -96,9 +98,12 @@ struct ruet_limits {
 	u32 max_objects[RUET_KIND_COUNT];
 	u16 max_mtu;
 	u16 max_rss_table_size;
+	u16 max_groups;
+	u16 max_fast_mr_pages;
 	u8 ports;
 	u8 gids_per_port;
 	u8 max_reads;
+	u8 max_group_qps;
 };
 
 /* The verbs' view of a port.  struct ruet_port is the netdev's. */
@@ -114,6 +119,10 @@ struct ruet_dev {
 	void __iomem *doorbells; /* the root context's page */
 	struct ruet_cmdq cmdq;
 	struct ruet_limits limits;
+
+	void __iomem *memory;
+	spinlock_t memory_lock; /* @memory_used */
+	DECLARE_BITMAP(memory_used, RUET_DM_PAGES);
 
 	struct ruet_eq eqs[RUET_MAX_EQS];
 	unsigned int num_eqs;
@@ -147,6 +156,9 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		  enum ruet_opcode opcode, const void *in, size_t size,
 		  bool atomic);
 void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic);
+int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj);
+int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
+		const struct ruet_ring_memory *memory);
 int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
 	       enum ruet_opcode opcode, void *out, size_t size);
 int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,
@@ -187,7 +199,7 @@ int ruet_listen(struct ruet_dev *dev, struct ruet_object *obj,
 void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj);
 int ruet_create_hw_cq(struct ruet_dev *dev, struct ruet_object *obj,
 		      u32 context, const struct ruet_ring_memory *memory,
-		      unsigned int vector,
+		      unsigned int vector, u32 flags,
 		      void (*notify)(struct ruet_object *obj,
 				     enum ruet_event event));
 

@@ -9,6 +9,19 @@
 
 #include "verbs.h"
 
+/*
+ * How many of a kind the netdevs and the MAD layer may need at most.  What is
+ * advertised leaves these out, so that one consumer can have all of it.
+ */
+#define RUET_RESERVED_OBJECTS (RUET_MAX_PORTS * 4 * RUET_MAX_EQS)
+
+static u32 ruet_available(const struct ruet_limits *limits, enum ruet_kind kind)
+{
+	u32 all = limits->max_objects[kind];
+
+	return all - min_t(u32, all, RUET_RESERVED_OBJECTS);
+}
+
 static int ruet_query_device(struct ib_device *ibdev,
 			     struct ib_device_attr *attr,
 			     struct ib_udata *udata)
@@ -33,29 +46,51 @@ static int ruet_query_device(struct ib_device *ibdev,
 				    IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_RC_RNR_NAK_GEN |
 				    IB_DEVICE_RAW_IP_CSUM |
-				    IB_DEVICE_MANAGED_FLOW_STEERING,
+				    IB_DEVICE_MANAGED_FLOW_STEERING |
+				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_XRC |
+				    IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW |
+				    IB_DEVICE_MEM_WINDOW_TYPE_2B |
+				    IB_DEVICE_FLUSH_GLOBAL |
+				    IB_DEVICE_ATOMIC_WRITE,
+		.kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK,
 		.raw_packet_caps = IB_RAW_PACKET_CAP_IP_CSUM,
-		.atomic_cap = IB_ATOMIC_NONE,
+		.atomic_cap = IB_ATOMIC_HCA,
 		.max_pkeys = 1,
-		.max_pd = max[RUET_KIND_PD],
-		.max_ah = max[RUET_KIND_AH],
-		.max_mr = max[RUET_KIND_MR],
+		.max_pd = ruet_available(limits, RUET_KIND_PD),
+		.max_ah = ruet_available(limits, RUET_KIND_AH),
+		.max_mr = ruet_available(limits, RUET_KIND_MR),
 		.max_mr_size = limits->max_mr_size,
 		.page_size_cap = RUET_PAGE_SIZES,
-		.max_cq = max[RUET_KIND_CQ],
+		.max_fast_reg_page_list_len = limits->max_fast_mr_pages,
+		.max_mw = max[RUET_KIND_MW],
+		.max_dm_size = RUET_DEVICE_MEMORY_SIZE,
+		.max_cq = ruet_available(limits, RUET_KIND_CQ),
 		.max_cqe = limits->max_cqes,
-		.max_qp = max[RUET_KIND_QP],
+		.cq_caps = {
+			.max_cq_moderation_count = U16_MAX,
+			.max_cq_moderation_period = U16_MAX,
+		},
+		.timestamp_mask = U64_MAX,
+		.hca_core_clock = NSEC_PER_MSEC, /* in kHz */
+		.max_srq = max[RUET_KIND_SRQ],
+		.max_srq_wr = limits->max_wqes,
+		.max_srq_sge = RUET_MAX_SGE,
+		.max_mcast_grp = limits->max_groups,
+		.max_mcast_qp_attach = limits->max_group_qps,
+		.max_total_mcast_qp_attach = limits->max_groups * limits->max_group_qps,
+		.max_qp = ruet_available(limits, RUET_KIND_QP),
 		.max_qp_wr = limits->max_wqes,
 		.max_send_sge = RUET_MAX_SGE,
 		.max_recv_sge = RUET_MAX_SGE,
 		.max_sge_rd = RUET_MAX_SGE,
 		.max_qp_rd_atom = limits->max_reads,
 		.max_qp_init_rd_atom = limits->max_reads,
-		.max_res_rd_atom = limits->max_reads * max[RUET_KIND_QP],
-		.max_wq_type_rq = max[RUET_KIND_WQ],
+		.max_res_rd_atom = limits->max_reads * ruet_available(limits, RUET_KIND_QP),
+		.max_wq_type_rq = ruet_available(limits, RUET_KIND_WQ),
 		.rss_caps = {
 			.supported_qpts = BIT(IB_QPT_RAW_PACKET),
-			.max_rwq_indirection_tables = max[RUET_KIND_RSS_TABLE],
+			.max_rwq_indirection_tables = ruet_available(limits, RUET_KIND_RSS_TABLE),
 			.max_rwq_indirection_table_size = limits->max_rss_table_size,
 		},
 	};
@@ -78,11 +113,13 @@ static const struct ib_device_ops ruet_device_ops = {
 };
 
 static const struct ib_device_ops *const ruet_all_ops[] = {
-	&ruet_device_ops,  &ruet_port_ops,     &ruet_stats_ops,
-	&ruet_context_ops, &ruet_mr_ops,       &ruet_ah_ops,
-	&ruet_cq_ops,	   &ruet_qp_ops,       &ruet_qp_attr_ops,
-	&ruet_post_ops,	   &ruet_wq_ops,       &ruet_rss_ops,
-	&ruet_flow_ops,	   &ruet_counters_ops,
+	&ruet_device_ops,    &ruet_port_ops,	 &ruet_stats_ops,
+	&ruet_context_ops,   &ruet_mr_ops,	 &ruet_ah_ops,
+	&ruet_cq_ops,	     &ruet_qp_ops,	 &ruet_qp_attr_ops,
+	&ruet_post_ops,	     &ruet_wq_ops,	 &ruet_rss_ops,
+	&ruet_flow_ops,	     &ruet_counters_ops, &ruet_srq_ops,
+	&ruet_fast_mr_ops,   &ruet_mw_ops,	 &ruet_dm_ops,
+	&ruet_multicast_ops,
 };
 
 void ruet_fatal_work(struct work_struct *work)
@@ -126,6 +163,7 @@ int ruet_ib_register(struct ruet_dev *dev)
 	ibdev->phys_port_cnt = dev->limits.ports;
 	ibdev->num_comp_vectors = ruet_num_comp_vectors(dev);
 	ibdev->dev.parent = &dev->pdev->dev;
+	ibdev->driver_def = ruet_uapi;
 	strscpy(ibdev->node_desc, "QEMU rdma-uet");
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, dev->netdevs[0]->dev_addr);
 	for (int i = 0; i < ARRAY_SIZE(ruet_all_ops); i++)

@@ -14,18 +14,54 @@
 #define RUET_PAGE_SIZES GENMASK(RUET_MAX_PAGE_SHIFT, RUET_MIN_PAGE_SHIFT)
 
 /* The access flags that the hardware has; their values are the verbs'. */
-#define RUET_HW_ACCESS                                    \
-	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
-	 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC)
+#define RUET_HW_ACCESS                                     \
+	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |  \
+	 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
+	 IB_ACCESS_FLUSH_GLOBAL)
+#define RUET_HW_MR_ACCESS (RUET_HW_ACCESS | IB_ACCESS_MW_BIND)
+#define RUET_HW_QP_ACCESS (RUET_HW_ACCESS | IB_ACCESS_FLUSH_PERSISTENT)
+
+/* Pages of a BAR that a process may map. */
+struct ruet_mapping {
+	struct rdma_user_mmap_entry entry;
+	unsigned int bar;
+	unsigned long first_page;
+	unsigned long pages;
+};
 
 struct ruet_ucontext {
 	struct ib_ucontext ibucontext;
 	struct ruet_object obj;
-	struct rdma_user_mmap_entry *doorbells;
+	struct ruet_mapping *doorbells;
 };
 
 struct ruet_pd {
 	struct ib_pd ibpd;
+	struct ruet_object obj;
+};
+
+struct ruet_mr {
+	struct ib_mr ibmr;
+	struct ruet_object obj;
+	struct ib_umem *umem;
+	int access;
+
+	/* Only a fast MR has these: what IB_WR_REG_MR is to register. */
+	__le64 *pages;
+	dma_addr_t pages_dma;
+	u32 max_pages;
+	u32 num_pages;
+	u32 offset;
+};
+
+struct ruet_dm {
+	struct ib_dm ibdm;
+	struct ruet_mapping *mapping;
+};
+
+/* Processes share a domain, so it lives in the root context. */
+struct ruet_xrcd {
+	struct ib_xrcd ibxrcd;
 	struct ruet_object obj;
 };
 
@@ -39,8 +75,17 @@ struct ruet_cq {
 	struct ib_cq ibcq;
 	struct ruet_object obj;
 	struct ruet_ring_memory memory;
-	spinlock_t lock; /* @ring, which only a kernel CQ has */
+	spinlock_t lock; /* @memory; @ring, which only a kernel CQ has */
 	struct ruet_ring ring;
+};
+
+struct ruet_srq {
+	struct ib_srq ibsrq;
+	struct ruet_object obj;
+	struct mutex mutex; /* @memory, and serialises modification */
+	struct ruet_ring_memory memory;
+	spinlock_t lock; /* @shared, which only a kernel SRQ has */
+	struct ruet_shared_ring shared;
 };
 
 struct ruet_qp {
@@ -56,6 +101,7 @@ struct ruet_qp {
 	 * The last state asked for.  The device may have gone on to an error.
 	 */
 	enum ib_qp_state state;
+	struct list_head groups; /* under @mutex */
 
 	/* Only a kernel QP has these. */
 	spinlock_t send_lock; /* posting to @sq */
@@ -86,6 +132,10 @@ struct ruet_counters {
 #define to_ruet_dev(p) container_of(p, struct ruet_dev, ibdev)
 #define to_ruet_ucontext(p) container_of(p, struct ruet_ucontext, ibucontext)
 #define to_ruet_pd(p) container_of(p, struct ruet_pd, ibpd)
+#define to_ruet_mr(p) container_of(p, struct ruet_mr, ibmr)
+#define to_ruet_dm(p) container_of(p, struct ruet_dm, ibdm)
+#define to_ruet_xrcd(p) container_of(p, struct ruet_xrcd, ibxrcd)
+#define to_ruet_srq(p) container_of(p, struct ruet_srq, ibsrq)
 #define to_ruet_ah(p) container_of(p, struct ruet_ah, ibah)
 #define to_ruet_cq(p) container_of(p, struct ruet_cq, ibcq)
 #define to_ruet_qp(p) container_of(p, struct ruet_qp, ibqp)
@@ -107,14 +157,49 @@ extern const struct ib_device_ops ruet_wq_ops;
 extern const struct ib_device_ops ruet_rss_ops;
 extern const struct ib_device_ops ruet_flow_ops;
 extern const struct ib_device_ops ruet_counters_ops;
+extern const struct ib_device_ops ruet_srq_ops;
+extern const struct ib_device_ops ruet_fast_mr_ops;
+extern const struct ib_device_ops ruet_mw_ops;
+extern const struct ib_device_ops ruet_dm_ops;
+extern const struct ib_device_ops ruet_multicast_ops;
+
+/* ioctl.c */
+extern const struct uapi_definition ruet_uapi[];
+int ruet_query_ucontext(struct ib_ucontext *ibucontext,
+			struct uverbs_attr_bundle *attrs);
 
 /* context.c */
 u32 ruet_context_of(struct ib_udata *udata);
+void ruet_describe_context(struct ib_ucontext *ibucontext,
+			   struct ruet_ib_alloc_ucontext_resp *resp);
 int ruet_udata_in(struct ib_udata *udata, void *req, size_t size);
 int ruet_udata_empty(struct ib_udata *udata);
 int ruet_udata_out(struct ib_udata *udata, void *resp, size_t size);
 int ruet_udata_out_handle(struct ib_udata *udata,
 			  const struct ruet_object *obj);
+int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
+		  struct ruet_ring *ring, u32 entries, u32 stride,
+		  struct ib_udata *udata);
+struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
+				      unsigned int bar,
+				      unsigned long first_page,
+				      unsigned long pages);
+
+/* mr.c */
+struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
+			       struct ruet_cmd_create_mr *cmd, int access);
+int ruet_check_mr_access(int access);
+struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
+			    u64 iova, int access, struct ruet_page_list *list,
+			    struct ruet_cmd_create_mr *cmd);
+
+/* fast_mr.c */
+int ruet_set_registration(struct ruet_send_wqe *wqe,
+			  const struct ib_reg_wr *wr);
+
+/* dm.c */
+void ruet_dm_release(struct ruet_dev *dev, unsigned long first_page,
+		     unsigned long pages);
 
 /* port.c */
 int ruet_netdev_event(struct notifier_block *block, unsigned long event,
@@ -127,7 +212,7 @@ void ruet_address_to_attr(const struct ruet_address *address,
 			  struct rdma_ah_attr *attr);
 
 /* cq.c */
-void ruet_cq_discard(struct ib_cq *ibcq, const struct ruet_object *queue);
+void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp);
 
 /* qp.c */
 void ruet_qp_restart(struct ruet_qp *qp);

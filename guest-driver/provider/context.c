@@ -54,6 +54,28 @@ static int ruet_query_port(struct ibv_context *context, uint8_t port,
 	return ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
 }
 
+static int ruet_query_rt_values(struct ibv_context *context,
+				struct ibv_values_ex *values)
+{
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_DEVICE,
+			       RUET_IB_METHOD_QUERY_CLOCK, 1);
+	uint64_t now;
+	int err;
+
+	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
+		return EOPNOTSUPP;
+	if (!values->comp_mask)
+		return 0;
+
+	fill_attr_out_ptr(cmd, RUET_IB_ATTR_QUERY_CLOCK_NSEC, &now);
+	err = execute_ioctl(context, cmd);
+	/* Applications take tv_nsec alone as the count, as other cards give it.
+	 */
+	if (!err)
+		values->raw_clock = (struct timespec){ .tv_nsec = now };
+	return err;
+}
+
 static void ruet_free_context(struct ibv_context *ibcontext)
 {
 	struct ruet_context *context = to_ruet_context(ibcontext);
@@ -69,21 +91,46 @@ static void ruet_free_context(struct ibv_context *ibcontext)
 static const struct verbs_context_ops ruet_context_ops = {
 	.query_device_ex = ruet_query_device_ex,
 	.query_port = ruet_query_port,
+	.query_rt_values = ruet_query_rt_values,
 	.free_context = ruet_free_context,
 };
 
 /* libibverbs answers EOPNOTSUPP for every verb that none of these has. */
 static const struct verbs_context_ops *const ruet_all_ops[] = {
-	&ruet_context_ops, &ruet_memory_ops, &ruet_ah_ops,	 &ruet_cq_ops,
-	&ruet_poll_ops,	   &ruet_qp_ops,     &ruet_post_ops,	 &ruet_wq_ops,
-	&ruet_rss_ops,	   &ruet_flow_ops,   &ruet_counters_ops,
+	&ruet_context_ops, &ruet_memory_ops,   &ruet_ah_ops,
+	&ruet_cq_ops,	   &ruet_poll_ops,     &ruet_qp_ops,
+	&ruet_post_ops,	   &ruet_wq_ops,       &ruet_rss_ops,
+	&ruet_flow_ops,	   &ruet_counters_ops, &ruet_domain_ops,
+	&ruet_dm_ops,	   &ruet_srq_ops,      &ruet_xrc_ops,
 };
 
-static struct verbs_context *ruet_alloc_context(struct ibv_device *device,
-						int cmd_fd, void *private_data)
+static int ruet_get_context(struct verbs_context *context,
+			    struct ruet_ib_alloc_ucontext_resp *out)
 {
 	struct ruet_alloc_ucontext_resp resp = {};
 	struct ruet_alloc_ucontext cmd = {};
+	int err;
+
+	err = ibv_cmd_get_context(context, &cmd.ibv_cmd, sizeof(cmd),
+				  &resp.ibv_resp, sizeof(resp));
+	*out = resp.drv_payload;
+	return err;
+}
+
+static int ruet_query_context(struct verbs_context *context,
+			      struct ruet_ib_alloc_ucontext_resp *out)
+{
+	DECLARE_COMMAND_BUFFER_LINK(cmd, UVERBS_OBJECT_DEVICE,
+				    UVERBS_METHOD_QUERY_CONTEXT, 1, NULL);
+
+	fill_attr_out_ptr(cmd, RUET_IB_ATTR_QUERY_CONTEXT_RESP, out);
+	return ibv_cmd_query_context(&context->context, cmd);
+}
+
+static struct verbs_context *ruet_open(struct ibv_device *device, int cmd_fd,
+				       bool imported)
+{
+	struct ruet_ib_alloc_ucontext_resp resp = {};
 	struct ruet_context *context;
 	int err;
 
@@ -92,8 +139,10 @@ static struct verbs_context *ruet_alloc_context(struct ibv_device *device,
 	if (!context)
 		return NULL;
 
-	err = ibv_cmd_get_context(&context->vcontext, &cmd.ibv_cmd, sizeof(cmd),
-				  &resp.ibv_resp, sizeof(resp));
+	if (imported)
+		err = ruet_query_context(&context->vcontext, &resp);
+	else
+		err = ruet_get_context(&context->vcontext, &resp);
 	if (err)
 		goto err_uninit;
 
@@ -115,6 +164,18 @@ err_uninit:
 	verbs_uninit_context(&context->vcontext);
 	free(context);
 	return ruet_fail(err);
+}
+
+static struct verbs_context *ruet_alloc_context(struct ibv_device *device,
+						int cmd_fd, void *private_data)
+{
+	return ruet_open(device, cmd_fd, false);
+}
+
+static struct verbs_context *ruet_import_context(struct ibv_device *device,
+						 int cmd_fd)
+{
+	return ruet_open(device, cmd_fd, true);
 }
 
 static struct verbs_device *ruet_alloc_device(struct verbs_sysfs_dev *sysfs_dev)
@@ -141,6 +202,7 @@ static const struct verbs_device_ops ruet_device_ops = {
 	.alloc_device = ruet_alloc_device,
 	.uninit_device = ruet_uninit_device,
 	.alloc_context = ruet_alloc_context,
+	.import_context = ruet_import_context,
 };
 PROVIDER_DRIVER(rdma_uet, ruet_device_ops);
 

@@ -2,11 +2,15 @@
 /* Creating, arming and destroying completion queues. */
 #include "ruet.h"
 
-#define RUET_WC_FLAGS \
-	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_CVLAN | IBV_WC_EX_WITH_FLOW_TAG)
+#define RUET_WC_FLAGS                                   \
+	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_CVLAN | \
+	 IBV_WC_EX_WITH_FLOW_TAG | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP)
+#define RUET_CQ_ATTRS (IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)
 
 DECLARE_DRV_CMD(ruet_create_cq, IB_USER_VERBS_EX_CMD_CREATE_CQ,
-		ruet_ib_create_cq, ruet_ib_create_resp);
+		ruet_ib_new_ring, ruet_ib_create_resp);
+DECLARE_DRV_CMD(ruet_resize_cq, IB_USER_VERBS_CMD_RESIZE_CQ, ruet_ib_new_ring,
+		empty);
 
 static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 			const struct ibv_cq_init_attr_ex *attr)
@@ -14,18 +18,22 @@ static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ?
 				 attr->flags :
 				 0;
+	struct ibv_pd *pd = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ?
+				    attr->parent_domain :
+				    NULL;
 	struct ruet_create_cq_resp resp = {};
 	struct ruet_create_cq cmd = {};
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS) ||
+	if (!check_comp_mask(attr->comp_mask, RUET_CQ_ATTRS) ||
 	    !check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
 	    !check_comp_mask(attr->wc_flags, RUET_WC_FLAGS))
 		return EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > to_ruet_context(context)->max_cqes)
 		return EINVAL;
 
-	err = ruet_ring_alloc(&cq->ring, attr->cqe, sizeof(struct ruet_cqe));
+	err = ruet_ring_alloc(&cq->ring, pd, attr->cqe,
+			      sizeof(struct ruet_cqe));
 	if (err)
 		return err;
 
@@ -39,7 +47,8 @@ static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 	}
 
 	cq->handle = resp.handle;
-	cq->single_threaded = flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
+	cq->single_threaded = flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED ||
+			      (pd && to_ruet_pd(pd)->td);
 	pthread_spin_init(&cq->lock, PTHREAD_PROCESS_PRIVATE);
 	ruet_cq_init_ex(cq);
 	return 0;
@@ -75,6 +84,46 @@ static struct ibv_cq *ruet_create_cq(struct ibv_context *context, int cqe,
 	return ibv_cq_ex_to_cq(ruet_create_cq_ex(context, &attr));
 }
 
+static int ruet_resize_cq(struct ibv_cq *ibcq, int cqe)
+{
+	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	struct ruet_pd *domain = cq->ring.domain;
+	struct ruet_resize_cq_resp resp = {};
+	struct ruet_resize_cq cmd = {};
+	struct ruet_ring spare;
+	int err;
+
+	if (cqe < 1 || (uint32_t)cqe > to_ruet_context(ibcq->context)->max_cqes)
+		return EINVAL;
+
+	err = ruet_ring_alloc(&spare, domain ? &domain->ibpd : NULL, cqe,
+			      sizeof(struct ruet_cqe));
+	if (err)
+		return err;
+
+	cmd.ring = ruet_ring_describe(&spare);
+	pthread_spin_lock(&cq->lock);
+	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd.ibv_cmd, sizeof(cmd),
+				&resp.ibv_resp, sizeof(resp));
+	if (!err) {
+		struct ruet_ring old = cq->ring;
+
+		cq->ring = spare;
+		spare = old;
+	}
+	pthread_spin_unlock(&cq->lock);
+
+	ruet_ring_free(&spare);
+	return err;
+}
+
+static int ruet_modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)
+{
+	struct ibv_modify_cq cmd = {};
+
+	return ibv_cmd_modify_cq(cq, attr, &cmd, sizeof(cmd));
+}
+
 static int ruet_destroy_cq(struct ibv_cq *ibcq)
 {
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
@@ -101,6 +150,8 @@ static int ruet_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 const struct verbs_context_ops ruet_cq_ops = {
 	.create_cq = ruet_create_cq,
 	.create_cq_ex = ruet_create_cq_ex,
+	.resize_cq = ruet_resize_cq,
+	.modify_cq = ruet_modify_cq,
 	.destroy_cq = ruet_destroy_cq,
 	.req_notify_cq = ruet_req_notify_cq,
 };

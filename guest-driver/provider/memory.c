@@ -1,34 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Protection domains and memory regions. */
+/* Memory regions and windows. */
 #include "ruet.h"
-
-static struct ibv_pd *ruet_alloc_pd(struct ibv_context *context)
-{
-	struct ibv_pd *pd = calloc(1, sizeof(*pd));
-	struct ib_uverbs_alloc_pd_resp resp;
-	struct ibv_alloc_pd cmd;
-	int err;
-
-	if (!pd)
-		return NULL;
-
-	err = ibv_cmd_alloc_pd(context, pd, &cmd, sizeof(cmd), &resp,
-			       sizeof(resp));
-	if (err) {
-		free(pd);
-		return ruet_fail(err);
-	}
-	return pd;
-}
-
-static int ruet_dealloc_pd(struct ibv_pd *pd)
-{
-	int err = ibv_cmd_dealloc_pd(pd);
-
-	if (!err)
-		free(pd);
-	return err;
-}
 
 static struct ibv_mr *ruet_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 				  uint64_t iova, int access)
@@ -59,9 +31,72 @@ static int ruet_dereg_mr(struct verbs_mr *mr)
 	return err;
 }
 
+static int ruet_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd,
+			 void *addr, size_t length, int access)
+{
+	struct ib_uverbs_rereg_mr_resp resp;
+	struct ibv_rereg_mr cmd;
+
+	return ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr,
+				access, pd, &cmd, sizeof(cmd), &resp,
+				sizeof(resp));
+}
+
+static struct ibv_mr *ruet_import_mr(struct ibv_pd *pd, uint32_t handle)
+{
+	struct verbs_mr *mr = calloc(1, sizeof(*mr));
+	int err;
+
+	if (!mr)
+		return NULL;
+
+	err = ibv_cmd_query_mr(pd, mr, handle);
+	if (err) {
+		free(mr);
+		return ruet_fail(err);
+	}
+	return &mr->ibv_mr;
+}
+
+static void ruet_unimport_mr(struct ibv_mr *mr)
+{
+	free(verbs_get_mr(mr));
+}
+
+static struct ibv_mw *ruet_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	struct ibv_mw *mw = calloc(1, sizeof(*mw));
+	struct ib_uverbs_alloc_mw_resp resp;
+	struct ibv_alloc_mw cmd;
+	int err;
+
+	if (!mw)
+		return NULL;
+
+	err = ibv_cmd_alloc_mw(pd, type, mw, &cmd, sizeof(cmd), &resp,
+			       sizeof(resp));
+	if (err) {
+		free(mw);
+		return ruet_fail(err);
+	}
+	return mw;
+}
+
+static int ruet_dealloc_mw(struct ibv_mw *mw)
+{
+	int err = ibv_cmd_dealloc_mw(mw);
+
+	if (!err)
+		free(mw);
+	return err;
+}
+
 const struct verbs_context_ops ruet_memory_ops = {
-	.alloc_pd = ruet_alloc_pd,
-	.dealloc_pd = ruet_dealloc_pd,
 	.reg_mr = ruet_reg_mr,
 	.dereg_mr = ruet_dereg_mr,
+	.rereg_mr = ruet_rereg_mr,
+	.import_mr = ruet_import_mr,
+	.unimport_mr = ruet_unimport_mr,
+	.alloc_mw = ruet_alloc_mw,
+	.dealloc_mw = ruet_dealloc_mw,
 };

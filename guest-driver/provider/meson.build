@@ -8,6 +8,8 @@ provider_sources = files(
   'context.c',
   'counters.c',
   'cq.c',
+  'dm.c',
+  'domain.c',
   'flow.c',
   'memory.c',
   'poll.c',
@@ -15,8 +17,10 @@ provider_sources = files(
   'qp.c',
   'queue.c',
   'rss.c',
+  'srq.c',
   'wq.c',
   'wr.c',
+  'xrc.c',
 )
 
 libuetdv = shared_library(

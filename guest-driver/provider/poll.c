@@ -26,14 +26,22 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 				uint64_t *wr_id)
 {
 	struct ruet_context *context = to_ruet_context(cq->vcq.cq.context);
+	uint32_t srq = le32toh(cqe->srq);
 	struct ruet_queue *queue = ruet_queue_find(context,
-						   le32toh(cqe->queue));
+						   srq ?: le32toh(cqe->queue));
 	bool receive = cqe->opcode & RUET_OP_RECV;
 	uint32_t id = le32toh(cqe->id);
 
 	ruet_cqe_release(&cq->ring);
 	if (unlikely(!queue))
 		return false;
+
+	if (srq) {
+		pthread_spin_lock(&queue->srq->lock);
+		*wr_id = ruet_shared_retire(&queue->srq->shared, id);
+		pthread_spin_unlock(&queue->srq->lock);
+		return true;
+	}
 
 	*wr_id = ruet_work_retire(receive ? &queue->rq : &queue->sq.work, id);
 	return true;
@@ -50,7 +58,16 @@ static inline unsigned int ruet_wc_flags(const struct ruet_cqe *cqe)
 		return 0;
 	return (flags & RUET_CQE_IMM ? IBV_WC_WITH_IMM : 0) |
 	       (flags & RUET_CQE_GRH ? IBV_WC_GRH : 0) |
+	       (flags & RUET_CQE_INVALIDATED ? IBV_WC_WITH_INV : 0) |
 	       ((flags & checked) == checked ? IBV_WC_IP_CSUM_OK : 0);
+}
+
+/* An invalidated key takes the immediate's place, but in host order. */
+static inline __be32 ruet_wc_imm(const struct ruet_cqe *cqe)
+{
+	if (le16toh(cqe->flags) & RUET_CQE_INVALIDATED)
+		return le32toh(cqe->invalidated_key);
+	return cqe->imm;
 }
 
 static inline uint16_t ruet_wc_vlan(const struct ruet_cqe *cqe)
@@ -70,7 +87,7 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 			.status = cqe->status,
 			.opcode = ruet_wc_opcode(cqe->opcode),
 			.byte_len = le32toh(cqe->length),
-			.imm_data = cqe->imm,
+			.imm_data = ruet_wc_imm(cqe),
 			.qp_num = le32toh(cqe->queue),
 			.src_qp = le32toh(cqe->src_qpn),
 			.wc_flags = ruet_wc_flags(cqe),
@@ -141,7 +158,7 @@ static uint32_t ruet_read_byte_len(struct ibv_cq_ex *cq)
 
 static __be32 ruet_read_imm_data(struct ibv_cq_ex *cq)
 {
-	return ruet_current(cq)->imm;
+	return ruet_wc_imm(ruet_current(cq));
 }
 
 static uint32_t ruet_read_qp_num(struct ibv_cq_ex *cq)
@@ -178,6 +195,11 @@ static uint32_t ruet_read_flow_tag(struct ibv_cq_ex *cq)
 		       0;
 }
 
+static uint64_t ruet_read_completion_ts(struct ibv_cq_ex *cq)
+{
+	return le64toh(ruet_current(cq)->timestamp);
+}
+
 /* The card has no vendor errors, and Ethernet has no LIDs. */
 static uint32_t ruet_read_zero32(struct ibv_cq_ex *cq)
 {
@@ -208,6 +230,7 @@ void ruet_cq_init_ex(struct ruet_cq *cq)
 	ex->read_dlid_path_bits = ruet_read_zero8;
 	ex->read_cvlan = ruet_read_cvlan;
 	ex->read_flow_tag = ruet_read_flow_tag;
+	ex->read_completion_ts = ruet_read_completion_ts;
 }
 
 int uetdv_wc_read_rss_hash(struct ibv_cq_ex *cq, uint32_t *hash)

@@ -2,6 +2,49 @@
 /* Posting lists of work requests, with at most one doorbell a list. */
 #include "ruet.h"
 
+#define RUET_KEY_TAG_MASK 0xffU
+
+/* The caller chooses only the low bits of the window's new key. */
+int ruet_set_bind(struct ruet_send_wqe *wqe, const struct ibv_mw *mw,
+		  uint32_t rkey, const struct ibv_mw_bind_info *info)
+{
+	if (!info->mr && info->length)
+		return -EINVAL;
+
+	ruet_set_remote(wqe, info->addr,
+			(mw->rkey & ~RUET_KEY_TAG_MASK) |
+				(rkey & RUET_KEY_TAG_MASK));
+	wqe->bind.length = htole64(info->length);
+	wqe->bind.access = htole32(info->mw_access_flags);
+	wqe->bind.mr_key = htole32(info->mr ? info->mr->lkey : 0);
+	return 0;
+}
+
+static inline int ruet_set_operands(struct ruet_send_wqe *wqe,
+				    const struct ruet_op *op,
+				    const struct ibv_send_wr *wr)
+{
+	if (op->traits & RUET_TAKES_IMM)
+		wqe->imm = wr->imm_data;
+	if (op->traits & RUET_TAKES_REMOTE)
+		ruet_set_remote(wqe, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
+	if (op->traits & RUET_TAKES_INVALIDATE)
+		wqe->invalidate_key = htole32(wr->invalidate_rkey);
+	if (op->traits & RUET_TAKES_ATOMIC) {
+		ruet_set_remote(wqe, wr->wr.atomic.remote_addr,
+				wr->wr.atomic.rkey);
+		ruet_set_atomic(wqe, wr->wr.atomic.compare_add,
+				wr->wr.atomic.swap);
+	}
+	if (unlikely(wr->opcode == IBV_WR_BIND_MW)) {
+		if (!wr->bind_mw.mw || wr->bind_mw.mw->type != IBV_MW_TYPE_2)
+			return -EINVAL;
+		return ruet_set_bind(wqe, wr->bind_mw.mw, wr->bind_mw.rkey,
+				     &wr->bind_mw.bind_info);
+	}
+	return unlikely(op->traits & RUET_BUILDER_ONLY) ? -EOPNOTSUPP : 0;
+}
+
 static inline int ruet_put_send(struct ruet_send_queue *sq,
 				const struct ibv_send_wr *wr)
 {
@@ -10,13 +53,13 @@ static inline int ruet_put_send(struct ruet_send_queue *sq,
 	int err;
 
 	err = ruet_begin_send(sq, op, wr->wr_id, wr->send_flags, &wqe);
+	if (likely(!err))
+		err = ruet_set_operands(wqe, op, wr);
 	if (unlikely(err))
 		return err;
 
-	if (op->traits & RUET_TAKES_IMM)
-		wqe->imm = wr->imm_data;
-	if (op->traits & RUET_TAKES_REMOTE)
-		ruet_set_remote(wqe, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
+	if (sq->type_bit & RUET_ON_XRC)
+		wqe->dest_srq = htole32(wr->qp_type.xrc.remote_srqn);
 	if (sq->type_bit & RUET_ON_DATAGRAM) {
 		if (unlikely(!wr->wr.ud.ah))
 			return -EINVAL;
@@ -38,7 +81,7 @@ static int ruet_post_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 	int err = qp->state < IBV_QPS_RTS ? -EINVAL : 0;
 	struct ibv_send_wr *wr = first;
 
-	pthread_spin_lock(&queue->send_lock);
+	ruet_queue_lock(queue, &queue->send_lock);
 	while (!err && wr) {
 		err = ruet_put_send(&queue->sq, wr);
 		if (likely(!err))
@@ -46,10 +89,36 @@ static int ruet_post_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 	}
 	if (likely(wr != first))
 		ruet_kick(queue, &queue->sq.work, RUET_DB_SEND);
-	pthread_spin_unlock(&queue->send_lock);
+	ruet_queue_unlock(queue, &queue->send_lock);
 
 	if (unlikely(err))
 		*bad = wr;
+	return -err;
+}
+
+/* libibverbs has checked that the window is of type 1. */
+static int ruet_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw,
+			struct ibv_mw_bind *bind)
+{
+	struct ruet_queue *queue = &to_ruet_qp(qp)->queue;
+	uint32_t rkey = ibv_inc_rkey(mw->rkey);
+	struct ruet_send_wqe *wqe;
+	int err;
+
+	if (qp->state < IBV_QPS_RTS)
+		return EINVAL;
+
+	ruet_queue_lock(queue, &queue->send_lock);
+	err = ruet_begin_send(&queue->sq, ruet_op(IBV_WR_BIND_MW), bind->wr_id,
+			      bind->send_flags, &wqe);
+	if (!err)
+		err = ruet_set_bind(wqe, mw, rkey, &bind->bind_info);
+	if (!err) {
+		mw->rkey = rkey;
+		queue->sq.work.ring.index++;
+		ruet_kick(queue, &queue->sq.work, RUET_DB_SEND);
+	}
+	ruet_queue_unlock(queue, &queue->send_lock);
 	return -err;
 }
 
@@ -59,7 +128,7 @@ int ruet_queue_post_recv(struct ruet_queue *queue, struct ibv_recv_wr *first,
 	struct ibv_recv_wr *wr;
 	int err = 0;
 
-	pthread_spin_lock(&queue->recv_lock);
+	ruet_queue_lock(queue, &queue->recv_lock);
 	for (wr = first; wr; wr = wr->next) {
 		err = ruet_put_recv(&queue->rq, wr);
 		if (unlikely(err)) {
@@ -69,7 +138,7 @@ int ruet_queue_post_recv(struct ruet_queue *queue, struct ibv_recv_wr *first,
 	}
 	if (likely(wr != first))
 		ruet_kick(queue, &queue->rq, RUET_DB_RECV);
-	pthread_spin_unlock(&queue->recv_lock);
+	ruet_queue_unlock(queue, &queue->recv_lock);
 	return -err;
 }
 
@@ -87,5 +156,6 @@ static int ruet_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 
 const struct verbs_context_ops ruet_post_ops = {
 	.post_send = ruet_post_send,
+	.bind_mw = ruet_bind_mw,
 	.post_recv = ruet_post_recv,
 };

@@ -3,9 +3,10 @@
 #include "ruet.h"
 
 #define RUET_RSS_ATTRS (IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH)
-#define RUET_QP_ATTRS                                          \
-	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
-	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | RUET_RSS_ATTRS)
+#define RUET_QP_ATTRS                                              \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS |     \
+	 IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | \
+	 RUET_RSS_ATTRS)
 
 DECLARE_DRV_CMD(ruet_create_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
 		ruet_ib_create_qp, empty);
@@ -13,24 +14,32 @@ DECLARE_DRV_CMD(ruet_create_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
 static int ruet_create_ring_qp(struct ruet_qp *qp, struct ibv_context *context,
 			       struct ibv_qp_init_attr_ex *attr)
 {
-	const struct ibv_qp_cap *cap = &attr->cap;
+	bool xrc = attr->qp_type == IBV_QPT_XRC_SEND;
+	struct ibv_qp_cap cap = attr->cap;
 	struct ruet_queue *queue = &qp->queue;
 	struct ruet_create_qp_resp resp = {};
 	struct ruet_create_qp cmd = {};
 	int err;
 
-	if (!attr->send_cq || !attr->recv_cq ||
-	    !ruet_qp_cap_valid(cap, queue->context->max_wqes))
+	if (xrc || attr->srq) {
+		cap.max_recv_wr = 0;
+		cap.max_recv_sge = 0;
+	}
+	if (!attr->send_cq || (!attr->recv_cq && !xrc) ||
+	    !ruet_qp_cap_valid(&cap, queue->context->max_wqes))
 		return EINVAL;
 
-	err = ruet_work_ring_alloc(&queue->sq.work, cap->max_send_wr,
-				   ruet_send_stride(cap->max_send_sge,
-						    cap->max_inline_data));
+	if (attr->srq && !xrc)
+		queue->srq = to_ruet_srq(attr->srq);
+
+	err = ruet_work_ring_alloc(&queue->sq.work, attr->pd, cap.max_send_wr,
+				   ruet_send_stride(cap.max_send_sge,
+						    cap.max_inline_data));
 	if (err)
 		return err;
 
-	err = ruet_work_ring_alloc(&queue->rq, cap->max_recv_wr,
-				   ruet_recv_stride(cap->max_recv_sge));
+	err = ruet_work_ring_alloc(&queue->rq, attr->pd, cap.max_recv_wr,
+				   ruet_recv_stride(cap.max_recv_sge));
 	if (err)
 		return err;
 
@@ -47,10 +56,9 @@ static int ruet_qp_init(struct ruet_qp *qp, struct ibv_context *context,
 	int type = ruet_qp_type(attr->qp_type);
 	int err;
 
-	if (type < 0 || attr->srq ||
-	    !check_comp_mask(attr->comp_mask, RUET_QP_ATTRS) ||
+	if (type < 0 ||
 	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS &&
-	     attr->create_flags))
+	     attr->create_flags & ~IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
 		return EOPNOTSUPP;
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
 		return EINVAL;
@@ -87,13 +95,21 @@ static int ruet_qp_init(struct ruet_qp *qp, struct ibv_context *context,
 static struct ibv_qp *ruet_create_qp_ex(struct ibv_context *context,
 					struct ibv_qp_init_attr_ex *attr)
 {
-	struct ruet_qp *qp = calloc(1, sizeof(*qp));
+	struct ibv_pd *pd = attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd :
+								    NULL;
+	struct ruet_qp *qp;
 	int err;
 
+	if (!check_comp_mask(attr->comp_mask, RUET_QP_ATTRS))
+		return ruet_fail(EOPNOTSUPP);
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return ruet_create_xrc_recv_qp(context, attr);
+
+	qp = calloc(1, sizeof(*qp));
 	if (!qp)
 		return NULL;
 
-	ruet_queue_init(&qp->queue, context, attr->send_cq, attr->recv_cq);
+	ruet_queue_init(&qp->queue, context, pd, attr->send_cq, attr->recv_cq);
 	err = ruet_qp_init(qp, context, attr);
 	if (err) {
 		ruet_queue_free(&qp->queue);
@@ -151,7 +167,7 @@ static int ruet_destroy_qp(struct ibv_qp *ibqp)
 
 	pthread_mutex_lock(&context->table_mutex);
 	err = ibv_cmd_destroy_qp(ibqp);
-	if (!err)
+	if (!err && ibqp->qp_type != IBV_QPT_XRC_RECV)
 		ruet_queue_remove(&qp->queue);
 	pthread_mutex_unlock(&context->table_mutex);
 	if (err)
@@ -168,4 +184,6 @@ const struct verbs_context_ops ruet_qp_ops = {
 	.modify_qp = ruet_modify_qp,
 	.query_qp = ruet_query_qp,
 	.destroy_qp = ruet_destroy_qp,
+	.attach_mcast = ibv_cmd_attach_mcast,
+	.detach_mcast = ibv_cmd_detach_mcast,
 };

@@ -1,36 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Ring memory, and what QPs and WQs have in common. */
+/* Ring memory, and what QPs, WQs and SRQs have in common. */
 #include "ruet.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <util/util.h>
+
+#include "uetdv.h"
 
 /*
  * A ring has pages of its own, since keeping them from a child process must
  * not take other data away from it.
  */
-int ruet_ring_alloc(struct ruet_ring *ring, uint32_t wanted, uint32_t stride)
+static void *ruet_map_pages(size_t size)
 {
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+
+	if (ibv_dontfork_range(memory, size)) {
+		munmap(memory, size);
+		return NULL;
+	}
+	return memory;
+}
+
+/* If @pd is a parent domain, its allocator has the first say. */
+int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
+		    uint32_t stride)
+{
+	struct ruet_pd *domain = pd && to_ruet_pd(pd)->base ? to_ruet_pd(pd) :
+							      NULL;
 	uint32_t entries = ruet_ring_entries(wanted);
-	size_t size = ruet_ring_bytes(entries, stride);
-	void *memory;
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t size = align(ruet_ring_bytes(entries, stride), page);
+	void *memory = IBV_ALLOCATOR_USE_DEFAULT;
+	bool foreign;
 
 	if (!entries)
 		return 0;
 
-	memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED)
+	if (domain && domain->alloc)
+		memory = domain->alloc(pd, domain->pd_context, size, page,
+				       UETDV_RES_TYPE_RING);
+	foreign = memory != IBV_ALLOCATOR_USE_DEFAULT;
+	if (!foreign)
+		memory = ruet_map_pages(size);
+	if (!memory)
 		return ENOMEM;
 
-	if (ibv_dontfork_range(memory, size)) {
-		munmap(memory, size);
-		return ENOMEM;
-	}
-
+	if (foreign)
+		memset(memory, 0, size);
+	if (domain)
+		atomic_fetch_add(&domain->users, 1);
 	*ring = (struct ruet_ring){
 		.header = memory,
 		.entries = entries,
 		.stride = stride,
+		.domain = domain,
+		.foreign = foreign,
 	};
 	return 0;
 }
@@ -38,12 +69,20 @@ int ruet_ring_alloc(struct ruet_ring *ring, uint32_t wanted, uint32_t stride)
 void ruet_ring_free(struct ruet_ring *ring)
 {
 	size_t size = ruet_ring_bytes(ring->entries, ring->stride);
+	struct ruet_pd *domain = ring->domain;
 
 	if (!ring->header)
 		return;
 
-	ibv_dofork_range(ring->header, size);
-	munmap(ring->header, size);
+	if (ring->foreign) {
+		domain->free(&domain->ibpd, domain->pd_context, ring->header,
+			     UETDV_RES_TYPE_RING);
+	} else {
+		ibv_dofork_range(ring->header, size);
+		munmap(ring->header, size);
+	}
+	if (domain)
+		atomic_fetch_sub(&domain->users, 1);
 }
 
 struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring)
@@ -56,10 +95,10 @@ struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring)
 }
 
 /* ruet_queue_free() cleans up, after a failure too. */
-int ruet_work_ring_alloc(struct ruet_work_ring *work, uint32_t wanted,
-			 uint32_t stride)
+int ruet_work_ring_alloc(struct ruet_work_ring *work, struct ibv_pd *pd,
+			 uint32_t wanted, uint32_t stride)
 {
-	int err = ruet_ring_alloc(&work->ring, wanted, stride);
+	int err = ruet_ring_alloc(&work->ring, pd, wanted, stride);
 
 	if (err || !work->ring.entries)
 		return err;
@@ -69,9 +108,11 @@ int ruet_work_ring_alloc(struct ruet_work_ring *work, uint32_t wanted,
 }
 
 void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
-		     struct ibv_cq *send_cq, struct ibv_cq *recv_cq)
+		     struct ibv_pd *pd, struct ibv_cq *send_cq,
+		     struct ibv_cq *recv_cq)
 {
 	queue->context = to_ruet_context(context);
+	queue->single_threaded = pd && to_ruet_pd(pd)->td;
 	queue->send_cq = send_cq ? to_ruet_cq(send_cq) : NULL;
 	queue->recv_cq = recv_cq ? to_ruet_cq(recv_cq) : NULL;
 	pthread_spin_init(&queue->send_lock, PTHREAD_PROCESS_PRIVATE);
@@ -120,7 +161,14 @@ static void ruet_discard_from(struct ruet_cq *cq,
 			      const struct ruet_queue *queue)
 {
 	pthread_spin_lock(&cq->lock);
-	ruet_cqe_discard(&cq->ring, queue->handle);
+	if (queue->srq) {
+		pthread_spin_lock(&queue->srq->lock);
+		ruet_shared_discard(&queue->srq->shared, &cq->ring,
+				    queue->handle);
+		pthread_spin_unlock(&queue->srq->lock);
+	} else {
+		ruet_cqe_discard(&cq->ring, queue->handle);
+	}
 	pthread_spin_unlock(&cq->lock);
 }
 
@@ -128,7 +176,7 @@ static void ruet_queue_discard(const struct ruet_queue *queue)
 {
 	if (queue->sq.work.ring.entries)
 		ruet_discard_from(queue->send_cq, queue);
-	if (queue->rq.ring.entries)
+	if (queue->rq.ring.entries || (queue->srq && queue->recv_cq))
 		ruet_discard_from(queue->recv_cq, queue);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
 /*
  * The provider's objects.  Locks nest in this order: the context's queue
- * table, a CQ, a send or receive ring.
+ * table, a CQ, a send ring, a receive ring or an SRQ.
  */
 #ifndef RUET_PROVIDER_H
 #define RUET_PROVIDER_H
@@ -9,6 +9,7 @@
 #include <config.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include <infiniband/driver.h>
@@ -17,22 +18,53 @@
 #include <util/compiler.h>
 #include <util/mmio.h>
 
-#include "../common/work.h"
+#include "../common/shared.h"
 
 /* A handle's 24 bits index a table of two levels. */
 #define RUET_TABLE_SHIFT 12
 #define RUET_TABLE_SIZE (1U << RUET_TABLE_SHIFT)
 
-/* What a CQE can name: a QP, or a WQ, which has no send ring. */
+struct ruet_td {
+	struct ibv_td ibtd;
+	atomic_uint users;
+};
+
+/* A protection domain, or a parent domain, which has a @base. */
+struct ruet_pd {
+	struct ibv_pd ibpd;
+	atomic_uint
+		users; /* a PD's parent domains, or a parent domain's rings */
+	struct ruet_pd *base;
+	struct ruet_td *td;
+	void *(*alloc)(struct ibv_pd *pd, void *pd_context, size_t size,
+		       size_t alignment, uint64_t resource_type);
+	void (*free)(struct ibv_pd *pd, void *pd_context, void *ptr,
+		     uint64_t resource_type);
+	void *pd_context;
+};
+
+/*
+ * What a CQE can name: a QP; a WQ, which has no send ring; or an SRQ, which has
+ * neither ring and is its own @srq.
+ */
 struct ruet_queue {
 	uint32_t handle;
 	struct ruet_context *context;
 	struct ruet_cq *send_cq;
 	struct ruet_cq *recv_cq;
+	struct ruet_srq *srq;
+	bool single_threaded; /* it is in a thread domain */
 	pthread_spinlock_t send_lock;
 	pthread_spinlock_t recv_lock;
 	struct ruet_send_queue sq;
 	struct ruet_work_ring rq;
+};
+
+struct ruet_srq {
+	struct verbs_srq vsrq;
+	struct ruet_queue queue;
+	pthread_spinlock_t lock;
+	struct ruet_shared_ring shared;
 };
 
 struct ruet_table_leaf {
@@ -59,8 +91,7 @@ struct ruet_cq {
 	bool single_threaded;
 	pthread_spinlock_t lock;
 	struct ruet_ring ring;
-	struct ruet_cqe
-		current; /* between ibv_start_poll() and ibv_end_poll() */
+	struct ruet_cqe current; /* from ibv_start_poll() on */
 };
 
 /* The state of ibv_wr_*(), which hold the send lock from start to finish. */
@@ -68,8 +99,7 @@ struct ruet_batch {
 	uint32_t first_index;
 	int err;
 	const struct ruet_op *op;
-	struct ruet_send_wqe
-		*wqe; /* the one being built; NULL after an error */
+	struct ruet_send_wqe *wqe; /* being built; NULL after an error */
 };
 
 struct ruet_qp {
@@ -94,6 +124,16 @@ struct ruet_counters {
 static inline struct ruet_context *to_ruet_context(struct ibv_context *context)
 {
 	return container_of(context, struct ruet_context, vcontext.context);
+}
+
+static inline struct ruet_pd *to_ruet_pd(struct ibv_pd *pd)
+{
+	return container_of(pd, struct ruet_pd, ibpd);
+}
+
+static inline struct ruet_srq *to_ruet_srq(struct ibv_srq *srq)
+{
+	return container_of(srq, struct ruet_srq, vsrq.srq);
 }
 
 static inline struct ruet_cq *to_ruet_cq(struct ibv_cq *cq)
@@ -130,6 +170,21 @@ static inline void ruet_doorbell(struct ruet_context *context,
 	mmio_write32((char *)context->doorbells + which, handle);
 }
 
+/* For posting: @lock is the queue's send or receive lock. */
+static inline void ruet_queue_lock(const struct ruet_queue *queue,
+				   pthread_spinlock_t *lock)
+{
+	if (!queue->single_threaded)
+		pthread_spin_lock(lock);
+}
+
+static inline void ruet_queue_unlock(const struct ruet_queue *queue,
+				     pthread_spinlock_t *lock)
+{
+	if (!queue->single_threaded)
+		pthread_spin_unlock(lock);
+}
+
 static inline void ruet_kick(struct ruet_queue *queue,
 			     struct ruet_work_ring *work,
 			     enum ruet_doorbell which)
@@ -158,17 +213,23 @@ extern const struct verbs_context_ops ruet_wq_ops;
 extern const struct verbs_context_ops ruet_rss_ops;
 extern const struct verbs_context_ops ruet_flow_ops;
 extern const struct verbs_context_ops ruet_counters_ops;
+extern const struct verbs_context_ops ruet_domain_ops;
+extern const struct verbs_context_ops ruet_dm_ops;
+extern const struct verbs_context_ops ruet_srq_ops;
+extern const struct verbs_context_ops ruet_xrc_ops;
 
 /* Those of these that return an int return 0 or a positive errno. */
 
 /* queue.c */
-int ruet_ring_alloc(struct ruet_ring *ring, uint32_t wanted, uint32_t stride);
+int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
+		    uint32_t stride);
 void ruet_ring_free(struct ruet_ring *ring);
 struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring);
-int ruet_work_ring_alloc(struct ruet_work_ring *work, uint32_t wanted,
-			 uint32_t stride);
+int ruet_work_ring_alloc(struct ruet_work_ring *work, struct ibv_pd *pd,
+			 uint32_t wanted, uint32_t stride);
 void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
-		     struct ibv_cq *send_cq, struct ibv_cq *recv_cq);
+		     struct ibv_pd *pd, struct ibv_cq *send_cq,
+		     struct ibv_cq *recv_cq);
 void ruet_queue_free(struct ruet_queue *queue);
 int ruet_queue_add(struct ruet_queue *queue, uint32_t handle);
 void ruet_queue_remove(struct ruet_queue *queue);
@@ -180,6 +241,12 @@ void ruet_cq_init_ex(struct ruet_cq *cq);
 /* post.c */
 int ruet_queue_post_recv(struct ruet_queue *queue, struct ibv_recv_wr *first,
 			 struct ibv_recv_wr **bad);
+int ruet_set_bind(struct ruet_send_wqe *wqe, const struct ibv_mw *mw,
+		  uint32_t rkey, const struct ibv_mw_bind_info *info);
+
+/* xrc.c */
+struct ibv_qp *ruet_create_xrc_recv_qp(struct ibv_context *context,
+				       struct ibv_qp_init_attr_ex *attr);
 
 /* wr.c */
 int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit);

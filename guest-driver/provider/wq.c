@@ -36,7 +36,7 @@ static int ruet_wq_init(struct ruet_wq *wq, struct ibv_context *context,
 	    attr->max_sge > RUET_MAX_SGE)
 		return EINVAL;
 
-	err = ruet_work_ring_alloc(&queue->rq, attr->max_wr,
+	err = ruet_work_ring_alloc(&queue->rq, attr->pd, attr->max_wr,
 				   ruet_recv_stride(attr->max_sge));
 	if (err)
 		return err;
@@ -67,7 +67,7 @@ static struct ibv_wq *ruet_create_wq(struct ibv_context *context,
 	if (!wq)
 		return NULL;
 
-	ruet_queue_init(&wq->queue, context, NULL, attr->cq);
+	ruet_queue_init(&wq->queue, context, attr->pd, NULL, attr->cq);
 	err = ruet_wq_init(wq, context, attr);
 	if (err) {
 		ruet_queue_free(&wq->queue);

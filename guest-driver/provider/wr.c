@@ -24,7 +24,7 @@ static void ruet_wr_start(struct ibv_qp_ex *ibqp)
 {
 	struct ruet_qp *qp = ruet_qp_of(ibqp);
 
-	pthread_spin_lock(&qp->queue.send_lock);
+	ruet_queue_lock(&qp->queue, &qp->queue.send_lock);
 	qp->batch.first_index = qp->queue.sq.work.ring.index;
 	qp->batch.err = ibqp->qp_base.state < IBV_QPS_RTS ? -EINVAL : 0;
 	qp->batch.wqe = NULL;
@@ -35,7 +35,7 @@ static void ruet_wr_abort(struct ibv_qp_ex *ibqp)
 	struct ruet_qp *qp = ruet_qp_of(ibqp);
 
 	qp->queue.sq.work.ring.index = qp->batch.first_index;
-	pthread_spin_unlock(&qp->queue.send_lock);
+	ruet_queue_unlock(&qp->queue, &qp->queue.send_lock);
 }
 
 static int ruet_wr_complete(struct ibv_qp_ex *ibqp)
@@ -49,7 +49,7 @@ static int ruet_wr_complete(struct ibv_qp_ex *ibqp)
 	}
 
 	ruet_kick(&qp->queue, &qp->queue.sq.work, RUET_DB_SEND);
-	pthread_spin_unlock(&qp->queue.send_lock);
+	ruet_queue_unlock(&qp->queue, &qp->queue.send_lock);
 	return 0;
 }
 
@@ -115,6 +115,86 @@ static void ruet_wr_rdma_read(struct ibv_qp_ex *qp, uint32_t rkey,
 		ruet_set_remote(wqe, addr, rkey);
 }
 
+static void ruet_wr_atomic(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode,
+			   uint32_t rkey, uint64_t addr, uint64_t compare_add,
+			   uint64_t swap)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, opcode);
+
+	if (likely(wqe)) {
+		ruet_set_remote(wqe, addr, rkey);
+		ruet_set_atomic(wqe, compare_add, swap);
+	}
+}
+
+static void ruet_wr_atomic_cmp_swp(struct ibv_qp_ex *qp, uint32_t rkey,
+				   uint64_t addr, uint64_t compare,
+				   uint64_t swap)
+{
+	ruet_wr_atomic(qp, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, addr, compare,
+		       swap);
+}
+
+static void ruet_wr_atomic_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey,
+				     uint64_t addr, uint64_t add)
+{
+	ruet_wr_atomic(qp, IBV_WR_ATOMIC_FETCH_AND_ADD, rkey, addr, add, 0);
+}
+
+/* The operand is little-endian, so the bytes arrive as they were given. */
+static void ruet_wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey,
+				 uint64_t addr, const void *bytes)
+{
+	uint64_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	ruet_wr_atomic(qp, IBV_WR_ATOMIC_WRITE, rkey, addr, le64toh(value), 0);
+}
+
+static void ruet_wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr,
+			  size_t length, uint8_t placement, uint8_t level)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_FLUSH);
+
+	if (unlikely(!wqe))
+		return;
+
+	ruet_set_remote(wqe, addr, rkey);
+	wqe->flush.length = htole32(length);
+	wqe->flush.placement = placement;
+	wqe->flush.level = level;
+	if (length > UINT32_MAX)
+		ruet_batch_check(&ruet_qp_of(qp)->batch, -EINVAL);
+}
+
+static void ruet_wr_send_inv(struct ibv_qp_ex *qp, uint32_t rkey)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_SEND_WITH_INV);
+
+	if (likely(wqe))
+		wqe->invalidate_key = htole32(rkey);
+}
+
+static void ruet_wr_local_inv(struct ibv_qp_ex *qp, uint32_t rkey)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_LOCAL_INV);
+
+	if (likely(wqe))
+		wqe->invalidate_key = htole32(rkey);
+}
+
+static void ruet_wr_bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw,
+			    uint32_t rkey, const struct ibv_mw_bind_info *info)
+{
+	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_BIND_MW);
+
+	if (likely(wqe))
+		ruet_batch_check(&ruet_qp_of(qp)->batch,
+				 mw->type == IBV_MW_TYPE_2 ?
+					 ruet_set_bind(wqe, mw, rkey, info) :
+					 -EINVAL);
+}
+
 /* The WQE for a setter to fill in.  A setter with no request is an error. */
 static inline struct ruet_send_wqe *ruet_wr_current(struct ruet_qp *qp)
 {
@@ -134,6 +214,20 @@ static void ruet_wr_set_ud_addr(struct ibv_qp_ex *ibqp, struct ibv_ah *ah,
 
 	if (likely(ah && qp->queue.sq.type_bit & RUET_ON_DATAGRAM))
 		ruet_set_destination(wqe, to_ruet_ah(ah)->handle, qpn, qkey);
+	else
+		ruet_batch_check(&qp->batch, -EINVAL);
+}
+
+static void ruet_wr_set_xrc_srqn(struct ibv_qp_ex *ibqp, uint32_t srqn)
+{
+	struct ruet_qp *qp = ruet_qp_of(ibqp);
+	struct ruet_send_wqe *wqe = ruet_wr_current(qp);
+
+	if (unlikely(!wqe))
+		return;
+
+	if (likely(qp->queue.sq.type_bit & RUET_ON_XRC))
+		wqe->dest_srq = htole32(srqn);
 	else
 		ruet_batch_check(&qp->batch, -EINVAL);
 }
@@ -203,6 +297,15 @@ int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit)
 		{ IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
 		  IBV_WR_RDMA_WRITE_WITH_IMM },
 		{ IBV_QP_EX_WITH_RDMA_READ, IBV_WR_RDMA_READ },
+		{ IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP,
+		  IBV_WR_ATOMIC_CMP_AND_SWP },
+		{ IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+		  IBV_WR_ATOMIC_FETCH_AND_ADD },
+		{ IBV_QP_EX_WITH_ATOMIC_WRITE, IBV_WR_ATOMIC_WRITE },
+		{ IBV_QP_EX_WITH_FLUSH, IBV_WR_FLUSH },
+		{ IBV_QP_EX_WITH_SEND_WITH_INV, IBV_WR_SEND_WITH_INV },
+		{ IBV_QP_EX_WITH_LOCAL_INV, IBV_WR_LOCAL_INV },
+		{ IBV_QP_EX_WITH_BIND_MW, IBV_WR_BIND_MW },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(builders); i++) {
@@ -227,6 +330,14 @@ void ruet_qp_init_ex(struct ruet_qp *qp)
 	ex->wr_rdma_write = ruet_wr_rdma_write;
 	ex->wr_rdma_write_imm = ruet_wr_rdma_write_imm;
 	ex->wr_rdma_read = ruet_wr_rdma_read;
+	ex->wr_atomic_cmp_swp = ruet_wr_atomic_cmp_swp;
+	ex->wr_atomic_fetch_add = ruet_wr_atomic_fetch_add;
+	ex->wr_atomic_write = ruet_wr_atomic_write;
+	ex->wr_flush = ruet_wr_flush;
+	ex->wr_send_inv = ruet_wr_send_inv;
+	ex->wr_local_inv = ruet_wr_local_inv;
+	ex->wr_bind_mw = ruet_wr_bind_mw;
+	ex->wr_set_xrc_srqn = ruet_wr_set_xrc_srqn;
 	ex->wr_set_ud_addr = ruet_wr_set_ud_addr;
 	ex->wr_set_sge = ruet_wr_set_sge;
 	ex->wr_set_sge_list = ruet_wr_set_sge_list;

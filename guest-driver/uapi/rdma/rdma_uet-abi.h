@@ -10,6 +10,7 @@
 #define RDMA_UET_ABI_USER_H
 
 #include <linux/types.h>
+#include <rdma/ib_user_ioctl_cmds.h>
 
 #define RUET_UVERBS_ABI_VERSION 1
 
@@ -28,13 +29,14 @@ struct ruet_ib_ring {
 	__u32 stride;
 };
 
-struct ruet_ib_create_cq {
+/* For creating or resizing a CQ or an SRQ. */
+struct ruet_ib_new_ring {
 	struct ruet_ib_ring ring;
 	__u32 comp_mask;
 	__u32 reserved;
 };
 
-/* The hardware's name for a new CQ or AH.  QPs and WQs go by their numbers. */
+/* The handle of a new CQ, SRQ or AH.  QPs and WQs go by their numbers. */
 struct ruet_ib_create_resp {
 	__u32 comp_mask;
 	__u32 handle;
@@ -97,6 +99,31 @@ struct ruet_ib_create_flow {
 	__aligned_u64 points;
 	__u32 num_points;
 	__u32 comp_mask;
+};
+
+/* What the driver adds to the standard objects of the ioctl interface. */
+enum ruet_ib_query_context_attrs {
+	/* struct ruet_ib_alloc_ucontext_resp */
+	RUET_IB_ATTR_QUERY_CONTEXT_RESP = 1U << UVERBS_ID_NS_SHIFT,
+};
+
+enum ruet_ib_device_methods {
+	RUET_IB_METHOD_QUERY_CLOCK = 1U << UVERBS_ID_NS_SHIFT,
+};
+
+enum ruet_ib_query_clock_attrs {
+	/* __u64, as in the timestamps of completions */
+	RUET_IB_ATTR_QUERY_CLOCK_NSEC = 1U << UVERBS_ID_NS_SHIFT,
+};
+
+enum ruet_ib_dm_methods {
+	RUET_IB_METHOD_QUERY_DM = 1U << UVERBS_ID_NS_SHIFT,
+};
+
+enum ruet_ib_query_dm_attrs {
+	RUET_IB_ATTR_QUERY_DM_HANDLE = 1U << UVERBS_ID_NS_SHIFT,
+	RUET_IB_ATTR_QUERY_DM_OFFSET, /* __u64, for mmap() */
+	RUET_IB_ATTR_QUERY_DM_LENGTH, /* __u64 */
 };
 
 #endif
