@@ -3,3 +3,4 @@
 test('lossy',
      executable('lossy', 'lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c', dependencies: fake_machine),
      suite: 'sim', kwargs: g_test)
+test('uet', executable('uet', 'uet.c', dependencies: fake_machine), suite: 'sim', kwargs: g_test)

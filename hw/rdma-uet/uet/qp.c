@@ -21,22 +21,6 @@ UetQp *uet_qp_find(RuetPort *port, uint32_t job, uint32_t qpn)
     return qp && qp->qp.port == port ? qp : NULL;
 }
 
-static UetQp *uet_qp(RuetQp *qp)
-{
-    return container_of(qp, UetQp, qp);
-}
-
-UetQp *uet_qp_lookup(RuetContext *ctx, uint32_t handle, RuetStatus *status)
-{
-    RuetQp *qp = ruet_object_lookup(ctx, handle, RUET_KIND_QP);
-
-    *status = qp ? RUET_ERR_INVALID : RUET_ERR_HANDLE;
-    if (qp && qp->type != RUET_QPT_RU) {
-        return ruet_refuse(qp->obj.core, NULL, "QP 0x%x: not RU", handle);
-    }
-    return qp ? uet_qp(qp) : NULL;
-}
-
 static bool ru_step(RuetQp *qp)
 {
     return uet_sends_step(uet_qp(qp));

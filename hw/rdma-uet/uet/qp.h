@@ -62,6 +62,11 @@ struct UetQp {
     uint32_t unclaimed;
 };
 
+static inline UetQp *uet_qp(RuetQp *qp)
+{
+    return container_of(qp, UetQp, qp);
+}
+
 static inline bool uet_posted_before(const UetMessage *a, const UetMessage *b)
 {
     return (int32_t)(a->send.index - b->send.index) < 0;
@@ -69,8 +74,6 @@ static inline bool uet_posted_before(const UetMessage *a, const UetMessage *b)
 
 /* The QP that the wire names, in whatever state. */
 UetQp *uet_qp_find(RuetPort *port, uint32_t job, uint32_t qpn);
-/* Returns NULL if @handle is not one of @ctx's RU QPs. */
-UetQp *uet_qp_lookup(RuetContext *ctx, uint32_t handle, RuetStatus *status);
 
 /*
  * send.c and receive.c.  Records of requests are charged to the QP as it needs

@@ -114,8 +114,8 @@ static void timed_out(RuetTimer *timer)
     if (!strike(pdc)) {
         return;
     }
-    if (now(pdc) - sender->stuck_since >= STALL_NS) {
-        sender->cautious = true;
+    sender->cautious |= now(pdc) - sender->stuck_since >= STALL_NS;
+    if (sender->cautious) {
         resend_all(pdc);
     }
     sender->probe = true;

@@ -191,14 +191,19 @@ static RuetStatus find_pair(RuetContext *ctx,
                             const struct ruet_cmd_attach_mr *cmd, UetQp **qp,
                             RuetMr **mr)
 {
-    RuetStatus status;
+    RuetQp *base = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
 
-    *qp = uet_qp_lookup(ctx, le32_to_cpu(cmd->qp), &status);
-    if (!*qp) {
-        return status;
-    }
     *mr = ruet_object_lookup(ctx, le32_to_cpu(cmd->mr), RUET_KIND_MR);
-    return *mr ? RUET_OK : RUET_ERR_HANDLE;
+    if (!base || !*mr) {
+        return RUET_ERR_HANDLE;
+    }
+    if (base->type != RUET_QPT_RU) {
+        return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
+                           "QP 0x%x: only an RU QP can have regions",
+                           base->obj.handle);
+    }
+    *qp = uet_qp(base);
+    return RUET_OK;
 }
 
 RuetStatus uet_attach_mr(RuetContext *ctx, const void *in, void *out)

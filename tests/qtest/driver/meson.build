@@ -12,5 +12,6 @@ rdma_uet_driver = files(
   'roce.c',
   'shared.c',
   'steering.c',
+  'uet.c',
 )
 rdma_uet_qemu_bus = files('qemu.c')
