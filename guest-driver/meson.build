@@ -19,3 +19,4 @@ provider_suffix = '-rdmav@0@.so'.format(
 
 subdir('uapi/kernel-abi')
 subdir('provider')
+subdir('tools')

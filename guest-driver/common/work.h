@@ -77,13 +77,20 @@ static inline void *ruet_work_reserve(struct ruet_work_ring *work,
  * Returns the wr_id for a CQE's @id.  Release the CQE first: a request that
  * takes the freed slot may complete at once, and needs the room in the CQ.
  */
-static inline uint64_t ruet_work_retire(struct ruet_work_ring *work,
-					uint32_t id)
+static inline uint64_t ruet_work_retire_to(struct ruet_work_ring *work,
+					   uint32_t id, uint32_t retired)
 {
 	uint64_t wr_id = work->wr_ids[id & (work->ring.entries - 1)];
 
-	ruet_store_release(&work->retired, id + 1);
+	ruet_store_release(&work->retired, retired);
 	return wr_id;
+}
+
+/* The same for a ring that completes in order: any but an RU QP's. */
+static inline uint64_t ruet_work_retire(struct ruet_work_ring *work,
+					uint32_t id)
+{
+	return ruet_work_retire_to(work, id, id + 1);
 }
 
 /* For a queue in RESET, once its CQEs have been discarded. */

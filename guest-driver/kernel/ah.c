@@ -43,17 +43,21 @@ static int ruet_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 	struct ruet_pd *pd = to_ruet_pd(ibah->pd);
 	struct ruet_cmd_create_ah cmd = { .pd = cpu_to_le32(pd->obj.handle) };
 	struct ruet_ah *ah = to_ruet_ah(ibah);
+	struct ruet_ib_create_ah req = {};
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = udata ? ruet_udata_in(udata, &req, sizeof(req)) : 0;
 	if (err)
 		return err;
 
 	ruet_address_from_attr(&ah->address, attr->ah_attr);
 	cmd.address = ah->address;
-	err = __ruet_create(dev, &ah->obj, pd->obj.context, RUET_CMD_CREATE_AH,
-			    &cmd, sizeof(cmd),
-			    !(attr->flags & RDMA_CREATE_AH_SLEEPABLE));
+	if (memchr_inv(&req, 0, sizeof(req)))
+		err = ruet_create_uet_ah(ah, &req);
+	else
+		err = __ruet_create(dev, &ah->obj, pd->obj.context,
+				    RUET_CMD_CREATE_AH, &cmd, sizeof(cmd),
+				    !(attr->flags & RDMA_CREATE_AH_SLEEPABLE));
 	if (err)
 		return err;
 

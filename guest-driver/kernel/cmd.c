@@ -41,6 +41,8 @@ static int ruet_status_to_errno(u8 status)
 		return -ENOMEM;
 	case RUET_ERR_DENIED:
 		return -EPERM;
+	case RUET_ERR_EXISTS:
+		return -EEXIST;
 	default:
 		return -EIO;
 	}
@@ -172,6 +174,10 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		[RUET_CMD_CREATE_QP] = RUET_KIND_QP,
 		[RUET_CMD_CREATE_SRQ] = RUET_KIND_SRQ,
 		[RUET_CMD_CREATE_XRCD] = RUET_KIND_XRCD,
+		[RUET_CMD_CREATE_JOB] = RUET_KIND_JOB,
+		[RUET_CMD_CREATE_JOB_KEY] = RUET_KIND_JOB_KEY,
+		[RUET_CMD_CREATE_UET_AH] = RUET_KIND_AH,
+		[RUET_CMD_CREATE_RU_QP] = RUET_KIND_QP,
 		[RUET_CMD_CREATE_WQ] = RUET_KIND_WQ,
 		[RUET_CMD_CREATE_RSS_TABLE] = RUET_KIND_RSS_TABLE,
 		[RUET_CMD_CREATE_RSS_QP] = RUET_KIND_QP,

@@ -92,5 +92,6 @@ const struct uapi_definition ruet_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &ruet_context_attrs),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &ruet_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DM, &ruet_dm_methods),
+	UAPI_DEF_CHAIN(ruet_uet_defs),
 	{},
 };

@@ -90,14 +90,20 @@ static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 {
 	struct ruet_dev *dev = to_ruet_dev(ibpd->device);
 	struct ruet_cmd_create_mr cmd = {};
+	struct ruet_ib_reg_mr req = {};
 	struct ruet_page_list list;
 	struct ib_umem *umem;
 	struct ruet_mr *mr;
 	int err;
 
-	err = ruet_udata_empty(udata) ?: ruet_check_mr_access(access);
+	err = ruet_check_mr_access(access);
+	if (!err && udata)
+		err = ruet_udata_in(udata, &req, sizeof(req));
 	if (err)
 		return ERR_PTR(err);
+	if (memchr_inv(&req, 0, sizeof(req)))
+		return ruet_reg_uet_mr(ibpd, start, length, iova, access, &req,
+				       udata);
 
 	umem = ruet_mr_pin(dev, start, length, iova, access, &list, &cmd);
 	if (IS_ERR(umem))

@@ -36,7 +36,7 @@ static void ruet_qp_notify(struct ruet_object *obj, enum ruet_event event)
 }
 
 /* Rounds @cap up to what rings of the hardware's geometry hold. */
-static void ruet_qp_round_cap(struct ib_qp_cap *cap)
+void ruet_qp_round_cap(struct ib_qp_cap *cap)
 {
 	u32 send = ruet_send_stride(cap->max_send_sge, cap->max_inline_data);
 	u32 recv = ruet_recv_stride(cap->max_recv_sge);
@@ -58,6 +58,22 @@ static int ruet_work_ring_alloc(struct ruet_dev *dev,
 		return -ENOMEM;
 
 	return ruet_ring_alloc(dev, memory, &work->ring, entries, stride);
+}
+
+int ruet_qp_pin_rings(struct ruet_qp *qp, const struct ruet_ib_ring *send,
+		      const struct ruet_ib_ring *recv)
+{
+	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
+	const struct ib_qp_cap *cap = &qp->cap;
+	int err;
+
+	err = ruet_ring_pin(dev, &qp->send_memory, send, cap->max_send_wr,
+			    ruet_send_stride(cap->max_send_sge,
+					     cap->max_inline_data));
+	if (err)
+		return err;
+	return ruet_ring_pin(dev, &qp->recv_memory, recv, cap->max_recv_wr,
+			     ruet_recv_stride(cap->max_recv_sge));
 }
 
 static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
@@ -84,15 +100,10 @@ static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
 	if (req.comp_mask || req.reserved)
 		return -EOPNOTSUPP;
 
-	err = ruet_ring_pin(dev, &qp->send_memory, &req.send_ring,
-			    cap->max_send_wr, send);
-	if (err)
-		return err;
-	return ruet_ring_pin(dev, &qp->recv_memory, &req.recv_ring,
-			     cap->max_recv_wr, recv);
+	return ruet_qp_pin_rings(qp, &req.send_ring, &req.recv_ring);
 }
 
-static __le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries)
+__le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries)
 {
 	return cpu_to_le32(ibcq && entries ? to_ruet_cq(ibcq)->obj.handle : 0);
 }
@@ -201,6 +212,8 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 
 	if (attr->qp_type == IB_QPT_XRC_TGT)
 		err = ruet_create_xrc_recv_qp(qp, attr);
+	else if (attr->qp_type == IB_QPT_DRIVER)
+		err = ruet_create_ru_qp(qp, attr, udata);
 	else if (attr->rwq_ind_tbl)
 		err = ruet_create_rss_qp(qp, attr, udata);
 	else

@@ -27,6 +27,14 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 	struct ruet_qp_attr now;
 	int err;
 
+	/* The device judges an RU QP's moves: ib_core has no table for them. */
+	if (qp->ibqp.qp_type == IB_QPT_DRIVER) {
+		if (!(mask & IB_QP_STATE))
+			return -EINVAL;
+		return mask & ~(IB_QP_STATE | IB_QP_CUR_STATE) ? -EOPNOTSUPP :
+								 0;
+	}
+
 	if (mask & ~(RUET_HW_QP_ATTRS | RUET_SW_QP_ATTRS))
 		return -EOPNOTSUPP;
 	if (mask & IB_QP_PATH_MIG_STATE &&

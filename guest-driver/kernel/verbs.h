@@ -215,7 +215,21 @@ void ruet_address_to_attr(const struct ruet_address *address,
 void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp);
 
 /* qp.c */
+void ruet_qp_round_cap(struct ib_qp_cap *cap);
+int ruet_qp_pin_rings(struct ruet_qp *qp, const struct ruet_ib_ring *send,
+		      const struct ruet_ib_ring *recv);
+__le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries);
 void ruet_qp_restart(struct ruet_qp *qp);
+
+/* uet-verbs.c */
+extern const struct uapi_definition ruet_uet_defs[];
+int ruet_create_ru_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
+		      struct ib_udata *udata);
+int ruet_create_uet_ah(struct ruet_ah *ah, const struct ruet_ib_create_ah *req);
+struct ib_mr *ruet_reg_uet_mr(struct ib_pd *ibpd, u64 start, u64 length,
+			      u64 iova, int access,
+			      const struct ruet_ib_reg_mr *req,
+			      struct ib_udata *udata);
 
 /* rss.c */
 int ruet_create_rss_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,

@@ -5,7 +5,7 @@
 static struct ibv_mr *ruet_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 				  uint64_t iova, int access)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(*mr));
+	struct verbs_mr *mr = calloc(1, sizeof(struct ruet_mr));
 	struct ib_uverbs_reg_mr_resp resp;
 	struct ibv_reg_mr cmd;
 	int err;
@@ -19,6 +19,8 @@ static struct ibv_mr *ruet_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 		free(mr);
 		return ruet_fail(err);
 	}
+
+	to_ruet_mr(&mr->ibv_mr)->iova = iova;
 	return &mr->ibv_mr;
 }
 
@@ -36,15 +38,18 @@ static int ruet_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd,
 {
 	struct ib_uverbs_rereg_mr_resp resp;
 	struct ibv_rereg_mr cmd;
+	int err;
 
-	return ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr,
-				access, pd, &cmd, sizeof(cmd), &resp,
-				sizeof(resp));
+	err = ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr, access,
+			       pd, &cmd, sizeof(cmd), &resp, sizeof(resp));
+	if (!err && flags & IBV_REREG_MR_CHANGE_TRANSLATION)
+		to_ruet_mr(&mr->ibv_mr)->iova = (uintptr_t)addr;
+	return err;
 }
 
 static struct ibv_mr *ruet_import_mr(struct ibv_pd *pd, uint32_t handle)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(*mr));
+	struct verbs_mr *mr = calloc(1, sizeof(struct ruet_mr));
 	int err;
 
 	if (!mr)

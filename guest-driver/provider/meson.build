@@ -18,6 +18,12 @@ provider_sources = files(
   'queue.c',
   'rss.c',
   'srq.c',
+  'uet-addr.c',
+  'uet-job.c',
+  'uet-mr.c',
+  'uet-post.c',
+  'uet-qp.c',
+  'uet-query.c',
   'wq.c',
   'wr.c',
   'xrc.c',
@@ -29,7 +35,7 @@ libuetdv = shared_library(
   dependencies: [rdma_core_private, uverbs_abi],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libuetdv.map',
   link_depends: 'libuetdv.map',
-  version: '1.0.0',
+  version: '1.1.0',
   install: true)
 
 install_symlink('librdma_uet' + provider_suffix,

@@ -18,12 +18,12 @@ static inline void ruet_cq_unlock(struct ruet_cq *cq)
 }
 
 /*
- * Consumes the oldest CQE, which the caller has read, and finds its wr_id.
- * False if it names no queue of this context, which a working device never
- * does.
+ * Consumes the oldest CQE, which the caller has read, and finds its wr_id and
+ * QP number.  False if it names no queue of this context, which a working
+ * device never does.
  */
 static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
-				uint64_t *wr_id)
+				uint64_t *wr_id, uint32_t *qp_num)
 {
 	struct ruet_context *context = to_ruet_context(cq->vcq.cq.context);
 	uint32_t srq = le32toh(cqe->srq);
@@ -31,7 +31,11 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 						   srq ?: le32toh(cqe->queue));
 	bool receive = cqe->opcode & RUET_OP_RECV;
 	uint32_t id = le32toh(cqe->id);
+	uint32_t retired = le16toh(cqe->flags) & RUET_CQE_RETIRED ?
+				   le32toh(cqe->retired) :
+				   id + 1;
 
+	*qp_num = le32toh(cqe->queue);
 	ruet_cqe_release(&cq->ring);
 	if (unlikely(!queue))
 		return false;
@@ -43,7 +47,10 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 		return true;
 	}
 
-	*wr_id = ruet_work_retire(receive ? &queue->rq : &queue->sq.work, id);
+	if (queue->sq.type_bit == RUET_ON_RU)
+		*qp_num = queue->ru_number;
+	*wr_id = ruet_work_retire_to(receive ? &queue->rq : &queue->sq.work, id,
+				     retired);
 	return true;
 }
 
@@ -88,12 +95,12 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 			.opcode = ruet_wc_opcode(cqe->opcode),
 			.byte_len = le32toh(cqe->length),
 			.imm_data = ruet_wc_imm(cqe),
-			.qp_num = le32toh(cqe->queue),
 			.src_qp = le32toh(cqe->src_qpn),
 			.wc_flags = ruet_wc_flags(cqe),
 			.sl = ruet_wc_vlan(cqe) >> RUET_VLAN_PRIORITY_SHIFT,
 		};
-		if (unlikely(!ruet_consume(cq, cqe, &wc[count].wr_id))) {
+		if (unlikely(!ruet_consume(cq, cqe, &wc[count].wr_id,
+					   &wc[count].qp_num))) {
 			count = count ?: -EIO;
 			break;
 		}
@@ -124,7 +131,7 @@ static int ruet_next_poll(struct ibv_cq_ex *ibcq)
 
 	cq->current = *cqe;
 	ibcq->status = cqe->status;
-	return ruet_consume(cq, cqe, &ibcq->wr_id) ? 0 : EIO;
+	return ruet_consume(cq, cqe, &ibcq->wr_id, &cq->qp_num) ? 0 : EIO;
 }
 
 static int ruet_start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
@@ -163,7 +170,7 @@ static __be32 ruet_read_imm_data(struct ibv_cq_ex *cq)
 
 static uint32_t ruet_read_qp_num(struct ibv_cq_ex *cq)
 {
-	return le32toh(ruet_current(cq)->queue);
+	return ruet_cq_of(cq)->qp_num;
 }
 
 static uint32_t ruet_read_src_qp(struct ibv_cq_ex *cq)

@@ -81,6 +81,10 @@ static int ruet_post_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 	int err = qp->state < IBV_QPS_RTS ? -EINVAL : 0;
 	struct ibv_send_wr *wr = first;
 
+	/* The request has no field for a peer; uetdv_post_send()'s has. */
+	if (unlikely(queue->sq.type_bit == RUET_ON_RU))
+		err = -EINVAL;
+
 	ruet_queue_lock(queue, &queue->send_lock);
 	while (!err && wr) {
 		err = ruet_put_send(&queue->sq, wr);

@@ -25,21 +25,13 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ibv_context *context,
 		cap.max_recv_wr = 0;
 		cap.max_recv_sge = 0;
 	}
-	if (!attr->send_cq || (!attr->recv_cq && !xrc) ||
-	    !ruet_qp_cap_valid(&cap, queue->context->max_wqes))
+	if (!attr->send_cq || (!attr->recv_cq && !xrc))
 		return EINVAL;
 
 	if (attr->srq && !xrc)
 		queue->srq = to_ruet_srq(attr->srq);
 
-	err = ruet_work_ring_alloc(&queue->sq.work, attr->pd, cap.max_send_wr,
-				   ruet_send_stride(cap.max_send_sge,
-						    cap.max_inline_data));
-	if (err)
-		return err;
-
-	err = ruet_work_ring_alloc(&queue->rq, attr->pd, cap.max_recv_wr,
-				   ruet_recv_stride(cap.max_recv_sge));
+	err = ruet_queue_alloc_rings(queue, attr->pd, &cap);
 	if (err)
 		return err;
 

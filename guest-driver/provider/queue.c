@@ -119,6 +119,23 @@ void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
 	pthread_spin_init(&queue->recv_lock, PTHREAD_PROCESS_PRIVATE);
 }
 
+int ruet_queue_alloc_rings(struct ruet_queue *queue, struct ibv_pd *pd,
+			   const struct ibv_qp_cap *cap)
+{
+	int err;
+
+	if (!ruet_qp_cap_valid(cap, queue->context->max_wqes))
+		return EINVAL;
+
+	err = ruet_work_ring_alloc(&queue->sq.work, pd, cap->max_send_wr,
+				   ruet_send_stride(cap->max_send_sge,
+						    cap->max_inline_data));
+	if (err)
+		return err;
+	return ruet_work_ring_alloc(&queue->rq, pd, cap->max_recv_wr,
+				    ruet_recv_stride(cap->max_recv_sge));
+}
+
 void ruet_queue_free(struct ruet_queue *queue)
 {
 	ruet_ring_free(&queue->sq.work.ring);

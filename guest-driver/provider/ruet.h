@@ -19,6 +19,7 @@
 #include <util/mmio.h>
 
 #include "../common/shared.h"
+#include "uetdv.h"
 
 /* A handle's 24 bits index a table of two levels. */
 #define RUET_TABLE_SHIFT 12
@@ -49,6 +50,7 @@ struct ruet_pd {
  */
 struct ruet_queue {
 	uint32_t handle;
+	uint32_t ru_number; /* an RU QP goes by this, not by its handle */
 	struct ruet_context *context;
 	struct ruet_cq *send_cq;
 	struct ruet_cq *recv_cq;
@@ -92,6 +94,7 @@ struct ruet_cq {
 	pthread_spinlock_t lock;
 	struct ruet_ring ring;
 	struct ruet_cqe current; /* from ibv_start_poll() on */
+	uint32_t qp_num; /* of @current */
 };
 
 /* The state of ibv_wr_*(), which hold the send lock from start to finish. */
@@ -108,9 +111,19 @@ struct ruet_qp {
 	struct ruet_batch batch;
 };
 
+struct ruet_mr {
+	struct verbs_mr vmr; /* first, so that freeing it frees the whole */
+	uint64_t iova;
+	uint64_t rkey64;
+};
+
 struct ruet_ah {
-	struct ibv_ah ibah;
+	union {
+		struct ibv_ah ibah;
+		struct uetdv_ah_ex ex; /* if @extended */
+	};
 	uint32_t handle;
+	bool extended;
 };
 
 struct ruet_counters {
@@ -144,6 +157,11 @@ static inline struct ruet_cq *to_ruet_cq(struct ibv_cq *cq)
 static inline struct ruet_qp *to_ruet_qp(struct ibv_qp *qp)
 {
 	return container_of(qp, struct ruet_qp, vqp.qp);
+}
+
+static inline struct ruet_mr *to_ruet_mr(struct ibv_mr *mr)
+{
+	return container_of(mr, struct ruet_mr, vmr.ibv_mr);
 }
 
 static inline struct ruet_ah *to_ruet_ah(struct ibv_ah *ah)
@@ -230,6 +248,8 @@ int ruet_work_ring_alloc(struct ruet_work_ring *work, struct ibv_pd *pd,
 void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
 		     struct ibv_pd *pd, struct ibv_cq *send_cq,
 		     struct ibv_cq *recv_cq);
+int ruet_queue_alloc_rings(struct ruet_queue *queue, struct ibv_pd *pd,
+			   const struct ibv_qp_cap *cap);
 void ruet_queue_free(struct ruet_queue *queue);
 int ruet_queue_add(struct ruet_queue *queue, uint32_t handle);
 void ruet_queue_remove(struct ruet_queue *queue);

@@ -67,8 +67,13 @@ static inline struct ruet_send_wqe *ruet_wr_begin(struct ibv_qp_ex *ibqp,
 	ruet_batch_check(batch,
 			 ruet_begin_send(&qp->queue.sq, batch->op, ibqp->wr_id,
 					 ibqp->wr_flags, &batch->wqe));
-	if (likely(batch->wqe))
-		qp->queue.sq.work.ring.index++;
+	if (unlikely(!batch->wqe))
+		return NULL;
+
+	/* A request that is given no peer must fail, not go to entry 0. */
+	if (qp->queue.sq.type_bit == RUET_ON_RU)
+		batch->wqe->addr_index = htole32(UINT32_MAX);
+	qp->queue.sq.work.ring.index++;
 	return batch->wqe;
 }
 

@@ -49,6 +49,51 @@ struct ruet_ib_create_qp {
 	__u32 reserved;
 };
 
+/* Replaces struct ruet_ib_create_qp for IB_QPT_DRIVER: an RU QP. */
+struct ruet_ib_create_ru_qp {
+	struct ruet_ib_ring send_ring;
+	struct ruet_ib_ring recv_ring;
+	__u32 comp_mask;
+	__u32 job_key; /* these five as in the hardware's CREATE_RU_QP */
+	__u32 number;
+	__u32 src_id;
+	__u32 flags;
+	__u8 port;
+	__u8 reserved[3];
+};
+
+struct ruet_ib_create_ru_qp_resp {
+	__u32 comp_mask;
+	__u32 number; /* all 32 bits; ib_core's QP number is the handle */
+};
+
+/* Without its flag, each of the next two requests must be all zero. */
+enum ruet_ib_uet_flags {
+	RUET_IB_AH_UET = 1 << 0,
+	RUET_IB_MR_UET = 1 << 0,
+};
+
+struct ruet_ib_create_ah {
+	__u32 comp_mask;
+	__u32 qpn;
+	__u8 encapsulation;
+	__u8 reserved[7];
+};
+
+struct ruet_ib_reg_mr {
+	__aligned_u64 key; /* these three as in the hardware's CREATE_UET_MR */
+	__u32 job_key;
+	__u32 parent;
+	__u32 comp_mask;
+	__u32 reserved;
+};
+
+/* In halves, since ib_core's part of the response has 12 bytes. */
+struct ruet_ib_reg_mr_resp {
+	__u32 key_low;
+	__u32 key_high;
+};
+
 struct ruet_ib_create_wq {
 	struct ruet_ib_ring ring;
 	__u32 comp_mask;

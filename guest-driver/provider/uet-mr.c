@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Regions with a job, a chosen key or a parent, and attaching them to QPs. */
+#include "uet.h"
+
+#define RUET_MR_ATTRS                                        \
+	(UETDV_REG_MR_MASK_IOVA | UETDV_REG_MR_MASK_JKEY |   \
+	 UETDV_REG_MR_MASK_RKEY | UETDV_REG_MR_MASK_CUR_MR | \
+	 UETDV_REG_MR_MASK_DERIVE_CNT)
+
+/* A 32-bit key is the region's handle, then this many bits that vary. */
+#define RUET_KEY_VARIANT_BITS 8
+
+DECLARE_DRV_CMD(ruet_reg_uet_mr, IB_USER_VERBS_CMD_REG_MR, ruet_ib_reg_mr,
+		ruet_ib_reg_mr_resp);
+
+static bool ruet_lies_within(const struct uetdv_mr_init_attr *attr,
+			     const struct ibv_mr *parent)
+{
+	size_t offset = (uintptr_t)attr->addr - (uintptr_t)parent->addr;
+
+	return offset <= parent->length &&
+	       attr->length <= parent->length - offset;
+}
+
+static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
+			     const struct ibv_pd *pd,
+			     const struct uetdv_mr_init_attr *attr)
+{
+	uint32_t mask = attr->comp_mask;
+
+	*iova = mask & UETDV_REG_MR_MASK_IOVA ? attr->iova :
+						(uintptr_t)attr->addr;
+	if (mask & UETDV_REG_MR_MASK_JKEY) {
+		if (!attr->job_key || !ruet_same_pd(attr->job_key->pd, pd))
+			return EINVAL;
+		req->job_key = attr->job_key->jkey;
+	}
+	if (mask & UETDV_REG_MR_MASK_RKEY) {
+		if (!attr->rkey)
+			return EINVAL;
+		req->key = attr->rkey;
+	}
+	if (mask & UETDV_REG_MR_MASK_CUR_MR) {
+		struct ibv_mr *parent = attr->cur_mr;
+		uint64_t inherited;
+
+		if (!parent || !ruet_same_pd(parent->pd, pd) ||
+		    !ruet_lies_within(attr, parent))
+			return EINVAL;
+
+		/* The device finds the bytes by their address in the parent. */
+		inherited = to_ruet_mr(parent)->iova +
+			    ((uintptr_t)attr->addr - (uintptr_t)parent->addr);
+		if (mask & UETDV_REG_MR_MASK_IOVA && *iova != inherited)
+			return EINVAL;
+		*iova = inherited;
+		req->parent = parent->lkey >> RUET_KEY_VARIANT_BITS;
+	}
+	return 0;
+}
+
+static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
+			    const struct uetdv_mr_init_attr *attr)
+{
+	struct ruet_reg_uet_mr cmd = { .comp_mask = RUET_IB_MR_UET };
+	struct ruet_reg_uet_mr_resp resp = {};
+	int err;
+
+	err = ruet_take_mr_attr(&cmd.drv_payload, &mr->iova, pd, attr);
+	if (err)
+		return err;
+
+	/* ibv_dereg_mr() undoes this. */
+	if (ibv_dontfork_range(attr->addr, attr->length))
+		return ENOMEM;
+
+	err = ibv_cmd_reg_mr(pd, attr->addr, attr->length, mr->iova,
+			     attr->access, &mr->vmr, &cmd.ibv_cmd, sizeof(cmd),
+			     &resp.ibv_resp, sizeof(resp));
+	if (err) {
+		ibv_dofork_range(attr->addr, attr->length);
+		return err;
+	}
+
+	mr->vmr.ibv_mr.pd = pd;
+	mr->vmr.ibv_mr.addr = attr->addr;
+	mr->vmr.ibv_mr.length = attr->length;
+	mr->rkey64 = (uint64_t)resp.key_high << 32 | resp.key_low;
+	return 0;
+}
+
+struct ibv_mr *uetdv_reg_mr_ex(struct ibv_pd *pd,
+			       const struct uetdv_mr_init_attr *attr)
+{
+	struct ruet_mr *mr;
+	int err;
+
+	if (!ruet_is_ours(pd->context) ||
+	    !check_comp_mask(attr->comp_mask, RUET_MR_ATTRS))
+		return ruet_fail(EOPNOTSUPP);
+
+	mr = calloc(1, sizeof(*mr));
+	if (!mr)
+		return NULL;
+
+	err = ruet_uet_mr_init(mr, pd, attr);
+	if (err) {
+		free(mr);
+		return ruet_fail(err);
+	}
+	return &mr->vmr.ibv_mr;
+}
+
+uint64_t uetdv_mr_rkey64(struct ibv_mr *mr)
+{
+	return ruet_is_ours(mr->context) ? to_ruet_mr(mr)->rkey64 : 0;
+}
+
+uint64_t uetdv_mr_lkey64(struct ibv_mr *mr)
+{
+	return uetdv_mr_rkey64(mr) ? RUET_LKEY64_TAG | mr->lkey : 0;
+}
+
+static int ruet_attachment(struct ibv_qp *qp, struct ibv_mr *mr,
+			   uint16_t method)
+{
+	DECLARE_COMMAND_BUFFER(cmd, RUET_IB_OBJECT_UET, method, 2);
+
+	if (!ruet_is_ours(qp->context))
+		return EOPNOTSUPP;
+	if (qp->context != mr->context)
+		return EINVAL;
+
+	fill_attr_in_obj(cmd, RUET_IB_ATTR_QP, qp->handle);
+	fill_attr_in_obj(cmd, RUET_IB_ATTR_MR, mr->handle);
+	return execute_ioctl(qp->context, cmd);
+}
+
+int uetdv_attach_mr(struct ibv_qp *qp, struct ibv_mr *mr)
+{
+	return ruet_attachment(qp, mr, RUET_IB_METHOD_ATTACH_MR);
+}
+
+int uetdv_detach_mr(struct ibv_qp *qp, struct ibv_mr *mr)
+{
+	return ruet_attachment(qp, mr, RUET_IB_METHOD_DETACH_MR);
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Creating RU QPs.  The ordinary verbs modify, query and destroy them. */
+#include "uet.h"
+
+#define RUET_CORE_ATTRS                                        \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define RUET_UET_ATTRS                                                  \
+	(UETDV_QP_INIT_ATTR_QP_ATTR | UETDV_QP_INIT_ATTR_QP_SEMANTICS | \
+	 UETDV_QP_INIT_ATTR_SRC_ID | UETDV_QP_INIT_ATTR_JKEY)
+#define RUET_REMOTE_ACCESS                                  \
+	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_REMOTE_ATOMIC)
+
+DECLARE_DRV_CMD(ruet_create_ru_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
+		ruet_ib_create_ru_qp, ruet_ib_create_ru_qp_resp);
+
+static int ruet_take_qp_attr(struct ruet_ib_create_ru_qp *req,
+			     const struct ibv_qp_attr *attr, int mask)
+{
+	if (mask & ~(IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX |
+		     IBV_QP_ACCESS_FLAGS))
+		return EOPNOTSUPP;
+	if (!attr || (mask & IBV_QP_STATE && attr->qp_state != IBV_QPS_RTS) ||
+	    (mask & IBV_QP_PKEY_INDEX && attr->pkey_index))
+		return EINVAL;
+	/* Only regions limit what peers do, so a QP cannot withhold a right. */
+	if (mask & IBV_QP_ACCESS_FLAGS &&
+	    ~attr->qp_access_flags & RUET_REMOTE_ACCESS)
+		return EOPNOTSUPP;
+
+	if (mask & IBV_QP_PORT)
+		req->port = attr->port_num;
+	return 0;
+}
+
+static int ruet_take_semantics(struct ruet_ru_qp *ru,
+			       struct ruet_ib_create_ru_qp *req,
+			       const struct uetdv_qp_semantics *wanted)
+{
+	int err;
+
+	if (!wanted)
+		return EINVAL;
+
+	err = ruet_check_semantics(&ru->qp.queue.context->vcontext.context,
+				   wanted);
+	if (err)
+		return err;
+
+	if (wanted->comp_mask & UETDV_QP_SEMANTICS_MASK_MSG_ORDER &&
+	    wanted->msg_order)
+		req->flags |= RUET_RU_ORDERED;
+	if (wanted->comp_mask & UETDV_QP_SEMANTICS_MASK_IMM)
+		ru->imm64 = wanted->imm_data_size == UETDV_IMM_DATA_SIZE_64;
+	return 0;
+}
+
+static int ruet_take_uet_attr(struct ruet_ru_qp *ru,
+			      struct ruet_ib_create_ru_qp *req,
+			      const struct ibv_pd *pd,
+			      const struct uetdv_qp_init_attr *uet)
+{
+	int err = 0;
+
+	if (uet->comp_mask & UETDV_QP_INIT_ATTR_JKEY) {
+		if (!uet->job_key || !ruet_same_pd(uet->job_key->pd, pd))
+			return EINVAL;
+		req->job_key = uet->job_key->jkey;
+		req->port = container_of(uet->job_key, struct ruet_job_key, dv)
+				    ->port;
+	}
+	if (uet->comp_mask & UETDV_QP_INIT_ATTR_SRC_ID)
+		req->src_id = uet->src_id;
+	if (uet->comp_mask & UETDV_QP_INIT_ATTR_QP_ATTR)
+		err = ruet_take_qp_attr(req, uet->qp_attr, uet->qp_attr_mask);
+	if (!err && uet->comp_mask & UETDV_QP_INIT_ATTR_QP_SEMANTICS)
+		err = ruet_take_semantics(ru, req, uet->qp_semantics);
+	return err;
+}
+
+static int ruet_take_core_attr(struct ruet_ib_create_ru_qp *req,
+			       const struct ibv_qp_init_attr_ex *attr)
+{
+	uint32_t flags = 0;
+
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS)
+		flags = attr->create_flags;
+	if (attr->srq || !check_comp_mask(attr->comp_mask, RUET_CORE_ATTRS) ||
+	    !check_comp_mask(flags, IBV_QP_CREATE_SOURCE_QPN))
+		return EOPNOTSUPP;
+
+	if (flags) {
+		req->flags |= RUET_RU_CHOSEN_NUMBER;
+		req->number = attr->source_qpn;
+	}
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		return ruet_check_send_ops(attr->send_ops_flags, RUET_ON_RU);
+	return 0;
+}
+
+static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
+			   struct ibv_qp_init_attr_ex *attr,
+			   const struct uetdv_qp_init_attr *uet)
+{
+	struct ruet_create_ru_qp cmd = { .port = 1 };
+	struct ruet_create_ru_qp_resp resp = {};
+	struct ibv_qp_init_attr_ex core = *attr;
+	struct ruet_queue *queue = &ru->qp.queue;
+	struct ibv_qp *ibqp = &ru->qp.vqp.qp;
+	int err;
+
+	ru->imm64 = true;
+	err = ruet_take_core_attr(&cmd.drv_payload, attr);
+	if (!err)
+		err = ruet_take_uet_attr(ru, &cmd.drv_payload, attr->pd, uet);
+	if (!err)
+		err = ruet_queue_alloc_rings(queue, attr->pd, &attr->cap);
+	if (err)
+		return err;
+
+	cmd.send_ring = ruet_ring_describe(&queue->sq.work.ring);
+	cmd.recv_ring = ruet_ring_describe(&queue->rq.ring);
+
+	/* ib_core takes a source QPN to mean an IPoIB underlay QP. */
+	core.comp_mask = IBV_QP_INIT_ATTR_PD;
+	err = ibv_cmd_create_qp_ex2(context, &ru->qp.vqp, &core, &cmd.ibv_cmd,
+				    sizeof(cmd), &resp.ibv_resp, sizeof(resp));
+	if (err)
+		return err;
+
+	err = ruet_queue_add(queue, ibqp->qp_num);
+	if (err) {
+		ibv_cmd_destroy_qp(ibqp);
+		return err;
+	}
+
+	queue->ru_number = resp.number;
+	queue->sq.type_bit = RUET_ON_RU;
+	queue->sq.forced_flags = attr->sq_sig_all ? RUET_SEND_SIGNALED : 0;
+	ibqp->qp_num = resp.number;
+	ibqp->state = IBV_QPS_RTS;
+	attr->cap = core.cap;
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		ruet_qp_init_ex(&ru->qp);
+	return 0;
+}
+
+struct ibv_qp *uetdv_create_qp_ex(struct ibv_context *context,
+				  struct ibv_qp_init_attr_ex *attr,
+				  const struct uetdv_qp_init_attr *uet_attr)
+{
+	static const struct uetdv_qp_init_attr none;
+	const struct uetdv_qp_init_attr *uet = uet_attr ?: &none;
+	struct ruet_ru_qp *ru;
+	int err;
+
+	if (!ruet_is_ours(context) ||
+	    !check_comp_mask(uet->comp_mask, RUET_UET_ATTRS))
+		return ruet_fail(EOPNOTSUPP);
+	if (attr->qp_type != UETDV_QPT_RU)
+		return uet->comp_mask ? ruet_fail(EOPNOTSUPP) :
+					ibv_create_qp_ex(context, attr);
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd ||
+	    !attr->send_cq || !attr->recv_cq)
+		return ruet_fail(EINVAL);
+
+	ru = calloc(1, sizeof(*ru));
+	if (!ru)
+		return NULL;
+
+	ruet_queue_init(&ru->qp.queue, context, attr->pd, attr->send_cq,
+			attr->recv_cq);
+	err = ruet_ru_qp_init(ru, context, attr, uet);
+	if (err) {
+		ruet_queue_free(&ru->qp.queue);
+		free(ru);
+		return ruet_fail(err);
+	}
+	return &ru->qp.vqp.qp;
+}

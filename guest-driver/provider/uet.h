@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* What the Ultra Ethernet direct verbs share. */
+#ifndef RUET_PROVIDER_UET_H
+#define RUET_PROVIDER_UET_H
+
+#include "ruet.h"
+
+#include <infiniband/cmd_ioctl.h>
+#include <rdma/rdma_uet_ioctl.h>
+
+struct ruet_ru_qp {
+	struct ruet_qp qp; /* first, so that freeing it frees the whole */
+	bool imm64; /* its semantics allow 64-bit immediates */
+};
+
+struct ruet_job_key {
+	struct uetdv_job_key dv;
+	uint8_t port; /* its job's */
+};
+
+static inline bool ruet_is_ours(struct ibv_context *context)
+{
+	return uetdv_is_supported(context->device);
+}
+
+/* A parent domain stands for its PD, and has the same handle. */
+static inline bool ruet_same_pd(const struct ibv_pd *a, const struct ibv_pd *b)
+{
+	return a->context == b->context && a->handle == b->handle;
+}
+
+/* NULL for another type of QP. */
+static inline struct ruet_ru_qp *to_ruet_ru_qp(struct ibv_qp *qp)
+{
+	if (qp->qp_type != UETDV_QPT_RU)
+		return NULL;
+	return container_of(to_ruet_qp(qp), struct ruet_ru_qp, qp);
+}
+
+/* Each of the kernel's GIDs makes two of ours: one for each encapsulation. */
+#define RUET_ENCAPSULATIONS 2
+
+static inline uint32_t ruet_kernel_gid(uint32_t index)
+{
+	return index / RUET_ENCAPSULATIONS;
+}
+
+static inline enum ruet_encapsulation ruet_encapsulation(uint32_t index)
+{
+	return index % RUET_ENCAPSULATIONS;
+}
+
+static inline uint32_t ruet_uet_gid(uint32_t kernel_index,
+				    enum ruet_encapsulation encapsulation)
+{
+	return kernel_index * RUET_ENCAPSULATIONS + encapsulation;
+}
+
+/*
+ * The hardware's local keys have 32 bits.  A 64-bit one is that key under a
+ * tag, so that neither passes for the other.
+ */
+#define RUET_LKEY64_TAG (1ULL << 32)
+
+/* An untagged key becomes 0, which the device knows no region by. */
+static inline struct ibv_sge ruet_narrow_sge(const struct uetdv_sge64 *sge)
+{
+	uint64_t key = sge->lkey64 ^ RUET_LKEY64_TAG;
+
+	return (struct ibv_sge){
+		.addr = sge->addr,
+		.length = sge->length,
+		.lkey = key > UINT32_MAX ? 0 : key,
+	};
+}
+
+/* Fills the caller's version of a structure, whether older or newer. */
+static inline void ruet_copy_out(void *to, size_t to_size, const void *from,
+				 size_t from_size)
+{
+	memset(to, 0, to_size);
+	memcpy(to, from, to_size < from_size ? to_size : from_size);
+}
+
+/* uet-query.c */
+int ruet_check_semantics(struct ibv_context *context,
+			 const struct uetdv_qp_semantics *wanted);
+
+#endif
