@@ -12,6 +12,7 @@ rdma_uet_qtests = {
   'rdma-uet-properties-test': files('properties-test.c'),
   'rdma-uet-rss-test': files('rss-test.c'),
   'rdma-uet-traffic-test': files('traffic-test.c'),
+  'rdma-uet-uet-test': files('uet-test.c'),
 }
 
 rdma_uet_qemu = emulators['qemu-system-x86_64']

@@ -143,7 +143,7 @@ static void start_node(Run *run, unsigned rank, BusConfig config)
     job = job_new(node->card, JOB);
     node->inbox = mr_new(ctx, RECEIVES * MAX_LENGTH, ACCESS_ALL);
     node->qp = ru_new(ctx, .job_key = job_key_new(ctx, job), .number = rank + 1,
-                      .src_id = rank, .entries = 256,
+                      .src_id = rank, .entries = run->count == NODES ? 32 : 256,
                       .flags = node->ordered ? RUET_RU_ORDERED : 0,
                       .mr = mr_new(ctx, node->used, RU_ACCESS));
     mr_write(node->qp->mr, COUNTERS, zeroes, sizeof(zeroes));

@@ -23,6 +23,10 @@ unit_tests = [
   'test-rss-hash',
   'test-srq',
   'test-stats',
+  'test-uet-initiator',
+  'test-uet-objects',
+  'test-uet-target',
+  'test-uet-wire',
   'test-wq',
 ]
 
@@ -32,10 +36,13 @@ foreach name : unit_tests
 endforeach
 
 # These qtests need only the bus, so they run on the bare core too.
-foreach name : ['isolation', 'rss', 'traffic']
+foreach name : ['isolation', 'rss', 'traffic', 'uet']
   unit_programs += {'test-' + name: rdma_uet_qtests[f'rdma-uet-@name@-test']}
 endforeach
 
 foreach name, sources : unit_programs
   test(name, executable(name, sources, dependencies: fake_machine), suite: 'unit', kwargs: g_test)
 endforeach
+
+# A tool, not a test: prints the UET headers in capture files.
+executable('uet-decode', 'uet-decode.c', dependencies: rdma_uet_core)

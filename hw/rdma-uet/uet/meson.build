@@ -6,6 +6,7 @@ rdma_uet_core_files += files(
   'initiator.c',
   'job.c',
   'nscc.c',
+  'operation.c',
   'packet.c',
   'pdc.c',
   'peer.c',

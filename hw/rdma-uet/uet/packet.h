@@ -131,9 +131,10 @@ typedef enum UetCode {
 #define UET_CSWAP_COMPARE 8
 #define UET_CSWAP_SWAP    24
 
-#define UET_CC_NSCC   0
-#define UET_SACK_BITS 64
-#define UET_MPR_UNIT  128
+#define UET_CC_NSCC    0
+#define UET_SERVICE_NS 128 /* the unit of an ACK's service time */
+#define UET_SACK_BITS  64
+#define UET_MPR_UNIT   128
 
 typedef struct UetPds {
     uint8_t type;

@@ -8,7 +8,6 @@
 #define ACK_BYTES        (16 * KiB)
 #define MIN_PACKET_BYTES KiB
 #define ACK_DELAY_NS     SCALE_MS
-#define SERVICE_NS       128
 #define RECEIVED_UNIT    256
 
 void uet_receiver_restart(UetPdc *pdc)
@@ -128,7 +127,7 @@ static void delay_expired(RuetTimer *timer)
         return;
     }
     ack = make_ack(pdc, receiver->owed_psn);
-    ack.pds.service_time = MIN(held / SERVICE_NS, UINT16_MAX);
+    ack.pds.service_time = MIN(held / UET_SERVICE_NS, UINT16_MAX);
     uet_fep_answer(&pdc->route, &ack, receiver->owed_entropy, pdc->job);
 }
 

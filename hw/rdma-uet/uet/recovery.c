@@ -16,8 +16,6 @@
 #define STALL_NS     (50 * SCALE_MS)
 #define MIN_PAUSE_NS (100 * SCALE_US)
 #define MAX_PAUSE_NS (10 * SCALE_MS)
-/* The unit of an ACK's service time */
-#define SERVICE_NS 128
 
 static int64_t now(const UetPdc *pdc)
 {
@@ -198,7 +196,8 @@ static void measure(UetPdc *pdc, const UetSlot *slot, const UetPds *ack,
         sender->latest_rtt = rtt;
     }
     if (slot->tries <= 2) {
-        signals->rtt = MAX(rtt - (int64_t)ack->service_time * SERVICE_NS, 1);
+        signals->rtt =
+            MAX(rtt - (int64_t)ack->service_time * UET_SERVICE_NS, 1);
         uet_peer_sample(peer, signals->rtt);
     }
 }

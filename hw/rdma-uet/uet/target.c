@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The target's SES: from packets to QPs, receives and memory.
+ * The target's SES: from packets to messages.
  *
  * Any packet of a message may come first, and the message is whole when its
  * bytes add up.  Every packet names the whole range, so each is checked against
@@ -8,33 +8,8 @@
  */
 #include "qemu/osdep.h"
 #include "../core/stats.h"
-#include "region.h"
+#include "operation.h"
 #include "target.h"
-
-struct UetAssembly {
-    QLIST_ENTRY(UetAssembly) link;
-    UetAccess access;
-    UetReceive *receive;
-    uint64_t bytes;
-    uint64_t immediate;
-    uint32_t expected; /* less than the length if it is cut short */
-    uint32_t initiator;
-    uint8_t opcode;
-    UetCode code;
-    bool has_immediate;
-    bool claimed;
-};
-
-/* One packet on its way through. */
-typedef struct Request {
-    UetPdc *pdc;
-    const UetPacket *packet;
-    UetResponse *response;
-    UetAssembly *message;
-    UetQp *qp;
-    uint32_t offset;
-    uint32_t length; /* of the part of the message that it holds or asks for */
-} Request;
 
 static UetAccess access_of(const UetSes *ses)
 {
@@ -49,245 +24,12 @@ static UetAccess access_of(const UetSes *ses)
     };
 }
 
-static UetCode find_qp(RuetPort *port, const UetAccess *access, UetQp **qp)
-{
-    *qp = uet_qp_find(port, access->job, access->qpn);
-    if (*qp) {
-        return (*qp)->qp.state == RUET_QPS_RTS ? UET_RC_OK :
-                                                 UET_RC_UNDELIVERABLE;
-    }
-    return access->qpn & RUET_RU_ABSOLUTE || uet_job_find(port, access->job) ?
-               UET_RC_BAD_INDEX :
-               UET_RC_BAD_JOB;
-}
-
-/* An empty range needs no key.  With no @buf this only checks. */
-static UetCode copy(UetQp *qp, const UetAccess *access, uint32_t offset,
-                    void *buf, size_t len, RuetCopy how)
-{
-    uint32_t rights = how == RUET_FROM_GUEST ? RUET_ACCESS_REMOTE_READ :
-                                               RUET_ACCESS_REMOTE_WRITE;
-    uint64_t start;
-    UetCode code;
-    RuetMr *mr;
-
-    if (!access->length) {
-        return UET_RC_OK;
-    }
-    code = uet_region_resolve(qp, access, rights, &mr, &start);
-    if (code == UET_RC_OK && buf &&
-        !ruet_mr_copy(mr, start + offset, buf, len, how)) {
-        return UET_RC_HOST_ERROR;
-    }
-    return code;
-}
-
-static void complete(UetAssembly *message, RuetWcStatus status)
-{
-    uint16_t flags = RUET_CQE_JOB;
-    struct ruet_cqe cqe = {
-        .length = cpu_to_le32(status ? 0 : message->access.length),
-        .src_id = cpu_to_le32(message->initiator),
-        .job_id = cpu_to_le32(message->access.job),
-        .opcode = message->opcode == UET_OP_WRITE ? RUET_OP_RECV_WRITE_IMM :
-                                                    RUET_OP_RECV,
-        .status = status,
-    };
-
-    if (message->has_immediate) {
-        flags |= RUET_CQE_IMM | RUET_CQE_IMM64;
-        stq_be_p(cqe.imm64, message->immediate);
-    }
-    cqe.flags = cpu_to_le16(flags);
-    uet_receive_complete(message->receive, &cqe);
-}
-
-static UetCode claim(const Request *req)
-{
-    UetAssembly *message = req->message;
-
-    if (!message->claimed) {
-        message->claimed = uet_receive_claim(req->qp, &message->receive);
-    }
-    return message->claimed ? UET_RC_OK : UET_RC_NO_MATCH;
-}
-
-static UetCode run_send(const Request *req)
-{
-    UetAssembly *message = req->message;
-    RuetQp *qp = &req->qp->qp;
-    const RuetRecv *recv;
-
-    if (claim(req) != UET_RC_OK) {
-        return UET_RC_NO_MATCH;
-    }
-    recv = &message->receive->recv;
-    if (recv->malformed) {
-        complete(message, RUET_WC_LOC_QP_OP_ERR);
-        return UET_RC_HOST_ERROR;
-    }
-    if (message->access.length > recv->sg.length) {
-        ruet_guest_error(
-            qp->obj.core,
-            "QP 0x%x: receive of %" PRIu64 " bytes: the message has %u",
-            qp->obj.handle, recv->sg.length, message->access.length);
-        complete(message, RUET_WC_LOC_LEN_ERR);
-        return UET_RC_TOO_LONG;
-    }
-    if (!ruet_sg_copy(qp, &recv->sg, req->offset, (void *)req->packet->payload,
-                      req->length, RUET_TO_GUEST_ORDERED)) {
-        complete(message, RUET_WC_LOC_PROT_ERR);
-        return UET_RC_HOST_ERROR;
-    }
-    return UET_RC_OK;
-}
-
-static UetCode run_write(const Request *req)
-{
-    const UetAccess *access = &req->message->access;
-    UetCode code = UET_RC_OK;
-
-    if (req->message->has_immediate && !req->message->claimed) {
-        code = copy(req->qp, access, 0, NULL, 0, RUET_TO_GUEST);
-        code = code == UET_RC_OK ? claim(req) : code;
-    }
-    if (code != UET_RC_OK) {
-        return code;
-    }
-    return copy(req->qp, access, req->offset, (void *)req->packet->payload,
-                req->length, RUET_TO_GUEST_ORDERED);
-}
-
-static UetCode run_read(const Request *req)
-{
-    const RuetUetConfig *config = uet_config(req->pdc->port->core);
-    const UetAccess *access = &req->message->access;
-    UetResponse *response = req->response;
-    UetPacket reply = {
-        .pds = { .type = UET_RUD, .next = UET_NEXT_DATA },
-        .length = req->length,
-    };
-    UetSlot *slot;
-    UetCode code;
-
-    if (access->length <= UET_ACK_DATA && req->length == access->length) {
-        code = copy(req->qp, access, 0, response->data, req->length,
-                    RUET_FROM_GUEST);
-        response->has_data = code == UET_RC_OK;
-        response->data_length = response->has_data ? req->length : 0;
-        return code;
-    }
-    if (req->length > config->payload_size ||
-        uet_frame_mtu(config, &req->pdc->route, &reply) > req->pdc->port->mtu) {
-        return ruet_refuse(req->pdc->port->core, UET_RC_UNSUPPORTED_SIZE,
-                           "QP 0x%x: a read of %u bytes a packet passes "
-                           "uet-payload-size or the port's MTU",
-                           req->qp->qp.obj.handle, req->length);
-    }
-    code = copy(req->qp, access, 0, NULL, 0, RUET_FROM_GUEST);
-    if (code == UET_RC_OK) {
-        slot = uet_sender_append(req->pdc, UET_SLOT_READ_DATA);
-        slot->read = *access;
-        slot->offset = req->offset;
-        slot->length = req->length;
-        uet_fep_wake(req->pdc);
-    }
-    return code;
-}
-
-void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
-{
-    const UetAccess *access = &slot->read;
-    UetQp *qp;
-    UetCode code = find_qp(pdc->port, access, &qp);
-
-    packet->pds.next = UET_NEXT_DATA;
-    if (code == UET_RC_OK) {
-        code = copy(
-            qp, access, slot->offset,
-            uet_frame_payload(pdc->port->core->tx_frame, &pdc->route, packet),
-            slot->length, RUET_FROM_GUEST);
-    }
-    packet->length = code == UET_RC_OK ? slot->length : 0;
-    packet->ses = (UetSes){
-        .opcode = UET_RESPONSE_WITH_DATA,
-        .code = code,
-        .message_id = access->message_id,
-        .read_id = access->message_id,
-        .job = access->job,
-        .payload_length = packet->length,
-        .message_offset = slot->offset,
-        .length = code == UET_RC_OK ? access->length : 0,
-    };
-}
-
-static UetCode check_atomic(const Request *req)
-{
-    const UetSes *ses = &req->packet->ses;
-    bool sum = ses->atomic_opcode == UET_ATOMIC_SUM;
-
-    if (!sum && ses->atomic_opcode != UET_ATOMIC_CSWAP) {
-        return UET_RC_ATOMIC_OP;
-    }
-    if (ses->atomic_type != UET_ATOMIC_UINT64 &&
-        ses->atomic_type != UET_ATOMIC_INT64) {
-        return UET_RC_ATOMIC_TYPE;
-    }
-    if (req->length != ses->length ||
-        req->length != (sum ? sizeof(uint64_t) : UET_CSWAP_SIZE)) {
-        return UET_RC_ATOMIC_SIZE;
-    }
-    return UET_RC_OK;
-}
-
-/* Atomic among the card's own operations, on a little-endian word. */
-static UetCode run_atomic(const Request *req)
-{
-    const uint8_t *operands = req->packet->payload;
-    UetAccess access = req->message->access;
-    UetCode code = check_atomic(req);
-    uint64_t offset, old, word;
-    RuetMr *mr;
-
-    access.length = sizeof(word);
-    if (code == UET_RC_OK) {
-        code = uet_region_resolve(req->qp, &access, RUET_ACCESS_REMOTE_ATOMIC,
-                                  &mr, &offset);
-    }
-    if (code != UET_RC_OK) {
-        return code;
-    }
-    if ((mr->iova + offset) % sizeof(word)) {
-        return UET_RC_ATOMIC_UNALIGNED;
-    }
-    if (!ruet_mr_copy(mr, offset, &word, sizeof(word), RUET_FROM_GUEST)) {
-        return UET_RC_HOST_ERROR;
-    }
-
-    old = le64_to_cpu(word);
-    if (req->packet->ses.atomic_opcode == UET_ATOMIC_SUM) {
-        word = cpu_to_le64(old + ldq_be_p(operands));
-    } else if (old == ldq_be_p(operands + UET_CSWAP_COMPARE)) {
-        word = cpu_to_le64(ldq_be_p(operands + UET_CSWAP_SWAP));
-    }
-    if (le64_to_cpu(word) != old &&
-        !ruet_mr_copy(mr, offset, &word, sizeof(word), RUET_TO_GUEST)) {
-        return UET_RC_HOST_ERROR;
-    }
-    if (req->message->opcode == UET_OP_FETCHING_ATOMIC) {
-        req->response->has_data = true;
-        req->response->data_length = sizeof(old);
-        stq_be_p(req->response->data, old);
-    }
-    return UET_RC_OK;
-}
-
 static bool is_alone(const UetSes *ses)
 {
     return ses->flags & UET_SES_START && ses->flags & UET_SES_END;
 }
 
-static bool is_consistent(const Request *req)
+static bool is_consistent(const UetRequest *req)
 {
     const UetSes *ses = &req->packet->ses;
     const UetAccess *first = &req->message->access;
@@ -302,11 +44,9 @@ static bool is_consistent(const Request *req)
            (ses->opcode == UET_OP_READ || req->length == req->packet->length);
 }
 
-static UetCode run(Request *req)
+static UetCode run(UetRequest *req)
 {
     const UetSes *ses = &req->packet->ses;
-    UetAssembly *message = req->message;
-    UetCode code;
 
     if (ses->opcode == UET_OP_MESSAGE_ERROR ||
         ses->flags & UET_SES_INITIATOR_ERROR) {
@@ -315,34 +55,7 @@ static UetCode run(Request *req)
     if (!is_consistent(req)) {
         return UET_RC_UNSUPPORTED_SIZE;
     }
-    code = find_qp(req->pdc->port, &message->access, &req->qp);
-    if (code != UET_RC_OK) {
-        return code;
-    }
-    /* The QP has stopped since, and taken its receive back. */
-    if (message->claimed && !message->receive) {
-        return UET_RC_UNDELIVERABLE;
-    }
-    if (ses->flags & UET_SES_START && ses->flags & UET_SES_HEADER_DATA) {
-        message->has_immediate = true;
-        message->immediate = ses->header_data;
-    }
-
-    switch (ses->opcode) {
-    case UET_OP_NOOP:
-        return UET_RC_OK;
-    case UET_OP_SEND:
-        return run_send(req);
-    case UET_OP_WRITE:
-        return run_write(req);
-    case UET_OP_READ:
-        return run_read(req);
-    case UET_OP_ATOMIC:
-    case UET_OP_FETCHING_ATOMIC:
-        return run_atomic(req);
-    default:
-        return UET_RC_UNSUPPORTED_OP;
-    }
+    return uet_operation_run(req);
 }
 
 static enum ruet_stat cause_of(UetCode code)
@@ -368,7 +81,7 @@ static enum ruet_stat cause_of(UetCode code)
 }
 
 /* An error is counted once for its message. */
-static void judge(Request *req)
+static void judge(UetRequest *req)
 {
     UetAssembly *message = req->message;
     RuetPort *port = req->pdc->port;
@@ -464,7 +177,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetPacket *packet,
         .opcode = ses->opcode,
         .code = UET_RC_OK,
     };
-    Request req = {
+    UetRequest req = {
         .pdc = pdc,
         .packet = packet,
         .response = response,
@@ -498,7 +211,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetPacket *packet,
     }
     if (later || alone || message->bytes >= message->expected) {
         if (message->receive) {
-            complete(message, RUET_WC_SUCCESS);
+            uet_operation_complete(message, RUET_WC_SUCCESS);
         }
         if (!alone) {
             assembly_free(pdc, message);

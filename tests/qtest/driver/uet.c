@@ -48,8 +48,8 @@ enum ruet_status ru_try(Context *ctx, const RuConfig *config, Qp **result)
 
     qp->ctx = ctx;
     qp->type = RUET_QPT_RU;
-    qp->send = ring_new(ctx, entries, 128, RUET_DB_SEND);
-    qp->recv = ring_new(ctx, entries, 48, RUET_DB_RECV);
+    qp->send = ring_new(ctx, entries, sizeof(SendEntry), RUET_DB_SEND);
+    qp->recv = ring_new(ctx, entries, sizeof(RecvEntry), RUET_DB_RECV);
     qp->send_cq = cq_new(ctx, entries, NULL);
     qp->recv_cq = cq_new(ctx, entries, NULL);
     qp->mr = config->mr ?: mr_new(ctx, QP_BUFFER_SIZE, RU_ACCESS);
