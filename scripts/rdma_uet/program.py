@@ -52,7 +52,8 @@ def replace_process(command: list[str], environment: Mapping[str, str] = os.envi
 
 
 def _unwind(number: int, _frame: FrameType | None) -> NoReturn:
-    sys.exit(128 + number)
+    # The one exception that nothing swallows, not even unittest.
+    raise KeyboardInterrupt(number)
 
 
 def run_main(main: Callable[[list[str]], int]) -> NoReturn:
@@ -68,6 +69,8 @@ def run_main(main: Callable[[list[str]], int]) -> NoReturn:
             say(error.detail)
         say(f"{name}: {error}")
         sys.exit(error.status)
+    except KeyboardInterrupt as interrupt:
+        sys.exit(128 + interrupt.args[0])
     except BrokenPipeError:
         # Python flushes standard output once more on exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The properties that let several checkouts and processes share one cache."""
 
+import io
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
 from pathlib import Path
 from unittest import mock
 
@@ -22,7 +24,10 @@ def snapshot(**texts: str) -> Snapshot:
 class Cache(CommandTest):
     def setUp(self) -> None:
         super().setUp()
-        self.enterContext(mock.patch.dict(os.environ, RDMA_UET_CACHE=str(self.folder)))
+        self.enterContext(
+            mock.patch.dict(os.environ, RDMA_UET_CACHE=str(self.folder), RDMA_UET_KEEP="")
+        )
+        self.enterContext(redirect_stderr(io.StringIO()))
         self.made: list[Path] = []
 
     def make(self, folder: Path) -> None:

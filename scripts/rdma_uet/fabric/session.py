@@ -14,6 +14,8 @@ Sink = Callable[[int, str, bytes], None]
 _BOOT_SECONDS = 180
 _STOP_SECONDS = 60
 _LONGEST_WAIT = 3600
+# After these QEMU pauses the VM and does not exit.
+_KVM_FAILURES = ("KVM internal error", "KVM: entry failed")
 
 
 class Session:
@@ -46,7 +48,6 @@ class Session:
 
     def _tell_all(self, word: str) -> None:
         for node in self._nodes:
-            self._release_early_words(node)
             node.channels["control"].send(f"{word}\n")
 
     def _await(self, phase: str, seconds: float | None, done: Callable[[Node], bool]) -> None:
@@ -85,6 +86,9 @@ class Session:
 
     def _on_line(self, node: Node, channel: Channel, line: bytes) -> None:
         text = line.decode(errors="replace").rstrip("\r")
+        started = bool(node.console) or node.ready
+        if started:
+            self._release_early_words(node)
         match channel.name:
             case "console":
                 node.console.append(text)
@@ -93,7 +97,9 @@ class Session:
             case "barrier":
                 node.barrier_token = text
                 self._settle_barrier()
-            case "qemu" if not node.console and not node.ready:
+            case "qemu" if text.startswith(_KVM_FAILURES):
+                self._fail(node, f"{text}; try --accel tcg")
+            case "qemu" if not started:
                 self._early_words[node.rank].append(line)
             case name if text.endswith(node.end_mark):
                 node.open_outputs.discard(name)

@@ -70,6 +70,8 @@ class Step:
             self.action(report)
         except Error as error:
             report.case(self.name, False, f"{error.detail}\n{error}".lstrip("\n"))
+        except OSError as error:
+            report.case(self.name, False, str(error))
         print(f"---- {self.name}: {time.monotonic() - started:.0f} s", flush=True)
 
 
