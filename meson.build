@@ -29,6 +29,7 @@ hardware_abi = include_directories('include')
 
 if get_option('side') == 'guest'
   subdir('guest-driver')
+  subdir('examples')
   subdir('tests/guest')
   subdir_done()
 endif
