@@ -8,14 +8,26 @@ guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('threads')]
 guest_test_helpers = static_library(
   'guest-test',
   'lib/endpoint.c',
+  'lib/packet.c',
+  'lib/rules.c',
+  'lib/sink.c',
   'lib/test.c',
   dependencies: guest_test_dependencies)
 
 # Each program is built from the file of the same name.
 guest_tests = [
+  'flow-actions',
+  'flow-match',
+  'killed-process',
+  'netdev-rss',
+  'port-statistics',
+  'raw-qps',
+  'rss-hash',
+  'steering-refusals',
   'verbs-errors',
   'verbs-events',
   'verbs-post',
+  'work-queues',
 ]
 
 foreach name : guest_tests

@@ -19,15 +19,11 @@ cm_tools() {
     pair "$1/udaddy" "udaddy -c 2 -C 5 -b $2" "udaddy -c 2 -C 5 -s $2"
 }
 
-listens() {
-    [[ $(rdma resource show cm_id) == *LISTEN* ]]
-}
-
 rping_within_one_vm() {
     local counter=/sys/class/infiniband/$FABRIC_DEV/ports/1/hw_counters/loopback_packets before
     before=$(<"$counter")
     timeout "$case_timeout" rping -s -V -C 5 &
-    eventually listens
+    eventually shows LISTEN rdma resource show cm_id
     timeout "$case_timeout" rping -c -V -C 5 -a "$HOSTNAME"
     wait $!
     (($(<"$counter") > before))
@@ -56,6 +52,7 @@ vlan_up
 pingpong vlan/rc rc "-g $vlan_gid"
 pingpong vlan/ud ud "-g $vlan_gid"
 cm_tools vlan 10.77.100.1
+fabric-barrier
 ip link delete vlan100
 
 both unprivileged/pingpong "fabric-as-user lib/pingpong rc -g $FABRIC_GID -e"

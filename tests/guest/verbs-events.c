@@ -31,7 +31,7 @@ static void swap_messages(struct endpoint *ep, unsigned int flags)
 	poll_ok(ep->recv_cq);
 }
 
-static void one_event_for_each_arming(void)
+static void one_event_per_arming(void)
 {
 	struct endpoint *ep = endpoint_open(IBV_QPT_RC);
 
@@ -119,7 +119,7 @@ static void gid_change(void)
 }
 
 static const struct test_case cases[] = {
-	{ "one-for-each-arming", one_event_for_each_arming },
+	{ "one-per-arming", one_event_per_arming },
 	{ "solicited", solicited },
 	{ "error-is-solicited", error_is_solicited },
 	{ "established", established },

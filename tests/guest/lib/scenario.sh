@@ -48,6 +48,14 @@ equal() {
     }
 }
 
+# shows PATTERN COMMAND...: the command succeeds, and its output matches the regular expression.
+shows() {
+    local output
+    output=$("${@:2}") && [[ $output =~ $1 ]] && return
+    echo "no '$1' from ${*:2}: $output"
+    return 1
+}
+
 # fails COMMAND...: unlike `! COMMAND`, this counts under `set -e`.
 fails() {
     if "$@"; then

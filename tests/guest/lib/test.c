@@ -39,6 +39,13 @@ void *test_pointer(void *pointer, const char *text, const char *file, int line)
 	return pointer;
 }
 
+int test_descriptor(int fd, const char *text, const char *file, int line)
+{
+	if (fd < 0)
+		test_equal(fd, 0, text, file, line);
+	return fd;
+}
+
 const char *fabric_setting(const char *name, int port)
 {
 	char variable[32];
@@ -88,7 +95,8 @@ static struct addrinfo *side_channel_address(void)
 
 static int side_channel_listen(const struct addrinfo *address)
 {
-	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int fd = must_fd(
+		socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
 	int on = 1;
 
 	check_eq(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
@@ -111,10 +119,10 @@ static void side_channel_open(void)
 	}
 
 	if (listener >= 0) {
-		peer_fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		peer_fd = must_fd(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 	} else {
-		peer_fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC,
-				 0);
+		peer_fd = must_fd(socket(address->ai_family,
+					 SOCK_STREAM | SOCK_CLOEXEC, 0));
 		check_eq(connect(peer_fd, address->ai_addr,
 				 address->ai_addrlen),
 			 0);

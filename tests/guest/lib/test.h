@@ -35,6 +35,7 @@ int test_run(const char *group, const struct test_case *cases, size_t count,
 void test_equal(long long actual, long long expected, const char *text,
 		const char *file, int line);
 void *test_pointer(void *pointer, const char *text, const char *file, int line);
+int test_descriptor(int fd, const char *text, const char *file, int line);
 
 #define check_eq(actual, expected) \
 	test_equal(actual, expected, #actual, __FILE__, __LINE__)
@@ -42,6 +43,8 @@ void *test_pointer(void *pointer, const char *text, const char *file, int line);
 	test_equal(!!(condition), true, #condition, __FILE__, __LINE__)
 /* The value of a call that must not return NULL. */
 #define must(call) ((typeof(call))test_pointer(call, #call, __FILE__, __LINE__))
+/* The value of a call that must return a file descriptor. */
+#define must_fd(call) test_descriptor(call, #call, __FILE__, __LINE__)
 /* The call must return NULL and set errno to @error. */
 #define check_refused(call, error)                                        \
 	test_equal((errno = 0, call) ? 0 : errno, error, #call, __FILE__, \
