@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Pulling a port's cable, with QMP's set_link, shows in the netdev and in verbs."""
+
+import json
+import socket
+import tempfile
+import unittest
+from pathlib import Path
+
+from rdma_uet.fabric import launch
+from rdma_uet.fabric.config import Config
+
+# It asks for each change with a line of output.
+PROGRAM = """
+    await() { until "$@" | grep -q "$wanted"; do sleep 0.05; done; echo "saw $wanted"; }
+    ports=/sys/class/infiniband/$FABRIC_DEV/ports
+    ibv_asyncwatch >/tmp/events &
+    wanted='async event FD' await cat /tmp/events
+
+    echo link down
+    wanted='PORT_ERR.*port 2' await cat /tmp/events
+    wanted='detected: no' await ethtool $FABRIC_NETDEV2
+    echo states $(cat $ports/{1,2}/state)
+
+    echo link up
+    wanted='PORT_ACTIVE.*port 2' await cat /tmp/events
+    wanted='detected: yes' await ethtool $FABRIC_NETDEV2
+    echo states $(cat $ports/{1,2}/state)
+    kill $!
+"""
+
+
+def set_link(monitor: Path, name: str, up: bool) -> None:
+    """Run the command and wait for its answer."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(monitor))
+        with connection.makefile("rw") as stream:
+            for command, arguments in (
+                ("qmp_capabilities", {}),
+                ("set_link", {"name": name, "up": up}),
+            ):
+                print(json.dumps({"execute": command, "arguments": arguments}), file=stream)
+                stream.flush()
+                answer = next(x for x in map(json.loads, stream) if {"return", "error"} & set(x))
+                if "error" in answer:
+                    raise RuntimeError(answer["error"])
+
+
+class Link(unittest.TestCase):
+    def test_down_and_up(self) -> None:
+        monitor = Path(self.enterContext(tempfile.TemporaryDirectory()), "qmp")
+        qmp = ("-qmp", f"unix:{monitor},server=on,wait=off")
+        lines = []
+
+        def on_line(_rank: int, _stream: str, data: bytes) -> None:
+            lines.append(data.decode())
+            if data.startswith(b"link "):
+                set_link(monitor, "wire1", up=data == b"link up")
+
+        fabric = Config(nics=("rdma-uet",), ports=2, qemu_args=qmp, timeout=120)
+        (status,) = launch.run(fabric, ["bash", "-e", "-c", PROGRAM], on_line)
+        self.assertEqual(status, 0, lines)
+        self.assertEqual(
+            [line for line in lines if line.startswith("states")],
+            ["states 4: ACTIVE 1: DOWN", "states 4: ACTIVE 4: ACTIVE"],
+        )
