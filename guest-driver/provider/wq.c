@@ -84,6 +84,15 @@ static int ruet_modify_wq(struct ibv_wq *wq, struct ibv_wq_attr *attr)
 
 	if (!check_comp_mask(attr->attr_mask, IBV_WQ_ATTR_RESERVED - 1))
 		return EOPNOTSUPP;
+	/*
+	 * Linux 6.12 refuses these too, but keeps a reference, after which the
+	 * WQ cannot be destroyed.
+	 */
+	if ((attr->attr_mask & IBV_WQ_ATTR_STATE &&
+	     attr->wq_state > IBV_WQS_ERR) ||
+	    (attr->attr_mask & IBV_WQ_ATTR_CURR_STATE &&
+	     attr->curr_wq_state > IBV_WQS_ERR))
+		return EINVAL;
 
 	err = ibv_cmd_modify_wq(wq, attr, &cmd, sizeof(cmd));
 	if (!err && attr->attr_mask & IBV_WQ_ATTR_STATE &&
