@@ -151,7 +151,8 @@ Bus *bus_new(const BusConfig *config)
         .ack_timeout_floor_ms = config->ack_timeout_floor_ms,
         .max_host_memory = config->max_host_memory,
         .uet = {
-            .payload_size = config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
+            .payload_size =
+                config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
             .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
             .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
             .crc = !config->uet_no_crc,

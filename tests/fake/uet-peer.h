@@ -33,8 +33,7 @@ GByteArray *far_frame(Far *far, const uint8_t *bytes, size_t size);
 /* The payload defaults to pattern(message_offset). */
 GByteArray *far_build(Far *far, const UetPacket *packet);
 void far_send(Far *far, const UetPacket *packet);
-/* A one-packet RUD request to the QP, with the @index-th PSN.  Tests edit it.
- */
+/* A one-packet RUD request with the @index-th PSN, for the test to edit. */
 UetPacket far_request(Far *far, uint32_t index, UetOpcode opcode,
                       uint32_t length);
 /* Makes it the @part-th of a message of @parts packets of that length. */

@@ -176,8 +176,7 @@ static void post_next(Run *run, Node *node)
             .key = remote->key);
 }
 
-/* Each place is erased once checked, so a second write to it shows at the end.
- */
+/* A place is erased once checked, so a second write shows at the end. */
 static void take_write(Run *run, Message *message)
 {
     if (!message->delivered) {
@@ -311,8 +310,7 @@ static void check_end(Run *run, unsigned rank, uint64_t *totals)
     }
 }
 
-/* Adds to @totals the statistics of the first @counted nodes, and frees @run.
- */
+/* Adds the first @counted nodes' statistics to @totals, and frees @run. */
 static void execute(Run *run, const WireFaults *faults, BusConfig config,
                     uint64_t *totals, unsigned counted)
 {

@@ -190,10 +190,11 @@ static void test_bad_packets(Card *card)
     frame->data[frame->len - 5] ^= 1;
     card_inject(card, 1, frame);
     card_inject(card, 1, far_frame(far, (const uint8_t[]){ 0x11, 0x80 }, 2));
+    card_inject(card, 1, far_frame(far, (const uint8_t[4]){ UET_UUD << 3 }, 4));
     g_assert_false(far_take(far));
     g_assert_true(mr_blank(far->qp->mr));
     expect_stat(card, UET_CRC_ERRORS, 1);
-    expect_stat(card, RX_DROP_MALFORMED, 1);
+    expect_stat(card, RX_DROP_MALFORMED, 2);
     far_send(far, &packet);
     expect_response(far, OK);
 

@@ -104,8 +104,7 @@ bool ruet_send_step(RuetQp *qp,
 
 /* Makes sure that qp->recv holds a request.  False is as for a fetch. */
 bool ruet_recv_hold(RuetQp *qp);
-/* Writes part of a message.  RUET_WC_LOC_LEN_ERR means that it wrote nothing.
- */
+/* Writes part of a message.  After RUET_WC_LOC_LEN_ERR it wrote nothing. */
 RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
                              size_t len);
 /* Finishes qp->recv.  The caller has filled in what is known of the message. */

@@ -5,7 +5,7 @@
 #include "qemu/crc32c.h"
 #include "crc.h"
 
-#ifdef __x86_64__
+#ifdef HOST_X86_64
 #include <nmmintrin.h>
 
 /* QEMU's crc32c() takes a table look-up for each byte. */
@@ -24,7 +24,7 @@ static uint32_t __attribute__((target("sse4.2"))) crc32c_sse42(
 
 uint32_t uet_crc32c(const uint8_t *data, size_t length)
 {
-#ifdef __x86_64__
+#ifdef HOST_X86_64
     if (__builtin_cpu_supports("sse4.2")) {
         return crc32c_sse42(data, length);
     }

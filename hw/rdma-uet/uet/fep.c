@@ -202,10 +202,12 @@ bool uet_receive(RuetPort *port, const RuetFrame *frame)
     if (!gid) {
         return false;
     }
-    if (uet_frame_parse(&arrival, config, gid, frame, &cause)) {
-        dispatch(port, &arrival);
-    } else {
+    if (!uet_frame_parse(&arrival, config, gid, frame, &cause)) {
         ruet_drop(port, NULL, cause);
+    } else if (!uet_has_pdc(&arrival.packet.pds)) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_MALFORMED);
+    } else {
+        dispatch(port, &arrival);
     }
     return true;
 }

@@ -17,7 +17,8 @@ static const uint8_t pds_sizes[32] = {
     [UET_RUD] = 12,     [UET_ROD] = 12,      [UET_ACK] = 12,
     [UET_ACK_CC] = 32,  [UET_ACK_CCX] = 40,  [UET_NACK] = 16,
     [UET_CONTROL] = 16, [UET_NACK_CCX] = 32, [UET_RUD_CC] = 16,
-    [UET_ROD_CC] = 16,
+    [UET_ROD_CC] = 16,  [UET_RUDI] = 8,      [UET_RUDI_RESPONSE] = 8,
+    [UET_UUD] = 4,
 };
 
 static const uint8_t ses_sizes[16] = {
@@ -173,7 +174,11 @@ bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
     if (!pds_size || size < pds_size) {
         return false;
     }
-    parse_pds(pds, data);
+    if (uet_has_pdc(pds)) {
+        parse_pds(pds, data);
+    } else if (pds->type != UET_UUD) {
+        pds->psn = ldl_be_p(data + 4);
+    }
     if (next_header(pds) &&
         !parse_ses(packet, data + pds_size, size - pds_size)) {
         return false;

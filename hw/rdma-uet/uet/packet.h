@@ -6,6 +6,9 @@
 typedef enum UetType {
     UET_RUD = 2,
     UET_ROD = 3,
+    UET_RUDI = 4,
+    UET_RUDI_RESPONSE = 5,
+    UET_UUD = 6,
     UET_ACK = 7,
     UET_ACK_CC = 8,
     UET_ACK_CCX = 9,
@@ -190,6 +193,12 @@ typedef struct UetPacket {
     size_t length; /* of the payload */
 } UetPacket;
 
+/* The card can read the two modes without a PDC, but does not serve them. */
+static inline bool uet_has_pdc(const UetPds *pds)
+{
+    return pds->type < UET_RUDI || pds->type > UET_UUD;
+}
+
 static inline bool uet_is_ack(const UetPds *pds)
 {
     return pds->type >= UET_ACK && pds->type <= UET_ACK_CCX;
@@ -217,7 +226,7 @@ static inline bool uet_has_request(const UetPds *pds)
 bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size);
 
 size_t uet_packet_header_size(const UetPacket *packet);
-/* Writes any headers but the short requests and those with extra CC state. */
+/* Only for the kinds of header that the card sends, and the plain ACK. */
 void uet_packet_write_headers(const UetPacket *packet, uint8_t *data);
 
 #endif

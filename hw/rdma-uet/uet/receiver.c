@@ -159,15 +159,17 @@ static void refuse(UetPdc *pdc, const UetArrival *arrival, UetNack code,
     uet_fep_nack(arrival, pdc, code);
 }
 
-static UetNack execute(UetPdc *pdc, const UetPacket *packet,
+static UetNack execute(UetPdc *pdc, const UetArrival *arrival,
                        UetResponse *response)
 {
+    const UetPacket *packet = &arrival->packet;
+
     if (packet->pds.type == UET_CONTROL) {
         pdc->close_wanted |= packet->pds.next == UET_CONTROL_CLOSE_REQUEST;
     } else if (pdc->initiator) {
         uet_initiator_data(pdc, packet, response);
     } else {
-        return uet_target_execute(pdc, packet, response);
+        return uet_target_execute(pdc, arrival, response);
     }
     return UET_ACCEPTED;
 }
@@ -187,7 +189,7 @@ static void take_new(UetPdc *pdc, const UetArrival *arrival)
             return;
         }
     }
-    refusal = execute(pdc, packet, &response);
+    refusal = execute(pdc, arrival, &response);
     if (refusal) {
         uet_fep_nack(arrival, pdc, refusal);
         return;

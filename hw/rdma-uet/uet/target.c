@@ -81,7 +81,7 @@ static enum ruet_stat cause_of(UetCode code)
 }
 
 /* An error is counted once for its message. */
-static void judge(UetRequest *req)
+static void judge(UetRequest *req, size_t frame_length)
 {
     UetAssembly *message = req->message;
     RuetPort *port = req->pdc->port;
@@ -93,7 +93,9 @@ static void judge(UetRequest *req)
     message->code = run(req);
     qp = req->qp ? &req->qp->qp : NULL;
     ruet_credit(port, qp, RUET_STAT_RX_PACKETS, 1);
+    ruet_credit(port, qp, RUET_STAT_RX_BYTES, frame_length);
     ruet_credit(port, qp, RUET_STAT_RX_UET_PACKETS, 1);
+    ruet_credit(port, qp, RUET_STAT_RX_UET_BYTES, frame_length);
     if (message->code != UET_RC_OK) {
         uet_drop(port, qp, req->packet->ses.job, cause_of(message->code));
         if (message->receive) {
@@ -165,9 +167,10 @@ static uint32_t part_length(const UetPdc *pdc, const UetPacket *packet)
                MIN(ses->length, uet_config(pdc->port->core)->payload_size);
 }
 
-UetNack uet_target_execute(UetPdc *pdc, const UetPacket *packet,
+UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
                            UetResponse *response)
 {
+    const UetPacket *packet = &arrival->packet;
     const UetSes *ses = &packet->ses;
     bool alone = is_alone(ses);
     UetAssembly fresh = {
@@ -196,7 +199,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetPacket *packet,
         return UET_NACK_NO_MESSAGE;
     }
     req.message = message;
-    judge(&req);
+    judge(&req, arrival->frame_length);
 
     response->code = message->code;
     response->message_id = ses->message_id;

@@ -10,7 +10,7 @@
 #define UET_MAX_ASSEMBLIES     16384
 
 /* Carries out a request and fills in @response, or else does nothing. */
-UetNack uet_target_execute(UetPdc *pdc, const UetPacket *packet,
+UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
                            UetResponse *response);
 /* Fills in a packet of read data, with its payload in the core's tx_frame. */
 void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet);
