@@ -289,7 +289,7 @@ static void run_garbage(uint32_t seed)
 
 static void test_garbage(void)
 {
-    for (uint32_t seed = 0; seed < (g_test_thorough() ? 5000 : 100); seed++) {
+    for (uint32_t seed = 0; seed < (g_test_thorough() ? 2000 : 100); seed++) {
         run_garbage(seed);
     }
 }

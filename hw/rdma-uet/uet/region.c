@@ -265,8 +265,10 @@ RuetStatus uet_detach_mr(RuetContext *ctx, const void *in, void *out)
 
 void uet_regions_detach(UetQp *qp)
 {
-    while (!QLIST_EMPTY(&qp->regions)) {
-        detach(QLIST_FIRST(&qp->regions));
+    RuetMr *mr, *next;
+
+    QLIST_FOREACH_SAFE(mr, &qp->regions, uet.attached, next) {
+        detach(mr);
     }
 }
 
