@@ -11,7 +11,7 @@
 
 struct ruet_job_file {
 	struct ib_uobject uobj;
-	struct ruet_job *job; /* ib_core clears uobj.object without our lock */
+	struct ruet_job *job; /* uobj.object is the struct file */
 };
 
 /* Every file's @job.  It is global because a file can outlive its device. */
@@ -30,9 +30,11 @@ static struct ruet_job_file *to_ruet_job_file(struct ib_uobject *uobj)
 static void ruet_job_file_destroy(struct ib_uobject *uobj,
 				  enum rdma_remove_reason why)
 {
+	struct ruet_job *job = NULL;
+
 	scoped_guard(spinlock, &ruet_job_file_lock)
-		to_ruet_job_file(uobj)->job = NULL;
-	ruet_job_put(uobj->object);
+		swap(job, to_ruet_job_file(uobj)->job);
+	ruet_job_put(job);
 }
 
 static int
@@ -43,7 +45,6 @@ UVERBS_HANDLER(RUET_IB_METHOD_JOB_EXPORT)(struct uverbs_attr_bundle *attrs)
 	struct ruet_job *job = ruet_job_of(attrs);
 
 	kref_get(&job->kref);
-	uobj->object = job;
 	to_ruet_job_file(uobj)->job = job;
 	uverbs_finalize_uobj_create(attrs, RUET_IB_ATTR_FD);
 	return 0;
