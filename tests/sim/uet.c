@@ -315,6 +315,7 @@ static void execute(Run *run, const WireFaults *faults, BusConfig config,
                     uint64_t *totals, unsigned counted)
 {
     Card *cards[NODES];
+    unsigned turn = 0;
     Wire *wire;
 
     for (unsigned i = 0; i < run->count; i++) {
@@ -325,8 +326,9 @@ static void execute(Run *run, const WireFaults *faults, BusConfig config,
     for (unsigned steps = 0; wire_step(wire) || run->left; steps++) {
         g_assert_cmpuint(steps, <, MAX_STEPS);
         run->hold_receives -= !!run->hold_receives;
+        turn = turn + 1 < run->count ? turn + 1 : 0;
         if (run->left) {
-            poll_node(run, &run->nodes[steps % run->count]);
+            poll_node(run, &run->nodes[turn]);
         }
     }
     wire_free(wire);

@@ -183,6 +183,7 @@ static void test_refusals(Card *card)
 
 static void test_bad_packets(Card *card)
 {
+    static const uint8_t uud[4] = { UET_UUD << 3 };
     Far *far = far_new(card, 0);
     UetPacket packet = far_request(far, 0, UET_OP_WRITE, 8);
     GByteArray *frame = far_build(far, &packet);
@@ -190,7 +191,7 @@ static void test_bad_packets(Card *card)
     frame->data[frame->len - 5] ^= 1;
     card_inject(card, 1, frame);
     card_inject(card, 1, far_frame(far, (const uint8_t[]){ 0x11, 0x80 }, 2));
-    card_inject(card, 1, far_frame(far, (const uint8_t[4]){ UET_UUD << 3 }, 4));
+    card_inject(card, 1, far_frame(far, uud, sizeof(uud)));
     g_assert_false(far_take(far));
     g_assert_true(mr_blank(far->qp->mr));
     expect_stat(card, UET_CRC_ERRORS, 1);

@@ -205,6 +205,8 @@ static UetPacket plausible(GRand *rand, Far *far)
         packet.pds.next = UET_NEXT_DATA;
         packet.ses.payload_length = packet.length;
         break;
+    default:
+        break;
     }
     return packet;
 }
