@@ -43,7 +43,33 @@ install_symlink('librdma_uet' + provider_suffix,
                 install_dir: get_option('libdir') / 'libibverbs')
 install_data('rdma_uet.driver', install_dir: get_option('sysconfdir') / 'libibverbs.d')
 install_headers('uetdv.h', subdir: 'infiniband')
-install_man('man/uetdv.7', 'man/uetdv_is_supported.3', 'man/uetdv_wc_read_rss_hash.3')
+
+# Each page, and the other calls that it describes.
+manual = {
+  'alloc_job': ['dealloc_job', 'query_job', 'export_job', 'import_job', 'query_job_counters'],
+  'create_jkey': ['destroy_jkey'],
+  'create_qp_ex': [],
+  'insert_addr': ['remove_addr', 'query_addr', 'create_ah_ex', 'ah_to_ah_ex'],
+  'is_supported': [],
+  'post_send': ['post_recv64'],
+  'query_device': ['query_gid_ex', 'query_gid_table'],
+  'query_qp_semantics': [],
+  'reg_mr_ex': ['mr_lkey64', 'mr_rkey64', 'attach_mr', 'detach_mr'],
+  'wc_read_job_id': ['wc_read_src_id', 'wc_read_imm64_data'],
+  'wc_read_rss_hash': [],
+  'wr_post': ['wr_send_imm64', 'wr_rdma_read64', 'wr_rdma_write64', 'wr_rdma_write64_imm',
+    'wr_atomic_cmp_swp64', 'wr_atomic_fetch_add64', 'wr_set_ru_addr', 'wr_set_job_key',
+    'wr_set_sge64', 'wr_set_sge64_list'],
+}
+install_man('man/uetdv.7')
+foreach page, calls : manual
+  install_man(f'man/uetdv_@page@.3')
+  foreach call : calls
+    install_symlink(f'uetdv_@call@.3', pointing_to: f'uetdv_@page@.3',
+                    install_dir: get_option('mandir') / 'man3')
+  endforeach
+endforeach
+
 import('pkgconfig').generate(libuetdv, name: 'libuetdv', requires: 'libibverbs',
                              description: 'Direct verbs of the rdma-uet device')
 

@@ -40,17 +40,17 @@ size_t slot_size(uint32_t size)
 	return roundup((size_t)size ?: 1, SLOT_ALIGN);
 }
 
-static uint64_t offset_of(const struct transfer *t, enum half half,
+static uint64_t offset_of(const struct transfer *t, enum half which,
 			  uint32_t slot)
 {
-	return (half * t->depth + slot) * slot_size(t->size);
+	return (which * t->depth + slot) * slot_size(t->size);
 }
 
-static uint64_t *memory_of(const struct transfer *t, enum half half,
+static uint64_t *memory_of(const struct transfer *t, enum half which,
 			   uint32_t slot)
 {
 	return (uint64_t *)((char *)t->ep->data->addr +
-			    offset_of(t, half, slot));
+			    offset_of(t, which, slot));
 }
 
 /*

@@ -280,7 +280,7 @@ static const struct passwd *choose_user(const char *name)
 	return user;
 }
 
-static void become(const struct passwd *user)
+static void switch_user(const struct passwd *user)
 {
 	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) ||
 	    setuid(user->pw_uid) || setenv("HOME", user->pw_dir, 1) ||
@@ -293,7 +293,7 @@ static void become(const struct passwd *user)
 static void run_child(char **command, const struct passwd *user, pid_t parent)
 {
 	if (user)
-		become(user);
+		switch_user(user);
 
 	/* After the change of user, which would clear the signal. */
 	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) ||
@@ -373,7 +373,7 @@ int main(int argc, char **argv)
 
 	parse_options(&opts, argc, argv);
 	members = list_members(&opts);
-	context = open_device(opts.device);
+	context = open_device(opts.device ?: getenv("FABRIC_DEV"));
 	user = choose_user(opts.user);
 	job = make_job(context, &opts, &members);
 	free(members.gids);

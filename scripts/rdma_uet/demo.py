@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The `demo` command: stock RDMA tools between two VMs."""
+"""The `demo` command: stock RDMA tools between two VMs, then Ultra Ethernet."""
 
 import re
 from dataclasses import dataclass
@@ -16,12 +16,22 @@ class _Act:
     server: str
     shown: str
 
+    @property
+    def command(self) -> str:
+        """What both nodes run. Equal commands find each other, and need no listener."""
+        if self.client == self.server:
+            return self.client
+        return f"fabric-pair '{self.server}' '{self.client}'"
+
 
 _ACTS = (
     _Act("ibv_devinfo", "true", r"hca_id|transport|guid|state|active_mtu|link_layer"),
     _Act("rping -c -a node0 -C 3 -S 48 -v -V", "rping -s -C 3 -S 48", r"ping data"),
     _Act("ib_write_bw -D 2 node0", "ib_write_bw -D 2", r"#bytes|^ 65536"),
 )
+# The rank that measures is the one that prints, so the shown node takes rank 0.
+_UET = "uet-job --hosts node1,node0 -- uet_bw --check --op send,write,read -n 256"
+_UET_ACT = _Act(_UET, _UET, r".")
 _NEXT_ACT = "next-act"
 _TIMEOUT = 120
 
@@ -29,9 +39,9 @@ _TIMEOUT = 120
 class _Display:
     """Shows the client's side as it happens, and keeps everything in case the run fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, acts: tuple[_Act, ...]) -> None:
         self.transcript: list[str] = []
-        self._acts = iter(_ACTS)
+        self._acts = iter(acts)
         self._shown = ""
 
     def on_line(self, rank: int, stream: str, data: bytes) -> None:
@@ -55,10 +65,9 @@ def main(arguments: list[str]) -> int:
     fabric = config.parse([f"--nic={parser.parse_args(arguments).nic}", f"--timeout={_TIMEOUT}"])
     accel = launch.platform(fabric).accel.upper()
     print(f"Booting two VMs ({' and '.join(fabric.nics)}) under {accel}", flush=True)
-    script = " && ".join(
-        f"echo {_NEXT_ACT} && fabric-pair '{x.server}' '{x.client}'" for x in _ACTS
-    )
-    display = _Display()
+    acts = (*_ACTS, _UET_ACT) if set(fabric.nics) == {"rdma-uet"} else _ACTS
+    script = " && ".join(f"echo {_NEXT_ACT} && {x.command}" for x in acts)
+    display = _Display(acts)
     try:
         if any(launch.run(fabric, ["bash", "-c", script], display.on_line)):
             raise Error("a command failed")
