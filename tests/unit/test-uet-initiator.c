@@ -237,6 +237,26 @@ static void test_restart(Card *card)
     }
 }
 
+/* A late first copy meets no PDC, but the second may have run. */
+static void test_restart_after_resend(Card *card)
+{
+    Far *far = far_new(card, 0);
+    UetPacket late;
+
+    post(far, RUET_OP_WRITE, 1, 1);
+    take(far);
+    acknowledge(far, far->got.pds.psn, far->got.pds.psn);
+    expect_send(far->qp, 1, SUCCESS);
+
+    post(far, RUET_OP_FETCH_ADD, 2, 8);
+    late = take(far);
+    bus_advance(card->bus, 5 * MS);
+    g_assert_cmphex(take(far).pds.psn, ==, late.pds.psn);
+    far_nack(far, &late, UET_NACK_INVALID_PDC);
+    expect_send(far->qp, 2, RETRY_EXC_ERR);
+    g_assert_false(far_take(far));
+}
+
 static void test_no_match(Card *card)
 {
     Far *far = far_new(card, 0);
@@ -347,6 +367,7 @@ int main(int argc, char **argv)
     card_test("/uet-initiator/own-pause", test_own_pause);
     card_test("/uet-initiator/endless-nacks", test_endless_nacks);
     card_test("/uet-initiator/restart", test_restart);
+    card_test("/uet-initiator/restart-after-resend", test_restart_after_resend);
     card_test("/uet-initiator/no-match", test_no_match);
     card_test("/uet-initiator/region-gone", test_region_gone);
     card_test("/uet-initiator/bad-read-data", test_bad_read_data);

@@ -267,6 +267,32 @@ static void test_regions(Card *card)
     expect_status(region_status(ctx, .parent = &bound.mr), RUET_ERR_INVALID);
 }
 
+/* No region gets a key that a chosen one of its PD would hide. */
+static void test_hidden_keys(Card *card)
+{
+    Context *ctx = context_new(card);
+    Mr *plain = mr_new(ctx, 100, ACCESS_ALL), *parent;
+    struct ruet_cmd_modify_mr move = {
+        .mr = cpu_to_le32(plain->handle),
+        .mask = cpu_to_le32(RUET_MR_PD),
+    };
+    uint32_t next;
+
+    ctx->pd = context_create(ctx, RUET_CMD_CREATE_PD, NULL, 0);
+    region_new(ctx, plain->key);
+    move.to.pd = cpu_to_le32(ctx->pd);
+    expect_status(context_command(ctx, RUET_CMD_MODIFY_MR, &move, sizeof(move)),
+                  RUET_ERR_EXISTS);
+
+    parent = mr_new(ctx, 100, ACCESS_ALL);
+    next = parent->handle + 256 + 1;
+    for (unsigned tag = 0; tag < 256; tag++) {
+        region_new(ctx, next << 8 | tag, .parent = parent);
+    }
+    expect_status(region_status(ctx, .parent = parent), RUET_ERR_NO_RESOURCES);
+    expect_ok(region_status(ctx, .parent = parent));
+}
+
 /* A context goes with everything in use, and leaves nothing behind. */
 static void test_teardown(Card *card)
 {
@@ -300,6 +326,7 @@ int main(int argc, char **argv)
     card_test("/uet-objects/unsignaled", test_unsignaled);
     card_test("/uet-objects/bad-requests", test_bad_requests);
     card_test("/uet-objects/regions", test_regions);
+    card_test("/uet-objects/hidden-keys", test_hidden_keys);
     card_test("/uet-objects/teardown", test_teardown);
     return g_test_run();
 }

@@ -169,15 +169,22 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
     return RUET_OK;
 }
 
-void ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp)
+RuetStatus ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp)
 {
-    int tags = 1 << RUET_KEY_TAG_BITS;
+    RuetCore *core = mr->obj.core;
 
     ruet_object_publish(&mr->obj, resp);
-    do {
+    for (int tags = 1 << RUET_KEY_TAG_BITS; tags; tags--) {
         mr->key = ruet_key_new(&mr->obj);
-    } while (--tags && uet_key_taken(mr->pd, mr->key));
-    resp->number = cpu_to_le32(mr->key);
+        if (!uet_key_taken(mr->pd, mr->key)) {
+            resp->number = cpu_to_le32(mr->key);
+            return RUET_OK;
+        }
+    }
+    ruet_object_free(&mr->obj);
+    resp->handle = 0;
+    return ruet_refuse(core, RUET_ERR_NO_RESOURCES,
+                       "MR: chosen keys take all those of its handle");
 }
 
 RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
@@ -185,10 +192,7 @@ RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
     RuetMr *mr = NULL;
     RuetStatus status = ruet_mr_build(ctx, in, NULL, &mr);
 
-    if (!status) {
-        ruet_mr_publish(mr, out);
-    }
-    return status;
+    return status ?: ruet_mr_publish(mr, out);
 }
 
 static RuetStatus remap(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
@@ -236,6 +240,11 @@ RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
+    if (pd != mr->pd && uet_key_taken(pd, mr->key)) {
+        return ruet_refuse(core, RUET_ERR_EXISTS,
+                           "MR key 0x%x: a region of PD 0x%x has chosen it",
+                           mr->key, pd->obj.handle);
+    }
     access = mask & RUET_MR_ACCESS ? le32_to_cpu(cmd->to.access) : mr->access;
 
     status = check_access(core, access);
@@ -262,7 +271,8 @@ bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
     uint32_t key = send->remote_key;
     RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
 
-    if (!mr || mr->pd != qp->pd || mr->flags != RUET_MR_FAST || mr->valid) {
+    if (!mr || mr->pd != qp->pd || mr->flags != RUET_MR_FAST || mr->valid ||
+        uet_key_taken(mr->pd, key)) {
         return ruet_refuse(core, false,
                            "QP 0x%x: key 0x%x: not a free fast MR of its PD",
                            qp->obj.handle, key);

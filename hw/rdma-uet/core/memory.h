@@ -54,7 +54,8 @@ struct RuetMr {
  */
 RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
                          RuetMr *parent, RuetMr **result);
-void ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp);
+/* Frees @mr if it fails. */
+RuetStatus ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp);
 void ruet_mr_finalize(RuetObject *obj);
 
 /* The valid region that has @key, in whatever PD. */

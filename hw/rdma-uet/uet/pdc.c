@@ -307,17 +307,29 @@ void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status)
     }
 }
 
-void uet_pdc_forgotten(UetPdc *pdc, const UetPds *nack)
+/*
+ * The first PSN from which nothing can have run.  If the only copy of @psn met
+ * no PDC, so did later packets, unless one is known to have overtaken it.
+ */
+static uint32_t first_untouched(UetPdc *pdc, uint32_t psn)
 {
-    /* A first transmission that met no PDC did not run; nor did later ones. */
-    uint32_t untouched =
-        nack->flags & UET_PDS_RETX ? pdc->sender.sent : nack->psn;
+    uint32_t sent = pdc->sender.sent;
 
+    for (uint32_t i = psn; i != sent; i++) {
+        if (uet_slot(pdc, i)->tries > 1 || uet_slot(pdc, i)->arrived) {
+            return sent;
+        }
+    }
+    return psn;
+}
+
+void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn)
+{
     if (!pdc->initiator || pdc->closing || !pdc->remote_id) {
         uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR);
         return;
     }
-    uet_initiator_rewind(pdc, untouched);
+    uet_initiator_rewind(pdc, first_untouched(pdc, psn));
     end(pdc);
     pdc->remote_id = 0;
     begin(pdc, uet_random(pdc->port->core));

@@ -219,7 +219,7 @@ void uet_pdc_rest(UetPdc *pdc);
 void uet_pdc_close(UetPdc *pdc);
 /* These three may free the PDC. */
 void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status);
-void uet_pdc_forgotten(UetPdc *pdc, const UetPds *nack);
+void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn);
 void uet_pdc_free(UetPdc *pdc);
 
 /* peer.c: the shared window */

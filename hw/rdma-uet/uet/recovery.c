@@ -379,7 +379,7 @@ void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
     switch (nack->nack_code) {
     case UET_NACK_INVALID_PDC:
     case UET_NACK_PDC_MISMATCH:
-        uet_pdc_forgotten(pdc, nack);
+        uet_pdc_forgotten(pdc, nack->psn);
         break;
     case UET_NACK_CLOSING:
     case UET_NACK_CLOSING_IN_ERROR:

@@ -170,7 +170,10 @@ RuetStatus uet_create_mr(RuetContext *ctx, const void *in, void *out)
         return status;
     }
 
-    ruet_mr_publish(mr, &resp->create);
+    status = ruet_mr_publish(mr, &resp->create);
+    if (status) {
+        return status;
+    }
     mr->obj.finalize = region_finalize;
     mr->uet.job_key = ruet_object_get(job_key);
     mr->uet.chosen = key;
