@@ -204,6 +204,9 @@ static int ruet_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 	if (err)
 		return err;
+
+	mutex_init(&to_ruet_pd(ibpd)->mutex);
+	INIT_LIST_HEAD(&to_ruet_pd(ibpd)->orphans);
 	return ruet_create(to_ruet_dev(ibpd->device), &to_ruet_pd(ibpd)->obj,
 			   ruet_context_of(udata), RUET_CMD_CREATE_PD, NULL, 0);
 }

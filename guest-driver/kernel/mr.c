@@ -174,23 +174,66 @@ static struct ib_mr *ruet_rereg_user_mr(struct ib_mr *ibmr, int flags,
 	return err ? ERR_PTR(err) : NULL;
 }
 
-static int ruet_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+static void ruet_mr_free(struct ruet_dev *dev, struct ruet_mr *mr)
 {
-	struct ruet_dev *dev = to_ruet_dev(ibmr->device);
-	struct ruet_mr *mr = to_ruet_mr(ibmr);
-	int err;
-
-	/* Only the device knows whether a window is bound to the region. */
-	err = ruet_try_destroy(dev, &mr->obj);
-	if (err)
-		return err;
-
 	if (mr->pages)
 		dma_free_coherent(&dev->pdev->dev,
 				  mr->max_pages * sizeof(*mr->pages), mr->pages,
 				  mr->pages_dma);
+	if (mr->mapping)
+		rdma_user_mmap_entry_put(&mr->mapping->entry);
 	ib_umem_release(mr->umem);
 	kfree(mr);
+}
+
+/*
+ * Follows the end of whatever can keep a region busy: a window or a derived
+ * region, both of the same PD.  So no orphan outlives its PD.
+ */
+void ruet_reap_orphans(struct ruet_pd *pd)
+{
+	struct ruet_dev *dev = to_ruet_dev(pd->ibpd.device);
+	struct ruet_mr *mr, *next;
+
+	guard(mutex)(&pd->mutex);
+
+	/* The newest come first, so a derived region precedes its parent. */
+	list_for_each_entry_safe(mr, next, &pd->orphans, orphan) {
+		if (!ruet_try_destroy(dev, &mr->obj)) {
+			list_del(&mr->orphan);
+			ruet_mr_free(dev, mr);
+		}
+	}
+}
+
+/*
+ * Only the device knows whether a region is busy.  But ib_core takes no refusal
+ * when it undoes a registration that it could not report, and another thread
+ * may have guessed the key by then.  Such an orphan keeps its memory until the
+ * device lets it go.
+ */
+static int ruet_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct ruet_dev *dev = to_ruet_dev(ibmr->device);
+	struct ruet_pd *pd = to_ruet_pd(ibmr->pd);
+	struct ruet_mr *mr = to_ruet_mr(ibmr);
+
+	scoped_guard(mutex, &pd->mutex) {
+		if (ruet_try_destroy(dev, &mr->obj)) {
+			if (!udata || !list_empty(&ibmr->uobject->list))
+				return -EBUSY;
+
+			if (ibmr->dm) {
+				mr->mapping = to_ruet_dm(ibmr->dm)->mapping;
+				kref_get(&mr->mapping->entry.ref);
+			}
+			list_add(&mr->orphan, &pd->orphans);
+			return 0;
+		}
+	}
+
+	ruet_mr_free(dev, mr);
+	ruet_reap_orphans(pd);
 	return 0;
 }
 

@@ -32,6 +32,7 @@ static int ruet_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 static int ruet_dealloc_mw(struct ib_mw *ibmw)
 {
 	ruet_destroy(to_ruet_dev(ibmw->device), &to_ruet_mw(ibmw)->obj);
+	ruet_reap_orphans(to_ruet_pd(ibmw->pd));
 	return 0;
 }
 

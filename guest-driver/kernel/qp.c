@@ -170,7 +170,8 @@ static int ruet_create_xrc_recv_qp(struct ruet_qp *qp,
 {
 	struct ruet_cmd_create_qp cmd = { .type = RUET_QPT_XRC_RECV };
 
-	if (!attr->xrcd)
+	/* ib_core would put a reference to the table that it never took. */
+	if (!attr->xrcd || attr->rwq_ind_tbl)
 		return -EINVAL;
 
 	cmd.xrcd = cpu_to_le32(to_ruet_xrcd(attr->xrcd)->obj.handle);

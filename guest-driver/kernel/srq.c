@@ -83,7 +83,7 @@ static int ruet_create_hw_srq(struct ruet_srq *srq)
 		return err;
 
 	ibsrq->ext.xrc.srq_num = srq->obj.number;
-	return ruet_listen(dev, &srq->obj, ruet_srq_notify);
+	return 0;
 }
 
 static int ruet_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
@@ -112,6 +112,9 @@ static int ruet_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 		err = ruet_create_hw_srq(srq);
 	if (!err)
 		err = ruet_udata_out_handle(udata, &srq->obj);
+	/* Last, as ib_core does not take back the events of a failed SRQ. */
+	if (!err)
+		err = ruet_listen(dev, &srq->obj, ruet_srq_notify);
 	if (err) {
 		ruet_destroy_srq(ibsrq, udata);
 		return err;

@@ -38,6 +38,8 @@ struct ruet_ucontext {
 struct ruet_pd {
 	struct ib_pd ibpd;
 	struct ruet_object obj;
+	struct mutex mutex; /* @orphans */
+	struct list_head orphans; /* see ruet_dereg_mr() */
 };
 
 struct ruet_mr {
@@ -45,6 +47,8 @@ struct ruet_mr {
 	struct ruet_object obj;
 	struct ib_umem *umem;
 	int access;
+	struct list_head orphan;
+	struct ruet_mapping *mapping; /* an orphan's device memory */
 
 	/* Only a fast MR has these: what IB_WR_REG_MR is to register. */
 	__le64 *pages;
@@ -189,6 +193,7 @@ struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
 struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
 			       struct ruet_cmd_create_mr *cmd, int access);
 int ruet_check_mr_access(int access);
+void ruet_reap_orphans(struct ruet_pd *pd);
 struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 			    u64 iova, int access, struct ruet_page_list *list,
 			    struct ruet_cmd_create_mr *cmd);

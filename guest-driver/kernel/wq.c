@@ -78,6 +78,13 @@ static struct ib_wq *ruet_create_wq(struct ib_pd *ibpd,
 	if (!udata)
 		return ERR_PTR(-EOPNOTSUPP);
 
+	/*
+	 * A WQ serves only RSS QPs, which need this too.  Without it, anyone
+	 * could reach the reference that uverbs leaks on a bad WQ state.
+	 */
+	if (!capable(CAP_NET_RAW))
+		return ERR_PTR(-EPERM);
+
 	wq = kzalloc(sizeof(*wq), GFP_KERNEL);
 	if (!wq)
 		return ERR_PTR(-ENOMEM);

@@ -33,8 +33,7 @@ struct ruet_td {
 /* A protection domain, or a parent domain, which has a @base. */
 struct ruet_pd {
 	struct ibv_pd ibpd;
-	atomic_uint
-		users; /* a PD's parent domains, or a parent domain's rings */
+	atomic_uint users; /* parent domains of a PD; rings of one of those */
 	struct ruet_pd *base;
 	struct ruet_td *td;
 	void *(*alloc)(struct ibv_pd *pd, void *pd_context, size_t size,

@@ -42,13 +42,14 @@ static void with_cap_net_raw(void)
 
 static void without_cap_net_raw(void)
 {
+	struct sink *wq = sink_wq();
+	struct ibv_wq_init_attr another = wq_attr(ibv_cq_ex_to_cq(wq->cq));
 	struct ibv_qp_init_attr_ex attr;
-	struct sink *wq;
 
 	become_user_with(0);
+	check_refused(ibv_create_wq(device_get()->context, &another), EPERM);
 	attr = endpoint_new(IBV_QPT_RAW_PACKET)->init;
 	check_refused(ibv_create_qp_ex(device_get()->context, &attr), EPERM);
-	wq = sink_wq();
 	attr = rss_attr(table_of(&wq, 1), HASH_ALL);
 	check_refused(ibv_create_qp_ex(device_get()->context, &attr), EPERM);
 }
