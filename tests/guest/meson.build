@@ -24,15 +24,28 @@ guest_tests = [
   'raw-qps',
   'rss-hash',
   'steering-refusals',
+  'verbs-atomics',
   'verbs-errors',
   'verbs-events',
+  'verbs-keys',
+  'verbs-limits',
+  'verbs-memory',
   'verbs-post',
+  'verbs-queues',
+  'verbs-srq',
   'work-queues',
 ]
 
 foreach name : guest_tests
   executable(name, name + '.c',
              include_directories: hardware_abi,
+             link_with: guest_test_helpers,
+             dependencies: guest_test_dependencies,
+             install: true)
+endforeach
+
+foreach name : ['uet-isolation', 'uet-jobs', 'uet-objects', 'uet-post', 'uet-scribble']
+  executable(name, name + '.c', 'uet-common.c',
              link_with: guest_test_helpers,
              dependencies: guest_test_dependencies,
              install: true)

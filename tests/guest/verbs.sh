@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# The verbs beyond plain sends, writes and reads. Libraries probe by failing, so no refusal may
+# reach the kernel's log.
+#
+# fabric short:
+# fabric full: --nodes 1 --memory 2048 --timeout 1800
+
+. lib/scenario.sh
+
+# The netdev's GIDs come and go by themselves.
+objects() {
+    grep -v '^gid\|^host_memory' /sys/kernel/debug/rdma_uet/*/objects
+}
+
+nothing_left() {
+    equal "$(objects)" "$before"
+}
+
+quiet() {
+    equal "$(dmesg)" ''
+}
+
+before=$(objects)
+dmesg --clear
+
+if [[ ${SCENARIO_FULL-} ]]; then
+    program verbs-limits counts
+else
+    # The cases under "card" are those that do not run against Soft-RoCE too.
+    for name in verbs-{atomics,srq,keys}; do
+        program "$name"
+        program "$name" card
+    done
+    program verbs-queues
+    program verbs-memory
+    program verbs-limits
+fi
+
+check nothing-left eventually nothing_left
+check quiet quiet
