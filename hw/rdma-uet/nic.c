@@ -13,12 +13,14 @@ static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
     RdmaUetNic *nic = qemu_get_nic_opaque(nc);
     RdmaUetState *s = nic->state;
 
-    if (s->transmitting) {
+    if (s->in_core) {
         nic->receive_held = true;
         qemu_bh_schedule(s->bh);
         return 0;
     }
+    rdma_uet_enter(s);
     ruet_core_receive(s->core, nic->number, buf, size);
+    rdma_uet_leave(s);
     /* 0 would ask for the frame again, and an empty one is done with too. */
     return size ?: -1;
 }
@@ -36,12 +38,8 @@ bool rdma_uet_transmit(void *opaque, unsigned port, const uint8_t *frame,
 {
     RdmaUetState *s = opaque;
     NetClientState *nc = qemu_get_queue(s->nics[port - 1].nic);
-    bool more;
 
-    s->transmitting = true;
-    more = qemu_send_packet_async(nc, frame, len, nic_sent);
-    s->transmitting = false;
-    return more;
+    return qemu_send_packet_async(nc, frame, len, nic_sent);
 }
 
 static void nic_link_changed(NetClientState *nc)
@@ -56,11 +54,13 @@ void rdma_uet_nic_catch_up(RdmaUetNic *nic)
     NetClientState *nc = qemu_get_queue(nic->nic);
     RuetCore *core = nic->state->core;
 
+    rdma_uet_enter(nic->state);
     ruet_core_set_link(core, nic->number, !nc->link_down);
     if (nic->sent) {
         nic->sent = false;
         ruet_core_resume(core, nic->number);
     }
+    rdma_uet_leave(nic->state);
     if (nic->receive_held) {
         nic->receive_held = false;
         qemu_flush_queued_packets(nc);

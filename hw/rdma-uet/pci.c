@@ -26,27 +26,49 @@
 #define MAX_ACK_TIMEOUT_FLOOR_MS 60000
 #define MIN_HOST_MEMORY          MiB
 
-/* DMA reaches RAM alone, so it can never come back in through a register. */
-static const MemTxAttrs dma_attrs = { .memory = true };
+void rdma_uet_enter(RdmaUetState *s)
+{
+    s->in_core = true;
+}
+
+void rdma_uet_leave(RdmaUetState *s)
+{
+    s->in_core = false;
+    if (s->reset_wanted) {
+        s->reset_wanted = false;
+        ruet_core_reset(s->core);
+    }
+}
+
+static bool rdma_uet_dma(RdmaUetState *s, uint64_t addr, void *buf, size_t len,
+                         DMADirection direction)
+{
+    /* DMA reaches RAM alone, so it never comes back in through a register. */
+    MemTxAttrs attrs = { .memory = true };
+
+    return !s->unplugged && pci_dma_rw(&s->parent_obj, addr, buf, len,
+                                       direction, attrs) == MEMTX_OK;
+}
 
 static bool rdma_uet_dma_read(void *opaque, uint64_t addr, void *buf,
                               size_t len)
 {
-    return pci_dma_rw(opaque, addr, buf, len, DMA_DIRECTION_TO_DEVICE,
-                      dma_attrs) == MEMTX_OK;
+    return rdma_uet_dma(opaque, addr, buf, len, DMA_DIRECTION_TO_DEVICE);
 }
 
 static bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
                                size_t len)
 {
-    return pci_dma_rw(opaque, addr, (void *)buf, len, DMA_DIRECTION_FROM_DEVICE,
-                      dma_attrs) == MEMTX_OK;
+    return rdma_uet_dma(opaque, addr, (void *)buf, len,
+                        DMA_DIRECTION_FROM_DEVICE);
 }
 
 static void rdma_uet_interrupt(void *opaque, unsigned vector)
 {
-    if (msix_enabled(opaque)) {
-        msix_notify(opaque, vector);
+    RdmaUetState *s = opaque;
+
+    if (!s->unplugged && msix_enabled(&s->parent_obj)) {
+        msix_notify(&s->parent_obj, vector);
     }
 }
 
@@ -90,7 +112,9 @@ static void rdma_uet_run(void *opaque)
     for (unsigned i = 0; i < s->config.ports; i++) {
         rdma_uet_nic_catch_up(&s->nics[i]);
     }
+    rdma_uet_enter(s);
     ruet_core_run(s->core);
+    rdma_uet_leave(s);
 }
 
 /* The guard stops an MSI-X message that is aimed at our own BARs. */
@@ -122,7 +146,9 @@ static void rdma_uet_register_write(void *opaque, hwaddr addr, uint64_t value,
 {
     RdmaUetState *s = opaque;
 
+    rdma_uet_enter(s);
     ruet_core_write_register(s->core, addr, value, size);
+    rdma_uet_leave(s);
 }
 
 static uint64_t rdma_uet_doorbell_read(void *opaque, hwaddr addr, unsigned size)
@@ -135,7 +161,9 @@ static void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
 {
     RdmaUetState *s = opaque;
 
+    rdma_uet_enter(s);
     ruet_core_write_doorbell(s->core, addr, value, size);
+    rdma_uet_leave(s);
 }
 
 /* The core sees each access whole, and refuses the odd ones itself. */
@@ -296,9 +324,9 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     s->vm_state = qemu_add_vm_change_state_handler(rdma_uet_vm_state, s);
 }
 
-static void rdma_uet_exit(PCIDevice *pdev)
+static void rdma_uet_release(void *opaque)
 {
-    RdmaUetState *s = RDMA_UET(pdev);
+    RdmaUetState *s = opaque;
 
     for (unsigned i = 0; i < s->config.ports; i++) {
         qemu_purge_queued_packets(qemu_get_queue(s->nics[i].nic));
@@ -308,6 +336,20 @@ static void rdma_uet_exit(PCIDevice *pdev)
     ruet_core_free(s->core);
     timer_free(s->timer);
     qemu_bh_delete(s->bh);
+    object_unref(s);
+}
+
+static void rdma_uet_exit(PCIDevice *pdev)
+{
+    RdmaUetState *s = RDMA_UET(pdev);
+
+    s->unplugged = true;
+    object_ref(s);
+    if (s->in_core) {
+        aio_bh_schedule_oneshot(qemu_get_aio_context(), rdma_uet_release, s);
+    } else {
+        rdma_uet_release(s);
+    }
     pcie_cap_exit(pdev);
     msix_uninit_exclusive_bar(pdev);
 }
@@ -321,7 +363,13 @@ static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
 
 static void rdma_uet_reset_hold(Object *obj, ResetType type)
 {
-    ruet_core_reset(RDMA_UET(obj)->core);
+    RdmaUetState *s = RDMA_UET(obj);
+
+    if (s->in_core) {
+        s->reset_wanted = true;
+    } else {
+        ruet_core_reset(s->core);
+    }
 }
 
 static const VMStateDescription rdma_uet_vmstate = {

@@ -32,9 +32,19 @@ struct RdmaUetState {
     QEMUBH *bh;
     QEMUTimer *timer;
     VMChangeStateEntry *vm_state;
-    /* The core is sending a frame, and a back end may answer at once. */
-    bool transmitting;
+    /*
+     * A frame or an MSI-X message that the core sends can come straight back:
+     * as another frame, or as a write to config space that resets or unplugs
+     * the card.  Each has to wait until the core has returned.
+     */
+    bool in_core;
+    bool reset_wanted;
+    bool unplugged;
 };
+
+/* Every call that lets the core do work goes between these. */
+void rdma_uet_enter(RdmaUetState *s);
+void rdma_uet_leave(RdmaUetState *s);
 
 void rdma_uet_nic_init(RdmaUetState *s, unsigned number);
 /* Tells the core what it missed while it was busy. */

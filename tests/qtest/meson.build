@@ -10,6 +10,7 @@ rdma_uet_qtests = {
   'rdma-uet-isolation-test': files('isolation-test.c'),
   'rdma-uet-pci-test': files('pci-test.c'),
   'rdma-uet-properties-test': files('properties-test.c'),
+  'rdma-uet-reentry-test': files('reentry-test.c'),
   'rdma-uet-rss-test': files('rss-test.c'),
   'rdma-uet-traffic-test': files('traffic-test.c'),
   'rdma-uet-uet-test': files('uet-test.c'),
