@@ -2,6 +2,7 @@
 /* Every command with one thing wrong: it gets a status and changes nothing */
 #include "qemu/osdep.h"
 #include "driver/objects.h"
+#include "driver/uet.h"
 
 typedef struct Fault {
     const char *name;
@@ -200,6 +201,29 @@ static void run_group_commands(Context *ctx)
     expect_ok(group_command(qp, RUET_CMD_ATTACH_GROUP, 1, NETWORK_IPV4));
 }
 
+static void run_uet_commands(Context *ctx)
+{
+    static const enum ruet_opcode address_commands[] = {
+        RUET_CMD_SET_JOB_ADDRESS,
+        RUET_CMD_QUERY_JOB_ADDRESS,
+        RUET_CMD_CLEAR_JOB_ADDRESS,
+    };
+    struct ruet_uet_address address =
+        ru_address(PEER_STATION, 1, NETWORK_IPV4, RUET_UET_UDP);
+    uint32_t job = job_new(ctx->card, 1);
+    Qp *qp = ru_new(ctx, job_key_new(ctx, job));
+    Region region = region_new(ctx, .length = 100);
+
+    for (int i = 0; i < ARRAY_SIZE(address_commands); i++) {
+        expect_ok(job_address(ctx->card, address_commands[i], job, 0,
+                              i ? NULL : &address));
+    }
+    ru_ah(ctx, address);
+    expect_ok(region_attach(qp, &region.mr));
+    expect_ok(region_detach(qp, &region.mr));
+    expect_ok(context_command(ctx, RUET_CMD_QUERY_UET, NULL, 0));
+}
+
 static void run_modify_commands(Context *ctx, const Objects *o)
 {
     struct ruet_cmd_modify_mr mr = {
@@ -225,6 +249,7 @@ static Context *run_every_command(Card *card)
     struct ruet_cmd_bind_stat_set bind;
     Objects o;
 
+    run_uet_commands(ctx);
     run_group_commands(ctx);
     o = objects_new(ctx);
     run_modify_commands(ctx, &o);
@@ -320,7 +345,10 @@ static bool root_only(unsigned opcode)
     return opcode == RUET_CMD_SET_PORT || opcode == RUET_CMD_QUERY_STATS ||
            opcode == RUET_CMD_CREATE_CONTEXT || opcode == RUET_CMD_CREATE_EQ ||
            opcode == RUET_CMD_CREATE_GID ||
-           opcode == RUET_CMD_CREATE_STAT_SET || opcode == RUET_CMD_CREATE_XRCD;
+           opcode == RUET_CMD_CREATE_STAT_SET ||
+           opcode == RUET_CMD_CREATE_XRCD ||
+           (opcode >= RUET_CMD_CREATE_JOB &&
+            opcode <= RUET_CMD_QUERY_JOB_ADDRESS);
 }
 
 static void test_headers(Card *card)

@@ -39,6 +39,86 @@ static void test_drain(Card *card)
     g_assert_true(eq_idle(card->events));
 }
 
+/* Submits several commands with one write of the producer index. */
+static void submit_batch(Card *card, const struct ruet_command *commands,
+                         unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        bus_write(card->bus,
+                  card->cmdq +
+                      card->producer++ % CARD_CMDQ_ENTRIES * sizeof(*commands),
+                  &commands[i], sizeof(*commands));
+    }
+    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, card->producer);
+}
+
+static void test_drain_in_one_batch(Card *card)
+{
+    Qp *qp = peer_new(card, RUET_QPT_RC)->qp;
+    struct ruet_command batch[2];
+
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, RUET_QP_NOTIFY_DRAINED));
+    batch[0] = card_recall(card, RUET_CMD_MODIFY_QP);
+    expect_qp_event(qp, SQ_DRAINED);
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, RUET_QP_TIMEOUT));
+    batch[1] = card_recall(card, RUET_CMD_MODIFY_QP);
+    expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+
+    submit_batch(card, batch, 2);
+    expect_qp_event(qp, SQ_DRAINED);
+}
+
+static void test_heavy_batch_pauses(Card *card)
+{
+    struct ruet_command batch[2];
+    uint32_t regions;
+
+    mr_new(card->root, 100, 0);
+    regions = card_count(card, RUET_KIND_MR);
+    batch[0] = card_recall(card, RUET_CMD_CREATE_MR);
+    stq_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, pages.addr),
+             card_ram(card, 2 * MiB, 8));
+    stl_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, pages.count),
+             2 * MiB / 8);
+    stq_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, length),
+             1 * GiB - MR_OFFSET);
+    batch[1] = batch[0];
+
+    submit_batch(card, batch, 2);
+    g_assert_cmpuint(bus_read_register(card->bus, RUET_REG_CMDQ_CONSUMER), ==,
+                     card->producer - 1);
+    bus_settle(card->bus);
+    g_assert_cmpuint(card_count(card, RUET_KIND_MR), ==, regions + 2);
+}
+
+/* Whatever was posted in SQE is flushed, however soon the QP leaves it. */
+static void test_leave_sqe_early(Card *card)
+{
+    Qp *qp =
+        qp_new(card->root, RUET_QPT_UC, .entries = 2048, .send_stride = 80);
+    Peer *peer = peer_attach(qp, RUET_QPS_RTS);
+    struct ruet_command resume;
+    uint32_t id = 0;
+
+    expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+    resume = card_recall(card, RUET_CMD_MODIFY_QP);
+    qp_push_send(qp, &(Send){ .id = id++, .sge = { { .length = 1 } } });
+    while (id < 1500) {
+        qp_push_send(qp, &(Send){ .id = id++ });
+    }
+    ring_publish(qp->send);
+    qp_send(qp, .id = id++);
+    submit_batch(card, &resume, 1);
+
+    expect_send(qp, 0, LOC_PROT_ERR);
+    for (uint32_t i = 1; i < id; i++) {
+        expect_send(qp, i, FLUSH_ERR);
+    }
+    expect_silence(peer);
+    qp_send(qp, .id = id);
+    expect_send(qp, id, SUCCESS);
+}
+
 /* A QP in ERR makes one completion for each send. */
 static Qp *completion_source(Card *card, Ring *cq)
 {
@@ -126,6 +206,9 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     card_test("/live/drain", test_drain);
+    card_test("/live/drain-in-one-batch", test_drain_in_one_batch);
+    card_test("/live/heavy-batch-pauses", test_heavy_batch_pauses);
+    card_test("/live/leave-sqe-early", test_leave_sqe_early);
     card_test("/live/cq-resize", test_resize);
     card_test("/live/cq-moderation", test_moderation);
     card_test("/live/cq-timestamps", test_timestamps);

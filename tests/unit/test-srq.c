@@ -203,8 +203,7 @@ static void test_xrc(Card *card)
                   RUET_ERR_BUSY);
 }
 
-/* The test driver knows no XRCETH, so it travels as the start of the payload.
- */
+/* The test driver knows no XRCETH, so it travels in the payload. */
 static void test_xrc_process_dies(Card *card)
 {
     uint32_t xrcd = xrcd_new(card);

@@ -17,6 +17,9 @@
 #include "../uet/uet.h"
 #include "../trace.h"
 
+/* Page lists and resized rings can be large, so a batch may have to pause. */
+#define DMA_BUDGET (1 * MiB)
+
 typedef struct RuetCommandInfo {
     const char *name;
     RuetCommandFn *run;
@@ -161,29 +164,41 @@ static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
                           &cmd.done, 1);
 }
 
-void ruet_commands_run(RuetCore *core, uint32_t producer)
+void ruet_commands_submit(RuetCore *core, uint32_t producer)
 {
     RuetCommandQueue *queue = &core->commands;
-    bool interrupt = false;
+    uint32_t limit = queue->consumer + queue->entries;
 
     if (!ruet_running(core)) {
         ruet_guest_error(core, "CMDQ_PRODUCER needs the RUNNING state");
-        return;
-    }
-    if (producer - queue->consumer > queue->entries) {
-        ruet_guest_error(core, "CMDQ_PRODUCER %u: over %u ahead of consumer %u",
-                         producer, queue->entries, queue->consumer);
+    } else if (producer - queue->producer > limit - queue->producer) {
+        ruet_guest_error(core, "CMDQ_PRODUCER %u: must be %u to %u", producer,
+                         queue->producer, limit);
         ruet_device_fail(core, "command queue overrun");
-        return;
+    } else {
+        queue->producer = producer;
+        ruet_commands_run(core);
     }
+}
 
-    for (; queue->consumer != producer; queue->consumer++) {
+void ruet_commands_run(RuetCore *core)
+{
+    RuetCommandQueue *queue = &core->commands;
+    uint64_t start = core->dma_bytes;
+    bool interrupt = false;
+
+    while (ruet_running(core) && queue->consumer != queue->producer) {
         uint32_t slot = queue->consumer % queue->entries;
 
-        if (!run_one(core, queue->addr + slot * sizeof(struct ruet_command),
-                     &interrupt)) {
-            ruet_device_fail(core, "DMA error on the command queue");
+        if (core->dma_bytes - start > DMA_BUDGET) {
+            core->ops->defer(core->opaque);
             break;
+        }
+        if (run_one(core, queue->addr + slot * sizeof(struct ruet_command),
+                    &interrupt)) {
+            queue->consumer++;
+        } else {
+            ruet_device_fail(core, "DMA error on the command queue");
         }
     }
     if (interrupt) {

@@ -8,10 +8,12 @@
 typedef struct RuetCommandQueue {
     uint64_t addr;
     uint32_t entries;
+    uint32_t producer;
     uint32_t consumer;
 } RuetCommandQueue;
 
-/* Runs every command before index @producer. */
-void ruet_commands_run(RuetCore *core, uint32_t producer);
+void ruet_commands_submit(RuetCore *core, uint32_t producer);
+/* Runs submitted commands, up to a budget. */
+void ruet_commands_run(RuetCore *core);
 
 #endif

@@ -130,6 +130,7 @@ uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset, unsigned size)
     case RUET_REG_CMDQ_ENTRIES:
         return core->commands.entries;
     case RUET_REG_CMDQ_PRODUCER:
+        return core->commands.producer;
     case RUET_REG_CMDQ_CONSUMER:
         return core->commands.consumer;
     case RUET_REG_CLOCK_LO:
@@ -193,7 +194,7 @@ void ruet_core_write_register(RuetCore *core, uint64_t offset, uint64_t value,
         write_cmdq_setup(core, offset, value);
         break;
     case RUET_REG_CMDQ_PRODUCER:
-        ruet_commands_run(core, value);
+        ruet_commands_submit(core, value);
         ruet_work(core);
         break;
     default:

@@ -36,6 +36,7 @@ struct RuetCore {
     size_t tx_length;
     /* Counts the frames seen, so that no QP takes one of them twice. */
     uint64_t frame_serial;
+    uint64_t dma_bytes;
 };
 
 static inline bool ruet_running(const RuetCore *core)
@@ -51,6 +52,7 @@ static inline int64_t ruet_now(RuetCore *core)
 static inline bool ruet_dma_read(RuetCore *core, uint64_t addr, void *buf,
                                  size_t len)
 {
+    core->dma_bytes += len;
     return ruet_running(core) &&
            core->ops->dma_read(core->opaque, addr, buf, len);
 }
@@ -58,6 +60,7 @@ static inline bool ruet_dma_read(RuetCore *core, uint64_t addr, void *buf,
 static inline bool ruet_dma_write(RuetCore *core, uint64_t addr,
                                   const void *buf, size_t len)
 {
+    core->dma_bytes += len;
     return ruet_running(core) &&
            core->ops->dma_write(core->opaque, addr, buf, len);
 }

@@ -6,6 +6,7 @@
 #include "../trace.h"
 
 #define FIRST_HANDLE 2 /* QP numbers 0 and 1 are InfiniBand's */
+#define MAX_GIDS     (RUET_MAX_PORTS * RUET_GIDS_PER_PORT)
 
 /* The limits add up to well under RUET_FIRST_WQ. */
 static const struct {
@@ -14,7 +15,7 @@ static const struct {
 } kinds[RUET_KIND_COUNT] = {
     [RUET_KIND_CONTEXT] = { "context", 0 },
     [RUET_KIND_EQ] = { "EQ", RUET_MSIX_VECTORS },
-    [RUET_KIND_GID] = { "GID", RUET_MAX_PORTS *RUET_GIDS_PER_PORT },
+    [RUET_KIND_GID] = { "GID", MAX_GIDS },
     [RUET_KIND_PD] = { "PD", 16384 },
     [RUET_KIND_MR] = { "MR", 65536 },
     [RUET_KIND_CQ] = { "CQ", 16384 },

@@ -207,7 +207,9 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
         status = set_attributes(qp, &cmd->attr, mask);
     }
     if (!status) {
-        qp->notify_drained = mask & RUET_QP_NOTIFY_DRAINED;
+        if (state != qp->state) {
+            qp->notify_drained = mask & RUET_QP_NOTIFY_DRAINED;
+        }
         ruet_qp_set_state(qp, state);
     }
     return status;

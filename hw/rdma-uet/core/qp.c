@@ -84,8 +84,9 @@ void ruet_qp_set_state(RuetQp *qp, enum ruet_qp_state state)
         qp_reset(qp);
         return;
     }
+    /* The same goes for a send ring that cannot be read. */
     if (old == RUET_QPS_SQE && state == RUET_QPS_RTS) {
-        qp->stale_sends = qp->sq.driver_index - qp->sq.index;
+        ruet_ring_available(&qp->sq, &qp->stale_sends);
     }
     ruet_qp_wake(qp);
 }

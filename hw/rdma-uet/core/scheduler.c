@@ -111,6 +111,7 @@ void ruet_work(RuetCore *core)
 void ruet_core_run(RuetCore *core)
 {
     ruet_timers_expire(core);
+    ruet_commands_run(core);
     ruet_work(core);
 }
 

@@ -33,10 +33,28 @@ void ruet_srq_taken(RuetSrq *srq)
     }
 }
 
+/* An XRC QP outlives the SRQs that it serves, even in mid-message. */
+static void take_back_requests(RuetSrq *srq)
+{
+    RuetContext *root = &srq->obj.core->objects.root;
+    RuetObject *obj;
+
+    QTAILQ_FOREACH(obj, &root->objects[RUET_KIND_QP], siblings) {
+        RuetRecv *recv = &container_of(obj, RuetQp, obj)->recv;
+
+        if (recv->held && recv->srq == srq->obj.handle) {
+            recv->held = false;
+        }
+    }
+}
+
 static void srq_finalize(RuetObject *obj)
 {
     RuetSrq *srq = container_of(obj, RuetSrq, obj);
 
+    if (srq->xrcd && obj->handle) {
+        take_back_requests(srq);
+    }
     ruet_ring_finalize(&srq->ring);
     ruet_object_put(srq->cq);
     ruet_object_put(srq->xrcd);

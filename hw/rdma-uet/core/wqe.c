@@ -326,41 +326,32 @@ RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
                RUET_WC_LOC_PROT_ERR;
 }
 
-/* Returns the CQ for qp->recv; NULL if that was an XRC SRQ's, now gone. */
+/* Returns the CQ that qp->recv completes to. */
 static RuetCq *release_recv(RuetQp *qp, struct ruet_cqe *cqe)
 {
-    RuetSrq *srq;
+    RuetSrq *srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
 
     qp->recv.held = false;
     cqe->queue = cpu_to_le32(qp->obj.handle);
     cqe->id = cpu_to_le32(qp->recv.id);
     cqe->srq = cpu_to_le32(qp->recv.srq);
     cqe->opcode |= RUET_OP_RECV;
-    if (!qp->xrcd) {
-        return qp->recv_cq;
-    }
-    srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
-    return srq && srq->xrcd == qp->xrcd ? srq->cq : NULL;
+    return srq && srq->cq ? srq->cq : qp->recv_cq;
 }
 
 void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited)
 {
-    RuetCq *cq = release_recv(qp, cqe);
-
-    if (cq) {
-        ruet_qp_complete(qp, cq, cqe, solicited);
-    }
+    ruet_qp_complete(qp, release_recv(qp, cqe), cqe, solicited);
 }
 
 void ruet_recv_abandon(RuetQp *qp)
 {
     struct ruet_cqe cqe = { .status = RUET_WC_FLUSH_ERR };
-    bool shared = qp->recv.held && qp->recv.srq;
-    RuetCq *cq = release_recv(qp, &cqe);
 
-    if (shared && cq && ruet_running(qp->obj.core)) {
-        ruet_cq_push(cq, &cqe, false);
+    if (qp->recv.held && qp->recv.srq && ruet_running(qp->obj.core)) {
+        ruet_cq_push(release_recv(qp, &cqe), &cqe, false);
     }
+    qp->recv.held = false;
 }
 
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RC, XRC and UC QPs: the state that requester, completer and responder share
- */
+/* RC, XRC and UC QPs: what requester, completer and responder share */
 #ifndef HW_RDMA_UET_ROCE_CONNECTION_H
 #define HW_RDMA_UET_ROCE_CONNECTION_H
 

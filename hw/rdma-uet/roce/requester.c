@@ -137,8 +137,7 @@ static bool local_must_wait(RoceQp *rq, const RuetSend *send)
             req->fetched != rq->qp.sq.index);
 }
 
-/* A request that sends nothing acts here, so that going back cannot repeat it.
- */
+/* A request that sends nothing acts here, so going back cannot repeat it. */
 static bool fetch_request(RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;

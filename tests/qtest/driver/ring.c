@@ -116,6 +116,21 @@ bool cq_wait(Ring *cq, struct ruet_cqe *cqe)
     return false;
 }
 
+struct ruet_cqe cq_expect(Ring *cq, uint32_t id, enum ruet_wc_status status,
+                          const char *file, int line)
+{
+    struct ruet_cqe cqe;
+
+    if (!cq_wait(cq, &cqe)) {
+        g_error("%s:%d: no completion for id %u", file, line, id);
+    }
+    if (cqe.id != id || cqe.status != status) {
+        g_error("%s:%d: id %u with status %u, not id %u with status %u", file,
+                line, cqe.id, cqe.status, id, status);
+    }
+    return cqe;
+}
+
 bool cq_idle(Ring *cq)
 {
     struct ruet_cqe cqe;

@@ -36,15 +36,12 @@ bool eq_poll(Ring *eq, struct ruet_eqe *eqe);
 bool eq_wait(Ring *eq, struct ruet_eqe *eqe);
 bool eq_idle(Ring *eq);
 
+struct ruet_cqe cq_expect(Ring *cq, uint32_t id, enum ruet_wc_status status,
+                          const char *file, int line);
+
 /* These are macros so that a failure names the test's own line. */
-#define expect_cqe(cq, want_id, want_status)            \
-    ({                                                  \
-        struct ruet_cqe cqe_;                           \
-        g_assert_true(cq_wait(cq, &cqe_));              \
-        g_assert_cmpuint(cqe_.status, ==, want_status); \
-        g_assert_cmpuint(cqe_.id, ==, want_id);         \
-        cqe_;                                           \
-    })
+#define expect_cqe(cq, want_id, want_status) \
+    cq_expect(cq, want_id, want_status, __FILE__, __LINE__)
 
 #define expect_event(eq, want_event, want_handle)       \
     do {                                                \
