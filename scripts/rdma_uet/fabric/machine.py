@@ -64,7 +64,7 @@ def command(
         *_storage(platform.guest, config.share),
         *_channels(channels),
         *_backends(config, rank, cables),
-        *_cards(config, rank),
+        *_cards(config, rank, network.send_window(cables[0]) if cables else None),
         *(argument.replace("{rank}", str(rank)) for argument in config.qemu_args),
     ]
 
@@ -109,7 +109,7 @@ def _backends(config: Config, rank: int, cables: Sequence[int]) -> list[str]:
     return arguments
 
 
-def _cards(config: Config, rank: int) -> list[str]:
+def _cards(config: Config, rank: int, window: int | None) -> list[str]:
     wiring = [(f"wire{port}", network.mac(rank, port)) for port in range(config.ports)]
     if config.nics[rank] == "rxe":
         cards = [f"virtio-net-pci,romfile=,netdev={wire},mac={mac}" for wire, mac in wiring]
@@ -117,6 +117,8 @@ def _cards(config: Config, rank: int) -> list[str]:
         properties = ["rdma-uet", "netdev={},mac={}".format(*wiring[0])]
         if wiring[1:]:
             properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
+        if window:
+            properties.append(f"send-window={window}")
         if config.device_opts:
             properties.append(config.device_opts)
         cards = [",".join(properties)]

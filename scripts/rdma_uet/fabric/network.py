@@ -11,6 +11,9 @@ MTU = 9000
 
 # Linux lets root exceed net.core.rmem_max and wmem_max with these; Python has no names for them.
 _FORCED = {socket.SO_SNDBUF: 32, socket.SO_RCVBUF: 33}
+# What Linux charges a socket for a frame with 4 KiB of payload.
+_BYTES_PER_FRAME = 9 << 10
+_MAX_WINDOW = 256
 
 
 def mac(rank: int, port: int) -> str:
@@ -61,3 +64,11 @@ def cable(buffer_size: int) -> Iterator[tuple[socket.socket, socket.socket]]:
         near.connect(far.getsockname())
         far.connect(near.getsockname())
         yield near, far
+
+
+def send_window(descriptor: int) -> int:
+    """How many packets the card may have in flight on a cable, both of whose ends are alike."""
+    with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_DGRAM) as end:
+        held = end.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // _BYTES_PER_FRAME
+    # The other half is for the data of our own reads, and for ordinary traffic.
+    return max(2, min(held // 2, _MAX_WINDOW))
