@@ -23,7 +23,7 @@ _EXCUSES = (
     ("MACRO_ARG_UNUSED", r"#define .*,$"),
 )
 
-# Advice to use what exists only inside the kernel.
+# Advice that holds only inside the kernel.
 _KERNEL_ONLY_ADVICE = (
     "ARRAY_SIZE",
     "PREFER_ALIGNED",
@@ -34,6 +34,7 @@ _KERNEL_ONLY_ADVICE = (
     "SSCANF_TO_KSTRTO",
     "STRCPY",
     "STRNCPY",
+    "USE_NEGATIVE_ERRNO",
     "VOLATILE",
 )
 

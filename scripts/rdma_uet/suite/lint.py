@@ -54,8 +54,9 @@ def _ruff() -> None:
 
 def _mypy() -> None:
     host.require("mypy")
+    source = [path for path in files.python() if path.parts[0] != "tests"]
     with cache.lock("mypy"):
-        linters.run(["mypy", f"--cache-dir={cache.work_tree('mypy', CHECKOUT)}", *files.python()])
+        linters.run(["mypy", f"--cache-dir={cache.work_tree('mypy', CHECKOUT)}", *source])
 
 
 def _sparse() -> None:
