@@ -13,6 +13,7 @@
 
 #define MAX_JOB_ID 0xffffff
 #define MAX_GIDS 1024
+#define MAX_PROCS 1024
 /* The kernel waits a second for a neighbour, which may still be starting. */
 #define RESOLVE_ATTEMPTS 10
 
@@ -27,7 +28,8 @@ struct options {
 	uint32_t id;
 	uint32_t qpn;
 	int port;
-	int rank;
+	int rank; /* among the hosts */
+	int procs;
 	int family;
 	enum uetdv_gid_type gid_type;
 	bool counters;
@@ -44,8 +46,9 @@ static const char usage[] =
 	"\n"
 	"  -H, --hosts LIST   the hosts in rank order, with commas (default: the fabric's)\n"
 	"  -r, --rank N       this host's place in the list (default: by its address)\n"
+	"  -n, --procs N      ranks on each host, with consecutive QP numbers (default 1)\n"
 	"  -j, --id N         the JobID (default 1)\n"
-	"  -q, --qpn N        the QP number in every table entry (default 0)\n"
+	"  -q, --qpn N        the QP number of each host's first rank (default 0)\n"
 	"  -e, --encap KIND   udp (the default) or ip\n"
 	"  -4, -6             use IPv4 or IPv6\n"
 	"  -d, --device NAME  the verbs device (default: the first rdma-uet device)\n"
@@ -63,14 +66,16 @@ static void parse_option(struct options *opts, int letter)
 	case 'r':
 		opts->rank = parse_number(optarg, 0, INT32_MAX, "the rank");
 		break;
+	case 'n':
+		opts->procs = parse_number(optarg, 1, MAX_PROCS,
+					   "the number of ranks");
+		break;
 	case 'j':
 		opts->id = parse_number(optarg, 0, MAX_JOB_ID, "the JobID");
 		break;
 	case 'q':
 		opts->qpn = parse_number(optarg, 0, UINT32_MAX,
 					 "the QP number");
-		if (opts->qpn & UETDV_QPN_UET_RESERVED_MASK)
-			die_usage("bits 24 to 30 of a QP number must be 0");
 		break;
 	case 'e':
 		if (strcmp(optarg, "udp") && strcmp(optarg, "ip"))
@@ -109,6 +114,7 @@ static void parse_options(struct options *opts, int argc, char **argv)
 	static const struct option names[] = {
 		{ "hosts", required_argument, NULL, 'H' },
 		{ "rank", required_argument, NULL, 'r' },
+		{ "procs", required_argument, NULL, 'n' },
 		{ "id", required_argument, NULL, 'j' },
 		{ "qpn", required_argument, NULL, 'q' },
 		{ "encap", required_argument, NULL, 'e' },
@@ -121,11 +127,14 @@ static void parse_options(struct options *opts, int argc, char **argv)
 	};
 	int letter;
 
-	while ((letter = getopt_long(argc, argv, "+H:r:j:q:e:46d:p:u:ch", names,
-				     NULL)) != -1)
+	while ((letter = getopt_long(argc, argv, "+H:r:n:j:q:e:46d:p:u:ch",
+				     names, NULL)) != -1)
 		parse_option(opts, letter);
 	if (optind == argc)
 		die_usage("no command given; try --help");
+	if ((opts->qpn + opts->procs - 1) & UETDV_QPN_UET_RESERVED_MASK ||
+	    opts->qpn & UETDV_QPN_UET_RESERVED_MASK)
+		die_usage("bits 24 to 30 of a QP number must be 0");
 }
 
 /* IPv4 addresses are mapped into IPv6, as GIDs are.  Sets an unset @family. */
@@ -225,7 +234,7 @@ static struct uetdv_job *make_job(struct ibv_context *context,
 			UETDV_JOB_ATTR_ID | UETDV_JOB_ATTR_MAX_ADDR_ENTRIES |
 			UETDV_JOB_ATTR_PORT_NUM | UETDV_JOB_ATTR_SGID_INDEX,
 		.id = opts->id,
-		.max_addr_entries = members->size,
+		.max_addr_entries = members->size * opts->procs,
 		.port_num = opts->port,
 		.sgid_index = find_self(context, opts, members),
 	};
@@ -233,7 +242,6 @@ static struct uetdv_job *make_job(struct ibv_context *context,
 		.ah_attr.is_global = 1,
 		.ah_attr.port_num = opts->port,
 		.ah_attr.grh.sgid_index = attr.sgid_index,
-		.remote_qpn = opts->qpn,
 	};
 	struct uetdv_job *job = uetdv_alloc_job(context, &attr, NULL);
 
@@ -243,10 +251,11 @@ static struct uetdv_job *make_job(struct ibv_context *context,
 		die(0, "making a job needs CAP_NET_ADMIN");
 	need(job, "make the job");
 
-	for (int rank = 0; rank < members->size; rank++) {
+	for (int rank = 0; rank < members->size * opts->procs; rank++) {
 		int err = ETIMEDOUT;
 
-		entry.ah_attr.grh.dgid = members->gids[rank];
+		entry.ah_attr.grh.dgid = members->gids[rank / opts->procs];
+		entry.remote_qpn = opts->qpn + rank % opts->procs;
 		for (int i = 0; i < RESOLVE_ATTEMPTS && err == ETIMEDOUT; i++)
 			err = uetdv_insert_addr(job, &entry, rank, 0);
 		if (err)
@@ -305,14 +314,51 @@ static void run_child(char **command, const struct passwd *user, pid_t parent)
 	      "cannot run %s", command[0]);
 }
 
-/* Returns the command's status as a shell would, passing signals on to it. */
-static int run(char **command, const struct passwd *user)
+/* Passes signals on until all have ended.  Returns the first failure's status.
+ */
+static int supervise(pid_t *children, int count, const sigset_t *signals)
+{
+	int running = count, result = 0;
+
+	while (running) {
+		siginfo_t info;
+
+		if (sigwaitinfo(signals, &info) < 0)
+			continue;
+
+		for (int i = 0; i < count; i++) {
+			int status;
+
+			if (!children[i])
+				continue;
+			/* A terminal's signals reach the command by themselves.
+			 */
+			if (info.si_signo != SIGCHLD &&
+			    info.si_code != SI_KERNEL)
+				kill(children[i], info.si_signo);
+			if (waitpid(children[i], &status, WNOHANG) <= 0)
+				continue;
+
+			if (!result)
+				result = WIFEXITED(status) ?
+						 WEXITSTATUS(status) :
+						 EXIT_SIGNALLED +
+							 WTERMSIG(status);
+			children[i] = 0;
+			running--;
+		}
+	}
+	return result;
+}
+
+static int run(char **command, const struct passwd *user,
+	       const struct options *opts)
 {
 	static const int watched[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT,
 				       SIGTERM };
-	pid_t parent = getpid(), child;
+	pid_t parent = getpid(), children[MAX_PROCS];
 	sigset_t signals, original;
-	int status;
+	int count;
 
 	sigemptyset(&signals);
 	for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
@@ -320,24 +366,17 @@ static int run(char **command, const struct passwd *user)
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, &original);
 
-	child = fork();
-	if (child < 0)
-		die(errno, "cannot start a process");
-	if (!child) {
-		sigprocmask(SIG_SETMASK, &original, NULL);
-		run_child(command, user, parent);
+	for (count = 0; count < opts->procs; count++) {
+		set_number("UET_JOB_RANK", opts->rank * opts->procs + count);
+		children[count] = fork();
+		if (children[count] < 0)
+			die(errno, "cannot start a process");
+		if (!children[count]) {
+			sigprocmask(SIG_SETMASK, &original, NULL);
+			run_child(command, user, parent);
+		}
 	}
-
-	while (waitpid(child, &status, WNOHANG) != child) {
-		siginfo_t info;
-
-		/* A terminal's signals reach the command by themselves. */
-		if (sigwaitinfo(&signals, &info) > 0 &&
-		    info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
-			kill(child, info.si_signo);
-	}
-	return WIFEXITED(status) ? WEXITSTATUS(status) :
-				   EXIT_SIGNALLED + WTERMSIG(status);
+	return supervise(children, count, &signals);
 }
 
 static void print_counters(struct uetdv_job *job)
@@ -362,6 +401,7 @@ int main(int argc, char **argv)
 		.id = 1,
 		.port = 1,
 		.rank = -1,
+		.procs = 1,
 		.family = AF_UNSPEC,
 		.gid_type = UETDV_GID_TYPE_UET_UDP,
 	};
@@ -383,12 +423,11 @@ int main(int argc, char **argv)
 	need_ok(uetdv_export_job(job, &fd), "export the job");
 	need_ok(fcntl(fd, F_SETFD, 0) ? errno : 0, "pass the job on");
 	set_number("UET_JOB_FD", fd);
-	set_number("UET_JOB_RANK", opts.rank);
-	set_number("UET_JOB_SIZE", members.size);
+	set_number("UET_JOB_SIZE", members.size * opts.procs);
 	if (setenv("UET_JOB_DEV", ibv_get_device_name(context->device), 1))
 		die(errno, "cannot set the environment");
 
-	status = run(&argv[optind], user);
+	status = run(&argv[optind], user, &opts);
 	if (opts.counters)
 		print_counters(job);
 	return status;

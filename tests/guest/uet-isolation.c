@@ -322,6 +322,7 @@ static void bad_crc(void)
 	struct sockaddr_in to = { .sin_family = AF_INET };
 	uint64_t before = port_stat(1, "uet_crc_errors");
 	struct uetdv_device_attr attr;
+	int fd = must_fd(socket(AF_INET, SOCK_DGRAM, 0));
 	uint8_t packet[128];
 
 	check_eq(uetdv_query_device(device_get()->context, &attr, sizeof(attr)),
@@ -331,8 +332,8 @@ static void bad_crc(void)
 	pattern_fill(packet, sizeof(packet), 1);
 	peer_sync();
 
-	check_eq(sendto(socket(AF_INET, SOCK_DGRAM, 0), packet, sizeof(packet),
-			0, (struct sockaddr *)&to, sizeof(to)),
+	check_eq(sendto(fd, packet, sizeof(packet), 0, (struct sockaddr *)&to,
+			sizeof(to)),
 		 sizeof(packet));
 	while (port_stat(1, "uet_crc_errors") == before)
 		usleep(1000);

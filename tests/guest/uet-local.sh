@@ -26,6 +26,8 @@ statuses() {
     exits 7 '^$' uet-job -- sh -c 'exit 7'
     # shellcheck disable=SC2016
     exits 137 '^$' uet-job -- sh -c 'kill -9 $$'
+    # shellcheck disable=SC2016
+    exits 5 '^$' uet-job --procs 3 -- sh -c 'exit $((UET_JOB_RANK == 1 ? 5 : 0))'
     exits 127 'cannot run' uet-job -- no-such-program
 }
 
@@ -34,6 +36,7 @@ bad_options() {
     exits 2 JobID uet-job --id 0x1000000 -- true
     exits 2 'udp or ip' uet-job --encap tcp -- true
     exits 2 'bits 24' uet-job --qpn 0x1000000 -- true
+    exits 2 'bits 24' uet-job --qpn 0xffffff --procs 2 -- true
     exits 2 rank uet-job --rank 1 -- true
     exits 2 --hosts env -u FABRIC_SIZE uet-job -- true
     exits 1 'any of the hosts' uet-job --hosts node0-2 -- true

@@ -3,7 +3,7 @@
 #
 # Ultra Ethernet between two cards: the tools, then what those leave out.
 #
-# fabric: --ports 2
+# fabric quick: --ports 2
 # fabric full: --timeout 1800
 
 . lib/scenario.sh
@@ -19,6 +19,13 @@ measures() {
     output=$(uet-job $2 -- "${@:3}" --check --op all --size "$1")
     on 0 equal "$(grep -c '^   1 ' <<<"$output")" \
         $(((operations - atomics) * ${#sizes[@]} + atomics))
+}
+
+# every_peer TOOL: rank 0's one QP, with one peer on its own node and two on the other.
+every_peer() {
+    local output
+    output=$(uet-job --procs 2 -- "$1" --check --op send,read -n 20)
+    on 0 equal "$(awk 'NR > 2 { printf "%s", $1 }' <<<"$output")" 112233
 }
 
 two_jobs() {
@@ -85,6 +92,8 @@ check tools/unchecked uet-job -- uet_bw --op all --size 5000 -n 300
 check tools/second-port uet-job --port 2 -- uet_pingpong -n 10
 check tools/named-hosts env -u FABRIC_SIZE uet-job --hosts node1,node0 --qpn 0x80000005 -- \
     uet_pingpong -n 10
+check tools/four-ranks/pingpong every_peer uet_pingpong
+check tools/four-ranks/bw every_peer uet_bw
 check tools/two-jobs two_jobs
 check tools/beside-roce beside_roce
 check tools/counters counters
