@@ -277,7 +277,7 @@ static void flow_finalize(RuetObject *obj)
     if (flow->list) {
         QTAILQ_REMOVE(flow->list, flow, link);
     }
-    if (flow->bucket && QTAILQ_EMPTY(flow->list)) {
+    if (flow->bucket && QTAILQ_EMPTY(&flow->bucket->flows)) {
         RuetFlowGroup *group = flow->bucket->group;
 
         g_hash_table_remove(group->buckets, &flow->bucket->value);

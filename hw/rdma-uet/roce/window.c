@@ -53,11 +53,13 @@ static bool fits(RoceWindow *window, uint32_t used, uint32_t packets)
 
 void roce_window_leave(RoceWindow *window, RoceShare *share)
 {
-    bool first = QTAILQ_FIRST(&window->waiters) == share;
+    bool first;
 
-    if (QTAILQ_IN_USE(share, waiting)) {
-        QTAILQ_REMOVE(&window->waiters, share, waiting);
+    if (!QTAILQ_IN_USE(share, waiting)) {
+        return;
     }
+    first = QTAILQ_FIRST(&window->waiters) == share;
+    QTAILQ_REMOVE(&window->waiters, share, waiting);
     if (first) {
         ruet_timer_stop(window->core, &window->stall);
         wake_first(window);
