@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# Stock tools on every transport, with SRQs and with events. The full run sweeps every size.
+# Stock tools on every transport, with SRQs and with events. The full run sweeps every size
+# on the reliable ones.
 #
 # fabric short:
 # fabric full: --timeout 3600
@@ -35,7 +36,7 @@ mckey_group() {
 
 if [[ ${SCENARIO_FULL-} ]]; then
     case_timeout=400
-    for transport in RC UC XRC; do
+    for transport in RC XRC; do
         perftest send "$transport" "-a -c $transport"
         perftest write "$transport" "-a -c $transport"
     done
@@ -48,10 +49,11 @@ fi
 
 perftest send events -e
 perftest send srq --use-srq
-perftest send UC '-c UC'
+# Nothing paces UC or sends it again, so a burst must fit the host's socket buffer: no -a.
+perftest send UC '-c UC -s 16385'
+perftest write UC '-c UC -s 16385'
 perftest send UD '-a -c UD'
 perftest send XRC '-c XRC'
-perftest write UC '-c UC'
 perftest write XRC '-c XRC'
 perftest read events -e
 perftest read XRC '-c XRC'
