@@ -82,6 +82,20 @@ static inline uint16_t ruet_wc_vlan(const struct ruet_cqe *cqe)
 	return le16toh(cqe->flags) & RUET_CQE_VLAN ? le16toh(cqe->vlan_tci) : 0;
 }
 
+/*
+ * Ethernet has no service level.  In a datagram's completion, ConnectX cards
+ * put the packet's type there, and UCX drops what it takes for the wrong type.
+ */
+static inline uint8_t ruet_wc_sl(const struct ruet_cqe *cqe)
+{
+	enum { IPV6 = 1, IPV4 = 2, UDP = 8 };
+	uint16_t flags = le16toh(cqe->flags);
+
+	if (flags & RUET_CQE_GRH)
+		return UDP | (flags & RUET_CQE_IPV4 ? IPV4 : IPV6);
+	return ruet_wc_vlan(cqe) >> RUET_VLAN_PRIORITY_SHIFT;
+}
+
 static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 {
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
@@ -97,7 +111,7 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 			.imm_data = ruet_wc_imm(cqe),
 			.src_qp = le32toh(cqe->src_qpn),
 			.wc_flags = ruet_wc_flags(cqe),
-			.sl = ruet_wc_vlan(cqe) >> RUET_VLAN_PRIORITY_SHIFT,
+			.sl = ruet_wc_sl(cqe),
 		};
 		if (unlikely(!ruet_consume(cq, cqe, &wc[count].wr_id,
 					   &wc[count].qp_num))) {
@@ -185,7 +199,7 @@ static unsigned int ruet_read_wc_flags(struct ibv_cq_ex *cq)
 
 static uint8_t ruet_read_sl(struct ibv_cq_ex *cq)
 {
-	return ruet_wc_vlan(ruet_current(cq)) >> RUET_VLAN_PRIORITY_SHIFT;
+	return ruet_wc_sl(ruet_current(cq));
 }
 
 static uint16_t ruet_read_cvlan(struct ibv_cq_ex *cq)
