@@ -147,7 +147,7 @@ static struct ibv_mr *ruet_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm,
 				     uint64_t offset, size_t length,
 				     unsigned int access)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(struct ruet_mr));
+	struct verbs_mr *mr = ruet_mr_new();
 	int err;
 
 	if (!mr)

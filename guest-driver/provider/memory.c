@@ -5,7 +5,7 @@
 static struct ibv_mr *ruet_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 				  uint64_t iova, int access)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(struct ruet_mr));
+	struct verbs_mr *mr = ruet_mr_new();
 	struct ib_uverbs_reg_mr_resp resp;
 	struct ibv_reg_mr cmd;
 	int err;
@@ -49,7 +49,7 @@ static int ruet_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd,
 
 static struct ibv_mr *ruet_import_mr(struct ibv_pd *pd, uint32_t handle)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(struct ruet_mr));
+	struct verbs_mr *mr = ruet_mr_new();
 	int err;
 
 	if (!mr)

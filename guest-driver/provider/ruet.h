@@ -174,6 +174,14 @@ to_ruet_counters(struct ibv_counters *counters)
 	return container_of(counters, struct ruet_counters, vcounters.counters);
 }
 
+/* A zeroed region of any sort, for free() to take back. */
+static inline struct verbs_mr *ruet_mr_new(void)
+{
+	struct ruet_mr *mr = calloc(1, sizeof(*mr));
+
+	return mr ? &mr->vmr : NULL;
+}
+
 /* How a verb that returns an object fails. */
 static inline void *ruet_fail(int err)
 {
