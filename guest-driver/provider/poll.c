@@ -88,7 +88,11 @@ static inline uint16_t ruet_wc_vlan(const struct ruet_cqe *cqe)
  */
 static inline uint8_t ruet_wc_sl(const struct ruet_cqe *cqe)
 {
-	enum { IPV6 = 1, IPV4 = 2, UDP = 8 };
+	enum {
+		IPV6 = 1,
+		IPV4 = 2,
+		UDP = 8
+	};
 	uint16_t flags = le16toh(cqe->flags);
 
 	if (flags & RUET_CQE_GRH)
