@@ -13,7 +13,7 @@ from rdma_uet.program import Parser, UsageError
 
 NIC_KINDS = ("rdma-uet", "rxe")
 ACCELERATORS = ("auto", "kvm", "tcg")
-WIRES = ("udp", "user")
+WIRES = ("udp", "unix", "user")
 MAX_NODES = 2
 MAX_PORTS = 2
 MAX_CPUS = 64
@@ -57,6 +57,8 @@ class Config:
                 raise UsageError(f"--packages: {package!r} is not a package's name")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
+        if self.wire == "unix" and self.nodes == 1:
+            raise UsageError("--wire unix needs two nodes, since it waits for the far end to read")
         if self.device_opts and "rdma-uet" not in self.nics:
             raise UsageError("--device-opts needs a node with --nic rdma-uet")
         if self.share and not self.share.is_dir():
@@ -123,7 +125,7 @@ def parser() -> Parser:
     add(
         "--wire",
         metavar="KIND",
-        help="udp (default) joins the nodes; user gives each port QEMU's NAT and no address",
+        help="udp (default) or the lossless unix join the nodes; user is QEMU's NAT",
     )
     add("--socket-buffer", type=int, metavar="BYTES", help="host UDP buffers (default 4 MiB)")
     add(

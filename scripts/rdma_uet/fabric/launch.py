@@ -35,9 +35,9 @@ def run(config: Config, command: Sequence[str], sink: Sink = show) -> list[int]:
     _make_folder("--logs", config.logs)
     built = platform(config)
     with closing(ExitStack()) as stack:
-        ports = range(config.ports if config.wire == "udp" else 0)
+        ports = range(0 if config.wire == "user" else config.ports)
         # A single node's cables lead to sockets that nobody reads.
-        cables = [stack.enter_context(network.cable(config.socket_buffer)) for _ in ports]
+        cables = [stack.enter_context(network.cable(config)) for _ in ports]
         nodes = []
         for rank in range(config.nodes):
             ends = [cable[rank].fileno() for cable in cables]

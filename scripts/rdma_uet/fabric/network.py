@@ -47,22 +47,26 @@ def hosts(config: Config) -> str:
 
 
 @contextmanager
-def cable(buffer_size: int) -> Iterator[tuple[socket.socket, socket.socket]]:
-    """Two loopback UDP sockets that hear only each other.
+def cable(config: Config) -> Iterator[tuple[socket.socket, socket.socket]]:
+    """Two datagram sockets that hear only each other.
 
     QEMU would neither enlarge their buffers nor pick free port numbers, so it gets them ready.
     """
     with ExitStack() as stack:
-        near, far = (stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(2))
+        if config.wire == "unix":
+            near, far = map(stack.enter_context, socket.socketpair(type=socket.SOCK_DGRAM))
+        else:
+            near, far = (stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "ab")
+            near.bind(("127.0.0.1", 0))
+            far.bind(("127.0.0.1", 0))
+            near.connect(far.getsockname())
+            far.connect(near.getsockname())
         for end in (near, far):
-            end.bind(("127.0.0.1", 0))
             for option, forced in _FORCED.items():
                 try:
-                    end.setsockopt(socket.SOL_SOCKET, forced, buffer_size)
+                    end.setsockopt(socket.SOL_SOCKET, forced, config.socket_buffer)
                 except PermissionError:
-                    end.setsockopt(socket.SOL_SOCKET, option, buffer_size)
-        near.connect(far.getsockname())
-        far.connect(near.getsockname())
+                    end.setsockopt(socket.SOL_SOCKET, option, config.socket_buffer)
         yield near, far
 
 
