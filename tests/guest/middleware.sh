@@ -60,8 +60,9 @@ for type in msg rdm; do
 done
 
 check ucx/ucx_info ucx_lists_transports
+# Unless its input is a terminal, ucx_perftest expects to have been started by MPI.
 for test in tag_bw ${SCENARIO_FULL:+tag_lat ucp_put_bw ucp_get ucp_am_bw stream_bw}; do
-    counted "ucx/$test" $((rounds << 16)) "ucx_perftest -t $test -s 65536 -n $rounds -w 2"
+    counted "ucx/$test" $((rounds << 16)) "ucx_perftest -t $test -s 65536 -n $rounds -w 2 </dev/ttyS0"
 done
 
 check qperf over_roce 65536 qperf_tests rc_bw rc_rdma_read_lat ${SCENARIO_FULL:+rc_lat rc_bi_bw \

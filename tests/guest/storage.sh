@@ -17,7 +17,8 @@ megabytes=$((SCENARIO_FULL ? 32 : 4))
 
 nvme_serve() {
     local namespace=$nvmet/subsystems/$subsystem/namespaces/1 port=$nvmet/ports/1
-    modprobe nvmet-rdma
+    # The long run also gives the kernel's SRQs a user.
+    modprobe nvmet-rdma "use_srq=$((SCENARIO_FULL))"
     modprobe brd rd_nr=1 rd_size=65536
     mount -t configfs none /sys/kernel/config
     mkdir "$nvmet/subsystems/$subsystem" "$namespace" "$port"

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Pulling a port's cable, with QMP's set_link, shows in the netdev and in verbs."""
 
-import json
-import socket
 import tempfile
 import unittest
 from pathlib import Path
+
+from lib.monitor import Monitor
 
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
@@ -30,34 +30,17 @@ PROGRAM = """
 """
 
 
-def set_link(monitor: Path, name: str, up: bool) -> None:
-    """Run the command and wait for its answer."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(str(monitor))
-        with connection.makefile("rw") as stream:
-            for command, arguments in (
-                ("qmp_capabilities", {}),
-                ("set_link", {"name": name, "up": up}),
-            ):
-                print(json.dumps({"execute": command, "arguments": arguments}), file=stream)
-                stream.flush()
-                answer = next(x for x in map(json.loads, stream) if {"return", "error"} & set(x))
-                if "error" in answer:
-                    raise RuntimeError(answer["error"])
-
-
 class Link(unittest.TestCase):
     def test_down_and_up(self) -> None:
-        monitor = Path(self.enterContext(tempfile.TemporaryDirectory()), "qmp")
-        qmp = ("-qmp", f"unix:{monitor},server=on,wait=off")
+        monitor = Monitor(Path(self.enterContext(tempfile.TemporaryDirectory())))
         lines = []
 
         def on_line(_rank: int, _stream: str, data: bytes) -> None:
             lines.append(data.decode())
             if data.startswith(b"link "):
-                set_link(monitor, "wire1", up=data == b"link up")
+                monitor.run(0, "set_link", name="wire1", up=data == b"link up")
 
-        fabric = Config(nics=("rdma-uet",), ports=2, qemu_args=qmp, timeout=120)
+        fabric = Config(nics=("rdma-uet",), ports=2, qemu_args=monitor.qemu_args, timeout=120)
         (status,) = launch.run(fabric, ["bash", "-e", "-c", PROGRAM], on_line)
         self.assertEqual(status, 0, lines)
         self.assertEqual(

@@ -2,8 +2,10 @@
 """What a run passes into its guests, and what it brings back."""
 
 import json
+import os
+import subprocess
 
-from commands import CommandTest, Finished, fabric, script
+from commands import FABRIC, PATIENCE, CommandTest, Finished, fabric, script
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
 
@@ -104,3 +106,22 @@ class Runs(CommandTest):
         done = script("qemu", "-device", "rdma-uet,help")
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertIn("netdev", done.stdout)
+
+    def test_no_privilege_is_needed(self) -> None:
+        # Root without its capabilities is any other user, except that it can read its own cache.
+        drop = ["setpriv", "--securebits=+noroot", "--inh-caps=-all", "--bounding-set=-all"]
+        pair = ["fabric-pair", "rping -s -V -C 3", "rping -c -V -C 3 -a node0"]
+        command = [FABRIC, "run", "--accel=tcg", "--timeout=60", "--", *pair]
+        done = subprocess.run(
+            [*drop, *command] if os.geteuid() == 0 else command,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_unknown_package(self) -> None:
+        done = bash("true", "--packages=rdma-uet-has-no-such-package")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("rdma-uet-has-no-such-package", done.stderr.splitlines()[-1])

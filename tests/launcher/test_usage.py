@@ -30,6 +30,7 @@ class Usage(CommandTest):
             "--wire": ("tap",),
             "--socket-buffer": ("0",),
             "--share": ("",),
+            "--packages": ("", "fio,", "-o", "fio-", "Fio"),
         }.items():
             for value in values:
                 with self.subTest(option=option, value=value):
