@@ -27,7 +27,7 @@ foreach folder : [
   qemu_args += ['-iquote', folder]
 endforeach
 
-zlib = dependency('zlib')
+libdeflate = dependency('libdeflate')
 qemuutil = declare_dependency(
   compile_args: qemu_args,
   sources: genh,
@@ -58,8 +58,8 @@ emulators = {
 rdma_uet_core = declare_dependency(
   link_with: static_library('rdma-uet-core', rdma_uet_core_files,
                             qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
-                            dependencies: [qemuutil, zlib]),
-  dependencies: [qemuutil, zlib])
+                            dependencies: [qemuutil, libdeflate]),
+  dependencies: [qemuutil, libdeflate])
 
 # For test(..., kwargs: g_test) on a program that uses glib's test framework.
 g_test = {'args': ['--tap', '-k'], 'protocol': 'tap', 'timeout': 600}

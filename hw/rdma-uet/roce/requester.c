@@ -5,8 +5,9 @@
 #include "../core/stats.h"
 #include "connection.h"
 
-/* The most packets that go out before one asks for an ACK. */
-#define MAX_BURST 8
+/* A burst ends with a request for an ACK.  A large window needs fewer. */
+#define BURST     8
+#define MAX_BURST 32
 /* The most responses that one read request asks for. */
 #define MAX_READ_PACKETS 32
 
@@ -228,7 +229,8 @@ static bool reserve(RoceQp *rq, const RoceRequest *request,
     if (read) {
         packets = roce_read_end(rq, request, req->next_psn) - req->next_psn;
     } else {
-        packets = MIN(window->size / 2, MAX_BURST);
+        packets = MAX(MIN(window->size / 2, BURST),
+                      MIN(window->size / BURST, MAX_BURST));
         packets = MIN(packets, request->end_psn - req->next_psn);
     }
     if (roce_window_take(window, &req->share, req->next_psn - req->unacked_psn,

@@ -17,6 +17,7 @@ DEVICE_SOURCES = ("hw/rdma-uet", "include/hw/rdma-uet")
 _PACKAGES = (
     "build-essential",
     "libattr1-dev",
+    "libdeflate-dev",
     "libglib2.0-dev",
     "libslirp-dev",
     "pkgconf",
