@@ -11,6 +11,9 @@
 case_timeout=$((SCENARIO_FULL ? 400 : 120))
 rounds=$((SCENARIO_FULL ? 200 : 10))
 export UCX_TLS=rc_verbs,ud_verbs,self UCX_NET_DEVICES=$FABRIC_DEV:$FABRIC_PORT
+# fi_pingpong's server hangs up as soon as it has the last message. A client that learns of that
+# before it polls its send takes the send for flushed, so have it look at its connections seldom.
+export FI_OFI_RXM_CM_PROGRESS_INTERVAL=2000000
 
 # counted NAME BYTES COMMAND: like `both`, and at least BYTES must cross the card.
 counted() {
