@@ -54,7 +54,7 @@ def cable(config: Config) -> Iterator[tuple[socket.socket, socket.socket]]:
     """
     with ExitStack() as stack:
         if config.wire == "unix":
-            near, far = map(stack.enter_context, socket.socketpair(type=socket.SOCK_DGRAM))
+            near, far = (stack.enter_context(x) for x in socket.socketpair(type=socket.SOCK_DGRAM))
         else:
             near, far = (stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "ab")
             near.bind(("127.0.0.1", 0))

@@ -108,7 +108,7 @@ class Node:
         """Tell the guest's agent who it is and what to run, as bash assignments."""
         config = self._config
         ports = range(config.ports)
-        addressed = ports if config.wire == "udp" else ()
+        addressed = ports if config.wire != "user" else ()
         scalars = {
             "rank": self.rank,
             "size": config.nodes,
