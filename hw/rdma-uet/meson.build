@@ -6,5 +6,5 @@ subdir('roce')
 subdir('uet')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
-              if_true: [files('nic.c', 'pci.c'), rdma_uet_core_files,
-                        dependency('libdeflate')])
+              if_true: [files('nic.c', 'pci.c', 'properties.c'),
+                        rdma_uet_core_files, dependency('libdeflate')])

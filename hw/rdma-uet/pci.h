@@ -42,6 +42,9 @@ struct RdmaUetState {
     bool unplugged;
 };
 
+void rdma_uet_add_properties(DeviceClass *dc);
+bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);
+
 /* Every call that lets the core do work goes between these. */
 void rdma_uet_enter(RdmaUetState *s);
 void rdma_uet_leave(RdmaUetState *s);
