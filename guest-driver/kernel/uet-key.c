@@ -49,6 +49,13 @@ UVERBS_HANDLER(RUET_IB_METHOD_JKEY_CREATE)(struct uverbs_attr_bundle *attrs)
 			  RUET_CMD_CREATE_JOB_KEY, &cmd, sizeof(cmd));
 	if (err)
 		return err;
+	/*
+	 * Another thread may have guessed the key and be using it.  Then it has
+	 * to stay, and the caller only misses its value.
+	 */
+	err = ruet_reply(attrs, &key->obj.handle, sizeof(key->obj.handle));
+	if (err && !ruet_try_destroy(job->dev, &key->obj))
+		return err;
 
 	key->job = ruet_job_handle_of(attrs);
 	atomic_inc(&key->job->keys);
@@ -56,7 +63,7 @@ UVERBS_HANDLER(RUET_IB_METHOD_JKEY_CREATE)(struct uverbs_attr_bundle *attrs)
 	atomic_inc(&ibpd->usecnt);
 	uobj->object = key;
 	uverbs_finalize_uobj_create(attrs, RUET_IB_ATTR_JKEY);
-	return ruet_reply(attrs, &key->obj.handle, sizeof(key->obj.handle));
+	return 0;
 }
 
 #define RUET_ATTR_JKEY(access) \
