@@ -105,10 +105,18 @@ nfs_copy() {
     umount /nfs
 }
 
+if ((FABRIC_RANK == 1)) && has_card; then
+    touch host-has-card
+fi
+fabric-barrier
+
 check nvme/serve over_roce 0 on 0 nvme_serve
 check nvme/connect over_roce 4096 on 1 nvme_connect
 check nvme/fio-verify over_roce $((megabytes << 20)) on 1 verified_io
-check nvme/link-flap over_roce $((megabytes << 20)) on 1 flap
+# With Soft-RoCE under the host, I/O never resumes after a flap, even against Soft-RoCE.
+if [[ -e host-has-card ]]; then
+    check nvme/link-flap over_roce $((megabytes << 20)) on 1 flap
+fi
 check nvme/disconnect over_roce 0 on 1 nvme disconnect --nqn "$subsystem"
 check nfs/serve over_roce 0 on 0 nfs_serve
 check nfs/copy-tree over_roce $((megabytes << 21)) on 1 nfs_copy
