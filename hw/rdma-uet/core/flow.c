@@ -323,12 +323,12 @@ static RuetStatus flow_bind(RuetFlow *flow,
 {
     RuetContext *ctx = flow->obj.owner;
     RuetCore *core = flow->obj.core;
-    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+    RuetQp *qp = ruet_object_use(ctx, cmd->qp, RUET_KIND_QP);
 
-    flow->qp = ruet_object_get(qp);
+    flow->qp = qp;
     if (cmd->counters) {
-        flow->counters = ruet_object_get(ruet_object_lookup(
-            ctx, le32_to_cpu(cmd->counters), RUET_KIND_COUNTERS));
+        flow->counters =
+            ruet_object_use(ctx, cmd->counters, RUET_KIND_COUNTERS);
     }
     if (!qp || (cmd->counters && !flow->counters)) {
         return RUET_ERR_HANDLE;

@@ -68,8 +68,7 @@ RuetStatus ruet_create_rss_table(RuetContext *ctx, const void *in, void *out)
     }
     table->size = size;
     for (unsigned i = 0; i < size; i++) {
-        table->entries[i] = ruet_object_get(
-            ruet_object_lookup(ctx, le32_to_cpu(handles[i]), RUET_KIND_WQ));
+        table->entries[i] = ruet_object_use(ctx, handles[i], RUET_KIND_WQ);
         if (!table->entries[i]) {
             ruet_object_free(&table->obj);
             return RUET_ERR_HANDLE;

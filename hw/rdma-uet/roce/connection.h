@@ -5,6 +5,7 @@
 
 #include "../core/device.h"
 #include "packet.h"
+#include "roce.h"
 
 #define ROCE_MAX_REQUESTS 128
 
@@ -113,7 +114,7 @@ static inline RoceQp *roce_qp(RuetQp *qp)
 
 static inline uint32_t roce_path_mtu(const RoceQp *rq)
 {
-    return 128U << rq->qp.attr.path_mtu;
+    return roce_mtu_bytes(rq->qp.attr.path_mtu);
 }
 
 /* A message of no bytes takes a packet too. */
