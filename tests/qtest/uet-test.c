@@ -127,14 +127,14 @@ static void test_two_jobs(Card *card)
     qp_recv_at(b.to, 1, 0, 8);
     qp_recv_at(b.to, 2, 8, 8);
     bus_advance(card->bus, 20 * MS);
-    expect_field(expect_recv(b.to, 1, SUCCESS), job_id, JOB_B);
+    g_assert_cmpuint(expect_recv(b.to, 1, SUCCESS).job_id, ==, JOB_B);
     expect_send(b.from, 0, SUCCESS);
     g_assert_true(cq_idle(b.to->recv_cq) && cq_idle(a.from->send_cq));
     g_assert_true(mr_take(b.to->mr, 0, "b", 1) && mr_blank(b.to->mr));
 
     qp_recv_at(a.to, 3, 0, 8);
     bus_advance(card->bus, 20 * MS);
-    expect_field(expect_recv(a.to, 3, SUCCESS), job_id, JOB_A);
+    g_assert_cmpuint(expect_recv(a.to, 3, SUCCESS).job_id, ==, JOB_A);
     expect_send(a.from, 0, SUCCESS);
     g_assert_true(mr_holds(a.to->mr, 0, "a", 1));
 

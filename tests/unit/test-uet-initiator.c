@@ -166,13 +166,13 @@ static void test_unreachable(Card *card)
         post(far, RUET_OP_WRITE, id, QP_BUFFER_SIZE);
     }
     ru_send(far->qp, RUET_OP_WRITE, .id = 10, .ah = self);
-    expect_field(expect_send(far->qp, 10, SUCCESS), retired, 0);
+    g_assert_cmpuint(expect_send(far->qp, 10, SUCCESS).retired, ==, 0);
     bus_advance(card->bus, 2000 * MS);
     g_assert_true(cq_idle(far->qp->send_cq));
     bus_advance(card->bus, 300 * MS);
     for (unsigned id = 0; id < 10; id++) {
-        expect_field(expect_send(far->qp, id, RETRY_EXC_ERR), retired,
-                     id < 9 ? id + 1 : 11);
+        g_assert_cmpuint(expect_send(far->qp, id, RETRY_EXC_ERR).retired, ==,
+                         id < 9 ? id + 1 : 11);
     }
     g_assert_cmpuint(card_drain(card, 1), <, 16 + 20);
 
@@ -349,8 +349,8 @@ static void test_longest(Card *card)
     mr_write(from, 64 * MiB - 8, pattern(0), 8);
     qp_post_recv(qp, &recv);
     qp_post_send(qp, &send);
-    expect_field(expect_recv(qp, 0, SUCCESS), length, 2 * GiB);
-    expect_field(expect_send(qp, 0, SUCCESS), length, 2 * GiB);
+    g_assert_cmpuint(expect_recv(qp, 0, SUCCESS).length, ==, 2 * GiB);
+    g_assert_cmpuint(expect_send(qp, 0, SUCCESS).length, ==, 2 * GiB);
     g_assert_true(mr_holds(to, 64 * MiB - 8, pattern(0), 8));
 }
 

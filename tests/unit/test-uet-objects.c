@@ -140,7 +140,7 @@ static void test_states(Card *card)
     ru_send(qp, .id = 2, .ah = self, .flags = RUET_SEND_FENCE);
     ru_send(qp, .id = 3, .ah = self);
     expect_ok(qp_modify(qp, RUET_QPS_ERR, 0));
-    expect_field(expect_recv(qp, 9, FLUSH_ERR), retired, 1);
+    g_assert_cmpuint(expect_recv(qp, 9, FLUSH_ERR).retired, ==, 1);
     ru_send(qp, .id = 4, .ah = self);
     for (unsigned id = 0; id <= 4; id++) {
         cqe = expect_send(qp, id, FLUSH_ERR);
@@ -152,7 +152,7 @@ static void test_states(Card *card)
     qp_reset(qp);
     expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
     ru_send(qp, RUET_OP_WRITE, .id = 5, .ah = self);
-    expect_field(expect_send(qp, 5, SUCCESS), retired, 1);
+    g_assert_cmpuint(expect_send(qp, 5, SUCCESS).retired, ==, 1);
 }
 
 static void test_unsignaled(Card *card)
@@ -164,14 +164,14 @@ static void test_unsignaled(Card *card)
     ru_send(qp, RUET_OP_WRITE, .id = 1, .ah = self);
     ru_send(qp, .id = 2, .ah = self, .unsignaled = true);
     ru_send(qp, RUET_OP_WRITE, .id = 3, .ah = self);
-    expect_field(expect_send(qp, 1, SUCCESS), retired, 0);
+    g_assert_cmpuint(expect_send(qp, 1, SUCCESS).retired, ==, 0);
     g_assert_true(cq_idle(qp->send_cq));
 
     qp_recv(qp, 0);
     qp_recv(qp, 1);
     bus_advance(card->bus, 20 * MS);
-    expect_field(expect_send(qp, 0, SUCCESS), retired, 2);
-    expect_field(expect_send(qp, 3, SUCCESS), retired, 4);
+    g_assert_cmpuint(expect_send(qp, 0, SUCCESS).retired, ==, 2);
+    g_assert_cmpuint(expect_send(qp, 3, SUCCESS).retired, ==, 4);
 }
 
 static void test_bad_requests(Card *card)

@@ -240,14 +240,14 @@ static void test_abandoned(Card *card)
     send_part(far, UET_OP_SEND, 0, 3);
     far->own_pdc++;
     send_part(far, UET_OP_SEND, 0, 1);
-    expect_field(expect_recv(far->qp, 2, SUCCESS), retired, 0);
+    g_assert_cmpuint(expect_recv(far->qp, 2, SUCCESS).retired, ==, 0);
 
     bus_advance(card->bus, 8000 * MS);
     expect_stat(card, UET_PDCS_CLOSED, 2);
     far->own_pdc++;
     packet = far_request(far, 0, UET_OP_SEND, 8);
     far_send(far, &packet);
-    expect_field(expect_recv(far->qp, 1, SUCCESS), retired, 2);
+    g_assert_cmpuint(expect_recv(far->qp, 1, SUCCESS).retired, ==, 2);
 }
 
 static void test_pdc_cap(Card *card)

@@ -66,13 +66,6 @@ void ru_post(Qp *qp, const RuSend *send);
 /* Of a CQE from cq_poll(). */
 uint64_t cqe_imm64(const struct ruet_cqe *cqe);
 
-/* For a CQE that comes from an assertion, since those cannot nest. */
-#define expect_field(get_cqe, field, want)      \
-    do {                                        \
-        struct ruet_cqe got_ = get_cqe;         \
-        g_assert_cmpuint(got_.field, ==, want); \
-    } while (0)
-
 typedef struct RegionConfig {
     uint64_t key;
     uint32_t job_key;
