@@ -4,31 +4,7 @@
 #include "qemu/timer.h"
 #include "cq.h"
 #include "device.h"
-#include "ring.h"
 #include "../trace.h"
-
-/* Each level includes the one before, and arming never lowers it. */
-typedef enum RuetCqArm {
-    RUET_CQ_UNARMED,
-    RUET_CQ_ARMED_SOLICITED,
-    RUET_CQ_ARMED,
-} RuetCqArm;
-
-struct RuetCq {
-    RuetObject obj;
-    RuetRing ring;
-    RuetEq *eq;
-    RuetEventSource completion;
-    RuetCqArm arm;
-    bool timestamps;
-    bool failed;
-
-    /* Moderation: @held CQEs would each have raised the event by now. */
-    RuetTimer timer;
-    uint16_t count;
-    uint16_t period_us;
-    uint16_t held;
-};
 
 static const RuetRingLimits limits = {
     .name = "CQ",

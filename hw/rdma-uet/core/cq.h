@@ -3,7 +3,32 @@
 #ifndef HW_RDMA_UET_CQ_H
 #define HW_RDMA_UET_CQ_H
 
-#include "typedefs.h"
+#include "object.h"
+#include "ring.h"
+#include "timer.h"
+
+/* Each level includes the one before, and arming never lowers it. */
+typedef enum RuetCqArm {
+    RUET_CQ_UNARMED,
+    RUET_CQ_ARMED_SOLICITED,
+    RUET_CQ_ARMED,
+} RuetCqArm;
+
+struct RuetCq {
+    RuetObject obj;
+    RuetRing ring;
+    RuetEq *eq;
+    RuetEventSource completion;
+    RuetCqArm arm;
+    bool timestamps;
+    bool failed;
+
+    /* Moderation: @held CQEs would each have raised the event by now. */
+    RuetTimer timer;
+    uint16_t count;
+    uint16_t period_us;
+    uint16_t held;
+};
 
 /* False means that the CQ has failed, and the completion is lost. */
 bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);

@@ -3,17 +3,8 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "device.h"
-#include "ring.h"
+#include "eq.h"
 #include "../trace.h"
-
-struct RuetEq {
-    RuetObject obj;
-    RuetRing ring;
-    QTAILQ_HEAD(, RuetEventSource) sources;
-    QTAILQ_ENTRY(RuetEq) busy;
-    uint16_t vector;
-    bool wants_doorbell;
-};
 
 void ruet_eq_kick(RuetEq *eq)
 {

@@ -14,47 +14,6 @@
 /* What a group and a hash table entry cost, at most, for the memory cap. */
 #define INDEX_BYTES 512
 
-typedef union RuetFlowKey {
-    struct ruet_flow_key fields;
-    uint64_t words[sizeof(struct ruet_flow_key) / 8];
-} RuetFlowKey;
-
-typedef struct RuetCounters {
-    RuetObject obj;
-    uint64_t packets;
-    uint64_t bytes;
-} RuetCounters;
-
-typedef struct RuetFlowGroup {
-    QTAILQ_ENTRY(RuetFlowGroup) link;
-    RuetFlowKey mask;
-    GHashTable *buckets; /* of RuetFlowBucket, by value */
-} RuetFlowGroup;
-
-/* The NORMAL flows that have one mask and one value. */
-typedef struct RuetFlowBucket {
-    RuetFlowKey value;
-    RuetFlowGroup *group;
-    RuetFlowList flows; /* in the order that they act */
-} RuetFlowBucket;
-
-typedef struct RuetFlow RuetFlow;
-
-struct RuetFlow {
-    RuetObject obj;
-    QTAILQ_ENTRY(RuetFlow) link;
-    RuetFlowList *list;
-    RuetFlowBucket *bucket;
-    RuetFlow *next_match; /* scratch, while a frame is steered */
-    RuetPort *port;
-    RuetQp *qp;
-    RuetCounters *counters;
-    uint64_t serial;
-    uint32_t flags;
-    uint32_t tag;
-    uint16_t priority;
-};
-
 void ruet_flow_table_init(RuetFlowTable *table)
 {
     QTAILQ_INIT(&table->groups);

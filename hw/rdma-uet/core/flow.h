@@ -3,9 +3,50 @@
 #ifndef HW_RDMA_UET_FLOW_H
 #define HW_RDMA_UET_FLOW_H
 
-#include "typedefs.h"
+#include "object.h"
 
 typedef QTAILQ_HEAD(RuetFlowList, RuetFlow) RuetFlowList;
+
+typedef union RuetFlowKey {
+    struct ruet_flow_key fields;
+    uint64_t words[sizeof(struct ruet_flow_key) / 8];
+} RuetFlowKey;
+
+typedef struct RuetCounters {
+    RuetObject obj;
+    uint64_t packets;
+    uint64_t bytes;
+} RuetCounters;
+
+typedef struct RuetFlowGroup {
+    QTAILQ_ENTRY(RuetFlowGroup) link;
+    RuetFlowKey mask;
+    GHashTable *buckets; /* of RuetFlowBucket, by value */
+} RuetFlowGroup;
+
+/* The NORMAL flows that have one mask and one value. */
+typedef struct RuetFlowBucket {
+    RuetFlowKey value;
+    RuetFlowGroup *group;
+    RuetFlowList flows; /* in the order that they act */
+} RuetFlowBucket;
+
+typedef struct RuetFlow RuetFlow;
+
+struct RuetFlow {
+    RuetObject obj;
+    QTAILQ_ENTRY(RuetFlow) link;
+    RuetFlowList *list;
+    RuetFlowBucket *bucket;
+    RuetFlow *next_match; /* scratch, while a frame is steered */
+    RuetPort *port;
+    RuetQp *qp;
+    RuetCounters *counters;
+    uint64_t serial;
+    uint32_t flags;
+    uint32_t tag;
+    uint16_t priority;
+};
 
 typedef struct RuetFlowTable {
     /* NORMAL flows, grouped by mask: a frame costs one lookup a group. */

@@ -5,25 +5,9 @@
 #include "device.h"
 #include "frame.h"
 #include "rss.h"
-#include "toeplitz.h"
-#include "wq.h"
 
 #define ADDRESS_FIELDS (RUET_RSS_IPV4 | RUET_RSS_IPV6)
 #define PORT_FIELDS    (RUET_RSS_TCP | RUET_RSS_UDP)
-
-typedef struct RuetRssTable {
-    RuetObject obj;
-    uint32_t size;
-    RuetWq *entries[RUET_MAX_RSS_TABLE_SIZE];
-} RuetRssTable;
-
-/* It is a user of its table's WQs for as long as it has a port. */
-typedef struct RuetRssQp {
-    RuetQp qp;
-    RuetRssTable *table;
-    uint32_t fields;
-    RuetToeplitz toeplitz;
-} RuetRssQp;
 
 static RuetRssQp *to_rss(RuetQp *qp)
 {

@@ -3,7 +3,22 @@
 #ifndef HW_RDMA_UET_RSS_H
 #define HW_RDMA_UET_RSS_H
 
-#include "qp.h"
+#include "toeplitz.h"
+#include "wq.h"
+
+typedef struct RuetRssTable {
+    RuetObject obj;
+    uint32_t size;
+    RuetWq *entries[RUET_MAX_RSS_TABLE_SIZE];
+} RuetRssTable;
+
+/* It is a user of its table's WQs for as long as it has a port. */
+typedef struct RuetRssQp {
+    RuetQp qp;
+    RuetRssTable *table;
+    uint32_t fields;
+    RuetToeplitz toeplitz;
+} RuetRssQp;
 
 bool ruet_qp_is_rss(const RuetQp *qp);
 /* Takes an RSS QP from RESET to RTR on @port, as its first flow does. */

@@ -4,13 +4,6 @@
 #include "device.h"
 #include "wq.h"
 
-/* Lives while it has WQs, or numbers left for its context. */
-struct RuetWqRange {
-    uint32_t index;
-    uint32_t drawn;
-    uint32_t references;
-};
-
 static const RuetTransport wq_transport = {
     .name = "WQ",
     .qp_size = sizeof(RuetWq),

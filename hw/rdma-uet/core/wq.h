@@ -5,6 +5,13 @@
 
 #include "qp.h"
 
+/* Lives while it has WQs, or numbers left for its context. */
+struct RuetWqRange {
+    uint32_t index;
+    uint32_t drawn;
+    uint32_t references;
+};
+
 typedef struct RuetWq {
     RuetQp qp; /* stays in RESET until it has a port */
     RuetWqRange *range;

@@ -4,11 +4,6 @@
 #include "job.h"
 #include "uet.h"
 
-typedef struct UetAh {
-    RuetAh ah; /* has no path, and so is of no use to a UD QP */
-    UetAddress address;
-} UetAh;
-
 UetJob *uet_job_find(RuetPort *port, uint32_t id)
 {
     UetJob *job =

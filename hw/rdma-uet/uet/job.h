@@ -12,6 +12,11 @@ typedef struct UetAddress {
     uint32_t qpn;
 } UetAddress;
 
+typedef struct UetAh {
+    RuetAh ah; /* has no path, and so is of no use to a UD QP */
+    UetAddress address;
+} UetAh;
+
 typedef struct UetJobEntry {
     UetAddress address;
     struct ruet_uet_address given;
