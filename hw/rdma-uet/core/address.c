@@ -5,6 +5,7 @@
 #include "address.h"
 #include "device.h"
 #include "frame.h"
+#include "memory.h"
 
 #define VLAN_ID_MASK        0xfff
 #define VLAN_PRIORITY_SHIFT 13
@@ -239,6 +240,17 @@ static void ah_finalize(RuetObject *obj)
     ruet_object_put(container_of(obj, RuetAh, obj)->pd);
 }
 
+void *ruet_ah_new(RuetPd *pd, size_t size)
+{
+    RuetAh *ah =
+        ruet_object_new(pd->obj.owner, RUET_KIND_AH, size, ah_finalize);
+
+    if (ah) {
+        ah->pd = ruet_object_get(pd);
+    }
+    return ah;
+}
+
 RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
 {
     const struct ruet_cmd_create_ah *cmd = in;
@@ -255,11 +267,10 @@ RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
         return status;
     }
 
-    ah = ruet_object_new(ctx, RUET_KIND_AH, sizeof(*ah), ah_finalize);
+    ah = ruet_ah_new(pd, sizeof(*ah));
     if (!ah) {
         return RUET_ERR_NO_RESOURCES;
     }
-    ah->pd = ruet_object_get(pd);
     ah->path = path;
     ruet_object_publish(&ah->obj, out);
     return RUET_OK;

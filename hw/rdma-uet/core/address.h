@@ -54,6 +54,9 @@ void ruet_gid_of_destination(uint8_t *gid, const RuetFrame *frame);
 RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame);
 bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);
 
+/* An unpublished AH with no path, at the start of @size bytes; or NULL. */
+void *ruet_ah_new(RuetPd *pd, size_t size);
+
 RuetCommandFn ruet_create_gid;
 RuetCommandFn ruet_create_ah;
 

@@ -13,7 +13,7 @@ static const RuetRingLimits limits = {
     .max_stride = sizeof(struct ruet_cqe),
 };
 
-static void notify(RuetTimer *timer)
+void ruet_cq_notify(RuetTimer *timer)
 {
     RuetCq *cq = container_of(timer, RuetCq, timer);
 
@@ -27,10 +27,10 @@ static void notify(RuetTimer *timer)
 static void moderate(RuetCq *cq)
 {
     if (++cq->held >= cq->count || !cq->period_us) {
-        notify(&cq->timer);
+        ruet_cq_notify(&cq->timer);
     } else if (cq->held == 1) {
         ruet_timer_start(cq->obj.core, &cq->timer,
-                         (int64_t)cq->period_us * SCALE_US, notify);
+                         (int64_t)cq->period_us * SCALE_US, ruet_cq_notify);
     }
 }
 

@@ -33,6 +33,8 @@ struct RuetCq {
 /* False means that the CQ has failed, and the completion is lost. */
 bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);
 void ruet_cq_arm(RuetCq *cq, bool solicited_only);
+/* Raises the completion event of the CQ whose timer this is. */
+void ruet_cq_notify(RuetTimer *timer);
 
 RuetCommandFn ruet_create_cq;
 RuetCommandFn ruet_modify_cq;

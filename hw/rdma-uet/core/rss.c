@@ -164,7 +164,8 @@ RuetStatus ruet_create_rss_qp(RuetContext *ctx, const void *in, void *out)
     rss->qp.obj.finalize = rss_finalize;
     rss->table = ruet_object_get(table);
     rss->fields = fields;
-    ruet_toeplitz_init(&rss->toeplitz, cmd->key);
+    memcpy(rss->key, cmd->key, sizeof(rss->key));
+    ruet_toeplitz_init(&rss->toeplitz, rss->key);
     ruet_object_publish(&rss->qp.obj, resp);
     resp->number = resp->handle;
     return RUET_OK;

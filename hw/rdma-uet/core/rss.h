@@ -17,6 +17,7 @@ typedef struct RuetRssQp {
     RuetQp qp;
     RuetRssTable *table;
     uint32_t fields;
+    uint8_t key[RUET_RSS_KEY_SIZE];
     RuetToeplitz toeplitz;
 } RuetRssQp;
 

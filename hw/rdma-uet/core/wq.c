@@ -40,6 +40,34 @@ static RuetWqRange *range_new(RuetObjectTable *table)
     return range;
 }
 
+uint32_t ruet_wq_next_number(const RuetContext *ctx)
+{
+    const RuetWqRange *range = ctx->wq_range;
+
+    return range ? RUET_FIRST_WQ + range->index * RUET_WQ_RANGE + range->drawn :
+                   0;
+}
+
+bool ruet_wq_seek(RuetContext *ctx, uint32_t number)
+{
+    uint32_t index = (number - RUET_FIRST_WQ) / RUET_WQ_RANGE;
+    RuetObjectTable *table = &ctx->obj.core->objects;
+
+    if (!ctx->wq_range || ctx->wq_range->index != index) {
+        ruet_wq_range_leave(ctx);
+        if (index >= RUET_WQ_RANGES || test_bit(index, table->wq_ranges)) {
+            return !number;
+        }
+        table->next_wq_range = index;
+        ctx->wq_range = range_new(table);
+    }
+    if (number < ruet_wq_next_number(ctx)) {
+        return false;
+    }
+    ctx->wq_range->drawn = number % RUET_WQ_RANGE;
+    return true;
+}
+
 static uint32_t draw_number(RuetWq *wq)
 {
     RuetContext *ctx = wq->qp.obj.owner;
@@ -50,9 +78,8 @@ static uint32_t draw_number(RuetWq *wq)
     }
     wq->range = ctx->wq_range;
     wq->range->references++;
-    number =
-        RUET_FIRST_WQ + wq->range->index * RUET_WQ_RANGE + wq->range->drawn++;
-    if (wq->range->drawn == RUET_WQ_RANGE) {
+    number = ruet_wq_next_number(ctx);
+    if (++wq->range->drawn == RUET_WQ_RANGE) {
         ruet_wq_range_leave(ctx);
     }
     return number;

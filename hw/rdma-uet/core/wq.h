@@ -25,6 +25,10 @@ void ruet_wq_detach(RuetWq *wq);
 
 /* Ends @ctx's use of its current range of WQ numbers, if it has one. */
 void ruet_wq_range_leave(RuetContext *ctx);
+/* The number of @ctx's next WQ, or 0 if that will start a range. */
+uint32_t ruet_wq_next_number(const RuetContext *ctx);
+/* Sets that number.  False if it has been drawn, or its range is in use. */
+bool ruet_wq_seek(RuetContext *ctx, uint32_t number);
 
 RuetCommandFn ruet_create_wq;
 RuetCommandFn ruet_modify_wq;

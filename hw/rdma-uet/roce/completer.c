@@ -95,7 +95,7 @@ static void sequence_error(RoceQp *rq)
     }
 }
 
-static void time_is_up(RuetTimer *timer)
+void roce_completer_expire(RuetTimer *timer)
 {
     RoceQp *rq = container_of(timer, RoceQp, requester.timer);
 
@@ -119,7 +119,7 @@ void roce_completer_start_timer(RoceQp *rq)
     if (timeout) { /* 0 means for ever */
         ruet_timer_start(core, &rq->requester.timer,
                          MAX(ACK_TIMEOUT_UNIT_NS << timeout, floor),
-                         time_is_up);
+                         roce_completer_expire);
     } else {
         ruet_timer_stop(core, &rq->requester.timer);
     }
@@ -253,7 +253,7 @@ static void rnr_nak(RoceQp *rq, unsigned code)
     req->retries = 0; /* the peer is alive */
     req->rnr_wait = true;
     ruet_timer_start(rq->qp.obj.core, &req->timer, rnr_delay_ns(code),
-                     time_is_up);
+                     roce_completer_expire);
 }
 
 static RuetWcStatus nak_status(uint8_t syndrome)

@@ -143,6 +143,7 @@ uint32_t roce_read_end(RoceQp *rq, const RoceRequest *request, uint32_t psn);
 void roce_completer_receive(RoceQp *rq, const RocePacket *packet);
 void roce_completer_retire(RoceQp *rq);
 void roce_completer_start_timer(RoceQp *rq);
+void roce_completer_expire(RuetTimer *timer);
 
 /* responder.c */
 void roce_rc_respond(RoceQp *rq, const RocePacket *packet);

@@ -127,14 +127,15 @@ void uet_initiator_advance(UetPdc *pdc)
     }
 }
 
-static void retry_expired(RuetTimer *timer)
+void uet_initiator_retry(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, messages.retry);
     UetInitiator *in = &pdc->messages;
 
     /* Under ROD an earlier message may be about to bounce. */
     if (pdc->ordered && !QTAILQ_EMPTY(&in->open)) {
-        ruet_timer_start(pdc->port->core, timer, MAX_BACKOFF_NS, retry_expired);
+        ruet_timer_start(pdc->port->core, timer, MAX_BACKOFF_NS,
+                         uet_initiator_retry);
         return;
     }
     in->scout = QTAILQ_FIRST(&in->deferred);
@@ -153,7 +154,7 @@ static void defer(UetPdc *pdc, UetMessage *message)
         in->backoff_ns =
             MIN(MAX(2 * in->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
         ruet_timer_start(pdc->port->core, &in->retry, in->backoff_ns,
-                         retry_expired);
+                         uet_initiator_retry);
     }
 }
 

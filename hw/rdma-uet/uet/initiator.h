@@ -21,6 +21,8 @@ void uet_initiator_data(UetPdc *pdc, const UetPacket *packet,
                         UetResponse *response);
 /* Ends a round of the calls above.  Any PDC may be given. */
 void uet_initiator_resume(UetPdc *pdc);
+/* Lets the first of the deferred messages try again. */
+void uet_initiator_retry(RuetTimer *timer);
 
 /* Ends all messages.  The caller then restarts the sender. */
 void uet_initiator_abort(UetPdc *pdc, RuetWcStatus status);

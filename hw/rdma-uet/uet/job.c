@@ -212,11 +212,6 @@ RuetStatus uet_job_key_lookup(RuetPd *pd, uint32_t handle, UetJobKey **key)
     return RUET_OK;
 }
 
-static void ah_finalize(RuetObject *obj)
-{
-    ruet_object_put(container_of(obj, RuetAh, obj)->pd);
-}
-
 RuetStatus uet_create_ah(RuetContext *ctx, const void *in, void *out)
 {
     const struct ruet_cmd_create_uet_ah *cmd = in;
@@ -233,11 +228,10 @@ RuetStatus uet_create_ah(RuetContext *ctx, const void *in, void *out)
         return status;
     }
 
-    ah = ruet_object_new(ctx, RUET_KIND_AH, sizeof(*ah), ah_finalize);
+    ah = ruet_ah_new(pd, sizeof(*ah));
     if (!ah) {
         return RUET_ERR_NO_RESOURCES;
     }
-    ah->ah.pd = ruet_object_get(pd);
     ah->address = address;
     ruet_object_publish(&ah->ah.obj, out);
     return RUET_OK;

@@ -46,7 +46,7 @@ static gboolean key_equal(gconstpointer a, gconstpointer b)
     return !memcmp(a, b, sizeof(UetKey));
 }
 
-static UetKey route_key(const UetRoute *route)
+UetKey uet_route_key(const UetRoute *route)
 {
     UetKey key = {
         .vlan = route->path.vlan,
@@ -59,7 +59,7 @@ static UetKey route_key(const UetRoute *route)
     return key;
 }
 
-static void lifetime_expired(RuetTimer *timer)
+void uet_pdc_expire(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, lifetime);
     RuetCore *core = pdc->port->core;
@@ -69,7 +69,7 @@ static void lifetime_expired(RuetTimer *timer)
         return;
     }
     if (left > 0) {
-        ruet_timer_start(core, timer, left, lifetime_expired);
+        ruet_timer_start(core, timer, left, uet_pdc_expire);
     } else if (pdc->initiator) {
         uet_pdc_close(pdc);
     } else {
@@ -82,7 +82,7 @@ static void start_lifetime(UetPdc *pdc)
     pdc->active_at = ruet_now(pdc->port->core);
     if (!ruet_timer_pending(&pdc->lifetime)) {
         ruet_timer_start(pdc->port->core, &pdc->lifetime, idle_limit(pdc),
-                         lifetime_expired);
+                         uet_pdc_expire);
     }
 }
 
@@ -117,8 +117,8 @@ static void end(UetPdc *pdc)
                         GUINT_TO_POINTER(pdc->id));
 }
 
-static UetPdc *pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
-                       bool ordered)
+UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
+                    bool ordered)
 {
     RuetCore *core = route->path.port->core;
     UetPdc *pdc = g_new0(UetPdc, 1);
@@ -155,7 +155,7 @@ static void leave_idle(UetPdc *pdc)
 UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
 {
     RuetCore *core = qp->qp.obj.core;
-    UetKey key = route_key(&to->route);
+    UetKey key = uet_route_key(&to->route);
     UetCard *card = core->uet;
     UetPdc *pdc;
 
@@ -181,7 +181,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
         return NULL;
     }
     card->initiators++;
-    pdc = pdc_new(&key, &to->route, job, qp->ordered);
+    pdc = uet_pdc_new(&key, &to->route, job, qp->ordered);
     uet_initiator_init(pdc, qp);
     begin(pdc, uet_random(core));
     return pdc;
@@ -195,7 +195,7 @@ static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
 {
     const UetPacket *packet = &arrival->packet;
     UetCard *card = arrival->back.path.port->core->uet;
-    UetKey key = route_key(&arrival->back);
+    UetKey key = uet_route_key(&arrival->back);
     UetPdc *pdc;
 
     key.source = packet->pds.source;
@@ -214,9 +214,10 @@ static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
     }
 
     card->targets++;
-    pdc = pdc_new(&key, &arrival->back,
-                  uet_has_request(&packet->pds) ? packet->ses.job : UET_NO_JOB,
-                  uet_is_rod(&packet->pds));
+    pdc = uet_pdc_new(&key, &arrival->back,
+                      uet_has_request(&packet->pds) ? packet->ses.job :
+                                                      UET_NO_JOB,
+                      uet_is_rod(&packet->pds));
     pdc->remote_id = key.source;
     begin(pdc, key.destination);
     start_lifetime(pdc);
@@ -226,8 +227,8 @@ static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
 static bool comes_from_peer(const UetPdc *pdc, const UetArrival *arrival)
 {
     const UetPds *pds = &arrival->packet.pds;
-    UetKey ours = route_key(&pdc->route);
-    UetKey theirs = route_key(&arrival->back);
+    UetKey ours = uet_route_key(&pdc->route);
+    UetKey theirs = uet_route_key(&arrival->back);
 
     /* A NACK may come from a peer that has no PDC. */
     return key_equal(&ours, &theirs) &&
@@ -336,7 +337,7 @@ void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn)
     uet_initiator_resume(pdc);
 }
 
-static void remember_closed(UetCard *card, const UetKey *key)
+void uet_pdc_remember_closed(UetCard *card, const UetKey *key)
 {
     UetKey *copy = g_memdup2(key, sizeof(*key));
 
@@ -361,7 +362,7 @@ void uet_pdc_free(UetPdc *pdc)
     } else {
         uet_target_abort(pdc);
         g_hash_table_remove(card->pdcs_by_key, &pdc->key);
-        remember_closed(card, &pdc->key);
+        uet_pdc_remember_closed(card, &pdc->key);
         card->targets--;
     }
     uet_sender_restart(pdc, 0);

@@ -221,6 +221,13 @@ void uet_pdc_close(UetPdc *pdc);
 void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status);
 void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn);
 void uet_pdc_free(UetPdc *pdc);
+void uet_pdc_expire(RuetTimer *timer);
+/* The part of a key that comes from the route. */
+UetKey uet_route_key(const UetRoute *route);
+/* The caller counts the PDC, and gives it an id and PSNs. */
+UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
+                    bool ordered);
+void uet_pdc_remember_closed(UetCard *card, const UetKey *key);
 
 /* peer.c: the shared window */
 UetPeer *uet_peer_get(RuetCore *core, const UetKey *key);
@@ -252,9 +259,13 @@ void uet_sender_nack(UetPdc *pdc, const UetPds *nack);
 /* Makes sure that the timeout runs. */
 void uet_sender_watch(UetPdc *pdc);
 void uet_sender_progress(UetPdc *pdc);
+void uet_sender_timed_out(RuetTimer *timer);
+void uet_sender_detect_losses(RuetTimer *timer);
+void uet_sender_pause_over(RuetTimer *timer);
 
 /* receiver.c */
 void uet_receiver_restart(UetPdc *pdc);
+void uet_receiver_delay_over(RuetTimer *timer);
 /* Takes a request or control packet.  May free the PDC. */
 void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival);
 

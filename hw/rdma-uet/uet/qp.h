@@ -88,6 +88,8 @@ void uet_sends_finalize(UetQp *qp);
 void uet_message_complete(UetMessage *message, RuetWcStatus status);
 
 bool uet_receives_init(UetQp *qp);
+/* Records entry @index of the ring, unclaimed.  NULL for want of memory. */
+UetReceive *uet_receive_add(UetQp *qp, uint32_t index, const RuetRecv *recv);
 /* Sets *@claim, which the QP clears if it stops.  False if none is posted. */
 bool uet_receive_claim(UetQp *qp, UetReceive **claim);
 /* Leaves the request for the next message. */

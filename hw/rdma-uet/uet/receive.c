@@ -23,23 +23,36 @@ bool uet_receives_init(UetQp *qp)
     return add_spare(qp);
 }
 
-static UetReceive *fetch(UetQp *qp)
+static bool find_spare(UetQp *qp)
 {
-    uint32_t index = qp->qp.rq.index;
+    return !QTAILQ_EMPTY(&qp->spare_receives) || add_spare(qp);
+}
+
+UetReceive *uet_receive_add(UetQp *qp, uint32_t index, const RuetRecv *recv)
+{
     UetReceive *receive;
 
-    if ((QTAILQ_EMPTY(&qp->spare_receives) && !add_spare(qp)) ||
-        !ruet_recv_hold(&qp->qp)) {
+    if (!find_spare(qp)) {
         return NULL;
     }
     receive = QTAILQ_FIRST(&qp->spare_receives);
     QTAILQ_REMOVE(&qp->spare_receives, receive, link);
     QTAILQ_INSERT_TAIL(&qp->receives, receive, link);
     receive->index = index;
-    receive->recv = qp->qp.recv;
-    qp->qp.recv.held = false;
+    receive->recv = *recv;
     qp->unclaimed++;
     return receive;
+}
+
+static UetReceive *fetch(UetQp *qp)
+{
+    uint32_t index = qp->qp.rq.index;
+
+    if (!find_spare(qp) || !ruet_recv_hold(&qp->qp)) {
+        return NULL;
+    }
+    qp->qp.recv.held = false;
+    return uet_receive_add(qp, index, &qp->qp.recv);
 }
 
 bool uet_receive_claim(UetQp *qp, UetReceive **claim)

@@ -116,7 +116,7 @@ static void acknowledge(UetPdc *pdc, const UetArrival *arrival, uint32_t psn)
     uet_fep_answer(&arrival->back, &ack, arrival->entropy, pdc->job);
 }
 
-static void delay_expired(RuetTimer *timer)
+void uet_receiver_delay_over(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, receiver.delay);
     UetReceiver *receiver = &pdc->receiver;
@@ -148,7 +148,8 @@ static void acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
     receiver->owed_entropy = arrival->entropy;
     receiver->owed_at = ruet_now(core);
     if (!ruet_timer_pending(&receiver->delay)) {
-        ruet_timer_start(core, &receiver->delay, ACK_DELAY_NS, delay_expired);
+        ruet_timer_start(core, &receiver->delay, ACK_DELAY_NS,
+                         uet_receiver_delay_over);
     }
 }
 

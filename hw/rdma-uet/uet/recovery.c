@@ -95,7 +95,7 @@ static UetSlot *first_unanswered(UetPdc *pdc)
     return NULL;
 }
 
-static void timed_out(RuetTimer *timer)
+void uet_sender_timed_out(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, sender.timeout);
     UetSender *sender = &pdc->sender;
@@ -131,7 +131,7 @@ void uet_sender_watch(UetPdc *pdc)
         timeout = MIN(uet_peer_timeout(pdc->peer), limit);
         timeout <<= MIN(sender->strikes, 16);
         ruet_timer_start(core, &sender->timeout, MIN(timeout, limit),
-                         timed_out);
+                         uet_sender_timed_out);
     }
 }
 
@@ -149,7 +149,7 @@ void uet_sender_progress(UetPdc *pdc)
     uet_fep_wake(pdc);
 }
 
-static void detect_losses(RuetTimer *timer)
+void uet_sender_detect_losses(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, sender.reorder);
     int64_t grace = MAX(pdc->peer->rtt / 4, MIN_REORDER_NS);
@@ -171,7 +171,8 @@ static void detect_losses(RuetTimer *timer)
         }
     }
     if (wait) {
-        ruet_timer_start(pdc->port->core, timer, wait, detect_losses);
+        ruet_timer_start(pdc->port->core, timer, wait,
+                         uet_sender_detect_losses);
     }
 }
 
@@ -303,12 +304,12 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
     if (news) {
         uet_nscc_ack(&pdc->peer->nscc, now(pdc), &signals);
         uet_sender_progress(pdc);
-        detect_losses(&sender->reorder);
+        uet_sender_detect_losses(&sender->reorder);
         uet_initiator_resume(pdc);
     }
 }
 
-static void pause_over(RuetTimer *timer)
+void uet_sender_pause_over(RuetTimer *timer)
 {
     uet_fep_wake(container_of(timer, UetPdc, sender.pause));
 }
@@ -326,7 +327,7 @@ static void back_off(UetPdc *pdc, UetSlot *slot)
         sender->pause_ns =
             MIN(MAX(2 * sender->pause_ns, MIN_PAUSE_NS), MAX_PAUSE_NS);
         ruet_timer_start(pdc->port->core, &sender->pause, sender->pause_ns,
-                         pause_over);
+                         uet_sender_pause_over);
     }
 }
 

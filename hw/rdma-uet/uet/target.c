@@ -116,7 +116,7 @@ static UetAssembly *find_assembly(UetPdc *pdc, uint16_t message_id)
     return message;
 }
 
-static UetAssembly *assembly_new(UetPdc *pdc, const UetAssembly *initial)
+UetAssembly *uet_assembly_new(UetPdc *pdc, const UetAssembly *initial)
 {
     UetCard *card = pdc->port->core->uet;
     UetAssembly *message;
@@ -193,7 +193,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
     if (ses->opcode == UET_OP_READ && !uet_sender_has_room(pdc)) {
         return UET_NACK_NO_RESOURCE;
     }
-    message = message ?: assembly_new(pdc, &fresh);
+    message = message ?: uet_assembly_new(pdc, &fresh);
     if (!message) {
         uet_drop(pdc->port, NULL, ses->job, RUET_STAT_RX_DROP_UET_LIMIT);
         return UET_NACK_NO_MESSAGE;

@@ -14,6 +14,8 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
                            UetResponse *response);
 /* Fills in a packet of read data, with its payload in the core's tx_frame. */
 void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet);
+/* A copy of @initial on the PDC, or NULL if there are too many. */
+UetAssembly *uet_assembly_new(UetPdc *pdc, const UetAssembly *initial);
 /* Gives up the messages that are not whole. */
 void uet_target_abort(UetPdc *pdc);
 
