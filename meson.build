@@ -34,18 +34,30 @@ if get_option('side') == 'guest'
   subdir_done()
 endif
 
-# scripts/test passes a QEMU tree that it has built and locked. Otherwise this build asks
-# scripts/build for one, and has it keep QEMU and the guest up to date.
+# scripts/test passes a QEMU tree that it has built and locked. Otherwise scripts/build keeps
+# QEMU, the guest and the files to install up to date, in its cache.
 qemu_tree = get_option('qemu_tree')
-genh = []
 if qemu_tree == ''
   build = find_program('scripts/build')
+  # Only this one can show its progress, since the next one's output is captured.
+  built = custom_target('qemu-and-guest', output: 'qemu-and-guest',
+                        command: [build, 'qemu', 'guest'], console: true, build_always_stale: true)
+  meson.add_install_script(
+    'packaging/install',
+    custom_target('prefix', output: 'prefix', command: [build, 'prefix'], capture: true,
+                  depends: built, build_always_stale: true, build_by_default: true))
+endif
+
+if not get_option('tests')
+  subdir_done()
+endif
+
+genh = []
+if qemu_tree == ''
   qemu_tree = run_command(build, 'qemu-tree', check: true).stdout().strip()
   # Named as a header so that it is made before any source that lists it is compiled.
   genh = custom_target('qemu-tree.h', output: 'qemu-tree.h', command: [build, 'qemu-tree'],
                        capture: true, build_always_stale: true)
-  custom_target('qemu-and-guest', output: 'qemu-and-guest', command: [build, 'qemu', 'guest'],
-                depends: genh, console: true, build_always_stale: true, build_by_default: true)
 endif
 
 executable('udp-stream', 'scripts/rdma_uet/bench/udp-stream.c')

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from rdma_uet.fabric import config, launch
-from rdma_uet.program import Error, Parser
+from rdma_uet.program import Error, Parser, command
 
 
 @dataclass(frozen=True)
@@ -73,5 +73,7 @@ def main(arguments: list[str]) -> int:
             raise Error("a command failed")
     except Error as error:
         raise Error(str(error), "\n".join([*display.transcript, error.detail])) from error
-    print("\nRDMA works. Run your own program with: scripts/fabric run --share DIR -- COMMAND")
+    print(
+        f"\nRDMA works. Run your own program with: {command('fabric')} run --share DIR -- COMMAND"
+    )
     return 0

@@ -11,6 +11,9 @@ from types import FrameType
 from typing import NoReturn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+# An installed product has part of the checkout, in PREFIX/lib/rdma-uet, with this file added.
+INSTALLED_MARK = "installed-version"
+INSTALLED = (CHECKOUT / INSTALLED_MARK).exists()
 
 EXIT_FAILURE = 1
 EXIT_USAGE = 2
@@ -38,6 +41,11 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
+
+
+def command(name: str) -> str:
+    """What the user types to run one of scripts/."""
+    return f"rdma-uet-{name}" if INSTALLED else f"scripts/{name}"
 
 
 def say(message: str) -> None:

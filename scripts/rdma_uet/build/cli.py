@@ -4,11 +4,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rdma_uet.build import module, qemu, userland
-from rdma_uet.build.graft import graft
+from rdma_uet.build import graft, module, qemu, userland
 from rdma_uet.build.guest import guest
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.build.sources import Snapshot
+from rdma_uet.package import prefix
 from rdma_uet.program import CHECKOUT, Parser, UsageError
 
 
@@ -26,6 +26,7 @@ _PARTS: dict[str, Callable[[], Path]] = {
     "module": lambda: module.installed(rootfs()),
     "userland": lambda: userland.installed(rootfs()),
     "guest": lambda: guest().layer,
+    "prefix": prefix.files,
 }
 
 
@@ -36,11 +37,11 @@ def main(arguments: list[str]) -> int:
         "parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)} (default: qemu guest)"
     )
     parser.add_argument(
-        "--graft", type=Path, metavar="DIR", help="only link the device into this QEMU source tree"
+        "--graft", type=Path, metavar="DIR", help="the same as scripts/graft --link DIR"
     )
     options = parser.parse_args(arguments)
     if options.graft:
-        graft(CHECKOUT, options.graft)
+        graft.link(CHECKOUT, options.graft)
         return 0
     if unknown := [part for part in options.parts if part not in _PARTS]:
         raise UsageError(f"unknown part {unknown[0]!r}; choose from {', '.join(_PARTS)}")

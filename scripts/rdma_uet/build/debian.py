@@ -9,13 +9,15 @@ from rdma_uet.build import cache, host, tools
 from rdma_uet.program import Error
 
 SUITE = "trixie"
+BACKPORTS = f"{SUITE}-backports"
+STATUS = "var/lib/dpkg/status"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def source_line(kind: str = "deb") -> str:
-    """A sources.list line for the suite, on the mirror that the host itself uses."""
+def source_line(kind: str = "deb", suite: str = SUITE) -> str:
+    """A sources.list line for a suite, on the mirror that the host itself uses."""
     host.require("debian-archive-keyring")
-    return f"{kind} [signed-by={_KEYRING}] {_mirror()} {SUITE} main"
+    return f"{kind} [signed-by={_KEYRING}] {_mirror()} {suite} main"
 
 
 def _mirror() -> str:
@@ -31,12 +33,17 @@ def _mirror() -> str:
 
 
 def _apt_get(
-    title: str, arguments: list[str], folder: Path, status: Path = Path("/dev/null")
+    title: str,
+    arguments: list[str],
+    folder: Path,
+    suite: str = SUITE,
+    status: Path = Path("/dev/null"),
 ) -> None:
     with cache.lock("apt"):
-        state = cache.work_tree("apt", SUITE)
+        state = cache.work_tree("apt", suite)
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-        (state / "sources.list").write_text(f"{source_line()}\n{source_line('deb-src')}\n")
+        lines = [source_line(x, y) for x in ("deb", "deb-src") for y in sorted({SUITE, suite})]
+        (state / "sources.list").write_text("".join(f"{line}\n" for line in lines))
         settings = {
             "Dir::Etc::SourceList": state / "sources.list",
             "Dir::Etc::SourceParts": "/dev/null",
@@ -46,29 +53,30 @@ def _apt_get(
             "Dir::Cache": state,
             "Acquire::Languages": "none",
             "Acquire::Retries": "3",
-            "APT::Default-Release": SUITE,
+            "APT::Default-Release": suite,
         }
         apt = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
-        tools.step(f"Updating the package lists of {SUITE}", [*apt, "update", "--error-on=any"])
+        tools.step(f"Updating the package lists of {suite}", [*apt, "update", "--error-on=any"])
         tools.step(title, [*apt, *arguments], cwd=folder)
 
 
-def unpack_packages(folder: Path, *packages: str) -> None:
+def unpack_packages(folder: Path, *packages: str, suite: str = SUITE) -> None:
     """Put the files of architecture-independent binary packages in a folder."""
     folder.mkdir(exist_ok=True)
-    _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder)
+    _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder, suite)
     _extract(folder, folder)
 
 
-def unpack_additions(system: Path, destination: Path, packages: Sequence[str]) -> None:
+def unpack_additions(
+    system: Path, destination: Path, packages: Sequence[str], suite: str = SUITE
+) -> None:
     """Put in a folder the files of packages, and of what they need that the system lacks."""
     archives = destination / "archives"
     (archives / "partial").mkdir(parents=True)
     install = ["install", "--download-only", "--yes", "--no-install-recommends"]
     install += [f"-oDir::Cache::Archives={archives}", "-oDebug::NoLocking=true", *packages]
-    _apt_get(
-        f"Downloading {', '.join(packages)}", install, archives, system / "var/lib/dpkg/status"
-    )
+    status = system / STATUS
+    _apt_get(f"Downloading {', '.join(packages)}", install, archives, suite, status)
     _extract(archives, destination)
     cache.remove(archives)
 
@@ -79,18 +87,21 @@ def _extract(archives: Path, destination: Path) -> None:
         archive.unlink()
 
 
-def unpacked(name: str, *packages: str) -> Path:
+def unpacked(name: str, *packages: str, suite: str = SUITE) -> Path:
     """A cached folder with the files of such packages."""
-    return cache.result(name, (SUITE, packages), lambda folder: unpack_packages(folder, *packages))
+    return cache.result(
+        name, (suite, packages), lambda folder: unpack_packages(folder, *packages, suite=suite)
+    )
 
 
-def unpack_source(package: str, destination: Path) -> None:
+def unpack_source(package: str, destination: Path, suite: str = SUITE) -> None:
     """Unpack a source package's upstream tarball, without Debian's patches."""
 
     def make(folder: Path) -> None:
-        _apt_get(f"Downloading the source of {package}", ["source", "--tar-only", package], folder)
+        download = ["source", "--tar-only", package]
+        _apt_get(f"Downloading the source of {package}", download, folder, suite)
 
-    tarball = next(cache.result(f"{package}-tarball", SUITE, make).glob("*.orig.tar.*z"))
+    tarball = next(cache.result(f"{package}-tarball", suite, make).glob("*.orig.tar.*z"))
     host.require("xz-utils")
     destination.mkdir(parents=True, exist_ok=True)
     unpack: tools.Command = ["tar", "-xf", tarball, "--strip-components=1", "--no-same-owner"]

@@ -13,9 +13,13 @@ def _folder() -> Path:
     return debian.unpacked("meson", "meson", "python3-pycotap")
 
 
-def environment() -> dict[str, str]:
-    """The environment for meson, and for ninja, which calls meson back."""
-    return tools.environment(PYTHONPATH=str(_folder() / "usr/lib/python3/dist-packages"))
+def environment(*others: Path) -> dict[str, str]:
+    """The environment for meson, and for ninja, which calls meson back.
+
+    Python also sees the modules of any other unpacked packages.
+    """
+    folders = (f"{top}/usr/lib/python3/dist-packages" for top in (_folder(), *others))
+    return tools.environment(PYTHONPATH=":".join(folders))
 
 
 def command() -> list[str]:

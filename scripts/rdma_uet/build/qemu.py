@@ -4,14 +4,16 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, host, meson, tools
-from rdma_uet.build.graft import graft
+from rdma_uet.build import cache, debian, graft, host, meson, prebuilt, tools
 from rdma_uet.build.sources import Snapshot, write_if_changed
+from rdma_uet.program import CHECKOUT, INSTALLED
 
 BINARY = "qemu-system-x86_64"
+# QEMU looks here, beside its executable, in place of its installation prefix.
+BUNDLE = "qemu-bundle/usr/local/share"
 DEVICE_SOURCES = ("hw/rdma-uet", "include/hw/rdma-uet")
 
 _PACKAGES = (
@@ -24,6 +26,7 @@ _PACKAGES = (
     "zlib1g-dev",
 )
 _LIBRARIES = ("libqemuutil.a", "libqom.a", "libevent-loop-base.a", "tests/qtest/libqos/libqos.a")
+_QTEST_DEVICES = ("Q35", "PCIE_PORT", "RDMA_UET")
 _COMMON_OPTIONS = (
     f"--python={meson.PYTHON}",
     "--target-list=x86_64-softmmu",
@@ -44,6 +47,7 @@ class Variant:
     name: str
     options: tuple[str, ...]
     devices: tuple[str, ...] = ()
+    suite: str = field(default=debian.SUITE, repr=False)
 
 
 REGULAR = Variant("qemu", ("--enable-tcg", "--enable-slirp", "--enable-virtfs", "--enable-attr"))
@@ -52,7 +56,12 @@ REGULAR = Variant("qemu", ("--enable-tcg", "--enable-slirp", "--enable-virtfs", 
 SANITIZED = Variant(
     "qemu-sanitized",
     ("--disable-tcg", "--enable-asan", "--enable-ubsan", "--extra-cflags=-g1", "-Doptimization=1"),
-    ("Q35", "PCIE_PORT", "RDMA_UET"),
+    _QTEST_DEVICES,
+)
+
+# The newest release that Debian carries, to show that the device builds and works there too.
+NEWEST = Variant(
+    "qemu-newest", ("--disable-tcg", "-Doptimization=0"), _QTEST_DEVICES, debian.BACKPORTS
 )
 
 
@@ -87,29 +96,34 @@ class Tree:
         self.make("Building QEMU's libraries", *_LIBRARIES)
 
 
-def source() -> Path:
+def source(suite: str = debian.SUITE) -> Path:
     """QEMU's source as released."""
     return cache.result(
-        "qemu-source", debian.SUITE, lambda folder: debian.unpack_source("qemu", folder)
+        "qemu-source", suite, lambda folder: debian.unpack_source("qemu", folder, suite)
     )
+
+
+def firmware() -> Path:
+    """The files of Debian's firmware packages."""
+    return debian.unpacked("firmware", "seabios", "qemu-system-data", "ipxe-qemu")
 
 
 def binary(variant: Variant = REGULAR) -> Path:
     """The emulator, built from the checkout's device sources. It finds its firmware by itself."""
-    device = Snapshot.of(*DEVICE_SOURCES)
-    firmware = debian.unpacked("firmware", "seabios", "qemu-system-data", "ipxe-qemu")
+    if INSTALLED:
+        return CHECKOUT / prebuilt.QEMU / BINARY
+    device, blobs = Snapshot.of(*DEVICE_SOURCES), firmware()
 
     def make(folder: Path) -> None:
         with tree(variant, device) as prepared:
             prepared.make(f"Building {variant.name}", BINARY)
             shutil.copy(prepared.build / BINARY, folder)
-        # QEMU looks here, beside its executable, in place of its installation prefix.
-        share = folder / "qemu-bundle/usr/local/share"
+        share = folder / BUNDLE
         share.mkdir(parents=True)
-        (share / "qemu").symlink_to(firmware / "usr/share/qemu")
-        (share / "qemu-firmware").symlink_to(firmware / "usr/share/seabios")
+        (share / "qemu").symlink_to(blobs / "usr/share/qemu")
+        (share / "qemu-firmware").symlink_to(blobs / "usr/share/seabios")
 
-    return cache.result(variant.name, (_recipe(variant), device, firmware), make) / BINARY
+    return cache.result(variant.name, (_recipe(variant), device, blobs), make) / BINARY
 
 
 @contextmanager
@@ -123,22 +137,22 @@ def tree(variant: Variant, device: Snapshot) -> Iterator[Tree]:
         if not (top / "configured").exists():
             _configure(variant, prepared)
             (top / "configured").touch()
-        graft(prepared.ours, prepared.source)
+        graft.link(prepared.ours, prepared.source)
         yield prepared
 
 
 def _recipe(variant: Variant) -> object:
-    return debian.SUITE, host.release(), _COMMON_OPTIONS, variant
+    return variant.suite, host.release(), _COMMON_OPTIONS, variant
 
 
 def _configure(variant: Variant, prepared: Tree) -> None:
     cache.remove(prepared.source)
     cache.remove(prepared.build)
     # Hard links are safe because the graft replaces files and never writes into them.
-    tools.output(["cp", "--archive", "--link", source(), prepared.source])
-    graft(prepared.ours, prepared.source)
+    tools.output(["cp", "--archive", "--link", source(variant.suite), prepared.source])
+    graft.link(prepared.ours, prepared.source)
     # Debian strips the firmware from QEMU's source, but not the rules that unpack it.
-    write_if_changed(prepared.source / "pc-bios/meson.build", b"roms = []\n")
+    write_if_changed(prepared.source / "pc-bios/meson.build", b"roms = []\nkeymap_targets = []\n")
     options = [*_COMMON_OPTIONS, *variant.options]
     if variant.devices:
         choice = prepared.source / "configs/devices/x86_64-softmmu/chosen.mak"
@@ -146,4 +160,12 @@ def _configure(variant: Variant, prepared: Tree) -> None:
         options += ["--without-default-devices", "--with-devices-x86_64=chosen"]
     prepared.build.mkdir()
     configure: tools.Command = [prepared.source / "configure", *options]
-    tools.step(f"Configuring {variant.name}", configure, prepared.build, meson.environment())
+    tools.step(f"Configuring {variant.name}", configure, prepared.build, _environment(variant))
+
+
+def _environment(variant: Variant) -> dict[str, str]:
+    """After 10.0, configure wants Python packages that Debian strips from QEMU's source."""
+    if variant.suite == debian.SUITE:
+        return meson.environment()
+    host.require("python3-pip", "python3-wheel")
+    return meson.environment(debian.unpacked("qmp", "python3-qemu-qmp", suite=variant.suite))

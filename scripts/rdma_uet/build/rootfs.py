@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest's Debian system: a folder to compile in, and a disk image to boot from.
 
-It holds nothing of ours, so it is made once. Our files are a layer on top (see payload).
+It holds nothing of ours, so it is made once. Our files are a layer on top (see guest).
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, host, tools
+from rdma_uet.build import cache, debian, host, prebuilt, tools
+from rdma_uet.program import INSTALLED
 
 _PACKAGES = (
     # The system, and the tools that commands in a fabric can count on.
@@ -53,6 +54,11 @@ class Rootfs:
         """The kernel to boot."""
         return self.path / "boot" / f"vmlinuz-{self.release}"
 
+    def query(self, template: str, *packages: str) -> str:
+        """What dpkg-query says about some of the installed packages, or all."""
+        options = (f"--admindir={(self.path / debian.STATUS).parent}", f"--showformat={template}")
+        return tools.output(["dpkg-query", *options, "--show", *packages])
+
     def enter(self, mounts: Mapping[str, Path]) -> list[str]:
         """The prefix that runs a command in the system, without root. Only `mounts` can change."""
         host.require("bubblewrap")
@@ -66,6 +72,8 @@ class Rootfs:
 
 def rootfs() -> Rootfs:
     """Debian with its stock kernel and rdma-core."""
+    if INSTALLED:
+        return _unpacked(image())
 
     def make(folder: Path) -> None:
         host.require("mmdebstrap", "xz-utils")
@@ -83,6 +91,15 @@ def rootfs() -> Rootfs:
     return Rootfs(cache.result("rootfs", (debian.SUITE, _BOOTSTRAP_OPTIONS), make) / "root")
 
 
+def _unpacked(disk: Path) -> Rootfs:
+    def make(folder: Path) -> None:
+        host.require("erofs-utils")
+        unpack: tools.Command = ["fsck.erofs", f"--extract={folder}/root", "--no-preserve", disk]
+        tools.step("Unpacking the guest", unpack)
+
+    return Rootfs(cache.result("rootfs", (disk, disk.stat().st_mtime_ns), make) / "root")
+
+
 def make_image(title: str, folder: Path, image: Path) -> None:
     """Pack a folder as a read-only file system in which root owns everything."""
     host.require("erofs-utils")
@@ -91,6 +108,8 @@ def make_image(title: str, folder: Path, image: Path) -> None:
 
 def image() -> Path:
     """The system as a disk."""
+    if INSTALLED:
+        return prebuilt.guest(prebuilt.ROOT)
     system = rootfs()
 
     def make(folder: Path) -> None:

@@ -66,6 +66,10 @@ class Snapshot:
         for name in before - self.files.keys():
             (folder / name).unlink(missing_ok=True)
         write_if_changed(manifest, json.dumps(list(self.files)).encode())
+        self.write(folder)
+
+    def write(self, folder: Path) -> None:
+        """Put these files below a folder."""
         for name, file in self.files.items():
             write_if_changed(folder / name, file.data)
             (folder / name).chmod(0o755 if file.executable else 0o644)

@@ -29,6 +29,7 @@ def main(arguments: list[str]) -> int:
         *unittests.steps("launcher"),
         *scenarios.steps(),
         *unittests.steps("guest"),
+        *unittests.steps("install"),
     ]
     for name in options.names:
         if not any(Report([name]).wants(step.name) for step in steps):

@@ -7,7 +7,8 @@ from rdma_uet.build.sources import walk
 from rdma_uet.program import CHECKOUT
 
 _GUEST = ("guest-driver", "tests/guest", "examples")
-_CODE = (".ci", "meson.build", "meson.options", "hw", "include", "scripts", "tests", *_GUEST)
+_BUILD = (".ci", "meson.build", "meson.options", "packaging")
+_CODE = (*_BUILD, "hw", "include", "scripts", "tests", *_GUEST)
 
 
 def code() -> list[Path]:

@@ -40,8 +40,8 @@ def steps() -> list[Step]:
 
 
 def is_long(step: str) -> bool:
-    """Whether this is a run labelled `full` or `full-NAME`, which is left out by default."""
-    return bool(re.fullmatch(r"guest/[^/]+/full(-.+)?", step))
+    """Whether a step is named `full`, `full-NAME` or `full_NAME`, and so left out by default."""
+    return bool(re.search(r"/full([-_][^/]+)?$", step))
 
 
 class Cases:

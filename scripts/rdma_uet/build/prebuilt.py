@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What an installed product brings along, in place of what a checkout builds."""
+
+from pathlib import Path
+
+from rdma_uet.program import CHECKOUT, Error
+
+QEMU = "qemu"
+GUEST = "guest"
+
+# Within GUEST.
+KERNEL = "vmlinuz"
+INITRD = "initrd"
+ROOT = "root.erofs"
+LAYER = "layer.erofs"
+SYSTEM = "system"  # dpkg's record alone, which tells what extra packages need
+USERLAND = "userland"
+
+
+def guest(name: str) -> Path:
+    """One of the guest's files."""
+    path = CHECKOUT / GUEST / name
+    if not path.exists():
+        raise Error(f"{path} is missing: install the rdma-uet-image package")
+    return path

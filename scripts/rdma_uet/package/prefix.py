@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The host's files below a prefix. Nothing in them names it, so they run from anywhere."""
+
+import shutil
+from pathlib import Path
+
+from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, userland
+from rdma_uet.build.guest import guest
+from rdma_uet.build.sources import File, Snapshot
+from rdma_uet.package import deb, metadata
+from rdma_uet.program import INSTALLED_MARK
+
+PRIVATE = "lib/rdma-uet"
+EMULATOR = f"{PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
+# What the rdma-uet-image package takes.
+IMAGE = (f"{PRIVATE}/{prebuilt.GUEST}", "share/doc/rdma-uet-image")
+
+_COMMANDS = ("demo", "fabric")
+_DEVELOPMENT = tuple(f"scripts/rdma_uet/{name}" for name in ("bench", "graft", "package", "suite"))
+# Debian's firmware for other architectures is left out.
+_FIRMWARE = (
+    "seabios/*.bin",
+    "qemu/*.rom",
+    *("qemu/kvmvapic.bin", "qemu/linuxboot*.bin", "qemu/multiboot*.bin", "qemu/pvh.bin"),
+)
+
+
+def files() -> Path:
+    """A cached folder with bin/, lib/ and share/."""
+    emulator, built, system = qemu.binary(), guest(), rootfs.rootfs()
+    guest_files = {
+        prebuilt.KERNEL: built.kernel,
+        prebuilt.INITRD: built.initrd,
+        prebuilt.ROOT: built.root,
+        prebuilt.LAYER: built.layer,
+        f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
+        prebuilt.USERLAND: userland.installed(system),
+    }
+    launcher = _launcher()
+    manual = Snapshot.of("README.md", "docs", "examples")
+    recipe = Snapshot.of(metadata.FOLDER, "scripts/rdma_uet/package")
+
+    def make(folder: Path) -> None:
+        top = folder / "prefix"
+        launcher.write(top / PRIVATE)
+        (top / PRIVATE / INSTALLED_MARK).write_text(f"{metadata.version()}\n")
+        (top / "bin").mkdir()
+        for name in _COMMANDS:
+            (top / f"bin/rdma-uet-{name}").symlink_to(f"../{PRIVATE}/scripts/{name}")
+        (top / "bin/rdma-uet-qemu").symlink_to(f"../{EMULATOR}")
+        documents = metadata.write_copyright("rdma-uet", top)
+        manual.write(documents)
+        _add_emulator(emulator, top / EMULATOR, documents)
+        for name, source in guest_files.items():
+            link(source, top / PRIVATE / prebuilt.GUEST / name)
+        listing = metadata.write_copyright("rdma-uet-image", top) / "sources"
+        listing.write_text(system.query("${Package} ${source:Package} ${source:Version}\n"))
+        deb.make_public(top)
+
+    inputs = (metadata.version(), emulator, guest_files, launcher, manual, recipe)
+    return cache.result("prefix", inputs, make) / "prefix"
+
+
+def link(source: Path, destination: Path) -> None:
+    """Copy a file or folder within the cache, without taking more room."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    tools.output(["cp", "--archive", "--link", "--no-target-directory", source, destination])
+
+
+def _launcher() -> Snapshot:
+    """The commands, and the sources with which they adapt the guest to another kernel."""
+    commands = {
+        name: File(f"#!{meson.PYTHON}\n".encode() + file.data.partition(b"\n")[2], True)
+        for name, file in Snapshot.of(*(f"scripts/{x}" for x in _COMMANDS)).files.items()
+    }
+    library = Snapshot.of("scripts/rdma_uet", "scripts/guest").without(*_DEVELOPMENT)
+    return Snapshot(commands) | library | module.sources()
+
+
+def _add_emulator(built: Path, installed: Path, documents: Path) -> None:
+    share = installed.parent / qemu.BUNDLE / "qemu"
+    share.mkdir(parents=True)
+    tools.output(["strip", "-o", installed, built])
+    blobs = qemu.firmware() / "usr/share"
+    for pattern in _FIRMWARE:
+        for path in blobs.glob(pattern):
+            shutil.copy(path, share)
+    for path in blobs.glob("doc/*/copyright"):
+        shutil.copy(path, documents / f"copyright.{path.parent.name}")
