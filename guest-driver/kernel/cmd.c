@@ -7,15 +7,20 @@
  * so a caller in atomic context never waits for one that was preempted.
  */
 #include <linux/iopoll.h>
+#include <linux/module.h>
 
 #include "ruet.h"
 
-#define RUET_CMD_TIMEOUT_US (5 * USEC_PER_SEC)
 #define RUET_CMD_POLL_US 200
 #define RUET_CMD_ATOMIC_TIMEOUT_US USEC_PER_SEC
 #define RUET_CMD_ATOMIC_POLL_US 10
 
 #define RUET_CMDQ_BYTES (RUET_CMDQ_ENTRIES * sizeof(struct ruet_command))
+
+static unsigned int command_timeout_ms = 5 * MSEC_PER_SEC;
+module_param(command_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(command_timeout_ms,
+		 "Time after which a command resets the card (default 5000)");
 
 struct ruet_waiter {
 	const struct ruet_request *req;
@@ -53,22 +58,6 @@ static enum ruet_device_state ruet_control(struct ruet_dev *dev,
 {
 	writel(control, dev->registers + RUET_REG_CONTROL);
 	return readl(dev->registers + RUET_REG_STATUS);
-}
-
-/* Only a reset guarantees that memory the device was given is safe to free. */
-static void ruet_give_up(struct ruet_dev *dev, const char *reason, u16 opcode)
-{
-	guard(spinlock_irqsave)(&dev->cmdq.lock);
-
-	if (dev->cmdq.dead)
-		return;
-
-	dev_err(&dev->pdev->dev, "command %#x %s; stopping the device\n",
-		opcode, reason);
-	ruet_control(dev, RUET_CONTROL_RESET);
-	dev->cmdq.dead = true;
-	schedule_work(&dev->link_work);
-	schedule_work(&dev->fatal_work);
 }
 
 static void ruet_collect(struct ruet_cmdq *cmdq)
@@ -114,9 +103,10 @@ static bool ruet_advance(struct ruet_dev *dev, struct ruet_waiter *waiter)
 
 	guard(spinlock_irqsave)(&cmdq->lock);
 
-	if (cmdq->dead) {
-		if (!waiter->done)
-			waiter->err = -EIO;
+	if (waiter->done)
+		return true;
+	if (cmdq->stopped) {
+		waiter->err = -EIO;
 		return true;
 	}
 
@@ -127,14 +117,27 @@ static bool ruet_advance(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	return waiter->done;
 }
 
+/* Returns false, and starts a recovery, unless the device is running. */
+bool ruet_check_status(struct ruet_dev *dev)
+{
+	u32 status = readl(dev->registers + RUET_REG_STATUS);
+
+	if (status == RUET_DEVICE_FAILED)
+		ruet_fail(dev, "fatal error");
+	else if (status != RUET_DEVICE_RUNNING)
+		ruet_fail(dev, "unexpected status %#x", status);
+	return status == RUET_DEVICE_RUNNING;
+}
+
 static bool ruet_worth_waiting(struct ruet_dev *dev, struct ruet_waiter *waiter)
 {
-	return !ruet_advance(dev, waiter) &&
-	       readl(dev->registers + RUET_REG_STATUS) == RUET_DEVICE_RUNNING;
+	return !ruet_advance(dev, waiter) && ruet_check_status(dev);
 }
 
 int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 {
+	u64 timeout_us = (u64)(READ_ONCE(command_timeout_ms) ?: 1) *
+			 USEC_PER_MSEC;
 	struct ruet_waiter waiter = { .req = req };
 	bool pending;
 
@@ -145,15 +148,16 @@ int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 	if (req->atomic)
 		read_poll_timeout_atomic(ruet_worth_waiting, pending, !pending,
 					 RUET_CMD_ATOMIC_POLL_US,
-					 RUET_CMD_ATOMIC_TIMEOUT_US, false, dev,
-					 &waiter);
+					 min_t(u64, timeout_us,
+					       RUET_CMD_ATOMIC_TIMEOUT_US),
+					 false, dev, &waiter);
 	else
 		read_poll_timeout(ruet_worth_waiting, pending, !pending,
-				  RUET_CMD_POLL_US, RUET_CMD_TIMEOUT_US, false,
-				  dev, &waiter);
+				  RUET_CMD_POLL_US, timeout_us, false, dev,
+				  &waiter);
 
 	while (!ruet_advance(dev, &waiter))
-		ruet_give_up(dev, "got no answer", req->opcode);
+		ruet_fail(dev, "command %#x got no answer", req->opcode);
 	return waiter.err;
 }
 
@@ -239,7 +243,7 @@ void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic)
 		ruet_unlisten(dev, obj);
 	/* ib_core's use counts rule out every refusal by a healthy device. */
 	if (ruet_on_object(dev, obj, req))
-		ruet_give_up(dev, "was refused", req.opcode);
+		ruet_fail(dev, "command %#x was refused", req.opcode);
 	obj->handle = 0;
 }
 
@@ -255,9 +259,20 @@ int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj)
 	if (err == -EBUSY)
 		return err;
 	if (err)
-		ruet_give_up(dev, "was refused", req.opcode);
+		ruet_fail(dev, "command %#x was refused", req.opcode);
 	obj->handle = 0;
 	return 0;
+}
+
+/*
+ * For a command that a healthy device cannot refuse and that the caller cannot
+ * do without.  A reset has the effect of any such command.
+ */
+void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
+		 const void *in, size_t size)
+{
+	if (ruet_modify(dev, context, opcode, in, size))
+		ruet_fail(dev, "command %#x was refused", opcode);
 }
 
 /* Does not sleep, as the caller's lock keeps others off the old ring. */
@@ -290,6 +305,17 @@ int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
 	return ruet_on_object(dev, obj, req);
 }
 
+int ruet_query_usage(struct ruet_dev *dev, struct ruet_resp_query_usage *usage)
+{
+	struct ruet_request req = {
+		.opcode = RUET_CMD_QUERY_USAGE,
+		.out = usage,
+		.out_size = sizeof(*usage),
+	};
+
+	return ruet_execute(dev, &req);
+}
+
 int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,
 		     u32 which, u64 values[RUET_STAT_COUNT])
 {
@@ -317,15 +343,20 @@ int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,
 	return err;
 }
 
-int ruet_cmdq_start(struct ruet_dev *dev)
+int ruet_cmdq_init(struct ruet_dev *dev)
 {
 	struct ruet_cmdq *cmdq = &dev->cmdq;
 
 	spin_lock_init(&cmdq->lock);
-	cmdq->slots = dma_alloc_coherent(&dev->pdev->dev, RUET_CMDQ_BYTES,
-					 &cmdq->dma, GFP_KERNEL);
-	if (!cmdq->slots)
-		return -ENOMEM;
+	cmdq->stopped = true;
+	cmdq->slots = dmam_alloc_coherent(&dev->pdev->dev, RUET_CMDQ_BYTES,
+					  &cmdq->dma, GFP_KERNEL);
+	return cmdq->slots ? 0 : -ENOMEM;
+}
+
+int ruet_cmdq_start(struct ruet_dev *dev)
+{
+	struct ruet_cmdq *cmdq = &dev->cmdq;
 
 	/* After a kexec the last kernel's objects are still there. */
 	ruet_control(dev, RUET_CONTROL_RESET);
@@ -335,16 +366,56 @@ int ruet_cmdq_start(struct ruet_dev *dev)
 	       dev->registers + RUET_REG_CMDQ_ADDR_HI);
 	writel(RUET_CMDQ_ENTRIES, dev->registers + RUET_REG_CMDQ_ENTRIES);
 	if (ruet_control(dev, RUET_CONTROL_ENABLE) != RUET_DEVICE_RUNNING) {
-		ruet_cmdq_stop(dev);
-		return dev_err_probe(&dev->pdev->dev, -EIO,
-				     "the device did not start\n");
+		dev_err(&dev->pdev->dev, "the device did not start\n");
+		return -EIO;
 	}
+
+	guard(spinlock_irqsave)(&cmdq->lock);
+	cmdq->producer = 0;
+	cmdq->consumer = 0;
+	WRITE_ONCE(cmdq->stopped, false);
 	return 0;
 }
 
-void ruet_cmdq_stop(struct ruet_dev *dev)
+/*
+ * Resets the device, after which the memory that it was given is safe to free,
+ * and fails the commands that it has not run.  False if it was stopped already.
+ */
+bool ruet_cmdq_stop(struct ruet_dev *dev)
 {
+	struct ruet_cmdq *cmdq = &dev->cmdq;
+
+	guard(spinlock_irqsave)(&cmdq->lock);
+
+	if (cmdq->stopped)
+		return false;
+
 	ruet_control(dev, RUET_CONTROL_RESET);
-	dma_free_coherent(&dev->pdev->dev, RUET_CMDQ_BYTES, dev->cmdq.slots,
-			  dev->cmdq.dma);
+	ruet_collect(cmdq);
+	for (; cmdq->consumer != cmdq->producer; cmdq->consumer++) {
+		struct ruet_waiter *waiter =
+			cmdq->waiters[cmdq->consumer % RUET_CMDQ_ENTRIES];
+
+		waiter->err = -EIO;
+		waiter->done = true;
+	}
+
+	/* Pairs with ruet_stopped(). */
+	smp_store_release(&cmdq->stopped, true);
+	schedule_work(&dev->link_work);
+	schedule_work(&dev->flush_work);
+	return true;
+}
+
+/* Stops a device that should be empty.  The reset alone would hide a leak. */
+void ruet_cmdq_finish(struct ruet_dev *dev)
+{
+	struct ruet_resp_query_usage usage;
+
+	if (!ruet_query_usage(dev, &usage))
+		for (int kind = 0; kind < RUET_KIND_COUNT; kind++)
+			dev_WARN_ONCE(&dev->pdev->dev, usage.objects[kind],
+				      "objects of kind %d were left\n", kind);
+	WARN_ON(!xa_empty(&dev->listeners));
+	ruet_cmdq_stop(dev);
 }

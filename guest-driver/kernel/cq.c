@@ -26,7 +26,10 @@ static int ruet_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
 
+	ruet_flush_remove_cq(cq);
 	ruet_destroy(dev, &cq->obj);
+	/* If the device is being removed, the process may still be polling. */
+	ruet_cq_abandon(cq);
 	ruet_ring_free(dev, &cq->memory);
 	return 0;
 }
@@ -48,6 +51,7 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 		return -EINVAL;
 
 	spin_lock_init(&cq->lock);
+	INIT_LIST_HEAD(&cq->sources);
 	ibcq->cqe = ruet_ring_entries(attr->cqe);
 	err = ruet_ring_get(dev, &cq->memory, &cq->ring, ibcq->cqe,
 			    sizeof(struct ruet_cqe), udata);
@@ -59,9 +63,14 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 				ruet_cq_notify);
 	if (!err)
 		err = ruet_udata_out_handle(udata, &cq->obj);
-	if (err)
-		ruet_destroy_cq(ibcq, udata);
-	return err;
+	if (err) {
+		ruet_destroy(dev, &cq->obj);
+		ruet_ring_free(dev, &cq->memory);
+		return err;
+	}
+
+	ruet_flush_add_cq(cq);
+	return 0;
 }
 
 static int ruet_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
@@ -184,6 +193,8 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 {
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
+	/* First, so that no CQE can come after the ring is seen to be empty. */
+	bool stopped = ruet_stopped(dev);
 	const struct ruet_cqe *cqe;
 	int count = 0;
 
@@ -209,25 +220,30 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 		ruet_cqe_release(&cq->ring);
 		wc[count++].wr_id = ruet_retire(qp, receive, id);
 	}
+	if (unlikely(stopped) && count < max)
+		count += ruet_flush_poll(cq, max - count, wc + count);
 	return count;
 }
 
 static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
 
 	if (!cq->ring.header)
 		return -EOPNOTSUPP;
 
-	ruet_doorbell(to_ruet_dev(ibcq->device),
+	WRITE_ONCE(cq->ever_armed, true);
+	ruet_doorbell(dev,
 		      solicited ? RUET_DB_CQ_ARM_SOLICITED : RUET_DB_CQ_ARM,
 		      &cq->obj);
 	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS))
 		return 0;
 
 	guard(spinlock_irqsave)(&cq->lock);
-	return !!ruet_cqe_next(&cq->ring);
+	return ruet_cqe_next(&cq->ring) ||
+	       (ruet_stopped(dev) && ruet_flush_pending(cq));
 }
 
 const struct ib_device_ops ruet_cq_ops = {

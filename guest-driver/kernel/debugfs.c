@@ -33,14 +33,9 @@ static_assert(ARRAY_SIZE(ruet_kind_names) == RUET_KIND_COUNT);
 static int ruet_objects_show(struct seq_file *file, void *unused)
 {
 	struct ruet_resp_query_usage usage;
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_USAGE,
-		.out = &usage,
-		.out_size = sizeof(usage),
-	};
 	int err;
 
-	err = ruet_execute(file->private, &req);
+	err = ruet_query_usage(file->private, &usage);
 	if (err)
 		return err;
 

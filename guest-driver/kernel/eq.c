@@ -28,6 +28,12 @@ static irqreturn_t ruet_eq_interrupt(int irq, void *data)
 	struct ruet_eq *eq = data;
 	struct ruet_eqe *eqe;
 
+	/* A device that fails raises this vector, but can write no event. */
+	if (eq == &eq->dev->eqs[RUET_COMMAND_VECTOR])
+		ruet_check_status(eq->dev);
+	if (ruet_stopped(eq->dev))
+		return IRQ_HANDLED;
+
 	/*
 	 * This ends: the device gets no room back until the ring is published.
 	 */
@@ -38,6 +44,12 @@ static irqreturn_t ruet_eq_interrupt(int irq, void *data)
 	if (ruet_ring_publish(&eq->ring))
 		ruet_doorbell(eq->dev, RUET_DB_EQ, &eq->obj);
 	return IRQ_HANDLED;
+}
+
+void ruet_eqs_synchronize(struct ruet_dev *dev)
+{
+	for (unsigned int i = 0; i < dev->num_eqs; i++)
+		synchronize_irq(dev->eqs[i].irq);
 }
 
 /* Has @notify called for the object's events until it is destroyed. */
@@ -56,8 +68,7 @@ int ruet_listen(struct ruet_dev *dev, struct ruet_object *obj,
 void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj)
 {
 	xa_erase(&dev->listeners, obj->handle);
-	for (unsigned int i = 0; i < dev->num_eqs; i++)
-		synchronize_irq(dev->eqs[i].irq);
+	ruet_eqs_synchronize(dev);
 	obj->notify = NULL;
 }
 
@@ -93,7 +104,7 @@ static int ruet_eq_create(struct ruet_dev *dev, unsigned int vector)
 	struct ruet_eq *eq = &dev->eqs[vector];
 	int err;
 
-	eq->dev = dev;
+	*eq = (struct ruet_eq){ .dev = dev };
 	eq->irq = pci_irq_vector(dev->pdev, vector);
 	if (vector == RUET_ASYNC_EQ) {
 		cmd.flags = cpu_to_le16(RUET_EQ_ASYNC);

@@ -90,7 +90,7 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	struct ruet_dev *dev;
 	int err;
 
-	dev = ib_alloc_device(ruet_dev, ibdev);
+	dev = devm_kzalloc(&pdev->dev, sizeof(*dev), GFP_KERNEL);
 	if (!dev)
 		return -ENOMEM;
 
@@ -102,16 +102,17 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	/* Each is enabled only while the layer that it reports to exists. */
 	INIT_WORK(&dev->link_work, ruet_link_work);
 	disable_work(&dev->link_work);
-	INIT_WORK(&dev->fatal_work, ruet_fatal_work);
-	disable_work(&dev->fatal_work);
+	INIT_WORK(&dev->flush_work, ruet_flush_work);
+	disable_work(&dev->flush_work);
+	ruet_recovery_init(dev);
 
 	err = ruet_map_function(dev);
+	if (!err)
+		err = ruet_cmdq_init(dev);
+	if (!err)
+		err = ruet_cmdq_start(dev);
 	if (err)
-		goto err_dealloc;
-
-	err = ruet_cmdq_start(dev);
-	if (err)
-		goto err_dealloc;
+		return err;
 
 	err = ruet_read_limits(dev);
 	if (err)
@@ -130,6 +131,7 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		goto err_netdevs;
 
 	ruet_debugfs_add(dev);
+	ruet_recovery_enable(dev);
 	return 0;
 
 err_netdevs:
@@ -137,9 +139,7 @@ err_netdevs:
 err_eqs:
 	ruet_eqs_destroy(dev);
 err_cmdq:
-	ruet_cmdq_stop(dev);
-err_dealloc:
-	ib_dealloc_device(&dev->ibdev);
+	ruet_cmdq_finish(dev);
 	return err;
 }
 
@@ -147,14 +147,23 @@ static void ruet_remove(struct pci_dev *pdev)
 {
 	struct ruet_dev *dev = pci_get_drvdata(pdev);
 
+	ruet_recovery_disable(dev);
 	ruet_debugfs_remove(dev);
 	/* Verbs go first, so that their clients can still disconnect. */
 	ruet_ib_unregister(dev);
 	ruet_netdevs_destroy(dev);
 	ruet_eqs_destroy(dev);
+	ruet_cmdq_finish(dev);
+}
+
+/* Ends all DMA, for a kexec's sake, without waiting for any consumer. */
+static void ruet_shutdown(struct pci_dev *pdev)
+{
+	struct ruet_dev *dev = pci_get_drvdata(pdev);
+
+	ruet_recovery_disable(dev);
 	ruet_cmdq_stop(dev);
-	WARN_ON(!xa_empty(&dev->listeners));
-	ib_dealloc_device(&dev->ibdev);
+	ruet_netdevs_detach(dev);
 }
 
 static const struct pci_device_id ruet_pci_ids[] = {
@@ -167,6 +176,8 @@ static struct pci_driver ruet_driver = {
 	.id_table = ruet_pci_ids,
 	.probe = ruet_probe,
 	.remove = ruet_remove,
+	.shutdown = ruet_shutdown,
+	.err_handler = &ruet_error_handlers,
 };
 
 static int __init ruet_init(void)

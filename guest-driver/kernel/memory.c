@@ -210,7 +210,7 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 	if (user->stride != stride || !PAGE_ALIGNED(user->addr))
 		return -EINVAL;
 
-	umem = ib_umem_get(&dev->ibdev, user->addr,
+	umem = ib_umem_get(dev->ibdev, user->addr,
 			   ruet_ring_bytes(entries, stride),
 			   IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))

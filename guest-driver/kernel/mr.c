@@ -65,7 +65,7 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 	if (!length || length > dev->limits.max_mr_size)
 		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get(&dev->ibdev, start, length, access);
+	umem = ib_umem_get(dev->ibdev, start, length, access);
 	if (IS_ERR(umem))
 		return umem;
 

@@ -76,8 +76,9 @@ static int ruet_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	if (--member->count)
 		return 0;
 
-	/* Only a dead device refuses, and that has no groups. */
-	ruet_group_command(qp, RUET_CMD_DETACH_GROUP, gid);
+	/* ib_core cannot take a refusal, and a stopped device has no groups. */
+	if (ruet_group_command(qp, RUET_CMD_DETACH_GROUP, gid))
+		ruet_fail(to_ruet_dev(ibqp->device), "cannot leave a group");
 	list_del(&member->link);
 	kfree(member);
 	return 0;

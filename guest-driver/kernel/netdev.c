@@ -288,27 +288,21 @@ static const struct net_device_ops ruet_netdev_ops = {
 	.ndo_get_stats64 = ruet_get_stats64,
 };
 
-static int ruet_port_init_hw(struct ruet_port *port)
+/* Gives a device that is fresh from reset the netdev's settings. */
+static int ruet_port_load(struct ruet_port *port)
 {
 	struct ruet_cmd_create_mr mr = {
 		.access = cpu_to_le32(RUET_ACCESS_LOCAL_WRITE),
 		.flags = cpu_to_le32(RUET_MR_PHYSICAL),
 	};
 	struct net_device *netdev = port->netdev;
-	struct ruet_resp_query_port resp;
+	u8 flags = netdev->flags & IFF_PROMISC ? RUET_PORT_PROMISCUOUS : 0;
 	int err;
 
-	err = ruet_query_hw_port(port, &resp);
-	if (err)
-		return err;
-
-	port->speed = le32_to_cpu(resp.speed_mbps);
-	if (is_valid_ether_addr(resp.permanent_mac))
-		eth_hw_addr_set(netdev, resp.permanent_mac);
-	else
-		eth_hw_addr_random(netdev);
-
-	err = ruet_set_mac_and_mtu(port, netdev->dev_addr, netdev->mtu);
+	netif_addr_lock_bh(netdev);
+	port->config = (struct ruet_cmd_set_port){};
+	err = ruet_configure(port, flags, netdev->dev_addr, netdev->mtu);
+	netif_addr_unlock_bh(netdev);
 	if (err)
 		return err;
 
@@ -322,11 +316,65 @@ static int ruet_port_init_hw(struct ruet_port *port)
 			   RUET_CMD_CREATE_MR, &mr, sizeof(mr));
 }
 
-static void ruet_port_free(struct ruet_port *port)
+static void ruet_port_unload(struct ruet_port *port)
 {
 	ruet_destroy(port->dev, &port->mr);
 	ruet_destroy(port->dev, &port->pd);
+}
+
+static int ruet_port_init_hw(struct ruet_port *port)
+{
+	struct ruet_resp_query_port resp;
+	int err;
+
+	err = ruet_query_hw_port(port, &resp);
+	if (err)
+		return err;
+
+	port->speed = le32_to_cpu(resp.speed_mbps);
+	if (is_valid_ether_addr(resp.permanent_mac))
+		eth_hw_addr_set(port->netdev, resp.permanent_mac);
+	else
+		eth_hw_addr_random(port->netdev);
+	return ruet_port_load(port);
+}
+
+static void ruet_port_free(struct ruet_port *port)
+{
+	ruet_port_unload(port);
 	free_netdev(port->netdev);
+}
+
+/* Frees all that the netdevs have in the device, but leaves them registered. */
+void ruet_netdevs_detach(struct ruet_dev *dev)
+{
+	rtnl_lock();
+	for (int i = 0; i < dev->limits.ports; i++) {
+		netif_device_detach(dev->netdevs[i]);
+		if (netif_running(dev->netdevs[i]))
+			ruet_stop(dev->netdevs[i]);
+		ruet_port_unload(netdev_priv(dev->netdevs[i]));
+	}
+	rtnl_unlock();
+}
+
+/* After a failure the caller detaches them again. */
+int ruet_netdevs_attach(struct ruet_dev *dev)
+{
+	int err = 0;
+
+	rtnl_lock();
+	for (int i = 0; !err && i < dev->limits.ports; i++) {
+		struct net_device *netdev = dev->netdevs[i];
+
+		err = ruet_port_load(netdev_priv(netdev));
+		if (!err && netif_running(netdev))
+			err = ruet_open(netdev);
+		if (!err)
+			netif_device_attach(netdev);
+	}
+	rtnl_unlock();
+	return err;
 }
 
 static int ruet_netdev_create(struct ruet_dev *dev, unsigned int index)

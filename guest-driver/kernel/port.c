@@ -71,9 +71,9 @@ static int ruet_query_pkey(struct ib_device *ibdev, u32 port, u16 index,
 
 static struct ruet_object *ruet_gid_object(const struct ib_gid_attr *attr)
 {
-	struct ruet_dev *dev = to_ruet_dev(attr->device);
+	struct ruet_ib *ib = to_ruet_ib(attr->device);
 
-	return &dev->ib_ports[attr->port_num - 1].gids[attr->index];
+	return &ib->ports[attr->port_num - 1].gids[attr->index];
 }
 
 static int ruet_add_gid(const struct ib_gid_attr *attr, void **context)
@@ -102,28 +102,29 @@ static int ruet_del_gid(const struct ib_gid_attr *attr, void **context)
 	return 0;
 }
 
-static void ruet_report_state(struct ruet_dev *dev, unsigned int index)
+static void ruet_report_state(struct ruet_ib *ib, unsigned int index)
 {
-	enum ib_port_state state = ruet_port_state(dev->netdevs[index]);
+	enum ib_port_state state = ruet_port_state(ib->dev->netdevs[index]);
 	struct ib_event event = {
-		.device = &dev->ibdev,
+		.device = &ib->ibdev,
 		.element.port_num = index + 1,
 		.event = state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE :
 						   IB_EVENT_PORT_ERR,
 	};
 
-	if (state == dev->ib_ports[index].reported)
+	if (state == ib->ports[index].reported)
 		return;
 
-	dev->ib_ports[index].reported = state;
+	ib->ports[index].reported = state;
 	ib_dispatch_event(&event);
 }
 
 int ruet_netdev_event(struct notifier_block *block, unsigned long event,
 		      void *info)
 {
-	struct ruet_dev *dev = container_of(block, struct ruet_dev,
-					    netdev_notifier);
+	struct ruet_ib *ib = container_of(block, struct ruet_ib,
+					  netdev_notifier);
+	struct ruet_dev *dev = ib->dev;
 
 	if (event != NETDEV_UP && event != NETDEV_DOWN &&
 	    event != NETDEV_CHANGE)
@@ -131,7 +132,7 @@ int ruet_netdev_event(struct notifier_block *block, unsigned long event,
 
 	for (unsigned int i = 0; i < dev->limits.ports; i++)
 		if (dev->netdevs[i] == netdev_notifier_info_to_dev(info))
-			ruet_report_state(dev, i);
+			ruet_report_state(ib, i);
 	return NOTIFY_DONE;
 }
 

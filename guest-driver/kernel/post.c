@@ -71,6 +71,18 @@ static int ruet_check_post(struct ruet_qp *qp, enum ib_qp_state earliest)
 	return READ_ONCE(qp->state) < earliest ? -EINVAL : 0;
 }
 
+static void ruet_publish(struct ruet_qp *qp, struct ruet_work_ring *work,
+			 enum ruet_doorbell doorbell)
+{
+	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
+
+	if (ruet_ring_publish(&work->ring))
+		ruet_doorbell(dev, doorbell, &qp->obj);
+	/* By the fence in that, a flush sees the requests or this sees the
+	 * stop. */
+	ruet_flush_if_stopped(dev);
+}
+
 static int ruet_post_send(struct ib_qp *ibqp, const struct ib_send_wr *first,
 			  const struct ib_send_wr **bad)
 {
@@ -90,9 +102,8 @@ static int ruet_post_send(struct ib_qp *ibqp, const struct ib_send_wr *first,
 			wr = wr->next;
 	}
 
-	if (wr != first && ruet_ring_publish(&qp->sq.work.ring))
-		ruet_doorbell(to_ruet_dev(ibqp->device), RUET_DB_SEND,
-			      &qp->obj);
+	if (wr != first)
+		ruet_publish(qp, &qp->sq.work, RUET_DB_SEND);
 	if (err)
 		*bad = wr;
 	return err;
@@ -114,9 +125,8 @@ static int ruet_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *first,
 			wr = wr->next;
 	}
 
-	if (wr != first && ruet_ring_publish(&qp->rq.ring))
-		ruet_doorbell(to_ruet_dev(ibqp->device), RUET_DB_RECV,
-			      &qp->obj);
+	if (wr != first)
+		ruet_publish(qp, &qp->rq, RUET_DB_RECV);
 	if (err)
 		*bad = wr;
 	return err;

@@ -4,7 +4,8 @@
 
 static void ruet_qp_notify(struct ruet_object *obj, enum ruet_event event)
 {
-	struct ib_qp *ibqp = &container_of(obj, struct ruet_qp, obj)->ibqp;
+	struct ruet_qp *qp = container_of(obj, struct ruet_qp, obj);
+	struct ib_qp *ibqp = &qp->ibqp;
 	struct ib_event ibevent = { .device = ibqp->device,
 				    .element.qp = ibqp };
 
@@ -25,6 +26,7 @@ static void ruet_qp_notify(struct ruet_object *obj, enum ruet_event event)
 		ibevent.event = IB_EVENT_SQ_DRAINED;
 		break;
 	case RUET_EVENT_QP_LAST_WQE:
+		qp->last_wqe_reported = true;
 		ibevent.event = IB_EVENT_QP_LAST_WQE_REACHED;
 		break;
 	default:
@@ -227,17 +229,17 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		return err;
 	}
 
+	if (ruet_is_kernel_qp(qp))
+		ruet_flush_add_qp(qp);
 	ibqp->qp_num = qp->obj.number;
 	attr->cap = qp->cap;
 	return 0;
 }
 
 /* Empties the queues of a kernel QP that the device has just put in RESET. */
-void ruet_qp_restart(struct ruet_qp *qp)
+static void ruet_qp_restart(struct ruet_qp *qp)
 {
-	if (qp->ibqp.qp_type == IB_QPT_XRC_TGT)
-		return;
-
+	ruet_flush_remove_qp(qp);
 	if (qp->ibqp.send_cq)
 		ruet_cq_discard(qp->ibqp.send_cq, qp);
 	if (qp->ibqp.recv_cq)
@@ -247,26 +249,40 @@ void ruet_qp_restart(struct ruet_qp *qp)
 		ruet_work_restart(&qp->sq.work);
 	scoped_guard(spinlock_irqsave, &qp->recv_lock)
 		ruet_work_restart(&qp->rq);
+	qp->last_wqe_reported = false;
+	ruet_flush_add_qp(qp);
+}
+
+/*
+ * Takes a kernel QP to ERR or RESET.  Consumers have no way out if that fails,
+ * so it does not: the driver stands in for a device that has stopped.
+ */
+void ruet_qp_force(struct ruet_qp *qp, enum ib_qp_state state)
+{
+	struct ruet_dev *dev = to_ruet_dev(qp->ibqp.device);
+	struct ruet_cmd_modify_qp cmd = {
+		.qp = cpu_to_le32(qp->obj.handle),
+		.mask = cpu_to_le32(RUET_QP_STATE),
+		.attr.state = state,
+	};
+
+	ruet_insist(dev, qp->obj.context, RUET_CMD_MODIFY_QP, &cmd,
+		    sizeof(cmd));
+	WRITE_ONCE(qp->state, state);
+	if (state == IB_QPS_RESET)
+		ruet_qp_restart(qp);
+	else
+		ruet_flush_if_stopped(dev);
 }
 
 static int ruet_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct ruet_qp *qp = to_ruet_qp(ibqp);
 
-	/*
-	 * The CQEs must go while the handle is still this QP's.  Only a dead
-	 * device refuses RESET, and that writes no more CQEs either.
-	 */
-	if (!ibqp->uobject) {
-		struct ruet_cmd_modify_qp cmd = {
-			.qp = cpu_to_le32(qp->obj.handle),
-			.mask = cpu_to_le32(RUET_QP_STATE),
-			.attr.state = RUET_QPS_RESET,
-		};
-
-		ruet_modify(to_ruet_dev(ibqp->device), qp->obj.context,
-			    RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
-		ruet_qp_restart(qp);
+	/* The CQEs must go while the handle is still this QP's. */
+	if (ruet_is_kernel_qp(qp)) {
+		ruet_qp_force(qp, IB_QPS_RESET);
+		ruet_flush_remove_qp(qp);
 	}
 
 	ruet_qp_free(qp);

@@ -86,6 +86,17 @@ static void ruet_qp_attr_to_hw(const struct ib_qp_attr *attr, int mask,
 		ruet_address_from_attr(&hw->address, &attr->ah_attr);
 }
 
+/* Whether this is a legal move of a kernel QP to ERR or RESET. */
+static bool ruet_is_teardown(struct ruet_qp *qp, const struct ib_qp_attr *attr,
+			     int mask)
+{
+	/* The device never moves such a QP to or from RESET by itself. */
+	return ruet_is_kernel_qp(qp) &&
+	       (mask & ~IB_QP_CUR_STATE) == IB_QP_STATE &&
+	       (attr->qp_state == IB_QPS_RESET ||
+		(attr->qp_state == IB_QPS_ERR && qp->state != IB_QPS_RESET));
+}
+
 static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			  struct ib_udata *udata)
 {
@@ -97,6 +108,11 @@ static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	guard(mutex)(&qp->mutex);
+
+	if (ruet_is_teardown(qp, attr, mask)) {
+		ruet_qp_force(qp, attr->qp_state);
+		return 0;
+	}
 
 	err = ruet_udata_empty(udata) ?: ruet_check_modify(qp, attr, mask);
 	if (err)
@@ -111,8 +127,6 @@ static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return err;
 
 	WRITE_ONCE(qp->state, attr->qp_state);
-	if (attr->qp_state == IB_QPS_RESET && !ibqp->uobject)
-		ruet_qp_restart(qp);
 	return 0;
 }
 

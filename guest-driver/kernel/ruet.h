@@ -58,7 +58,7 @@ struct ruet_cmdq {
 	struct ruet_waiter *waiters[RUET_CMDQ_ENTRIES];
 	u32 producer;
 	u32 consumer;
-	bool dead; /* the device was reset after a fault */
+	bool stopped; /* see ruet_stopped() */
 };
 
 /* A page list, which the device needs only while it creates an object. */
@@ -106,14 +106,13 @@ struct ruet_limits {
 	u8 max_group_qps;
 };
 
-/* The verbs' view of a port.  struct ruet_port is the netdev's. */
-struct ruet_ib_port {
-	struct ruet_object *gids; /* ib_core serialises changes */
-	enum ib_port_state reported; /* under the RTNL */
+struct ruet_recovery {
+	struct delayed_work work;
+	unsigned int attempts; /* to restart, since the card last worked well */
+	unsigned long last; /* when the latest ended, in jiffies */
 };
 
 struct ruet_dev {
-	struct ib_device ibdev;
 	struct pci_dev *pdev;
 	void __iomem *registers;
 	void __iomem *doorbells; /* the root context's page */
@@ -128,12 +127,18 @@ struct ruet_dev {
 	unsigned int num_eqs;
 	struct xarray listeners; /* struct ruet_object, by handle */
 
-	/* These two are indexed by port number less one. */
-	struct net_device *netdevs[RUET_MAX_PORTS];
-	struct ruet_ib_port ib_ports[RUET_MAX_PORTS];
-	struct notifier_block netdev_notifier;
+	struct net_device
+		*netdevs[RUET_MAX_PORTS]; /* by port number less one */
 	struct work_struct link_work;
-	struct work_struct fatal_work;
+
+	/* Each restart makes a new one, under the name that the last one had.
+	 */
+	struct ib_device *ibdev;
+	char ib_name[IB_DEVICE_NAME_MAX];
+	__be64 guid;
+	struct work_struct flush_work;
+
+	struct ruet_recovery recovery;
 	struct dentry *debugfs;
 };
 
@@ -148,15 +153,38 @@ static inline unsigned int ruet_num_comp_vectors(const struct ruet_dev *dev)
 	return dev->num_eqs - 1;
 }
 
+/*
+ * Whether the device is in reset: it has no objects, does no DMA and refuses
+ * commands.  That lasts until the ib_device has been unregistered.
+ */
+static inline bool ruet_stopped(struct ruet_dev *dev)
+{
+	/* Pairs with ruet_cmdq_stop(): the device's last CQE is visible. */
+	return smp_load_acquire(&dev->cmdq.stopped);
+}
+
+/* recovery.c */
+extern const struct pci_error_handlers ruet_error_handlers;
+__printf(2, 3) void ruet_fail(struct ruet_dev *dev, const char *format, ...);
+void ruet_recovery_init(struct ruet_dev *dev);
+void ruet_recovery_enable(struct ruet_dev *dev);
+void ruet_recovery_disable(struct ruet_dev *dev);
+
 /* cmd.c */
+int ruet_cmdq_init(struct ruet_dev *dev);
 int ruet_cmdq_start(struct ruet_dev *dev);
-void ruet_cmdq_stop(struct ruet_dev *dev);
+bool ruet_cmdq_stop(struct ruet_dev *dev);
+void ruet_cmdq_finish(struct ruet_dev *dev);
+bool ruet_check_status(struct ruet_dev *dev);
 int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req);
 int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		  enum ruet_opcode opcode, const void *in, size_t size,
 		  bool atomic);
 void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic);
 int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj);
+void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
+		 const void *in, size_t size);
+int ruet_query_usage(struct ruet_dev *dev, struct ruet_resp_query_usage *usage);
 int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
 		const struct ruet_ring_memory *memory);
 int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
@@ -194,6 +222,7 @@ static inline int ruet_modify(struct ruet_dev *dev, u32 context,
 /* eq.c */
 int ruet_eqs_create(struct ruet_dev *dev);
 void ruet_eqs_destroy(struct ruet_dev *dev);
+void ruet_eqs_synchronize(struct ruet_dev *dev);
 int ruet_listen(struct ruet_dev *dev, struct ruet_object *obj,
 		void (*notify)(struct ruet_object *obj, enum ruet_event event));
 void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj);
@@ -224,12 +253,17 @@ void ruet_debugfs_remove(struct ruet_dev *dev);
 /* netdev.c */
 int ruet_netdevs_create(struct ruet_dev *dev);
 void ruet_netdevs_destroy(struct ruet_dev *dev);
+int ruet_netdevs_attach(struct ruet_dev *dev);
+void ruet_netdevs_detach(struct ruet_dev *dev);
 void ruet_link_work(struct work_struct *work);
 
 /* verbs.c */
 int ruet_ib_register(struct ruet_dev *dev);
 void ruet_ib_unregister(struct ruet_dev *dev);
-void ruet_fatal_work(struct work_struct *work);
+void ruet_ib_report_fatal(struct ruet_dev *dev);
+
+/* flush.c */
+void ruet_flush_work(struct work_struct *work);
 
 /* rss.c */
 int ruet_create_hw_rss_table(struct ruet_dev *dev, struct ruet_object *obj,

@@ -92,10 +92,11 @@ static int ruet_counter_bind_qp(struct rdma_counter *counter,
 	return 0;
 }
 
-/* Part of destroying a QP, so it succeeds on a dead device too. */
+/* Part of destroying a QP, so it succeeds on a stopped device too. */
 static int ruet_counter_unbind_qp(struct ib_qp *ibqp)
 {
-	ruet_bind_stat_set(ibqp, 0);
+	if (ruet_bind_stat_set(ibqp, 0))
+		ruet_fail(to_ruet_dev(ibqp->device), "cannot unbind a counter");
 	ibqp->counter = NULL;
 	return 0;
 }

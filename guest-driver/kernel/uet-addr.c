@@ -80,8 +80,7 @@ static int ruet_job_address_build(struct ruet_job *job,
 	};
 	memcpy(hw->address.dgid, user->dgid, sizeof(user->dgid));
 
-	sgid = rdma_get_gid_attr(&job->dev->ibdev, user->port,
-				 user->sgid_index);
+	sgid = rdma_get_gid_attr(job->dev->ibdev, user->port, user->sgid_index);
 	if (IS_ERR(sgid))
 		return -EINVAL;
 

@@ -122,81 +122,130 @@ static const struct ib_device_ops *const ruet_all_ops[] = {
 	&ruet_multicast_ops,
 };
 
-void ruet_fatal_work(struct work_struct *work)
+/* Unregistering tells processes too, but only once other clients have left. */
+void ruet_ib_report_fatal(struct ruet_dev *dev)
 {
-	struct ruet_dev *dev = container_of(work, struct ruet_dev, fatal_work);
 	struct ib_event event = {
-		.device = &dev->ibdev,
+		.device = dev->ibdev,
 		.event = IB_EVENT_DEVICE_FATAL,
 	};
 
-	ib_dispatch_event(&event);
+	if (dev->ibdev)
+		ib_dispatch_event(&event);
 }
 
-static int ruet_ib_port_init(struct ruet_dev *dev, unsigned int index)
+static int ruet_ib_port_init(struct ruet_ib *ib, unsigned int index)
 {
-	struct ruet_ib_port *port = &dev->ib_ports[index];
+	struct ruet_ib_port *port = &ib->ports[index];
+	struct ruet_dev *dev = ib->dev;
 
 	port->reported = IB_PORT_DOWN;
-	port->gids = devm_kcalloc(&dev->pdev->dev, dev->limits.gids_per_port,
-				  sizeof(*port->gids), GFP_KERNEL);
+	port->gids = kcalloc(dev->limits.gids_per_port, sizeof(*port->gids),
+			     GFP_KERNEL);
 	if (!port->gids)
 		return -ENOMEM;
 
-	return ib_device_set_netdev(&dev->ibdev, dev->netdevs[index],
-				    index + 1);
+	return ib_device_set_netdev(&ib->ibdev, dev->netdevs[index], index + 1);
 }
 
-/* A netdev cannot be unregistered while the ib_device refers to it. */
-static void ruet_ib_drop_netdevs(struct ruet_dev *dev)
+static struct ruet_ib *ruet_ib_alloc(struct ruet_dev *dev)
 {
-	for (unsigned int i = 0; i < dev->limits.ports; i++)
-		ib_device_set_netdev(&dev->ibdev, NULL, i + 1);
-}
+	struct ruet_ib *ib = ib_alloc_device(ruet_ib, ibdev);
+	struct ib_device *ibdev;
 
-int ruet_ib_register(struct ruet_dev *dev)
-{
-	struct ib_device *ibdev = &dev->ibdev;
-	int err;
+	if (!ib)
+		return NULL;
 
+	ib->dev = dev;
+	ib->netdev_notifier.notifier_call = ruet_netdev_event;
+	mutex_init(&ib->flush_mutex);
+	INIT_LIST_HEAD(&ib->cqs);
+
+	ibdev = &ib->ibdev;
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = dev->limits.ports;
 	ibdev->num_comp_vectors = ruet_num_comp_vectors(dev);
 	ibdev->dev.parent = &dev->pdev->dev;
 	ibdev->driver_def = ruet_uapi;
 	strscpy(ibdev->node_desc, "QEMU rdma-uet");
-	addrconf_addr_eui48((u8 *)&ibdev->node_guid, dev->netdevs[0]->dev_addr);
+	/* The GUID outlasts a restart, even if the MAC has been changed. */
+	if (!dev->guid)
+		addrconf_addr_eui48((u8 *)&dev->guid,
+				    dev->netdevs[0]->dev_addr);
+	ibdev->node_guid = dev->guid;
 	for (int i = 0; i < ARRAY_SIZE(ruet_all_ops); i++)
 		ib_set_device_ops(ibdev, ruet_all_ops[i]);
 
-	for (unsigned int i = 0; i < dev->limits.ports; i++) {
-		err = ruet_ib_port_init(dev, i);
-		if (err)
-			goto err_netdevs;
-	}
+	dev->ibdev = ibdev;
+	enable_work(&dev->flush_work);
+	return ib;
+}
 
-	err = ib_register_device(ibdev, "uet_%d", &dev->pdev->dev);
-	if (err)
-		goto err_netdevs;
+static void ruet_ib_free(struct ruet_ib *ib)
+{
+	disable_work_sync(&ib->dev->flush_work);
+	ib->dev->ibdev = NULL;
+	for (int i = 0; i < ARRAY_SIZE(ib->ports); i++)
+		kfree(ib->ports[i].gids);
+	mutex_destroy(&ib->flush_mutex);
+	ib_dealloc_device(&ib->ibdev);
+}
 
-	dev->netdev_notifier.notifier_call = ruet_netdev_event;
-	err = register_netdevice_notifier(&dev->netdev_notifier);
-	if (err)
-		goto err_unregister;
+/* Takes the name of the last ib_device, unless another has it by now. */
+static int ruet_ib_publish(struct ruet_dev *dev)
+{
+	int err = -ENFILE;
 
-	enable_work(&dev->fatal_work);
-	return 0;
-
-err_unregister:
-	ib_unregister_device(ibdev);
-err_netdevs:
-	ruet_ib_drop_netdevs(dev);
+	/* ib_core reads a name with a percent sign as a pattern. */
+	if (dev->ib_name[0] && !strchr(dev->ib_name, '%'))
+		err = ib_register_device(dev->ibdev, dev->ib_name,
+					 &dev->pdev->dev);
+	if (err == -ENFILE)
+		err = ib_register_device(dev->ibdev, "uet_%d", &dev->pdev->dev);
 	return err;
 }
 
+int ruet_ib_register(struct ruet_dev *dev)
+{
+	struct ruet_ib *ib = ruet_ib_alloc(dev);
+	int err;
+
+	if (!ib)
+		return -ENOMEM;
+
+	for (unsigned int i = 0; i < dev->limits.ports; i++) {
+		err = ruet_ib_port_init(ib, i);
+		if (err)
+			goto err_free;
+	}
+
+	err = ruet_ib_publish(dev);
+	if (err)
+		goto err_free;
+
+	err = register_netdevice_notifier(&ib->netdev_notifier);
+	if (err)
+		goto err_unregister;
+	return 0;
+
+err_unregister:
+	ib_unregister_device(&ib->ibdev);
+err_free:
+	ruet_ib_free(ib);
+	return err;
+}
+
+/* Does nothing if there is no ib_device. */
 void ruet_ib_unregister(struct ruet_dev *dev)
 {
-	disable_work_sync(&dev->fatal_work);
-	unregister_netdevice_notifier(&dev->netdev_notifier);
-	ib_unregister_device(&dev->ibdev);
+	struct ruet_ib *ib;
+
+	if (!dev->ibdev)
+		return;
+
+	ib = to_ruet_ib(dev->ibdev);
+	unregister_netdevice_notifier(&ib->netdev_notifier);
+	ib_unregister_device(&ib->ibdev);
+	strscpy(dev->ib_name, dev_name(&ib->ibdev.dev));
+	ruet_ib_free(ib);
 }

@@ -21,6 +21,22 @@
 #define RUET_HW_MR_ACCESS (RUET_HW_ACCESS | IB_ACCESS_MW_BIND)
 #define RUET_HW_QP_ACCESS (RUET_HW_ACCESS | IB_ACCESS_FLUSH_PERSISTENT)
 
+/* The verbs' view of a port.  struct ruet_port is the netdev's. */
+struct ruet_ib_port {
+	struct ruet_object *gids; /* ib_core serialises changes */
+	enum ib_port_state reported; /* under the RTNL */
+};
+
+/* An ib_device cannot be registered twice, so it ends with a reset. */
+struct ruet_ib {
+	struct ib_device ibdev;
+	struct ruet_dev *dev;
+	struct ruet_ib_port ports[RUET_MAX_PORTS]; /* by number less one */
+	struct notifier_block netdev_notifier;
+	struct mutex flush_mutex; /* @cqs, and the sources of each */
+	struct list_head cqs;
+};
+
 /* Pages of a BAR that a process may map. */
 struct ruet_mapping {
 	struct rdma_user_mmap_entry entry;
@@ -81,6 +97,18 @@ struct ruet_cq {
 	struct ruet_ring_memory memory;
 	spinlock_t lock; /* @memory; @ring, which only a kernel CQ has */
 	struct ruet_ring ring;
+
+	struct list_head link;
+	struct list_head sources; /* changes under @lock and the flush mutex */
+	bool ever_armed;
+};
+
+/* A ring of a kernel QP, on the list of the CQ that it completes to. */
+struct ruet_flush_source {
+	struct list_head link;
+	struct ruet_cq *cq;
+	struct ruet_qp *qp;
+	struct ruet_work_ring *work;
 };
 
 struct ruet_srq {
@@ -112,6 +140,9 @@ struct ruet_qp {
 	struct ruet_send_queue sq;
 	spinlock_t recv_lock; /* posting to @rq */
 	struct ruet_work_ring rq;
+	struct ruet_flush_source send_source;
+	struct ruet_flush_source recv_source;
+	bool last_wqe_reported;
 };
 
 struct ruet_wq {
@@ -133,7 +164,8 @@ struct ruet_counters {
 	u32 num_points;
 };
 
-#define to_ruet_dev(p) container_of(p, struct ruet_dev, ibdev)
+#define to_ruet_ib(p) container_of(p, struct ruet_ib, ibdev)
+#define to_ruet_dev(p) (to_ruet_ib(p)->dev)
 #define to_ruet_ucontext(p) container_of(p, struct ruet_ucontext, ibucontext)
 #define to_ruet_pd(p) container_of(p, struct ruet_pd, ibpd)
 #define to_ruet_mr(p) container_of(p, struct ruet_mr, ibmr)
@@ -146,6 +178,19 @@ struct ruet_counters {
 #define to_ruet_wq(p) container_of(p, struct ruet_wq, ibwq)
 #define to_ruet_rss_table(p) container_of(p, struct ruet_rss_table, ibtable)
 #define to_ruet_counters(p) container_of(p, struct ruet_counters, ibcounters)
+
+/* An XRC target has no uobject of its own, but no rings either. */
+static inline bool ruet_is_kernel_qp(const struct ruet_qp *qp)
+{
+	return !qp->ibqp.uobject && qp->ibqp.qp_type != IB_QPT_XRC_TGT;
+}
+
+/* Follows a change to a kernel QP that would have had the device complete. */
+static inline void ruet_flush_if_stopped(struct ruet_dev *dev)
+{
+	if (unlikely(ruet_stopped(dev)))
+		schedule_work(&dev->flush_work);
+}
 
 /* Each file's share of the device's operations. */
 extern const struct ib_device_ops ruet_port_ops;
@@ -219,12 +264,21 @@ void ruet_address_to_attr(const struct ruet_address *address,
 /* cq.c */
 void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp);
 
+/* flush.c */
+void ruet_flush_add_cq(struct ruet_cq *cq);
+void ruet_flush_remove_cq(struct ruet_cq *cq);
+void ruet_flush_add_qp(struct ruet_qp *qp);
+void ruet_flush_remove_qp(struct ruet_qp *qp);
+bool ruet_flush_pending(struct ruet_cq *cq);
+int ruet_flush_poll(struct ruet_cq *cq, int max, struct ib_wc *wc);
+void ruet_cq_abandon(struct ruet_cq *cq);
+
 /* qp.c */
 void ruet_qp_round_cap(struct ib_qp_cap *cap);
 int ruet_qp_pin_rings(struct ruet_qp *qp, const struct ruet_ib_ring *send,
 		      const struct ruet_ib_ring *recv);
 __le32 ruet_cq_handle(struct ib_cq *ibcq, u32 entries);
-void ruet_qp_restart(struct ruet_qp *qp);
+void ruet_qp_force(struct ruet_qp *qp, enum ib_qp_state state);
 
 /* uet-verbs.c */
 extern const struct uapi_definition ruet_uet_defs[];

@@ -100,6 +100,13 @@ static inline uint8_t ruet_wc_sl(const struct ruet_cqe *cqe)
 	return ruet_wc_vlan(cqe) >> RUET_VLAN_PRIORITY_SHIFT;
 }
 
+/* Whether the card has been reset or removed, and its last CQE polled. */
+static inline bool ruet_cq_finished(struct ruet_cq *cq)
+{
+	return unlikely(ruet_load_acquire(&cq->ring.header->abandoned)) &&
+	       !ruet_cqe_next(&cq->ring);
+}
+
 static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 {
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
@@ -124,6 +131,8 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 		}
 		count++;
 	}
+	if (!count && ruet_cq_finished(cq))
+		count = -EIO;
 	ruet_cq_unlock(cq);
 	return count;
 }
@@ -145,7 +154,7 @@ static int ruet_next_poll(struct ibv_cq_ex *ibcq)
 	const struct ruet_cqe *cqe = ruet_cqe_next(&cq->ring);
 
 	if (!cqe)
-		return ENOENT;
+		return ruet_cq_finished(cq) ? EIO : ENOENT;
 
 	cq->current = *cqe;
 	ibcq->status = cqe->status;

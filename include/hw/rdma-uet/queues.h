@@ -16,7 +16,12 @@
 struct ruet_ring_header {
     /* Send and receive rings: entries produced.  CQs and EQs: consumed. */
     ruet_le32 driver_index;
-    uint8_t reserved0[60];
+    /*
+     * The device never touches this.  The kernel driver sets it in a process's
+     * CQ that will get no more entries.
+     */
+    ruet_le32 abandoned;
+    uint8_t reserved0[56];
     ruet_le32 doorbell; /* written by the device */
     uint8_t reserved1[60];
 };

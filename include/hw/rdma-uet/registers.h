@@ -49,7 +49,10 @@ enum ruet_control {
 enum ruet_device_state {
     RUET_DEVICE_RESET = 0,
     RUET_DEVICE_RUNNING = 1,
-    /* A command or event queue is unusable.  No DMA happens until a reset. */
+    /*
+     * A fatal error, such as an unusable command or event queue.  The device
+     * raises RUET_COMMAND_VECTOR once, and does no DMA until a reset.
+     */
     RUET_DEVICE_FAILED = 2,
 };
 

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Taking the card through a reset, after a fault or for the PCI core.
+ *
+ * A reset loses every object, so the ib_device goes and a new one comes.  The
+ * netdevs stay registered, with their addresses and settings.
+ *
+ * The PCI core holds the device lock over its calls, and each of those disables
+ * the work first.  So no two of the functions here run at once.
+ */
+#include <linux/module.h>
+
+#include "ruet.h"
+
+/* A card that has worked for this long starts with a clean record. */
+#define RUET_PROBATION (60 * HZ)
+#define RUET_RETRY_DELAY HZ
+
+static unsigned int max_recoveries = 5;
+module_param(max_recoveries, uint, 0644);
+MODULE_PARM_DESC(max_recoveries,
+		 "Restarts of a card that keeps failing (default 5)");
+
+/* Callable in any context.  On return the device does no more DMA. */
+void ruet_fail(struct ruet_dev *dev, const char *format, ...)
+{
+	struct va_format reason = { .fmt = format };
+	va_list args;
+
+	if (!ruet_cmdq_stop(dev))
+		return;
+
+	va_start(args, format);
+	reason.va = &args;
+	dev_err(&dev->pdev->dev, "%pV; the device is stopped\n", &reason);
+	va_end(args);
+	queue_delayed_work(system_unbound_wq, &dev->recovery.work, 0);
+}
+
+/* Undoes ruet_restart(), from any stage and whether or not the device works. */
+static void ruet_quiesce(struct ruet_dev *dev)
+{
+	/* Verbs go first, so that their clients can still disconnect. */
+	ruet_ib_unregister(dev);
+	ruet_netdevs_detach(dev);
+	ruet_eqs_destroy(dev);
+	ruet_cmdq_finish(dev);
+}
+
+static void ruet_restart(struct ruet_dev *dev)
+{
+	int err;
+
+	err = ruet_cmdq_start(dev);
+	if (!err)
+		err = ruet_eqs_create(dev);
+	if (!err)
+		err = ruet_netdevs_attach(dev);
+	if (!err)
+		err = ruet_ib_register(dev);
+	dev->recovery.last = jiffies;
+
+	if (err) {
+		ruet_quiesce(dev);
+		dev_err(&dev->pdev->dev, "restart failed: %pe\n", ERR_PTR(err));
+		mod_delayed_work(system_unbound_wq, &dev->recovery.work,
+				 RUET_RETRY_DELAY);
+	} else if (!ruet_stopped(dev)) {
+		dev_info(&dev->pdev->dev, "restarted as %s\n",
+			 dev_name(&dev->ibdev->dev));
+	}
+}
+
+static void ruet_recover(struct work_struct *work)
+{
+	struct ruet_dev *dev = container_of(work, struct ruet_dev,
+					    recovery.work.work);
+	struct ruet_recovery *recovery = &dev->recovery;
+
+	if (!ruet_stopped(dev))
+		return;
+
+	if (time_is_before_jiffies(recovery->last + RUET_PROBATION))
+		recovery->attempts = 0;
+
+	ruet_ib_report_fatal(dev);
+	ruet_quiesce(dev);
+	if (recovery->attempts >= READ_ONCE(max_recoveries)) {
+		dev_err(&dev->pdev->dev,
+			"giving up after %u restarts; reset the function or bind the driver again\n",
+			recovery->attempts);
+		return;
+	}
+
+	recovery->attempts++;
+	ruet_restart(dev);
+}
+
+void ruet_recovery_init(struct ruet_dev *dev)
+{
+	INIT_DELAYED_WORK(&dev->recovery.work, ruet_recover);
+	disable_delayed_work(&dev->recovery.work);
+}
+
+/* The work looks at once for a fault that came while it was disabled. */
+void ruet_recovery_enable(struct ruet_dev *dev)
+{
+	enable_delayed_work(&dev->recovery.work);
+	queue_delayed_work(system_unbound_wq, &dev->recovery.work, 0);
+}
+
+void ruet_recovery_disable(struct ruet_dev *dev)
+{
+	disable_delayed_work_sync(&dev->recovery.work);
+}
+
+static void ruet_reset_prepare(struct pci_dev *pdev)
+{
+	struct ruet_dev *dev = pci_get_drvdata(pdev);
+
+	ruet_recovery_disable(dev);
+	ruet_quiesce(dev);
+}
+
+static void ruet_reset_done(struct pci_dev *pdev)
+{
+	struct ruet_dev *dev = pci_get_drvdata(pdev);
+
+	dev->recovery.attempts = 0;
+	ruet_restart(dev);
+	ruet_recovery_enable(dev);
+}
+
+const struct pci_error_handlers ruet_error_handlers = {
+	.reset_prepare = ruet_reset_prepare,
+	.reset_done = ruet_reset_done,
+};
