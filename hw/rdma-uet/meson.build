@@ -8,3 +8,4 @@ subdir('uet')
 system_ss.add(when: 'CONFIG_RDMA_UET',
               if_true: [files('nic.c', 'pci.c', 'properties.c'),
                         rdma_uet_core_files, dependency('libdeflate')])
+subdir('cable')

@@ -1,8 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rdma-uet ports, as QEMU NICs */
 #include "qemu/osdep.h"
+#include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
 #include "pci.h"
+
+/* Follows each frame, or all that a back end delivers in one section. */
+static void nic_end_batch(void *opaque)
+{
+    RdmaUetState *s = opaque;
+    MemReentrancyGuard *guard = &DEVICE(s)->mem_reentrancy_guard;
+    bool engaged = guard->engaged_in_io;
+
+    if (s->in_core) {
+        qemu_bh_schedule(s->bh);
+        return;
+    }
+    guard->engaged_in_io = true;
+    rdma_uet_enter(s);
+    ruet_core_end_batch(s->core);
+    rdma_uet_leave(s);
+    guard->engaged_in_io = engaged;
+}
 
 /*
  * libslirp and hubs can call back from within a send.  The core cannot be
@@ -19,8 +38,9 @@ static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
         return 0;
     }
     rdma_uet_enter(s);
-    ruet_core_receive(s->core, nic->number, buf, size);
+    ruet_core_receive_batched(s->core, nic->number, buf, size);
     rdma_uet_leave(s);
+    defer_call(nic_end_batch, s);
     /* 0 would ask for the frame again, and an empty one is done with too. */
     return size ?: -1;
 }

@@ -8,6 +8,7 @@
  * gives it DMA, interrupts and time.  Everything runs under the BQL.
  */
 #include "qemu/osdep.h"
+#include "qemu/defer-call.h"
 #include "qemu/guest-random.h"
 #include "qemu/host-utils.h"
 #include "qemu/main-loop.h"
@@ -103,12 +104,14 @@ static void rdma_uet_run(void *opaque)
     if (!runstate_is_running()) {
         return;
     }
+    defer_call_begin();
     for (unsigned i = 0; i < s->config.ports; i++) {
         rdma_uet_nic_catch_up(&s->nics[i]);
     }
     rdma_uet_enter(s);
     ruet_core_run(s->core);
     rdma_uet_leave(s);
+    defer_call_end();
 }
 
 /* The guard stops an MSI-X message that is aimed at our own BARs. */
@@ -155,9 +158,12 @@ static void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
 {
     RdmaUetState *s = opaque;
 
+    /* The section lets a back end send all the frames in one system call. */
+    defer_call_begin();
     rdma_uet_enter(s);
     ruet_core_write_doorbell(s->core, addr, value, size);
     rdma_uet_leave(s);
+    defer_call_end();
 }
 
 /* The core sees each access whole, and refuses the odd ones itself. */

@@ -270,7 +270,7 @@ void bus_set_link(Bus *bus, unsigned port, bool up)
     ruet_core_set_link(bus->core, port, up);
 }
 
-void bus_inject(Bus *bus, unsigned port, const GByteArray *frame)
+void fake_inject_batched(Bus *bus, unsigned port, const GByteArray *frame)
 {
     /* A copy of the exact size lets ASan see a read past the end. */
     g_autofree uint8_t *copy = g_malloc(MAX(frame->len, 1));
@@ -278,7 +278,13 @@ void bus_inject(Bus *bus, unsigned port, const GByteArray *frame)
     if (frame->len) {
         memcpy(copy, frame->data, frame->len);
     }
-    ruet_core_receive(bus->core, port, copy, frame->len);
+    ruet_core_receive_batched(bus->core, port, copy, frame->len);
+}
+
+void bus_inject(Bus *bus, unsigned port, const GByteArray *frame)
+{
+    fake_inject_batched(bus, port, frame);
+    ruet_core_end_batch(bus->core);
 }
 
 GByteArray *bus_capture(Bus *bus, unsigned port)

@@ -16,6 +16,9 @@ void fake_step(Bus *bus, int64_t now);
 /* Lets time pass until @port sends.  Returns how long, or -1 after @limit. */
 int64_t fake_await_frame(Bus *bus, unsigned port, int64_t limit);
 
+/* A frame of a batch, which the next bus_inject() ends. */
+void fake_inject_batched(Bus *bus, unsigned port, const GByteArray *frame);
+
 /* The port takes @frames more frames, and asks for a pause on the last. */
 void fake_congest(Bus *bus, unsigned port, unsigned frames);
 bool fake_paused(Bus *bus, unsigned port);

@@ -112,6 +112,15 @@ static void collect(Wire *wire, Bus *from)
     }
 }
 
+/* Frames that reach a card together mostly do so in one batch. */
+static bool batch_goes_on(Wire *wire, const Arrival *arrival)
+{
+    const Arrival *next = g_queue_peek_nth(&wire->arrivals, 1);
+
+    return next && next->frame && next->bus == arrival->bus &&
+           next->time == arrival->time && happens(wire, 0.8);
+}
+
 bool wire_step(Wire *wire)
 {
     int64_t next = RUET_NEVER;
@@ -132,10 +141,12 @@ bool wire_step(Wire *wire)
         fake_step(wire->cards[i]->bus, wire->now);
     }
     if (arrival && arrival->time == wire->now) {
-        if (arrival->frame) {
-            bus_inject(arrival->bus, 1, arrival->frame);
-        } else {
+        if (!arrival->frame) {
             fake_resume(arrival->bus, 1);
+        } else if (batch_goes_on(wire, arrival)) {
+            fake_inject_batched(arrival->bus, 1, arrival->frame);
+        } else {
+            bus_inject(arrival->bus, 1, arrival->frame);
         }
         arrival_free(g_queue_pop_head(&wire->arrivals));
     }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Device properties: wrong ones stop QEMU by name, and the extremes work */
 #include "qemu/osdep.h"
+#include "qemu/sockets.h"
 #include "driver/qemu.h"
 #include "driver/qp.h"
 
@@ -31,9 +32,28 @@ static const char *const wrong[] = {
     "ports=2,mac=52:54:00:00:00:02,mac2=52:54:00:00:00:02",
 };
 
-static void test_wrong(const void *data)
+/* QEMU stays stopped, so nothing is sent.  Descriptor 100 is a UDP socket. */
+static const char *const wrong_cables[] = {
+    "local=1,remote=2,id=spare",
+    "id=wire,remote=2,local=0",
+    "id=wire,remote=2,local=65536",
+    "id=wire,remote=2,local=:1",
+    "id=wire,remote=2,local=::1:1",
+    "id=wire,remote=2,local=1,fd=0",
+    "id=wire,remote=2,fd=0",
+    "id=wire,remote=2,fd=999",
+    "id=wire,local=1,remote=2,vni=16777216",
+    "id=wire,local=1,remote=2,buffer=1K",
+    "id=wire,local=1,remote=2,buffer=2G",
+    "id=wire,fd=100,remote=",
+    "id=wire,fd=100,remote=2+",
+    "id=wire,fd=100,remote=2+127.0.0.1:2",
+    "id=wire,fd=100,remote=[::1]:2",
+    "id=wire,fd=100,remote=2,pcap=/dev/null/file",
+};
+
+static void expect_refusal(const char *device, const char *properties)
 {
-    const char *properties = data;
     const char *last = strrchr(properties, ',');
     const char *culprit = last ? last + 1 : properties;
     g_autofree char *name = g_strndup(culprit, strcspn(culprit, "="));
@@ -41,15 +61,17 @@ static void test_wrong(const void *data)
     g_autofree char *script = g_strdup_printf(
         "echo quit | $QTEST_QEMU_BINARY -machine q35 -accel qtest -nodefaults "
         "-display none -S -monitor stdio -netdev hubport,id=spare,hubid=0 "
-        "-device rdma-uet,%s",
-        properties);
+        "-device '%s,%s'",
+        device, properties);
     const char *argv[] = { "sh", "-c", script, NULL };
     g_autofree char *errors = NULL;
     const char *message;
     int status;
 
     g_assert_true(g_spawn_sync(NULL, (char **)argv, NULL,
-                               G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL,
+                               G_SPAWN_SEARCH_PATH |
+                                   G_SPAWN_STDOUT_TO_DEV_NULL |
+                                   G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                                NULL, NULL, NULL, &errors, &status, NULL));
     g_test_message("%s", errors);
     g_assert_true(WIFEXITED(status));
@@ -58,6 +80,26 @@ static void test_wrong(const void *data)
     message = strstr(errors, properties);
     g_assert_nonnull(message);
     g_assert_nonnull(strstr(message + strlen(properties), name));
+}
+
+static void test_wrong(const void *properties)
+{
+    expect_refusal("rdma-uet", properties);
+}
+
+static void test_wrong_cable(const void *properties)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+    };
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+    g_assert_no_errno(bind(fd, (struct sockaddr *)&address, sizeof(address)));
+    g_assert_no_errno(dup2(fd, 100));
+    expect_refusal("rdma-uet-udp", properties);
+    close(100);
+    close(fd);
 }
 
 static void test_extreme(const void *config)
@@ -109,6 +151,12 @@ int main(int argc, char **argv)
             g_strconcat("/properties/wrong/", wrong[i], NULL);
 
         g_test_add_data_func(path, wrong[i], test_wrong);
+    }
+    for (int i = 0; i < ARRAY_SIZE(wrong_cables); i++) {
+        g_autofree char *path =
+            g_strconcat("/properties/wrong-cable/", wrong_cables[i], NULL);
+
+        g_test_add_data_func(path, wrong_cables[i], test_wrong_cable);
     }
     g_test_add_data_func("/properties/least", &least, test_extreme);
     g_test_add_data_func("/properties/most", &most, test_extreme);

@@ -3,6 +3,7 @@
 # Each program is built from the file of the same name.
 unit_tests = [
   'test-atomics',
+  'test-batching',
   'test-commands',
   'test-descriptors',
   'test-device',

@@ -86,6 +86,13 @@ void ruet_core_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
 
 void ruet_core_receive(RuetCore *core, unsigned port, const uint8_t *frame,
                        size_t len);
+/*
+ * The same for a frame that others follow.  Answers and interrupts wait for
+ * the end of the batch, where one can stand for many.
+ */
+void ruet_core_receive_batched(RuetCore *core, unsigned port,
+                               const uint8_t *frame, size_t len);
+void ruet_core_end_batch(RuetCore *core);
 void ruet_core_resume(RuetCore *core, unsigned port);
 void ruet_core_set_link(RuetCore *core, unsigned port, bool up);
 

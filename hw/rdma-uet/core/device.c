@@ -203,18 +203,20 @@ void ruet_core_write_register(RuetCore *core, uint64_t offset, uint64_t value,
     }
 }
 
-static void ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
+/* Returns whether there may be work to do at once. */
+static bool ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
 {
     enum ruet_kind kind = RUET_KIND_QP;
     void *obj;
 
     switch (doorbell) {
+    case RUET_DB_SEND:
+        obj = ruet_object_lookup(ctx, handle, kind);
+        return obj && ruet_qp_send_doorbell(obj);
     case RUET_DB_RECV:
         if (ruet_object_find(ctx->obj.core, handle, RUET_KIND_WQ)) {
             kind = RUET_KIND_WQ;
         }
-        /* fall through */
-    case RUET_DB_SEND:
         obj = ruet_object_lookup(ctx, handle, kind);
         if (obj) {
             ruet_qp_wake(obj);
@@ -236,6 +238,7 @@ static void ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
     default:
         ruet_guest_error(ctx->obj.core, "no doorbell at 0x%x", doorbell);
     }
+    return true;
 }
 
 void ruet_core_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
@@ -255,6 +258,7 @@ void ruet_core_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
     }
 
     trace_rdma_uet_doorbell(page, doorbell, value);
-    ring_doorbell(core->objects.by_page[page], doorbell, value);
-    ruet_work(core);
+    if (ring_doorbell(core->objects.by_page[page], doorbell, value)) {
+        ruet_work(core);
+    }
 }

@@ -123,6 +123,7 @@ static bool fits_mtu(const RuetPort *port, const RuetFrame *frame)
 /* Hands a frame that has reached the port to a transport or to steering. */
 static void deliver(RuetPort *port, const RuetFrame *frame)
 {
+    port->core->unanswered_doorbells = 0;
     ruet_count(port, NULL, RUET_STAT_RX_PACKETS, 1);
     ruet_count(port, NULL, RUET_STAT_RX_BYTES, frame->length);
     if (!roce_receive(port, frame) && !uet_receive(port, frame)) {
@@ -154,12 +155,18 @@ static void receive(RuetPort *port, const uint8_t *data, size_t length)
     deliver(port, &frame);
 }
 
-void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
-                       size_t len)
+void ruet_core_receive_batched(RuetCore *core, unsigned number,
+                               const uint8_t *frame, size_t len)
 {
     trace_rdma_uet_receive(number, len);
     receive(&core->ports[number - 1], frame, len);
-    ruet_work(core);
+}
+
+void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
+                       size_t len)
+{
+    ruet_core_receive_batched(core, number, frame, len);
+    ruet_core_end_batch(core);
 }
 
 static bool is_own_mac(RuetPort *port, const uint8_t *mac)

@@ -76,6 +76,8 @@ struct RuetQp {
     RuetRecv recv;
     /* Sends that were posted before the QP left SQE, and must be flushed. */
     uint32_t stale_sends;
+    /* The send ring asks for no doorbell, until it is next found empty. */
+    bool hushed;
     bool notify_drained;
     bool last_wqe_reported;
     uint64_t last_frame;
@@ -136,6 +138,8 @@ void ruet_qp_fail_recv(RuetQp *qp, RuetWcStatus status);
 /* The scheduler */
 void ruet_qp_wake(RuetQp *qp);
 void ruet_qp_unschedule(RuetQp *qp);
+/* Returns whether to run the QP at once, rather than as deferred work. */
+bool ruet_qp_send_doorbell(RuetQp *qp);
 /* Every entry to the core ends here: runs QPs, then delivers events. */
 void ruet_work(RuetCore *core);
 

@@ -13,6 +13,8 @@
 /* Steps for one entry to the core, and for one QP before the next has a turn */
 #define BUDGET 256
 #define TURN   16
+/* So many send doorbells with no frame in return are the start of a stream. */
+#define STREAM_DOORBELLS 4
 
 void ruet_qp_unschedule(RuetQp *qp)
 {
@@ -34,6 +36,25 @@ static void move_to(RuetQp *qp, RuetQpList *list)
 void ruet_qp_wake(RuetQp *qp)
 {
     move_to(qp, &qp->obj.core->runnable);
+}
+
+/*
+ * A lone request is served in the doorbell's thread, since a hand-off costs
+ * more than the work.  A stream is not: the driver goes on posting, with no
+ * more doorbells, and what gathers meanwhile leaves in one batch.
+ */
+bool ruet_qp_send_doorbell(RuetQp *qp)
+{
+    RuetCore *core = qp->obj.core;
+
+    ruet_send_hush(qp);
+    ruet_qp_wake(qp);
+    if (core->unanswered_doorbells < STREAM_DOORBELLS) {
+        core->unanswered_doorbells++;
+        return true;
+    }
+    core->ops->defer(core->opaque);
+    return false;
 }
 
 static bool step(RuetQp *qp)
@@ -108,8 +129,14 @@ void ruet_work(RuetCore *core)
     }
 }
 
+void ruet_core_end_batch(RuetCore *core)
+{
+    ruet_work(core);
+}
+
 void ruet_core_run(RuetCore *core)
 {
+    core->unanswered_doorbells = 0;
     ruet_timers_expire(core);
     ruet_commands_run(core);
     ruet_work(core);

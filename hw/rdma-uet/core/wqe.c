@@ -28,9 +28,37 @@ typedef struct RecvEntry {
 } RecvEntry;
 QEMU_BUILD_BUG_ON(sizeof(RecvEntry) != RUET_MAX_RECV_STRIDE);
 
-static RuetRingResult try_entry(RuetRing *ring, uint32_t index, void *entry)
+/* If the ring cannot be written, the next use of it finds that out. */
+void ruet_send_hush(RuetQp *qp)
 {
-    RuetRingResult result = ruet_ring_poll(ring, index);
+    if (!qp->hushed) {
+        qp->hushed = true;
+        ruet_ring_want_doorbell(&qp->sq, false);
+    }
+}
+
+/*
+ * A QP that stops short of the ring's end waits for something that a doorbell
+ * would not bring.  So only the end has to ask for doorbells again.
+ */
+RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index)
+{
+    RuetRingResult result = ruet_ring_poll(&qp->sq, index);
+
+    if (result != RUET_RING_WAIT || !qp->hushed) {
+        return result;
+    }
+    qp->hushed = false;
+    return ruet_ring_want_doorbell(&qp->sq, true) ?
+               ruet_ring_poll(&qp->sq, index) :
+               RUET_RING_BROKEN;
+}
+
+static RuetRingResult try_entry(RuetQp *qp, RuetRing *ring, uint32_t index,
+                                void *entry)
+{
+    RuetRingResult result = ring == &qp->sq ? ruet_send_poll(qp, index) :
+                                              ruet_ring_poll(ring, index);
 
     if (result == RUET_RING_OK &&
         !ruet_ring_read(ring, index, entry, ring->stride)) {
@@ -41,7 +69,7 @@ static RuetRingResult try_entry(RuetRing *ring, uint32_t index, void *entry)
 
 static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
 {
-    RuetRingResult result = try_entry(ring, index, entry);
+    RuetRingResult result = try_entry(qp, ring, index, entry);
 
     if (result == RUET_RING_BROKEN) {
         ruet_qp_fatal(qp);
@@ -51,9 +79,9 @@ static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
 
 static bool read_srq_entry(RuetQp *qp, RuetSrq *srq, void *entry)
 {
-    RuetRingResult result = srq->failed ?
-                                RUET_RING_BROKEN :
-                                try_entry(&srq->ring, srq->ring.index, entry);
+    RuetRingResult result =
+        srq->failed ? RUET_RING_BROKEN :
+                      try_entry(qp, &srq->ring, srq->ring.index, entry);
 
     if (result == RUET_RING_BROKEN) {
         ruet_srq_fail(srq);

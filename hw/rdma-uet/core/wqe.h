@@ -82,6 +82,10 @@ typedef struct RuetRecv {
     RuetSgList sg;
 } RuetRecv;
 
+/* Tells the driver to ring no send doorbell.  The QP must be woken too. */
+void ruet_send_hush(RuetQp *qp);
+/* Whether the send ring has entry @index.  If not, doorbells are wanted. */
+RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index);
 /*
  * Copies and checks entry @index of the send ring.  False means that there is
  * none, or that the ring is broken, in which case the QP has failed.

@@ -125,7 +125,7 @@ static UetMessage *fetch(UetQp *qp)
 {
     UetMessage *message;
 
-    if (ruet_ring_poll(&qp->qp.sq, qp->fetched) == RUET_RING_WAIT ||
+    if (ruet_send_poll(&qp->qp, qp->fetched) == RUET_RING_WAIT ||
         (QTAILQ_EMPTY(&qp->spare_messages) && !add_spare(qp))) {
         return NULL;
     }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The verbs device, and connected QPs. */
+#include <time.h>
+
 #include "endpoint.h"
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
@@ -36,12 +38,27 @@ struct ibv_async_event device_event(void)
 	return event;
 }
 
+/* Even with a lifespan of 0, ib_core asks the driver only once in a jiffy. */
+static void await_next_jiffy(void)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &start);
+	do {
+		usleep(500);
+		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	} while (now.tv_sec == start.tv_sec && now.tv_nsec == start.tv_nsec);
+}
+
 uint64_t port_stat(int port, const char *name)
 {
-	char *text =
-		read_text("/sys/class/infiniband/%s/ports/%d/hw_counters/%s",
-			  fabric_setting("DEV", 1), port, name);
-	uint64_t value = strtoull(text, NULL, 10);
+	uint64_t value;
+	char *text;
+
+	await_next_jiffy();
+	text = read_text("/sys/class/infiniband/%s/ports/%d/hw_counters/%s",
+			 fabric_setting("DEV", 1), port, name);
+	value = strtoull(text, NULL, 10);
 
 	free(text);
 	return value;

@@ -25,6 +25,8 @@ typedef struct BusConfig {
     uint8_t station; /* of port 1; port 2 is the next */
     uint8_t ports;
     bool cable; /* joins the two ports, and leaves the test no wire */
+    /* Under QEMU: options that make netdev wire1, in place of the test's. */
+    const char *backend;
     uint32_t max_contexts;
     uint32_t send_window;
     uint32_t ack_timeout_floor_ms;

@@ -39,8 +39,12 @@ static char *command_line(const BusConfig *config, const int *fds)
     g_string_printf(line, "-machine q35 -nodefaults -m %" PRId64 "M",
                     (RAM_BASE + BUS_RAM_SIZE) / MiB);
     for (int i = 0; i < config->ports; i++) {
-        g_string_append_printf(line, " -netdev socket,id=wire%d,fd=%d", i + 1,
-                               fds[i]);
+        if (!i && config->backend) {
+            g_string_append_printf(line, " %s", config->backend);
+        } else {
+            g_string_append_printf(line, " -netdev socket,id=wire%d,fd=%d",
+                                   i + 1, fds[i]);
+        }
     }
     g_string_append_printf(line,
                            " -device rdma-uet,id=" QEMU_DEVICE_ID ",addr=%d,"

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# sendmmsg(), GSO and GRO are Linux's.
+if host_os == 'linux'
+  system_ss.add(when: 'CONFIG_RDMA_UET',
+                if_true: files('cable.c', 'receive.c', 'remotes.c', 'transmit.c'))
+endif
