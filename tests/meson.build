@@ -54,11 +54,20 @@ emulators = {
     command: ['ln', '--symbolic', '--force', emulator, '@OUTPUT@']),
 }
 
+# A build with clang is one for libFuzzer. Only the device is instrumented, which keeps runs quick.
+# The depth of the stack varies from run to run, and would make a seeded run do so too.
+fuzzing = cc.get_id() == 'clang'
+fuzzing_args = not fuzzing ? [] : [
+  '-fsanitize=fuzzer-no-link,address,undefined',
+  '-fno-sanitize-recover=all',
+  '-fno-sanitize-coverage=stack-depth',
+]
+
 # The device without its PCI shell, and all that it needs.
 rdma_uet_core = declare_dependency(
   link_with: static_library('rdma-uet-core', rdma_uet_core_files,
                             qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
-                            dependencies: [qemuutil, libdeflate]),
+                            c_args: fuzzing_args, dependencies: [qemuutil, libdeflate]),
   dependencies: [qemuutil, libdeflate])
 
 # For test(..., kwargs: g_test) on a program that uses glib's test framework.
@@ -68,3 +77,4 @@ subdir('qtest')
 subdir('fake')
 subdir('unit')
 subdir('sim')
+subdir('fuzz')

@@ -16,6 +16,18 @@ _SANITIZER_OPTIONS = ("-Db_sanitize=address,undefined", "-Doptimization=1")
 
 
 @dataclass(frozen=True)
+class Flavour:
+    """A way to compile our own files, in a tree of its own. It needs no other QEMU."""
+
+    name: str
+    options: tuple[str, ...] = ()
+    compiler: str = "cc"
+
+
+_PLAIN = Flavour("host-tests")
+
+
+@dataclass(frozen=True)
 class Test:
     """A test program."""
 
@@ -59,13 +71,13 @@ class Tree:
 
 
 @contextmanager
-def tree(variant: qemu.Variant) -> Iterator[Tree]:
+def tree(variant: qemu.Variant, flavour: Flavour = _PLAIN) -> Iterator[Tree]:
     """Lock a configured tree. Its sanitizers are those of the QEMU variant."""
     device = Snapshot.of(*qemu.DEVICE_SOURCES)
-    name = variant.name.replace("qemu", "host-tests")
+    name = variant.name.replace("qemu", flavour.name)
     with cache.lock(name):
         with qemu.tree(variant, device) as base:
-            options = [f"-Dqemu_tree={base.top}"]
+            options = [f"-Dqemu_tree={base.top}", *flavour.options]
         options += _SANITIZER_OPTIONS if variant == qemu.SANITIZED else ()
         ours = Tree(cache.work_tree(name, options), variant, device)
         project = Snapshot.of("meson.build", "meson.options", "tests", UDP_STREAM)
@@ -76,5 +88,6 @@ def tree(variant: qemu.Variant) -> Iterator[Tree]:
             cache.remove(ours.out)
             options.append(f"-Dqemu={ours.top / qemu.BINARY}")
             configure = [*meson.command(), "setup", *options, "out", "source"]
-        tools.step("Configuring the host tests", configure, ours.top, meson.environment())
+        environment = meson.environment() | {"CC": flavour.compiler}
+        tools.step("Configuring the host tests", configure, ours.top, environment)
         yield ours

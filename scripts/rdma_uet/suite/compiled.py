@@ -9,6 +9,7 @@ from typing import Any
 
 from rdma_uet.build import host_tests, meson, qemu, tools
 from rdma_uet.build.sources import Snapshot
+from rdma_uet.fuzz import fuzzer
 from rdma_uet.program import Error
 from rdma_uet.suite.report import Report, Step, check
 
@@ -24,7 +25,13 @@ def steps() -> list[Step]:
         for prefix, variant in (("", qemu.REGULAR), ("sanitized/", qemu.SANITIZED))
         for suite in _SUITES
     ]
-    return [*suites, check("graft", _build_grafted_qtests)]
+    return [*suites, Step("fuzz", _fuzz), check("graft", _build_grafted_qtests)]
+
+
+def _fuzz(report: Report) -> None:
+    targets = [name for name in fuzzer.TARGETS if report.wants(f"fuzz/{name}")]
+    for result in fuzzer.run_briefly(targets):
+        report.case(f"fuzz/{result.target}", not result.finding, result.finding)
 
 
 def _build_grafted_qtests() -> None:

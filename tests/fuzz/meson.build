@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# One program holds every target. Without libFuzzer it only plays the inputs that it is given.
+
+fuzz_sources = files(
+  'mirror.c',
+  'play.c',
+  'recycle.c',
+  'scene.c',
+  'script.c',
+  'seeds.c',
+  'target.c',
+  'traffic.c',
+  'warden.c',
+)
+
+# See warden.c and recycle.c.
+fuzz_link_args = []
+foreach name : ['ruet_core_new', 'g_malloc0_n', 'g_free', 'mmap64', 'munmap']
+  fuzz_link_args += f'-Wl,--wrap=@name@'
+endforeach
+
+if fuzzing
+  fuzz_sources += files('mutate.c')
+  fuzz_link_args += '-fsanitize=fuzzer,address,undefined'
+else
+  fuzz_sources += files('replay.c')
+  static_library('fuzz-mutate', 'mutate.c', dependencies: fake_machine) # for the linters
+endif
+
+executable('rdma-uet-fuzz', fuzz_sources, link_args: fuzz_link_args, dependencies: fake_machine)

@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a script has the guest and the machine do */
+#include "qemu/osdep.h"
+#include "core/device.h"
+#include "scene.h"
+#include "warden.h"
+
+#define MAX_RUNS_PER_WAIT 24
+#define MAX_WAIT_SHIFT    35
+/* A card that asks this often to be run again, and does nothing, spins. */
+#define MAX_EMPTY_RUNS 16
+
+void scene_after_entry(Scene *s)
+{
+    warden_after_entry(s->card->bus);
+    mirror_collect(s);
+}
+
+static void write_ram(Scene *s, uint64_t addr, const void *data, size_t size)
+{
+    if (size && addr - bus_ram(s->card->bus) <= BUS_RAM_SIZE - size) {
+        bus_write(s->card->bus, addr, data, size);
+    }
+}
+
+void scene_submit(Scene *s, const struct ruet_command *command)
+{
+    const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
+    uint32_t slot = queue->producer % MAX(queue->entries, 1);
+
+    write_ram(s, queue->addr + slot * sizeof(*command), command,
+              sizeof(*command));
+    bus_write_register(s->card->bus, RUET_REG_CMDQ_PRODUCER,
+                       queue->producer + 1);
+    scene_after_entry(s);
+}
+
+static void submit_body(Scene *s, uint32_t context, enum ruet_opcode opcode,
+                        const void *body, size_t size)
+{
+    struct ruet_command command = {
+        .opcode = cpu_to_le16(opcode),
+        .context = cpu_to_le32(context),
+    };
+
+    memcpy(command.body, body, size);
+    scene_submit(s, &command);
+}
+
+void scene_destroy(Scene *s, uint32_t handle)
+{
+    const RuetObject *obj = fake_core(s->card->bus)->objects.slots[handle];
+
+    if (obj) {
+        struct ruet_cmd_object cmd = { cpu_to_le32(handle),
+                                       cpu_to_le32(obj->kind) };
+
+        submit_body(s, obj->owner->obj.handle, RUET_CMD_DESTROY, &cmd,
+                    sizeof(cmd));
+    }
+}
+
+/* Every scene has a QP. */
+static Qp *choose_qp(Scene *s, unsigned which)
+{
+    while (!s->qps[which % SLOT_LIMIT]) {
+        which++;
+    }
+    return s->qps[which % SLOT_LIMIT];
+}
+
+static void post(Ring *ring, const Step *step)
+{
+    uint8_t entry[MAX_CONST(RUET_MAX_SEND_STRIDE, RUET_MAX_RECV_STRIDE)];
+
+    if (ring) {
+        step_read(step, entry, ring->stride);
+        ring_push(ring, entry, ring->stride);
+        ring_publish(ring);
+    }
+}
+
+static void scribble(Scene *s, Step step)
+{
+    Qp *qp = choose_qp(s, step.which / 4);
+    Ring *rings[] = { qp->send ?: qp->recv, qp->recv, qp->recv_cq,
+                      s->card->events };
+    const Pages *pages = &rings[step.which % 4]->pages;
+    uint64_t offset = step_shift(&step) % pages->size;
+
+    pages_write(pages, offset, step.data, MIN(step.size, pages->size - offset));
+}
+
+static void access_bar(Scene *s, const Step *step)
+{
+    RuetCore *core = fake_core(s->card->bus);
+    uint64_t offset = step->which;
+    unsigned size;
+    Access access;
+
+    step_read(step, &access, sizeof(access));
+    size = 1 << (access.odd_size + 2) % 4;
+    if (step->action == DO_DOORBELL) {
+        offset += le16_to_cpu(access.page) * RUET_DOORBELL_PAGE_SIZE;
+        ruet_core_write_doorbell(core, offset, le32_to_cpu(access.value), size);
+    } else if (access.read & 1) {
+        ruet_core_read_register(core, offset, size);
+    } else {
+        ruet_core_write_register(core, offset, le32_to_cpu(access.value), size);
+    }
+}
+
+static void drain_cq(Scene *s, Ring *cq)
+{
+    struct ruet_cqe cqe;
+
+    for (unsigned i = 0; cq && i < cq->entries && cq_poll(cq, &cqe); i++) {
+        *(cqe.status ? &s->failures : &s->successes) += 1;
+    }
+}
+
+static void poll_all(Scene *s, unsigned arm)
+{
+    Ring *events = s->card->events;
+    struct ruet_eqe eqe;
+
+    for (Slot slot = 0; slot < SLOT_LIMIT; slot++) {
+        if (s->qps[slot]) {
+            drain_cq(s, s->qps[slot]->send_cq);
+            drain_cq(s, s->qps[slot]->recv_cq);
+        }
+    }
+    for (unsigned i = 0; i < events->entries && eq_poll(events, &eqe); i++) {
+        scene_after_entry(s);
+    }
+    if (arm) {
+        context_doorbell(s->user,
+                         arm & 1 ? RUET_DB_CQ_ARM : RUET_DB_CQ_ARM_SOLICITED,
+                         s->cq->handle);
+    }
+}
+
+static void set_state(Scene *s, Qp *qp, uint8_t state)
+{
+    struct ruet_cmd_modify_wq wq = { cpu_to_le32(qp->handle),
+                                     cpu_to_le32(state) };
+    struct ruet_cmd_modify_qp cmd = {
+        .qp = cpu_to_le32(qp->handle),
+        .mask =
+            cpu_to_le32(RUET_QP_STATE |
+                        (state == RUET_QPS_SQD ? RUET_QP_NOTIFY_DRAINED : 0)),
+        .attr.state = state,
+    };
+
+    if (qp->send) {
+        submit_body(s, qp->ctx->handle, RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
+    } else {
+        submit_body(s, qp->ctx->handle, RUET_CMD_MODIFY_WQ, &wq, sizeof(wq));
+    }
+}
+
+static void restart_ring(Qp *qp, Ring *ring)
+{
+    if (ring && ring->handle == qp->handle) {
+        ring->index = 0;
+        ring_store_index(ring);
+    }
+}
+
+/* Resets a QP or WQ, and repeats the commands that first brought it up. */
+static void restart(Scene *s, Qp *qp)
+{
+    GArray *history = s->card->history;
+
+    set_state(s, qp, RUET_QPS_RESET);
+    restart_ring(qp, qp->send);
+    restart_ring(qp, qp->recv);
+    for (unsigned i = 0; i < history->len; i++) {
+        const struct ruet_command *command =
+            &g_array_index(history, struct ruet_command, i);
+        uint16_t opcode = le16_to_cpu(command->opcode);
+
+        if ((opcode == RUET_CMD_MODIFY_QP || opcode == RUET_CMD_MODIFY_WQ) &&
+            ldl_le_p(command->body) == qp->handle) {
+            scene_submit(s, command);
+        }
+    }
+    if (qp->type == RUET_QPT_RU) {
+        set_state(s, qp, RUET_QPS_RTS);
+    }
+}
+
+static void let_time_pass(Scene *s, int64_t ns)
+{
+    Bus *bus = s->card->bus;
+    int64_t end = fake_now(bus) + ns;
+    unsigned empty_runs = 0;
+
+    for (int i = 0; i < MAX_RUNS_PER_WAIT; i++) {
+        int64_t next = fake_deadline(bus);
+        uint64_t work = warden_transfers() + fake_core(bus)->frame_serial;
+        bool at_once = next == fake_now(bus);
+
+        fake_step(bus, MIN(next, end));
+        scene_after_entry(s);
+        if (next > end) {
+            break;
+        }
+        work -= warden_transfers() + fake_core(bus)->frame_serial;
+        empty_runs = at_once && !work ? empty_runs + 1 : 0;
+        g_assert_cmpuint(empty_runs, <, MAX_EMPTY_RUNS);
+    }
+}
+
+static void play_kernel(Scene *s, Step step)
+{
+    uint64_t page = bus_ram(s->card->bus) + step.which * SCENE_PAGE;
+    struct ruet_command command;
+    uint16_t offset;
+
+    warden_unforbid();
+    switch (step.action) {
+    case DO_COMMAND:
+        step_read(&step, &command, sizeof(command));
+        scene_submit(s, &command);
+        break;
+    case DO_REGISTER:
+        access_bar(s, &step);
+        break;
+    default:
+        offset = step_shift(&step);
+        write_ram(s, page + offset, step.data, step.size);
+    }
+}
+
+void scene_play(Scene *s, Step step)
+{
+    Qp *qp = choose_qp(s, step.which);
+    Bus *bus = s->card->bus;
+
+    switch (step.action) {
+    case DO_COMMAND ... DO_POKE:
+        play_kernel(s, step);
+        break;
+    case DO_SEND:
+        post(qp->send, &step);
+        break;
+    case DO_RECV:
+        post(qp->recv, &step);
+        break;
+    case DO_SCRIBBLE:
+        scribble(s, step);
+        break;
+    case DO_DOORBELL:
+        access_bar(s, &step);
+        break;
+    case DO_POLL:
+        poll_all(s, step.which);
+        break;
+    case DO_STATE:
+        set_state(s, qp, step_shift(&step) % 8);
+        break;
+    case DO_RESTART:
+        restart(s, qp);
+        break;
+    case DO_DESTROY:
+        scene_destroy(s, step.which);
+        break;
+    case DO_FRAME ... DO_OVERTAKE:
+        mirror_play(s, step);
+        break;
+    case DO_WAIT:
+        let_time_pass(s, (1LL << step.which % (MAX_WAIT_SHIFT + 1)) - 1);
+        break;
+    case DO_LINK:
+        bus_set_link(bus, 1 + step.which / 2 % 2, step.which % 2);
+        break;
+    case DO_CONGEST:
+        fake_congest(bus, 1, step.which % 8);
+        fake_resume(bus, 1);
+        break;
+    case DO_FAIL_DMA:
+        fake_fail_dma(bus, bus_ram(bus) + step.which * SCENE_PAGE,
+                      (step_shift(&step) + 1) % 8 * SCENE_PAGE);
+        break;
+    default:
+        g_assert_not_reached();
+    }
+    scene_after_entry(s);
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A card with live objects, on which the fuzzers play their scripts */
+#ifndef RDMA_UET_FUZZ_SCENE_H
+#define RDMA_UET_FUZZ_SCENE_H
+
+#include "driver/shared.h"
+#include "driver/steering.h"
+#include "driver/uet.h"
+#include "fake/machine.h"
+#include "script.h"
+
+#define SCENE_MR_SIZE (15 * KiB)
+#define SCENE_JOB     0x424242
+#define SCENE_PAGE    (4 * KiB)
+
+/* Every QP's peer is PEER_STATION, and the wire reflects what is sent there. */
+typedef enum Slot {
+    RC_A,
+    RC_B,
+    KERNEL_A,
+    KERNEL_B,
+    SRQ_A,
+    SRQ_B, /* whose receive ring is an SRQ's */
+    XRC_A,
+    XRC_B, /* likewise */
+    UC_A,
+    UC_B,
+    UD_QP,
+    GSI_QP,
+    RUD_QP,
+    ROD_QP,
+    ABSOLUTE_QP,
+    RAW_QP,
+    NETDEV_QP,
+    WQ_A,
+    WQ_B,
+    SLOT_LIMIT
+} Slot;
+
+typedef struct Scene {
+    Setup setup;
+    Card *card;
+    Context *user;
+    Ring *cq;      /* of all the user's queues */
+    Ring *root_cq; /* and of the root's */
+    Mr *mr;
+    Mr *root_mr;
+    Mr *read_only;
+    Mr *secret; /* of another context, and open to any peer of that */
+    Qp *qps[SLOT_LIMIT];
+
+    uint32_t windows[2]; /* keys, by type */
+    uint32_t physical_key;
+    uint32_t fast_key;
+    Pages fast_pages;
+    uint32_t ah;
+    uint32_t root_ah;
+    uint32_t job;
+    uint32_t job_key;
+    uint32_t uet_ahs[3]; /* to each RU QP */
+    Region region;
+    Region derived;
+    uint32_t counters;
+
+    uint8_t *device_memory;
+    GQueue wire;
+    /* Of the completions polled so far. */
+    unsigned successes;
+    unsigned failures;
+} Scene;
+
+static inline Network scene_network(const Scene *s)
+{
+    return s->setup.options & OPTION_NETWORK;
+}
+
+/* scene.c */
+Scene *scene_new(Setup setup);
+/* Checks that the card gives everything back. */
+void scene_free(Scene *s);
+
+/* play.c */
+void scene_play(Scene *s, Step step);
+/* Follows each call into the core. */
+void scene_after_entry(Scene *s);
+/* Unlike the test driver's, this may meet a card that is broken or reset. */
+void scene_submit(Scene *s, const struct ruet_command *command);
+void scene_destroy(Scene *s, uint32_t handle);
+
+/* mirror.c */
+void mirror_collect(Scene *s);
+void mirror_play(Scene *s, Step step);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The fuzz targets, of which --fuzz-target=NAME chooses one */
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "scene.h"
+#include "target.h"
+#include "warden.h"
+
+/* A script ends early at either, which keeps every run short. */
+#define MAX_STEPS     256
+#define MAX_TRANSFERS 20000
+
+#define FRAMES (ACTION(FRAME) | ACTION(TAMPER))
+
+static const Target targets[] = {
+    { "commands", PARTS_ALL, ACTION(COMMAND), ACTION(REGISTER) | ACTION(POKE) },
+    { "descriptors", PARTS_ALL, ACTION(SEND) | ACTION(RECV),
+      ACTION(SCRIBBLE) | ACTION(DOORBELL) },
+    { "roce", PARTS_ROCE, FRAMES },
+    { "uet", PART_UET, FRAMES },
+    { "steering", PART_STEERING, ACTION(FRAME) | ACTION(COMMAND) | ACTION(SEND),
+      ACTION(TAMPER) },
+};
+
+const Target *target;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    const char *name = "", *seeds = NULL;
+
+    /* libFuzzer leaves alone what starts with two dashes. */
+    for (int i = 1; i < *argc; i++) {
+        strstart((*argv)[i], "--fuzz-target=", &name);
+        strstart((*argv)[i], "--write-seeds=", &seeds);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+        if (!strcmp(targets[i].name, name)) {
+            target = &targets[i];
+        }
+    }
+    if (!target) {
+        fprintf(stderr, "--fuzz-target must be one of:");
+        for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+            fprintf(stderr, " %s", targets[i].name);
+        }
+        fprintf(stderr, "\n");
+        exit(2);
+    }
+    if (seeds) {
+        seeds_write(seeds);
+        exit(0);
+    }
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_auto(Script) script = script_parse(data, size);
+    Scene *s;
+
+    script.setup.parts &= target->parts;
+    script.setup.parts = script.setup.parts ?: target->parts & -target->parts;
+    s = scene_new(script.setup);
+    for (unsigned i = 0; i < MIN(script.steps->len, MAX_STEPS) &&
+                         warden_transfers() < MAX_TRANSFERS;
+         i++) {
+        scene_play(s, g_array_index(script.steps, Step, i));
+    }
+    scene_free(s);
+    return 0;
+}
