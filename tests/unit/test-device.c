@@ -186,7 +186,9 @@ static void test_failed_state(Card *card)
     bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER,
                        card->producer + CARD_CMDQ_ENTRIES + 1);
     control(card, RUET_CONTROL_ENABLE);
+    g_assert_true(bus_take_interrupt(card->bus, RUET_COMMAND_VECTOR));
     check_inert(card, peer, RUET_DEVICE_FAILED);
+    g_assert_false(bus_take_interrupt(card->bus, RUET_COMMAND_VECTOR));
 }
 
 static void test_broken_eq(Card *card)
@@ -197,7 +199,9 @@ static void test_broken_eq(Card *card)
                   card->events->pages.size);
     bus_set_link(card->bus, 1, false);
     bus_settle(card->bus);
+    g_assert_true(bus_take_interrupt(card->bus, RUET_COMMAND_VECTOR));
     check_inert(card, peer, RUET_DEVICE_FAILED);
+    g_assert_false(bus_take_interrupt(card->bus, RUET_COMMAND_VECTOR));
 }
 
 static void test_advertised_limits(Card *card)

@@ -30,6 +30,7 @@ void ruet_device_fail(RuetCore *core, const char *reason)
     if (ruet_running(core)) {
         ruet_guest_error(core, "device failed: %s", reason);
         core->state = RUET_DEVICE_FAILED;
+        core->ops->interrupt(core->opaque, RUET_COMMAND_VECTOR);
     }
 }
 
