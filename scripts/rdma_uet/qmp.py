@@ -28,15 +28,17 @@ class Monitor:
     Each call raises TimeoutError after `timeout` seconds, and ConnectionError if QEMU goes.
     """
 
-    def __init__(self, path: Path | str, timeout: float = 60) -> None:
-        self._path = path
+    def __init__(self, path: Path | str | socket.socket, timeout: float = 60) -> None:
+        """Connect to a path, or take over a socket that is connected."""
+        self._path = "the monitor" if isinstance(path, socket.socket) else path
         self._timeout = timeout
         self._unread = bytearray()
         self._events: list[dict[str, Json]] = []
-        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket = path if isinstance(path, socket.socket) else socket.socket(socket.AF_UNIX)
         try:
             self._socket.settimeout(timeout)
-            self._socket.connect(str(path))
+            if self._socket is not path:
+                self._socket.connect(str(path))
             self.run("qmp_capabilities")
         except BaseException:
             self.close()

@@ -20,7 +20,7 @@ class Usage(CommandTest):
 
     def test_bad_values(self) -> None:
         for option, values in {
-            "--nodes": ("0", "-1", "3", "two"),
+            "--nodes": ("0", "-1", "65", "two"),
             "--ports": ("0", "3"),
             "--cpus": ("0", "1000"),
             "--memory": ("16", "1000000000", "1G"),

@@ -19,6 +19,8 @@ class Guest:
     root: Path
     layer: Path
     additions: Path | None
+    # Disks with the user's own kernel modules.
+    modules: tuple[Path, ...] = ()
 
 
 def guest(packages: Sequence[str] = ()) -> Guest:

@@ -54,16 +54,18 @@ def installed(system: Rootfs) -> Path:
         (modules / "updates").mkdir(parents=True)
         with tree(system, files) as built:
             shutil.copy(built.path / FOLDER / _FILE, modules / "updates")
-        for index in _indexes(system, modules / "updates").glob("modules.*"):
+        for index in indexes(system, modules / "updates").glob("modules.*"):
             shutil.copy(index, modules)
 
     return cache.result("module", (system, _FLAGS, files), make) / "root"
 
 
-def _indexes(system: Rootfs, updates: Path) -> Path:
-    """Run depmod, which is slow, only when the module's aliases or dependencies change."""
-    info = tools.output([*system.enter({"/build": updates}), "modinfo", f"/build/{_FILE}"])
-    indexed = [x for x in info.splitlines() if x.startswith(("alias:", "depends:", "softdep:"))]
+def indexes(system: Rootfs, updates: Path) -> Path:
+    """Run depmod, which is slow, only when the modules' aliases or dependencies change."""
+    files = sorted(f"/build/{path.name}" for path in updates.iterdir())
+    info = tools.output([*system.enter({"/build": updates}), "modinfo", *files])
+    fields = ("filename:", "alias:", "depends:", "softdep:")
+    indexed = [line for line in info.splitlines() if line.startswith(fields)]
 
     def make(folder: Path) -> None:
         view = folder / "lib/modules" / system.release

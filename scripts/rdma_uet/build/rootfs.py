@@ -45,9 +45,14 @@ class Rootfs:
     path: Path
 
     @property
+    def modules(self) -> Path:
+        """Where /usr/lib/modules is on the host."""
+        return self.path / "usr/lib/modules"
+
+    @property
     def release(self) -> str:
         """The kernel's `uname -r`."""
-        return next((self.path / "usr/lib/modules").iterdir()).name
+        return next(self.modules.iterdir()).name
 
     @property
     def kernel(self) -> Path:

@@ -1,26 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a fabric consists of, and the options that say so."""
+"""What a fabric consists of, and which fabrics are impossible."""
 
 import argparse
+import ipaddress
 import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
-from rdma_uet.program import Parser, UsageError
+from rdma_uet.fabric import options
+from rdma_uet.fabric.faults import Fault
+from rdma_uet.fabric.network import LAST_UDP_PORT, SECOND_PORT_OFFSET, Address
+from rdma_uet.program import UsageError
 
 NIC_KINDS = ("rdma-uet", "rxe")
 ACCELERATORS = ("auto", "kvm", "tcg")
-WIRES = ("udp", "unix", "user")
-MAX_NODES = 2
+WIRES = ("udp", "dgram", "unix", "user")
+MAX_NODES = 64
 MAX_PORTS = 2
 MAX_CPUS = 64
 MIN_MEMORY = 256
 MAX_SOCKET_BUFFER = 1 << 30
+_MIN_MTU = 1280
+_MAX_MTU = 9000
+_MAX_VNI = (1 << 24) - 1
 # Debian's rule for names, less the trailing - that means removal to apt.
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
+_ON_A_WIRE = re.compile(r"(?=.*(filter-|hubport)).*netdev\W+wire[01]\b", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -41,13 +50,56 @@ class Config:
     pcap: Path | None = None
     logs: Path | None = None
     timeout: float | None = None
+    mtu: int = _MAX_MTU
+    kernel: Path | None = None
+    kernel_args: tuple[str, ...] = ()
+    modules: tuple[Path, ...] = ()
+    image: Path | None = None
+    iommu: bool = False
+    allow_reboot: bool = False
+    faults: tuple[Fault, ...] = ()
+    artifacts: Path | None = None
+    ranks: tuple[int, ...] = ()
+    listen: Address | None = None
+    meet: Address | None = None
+    peers: tuple[Address, ...] = ()
+    vni: int = 77
 
     def __post_init__(self) -> None:
+        self._check_values()
+        self._check_files()
+        self._check_wire()
+        self._check_hosts()
+        for fault in self.faults:
+            try:
+                fault.check(self.nics, self.ports)
+            except ValueError as error:
+                raise UsageError(f"--fault: {error}") from error
+
+    @property
+    def nodes(self) -> int:
+        """How many VMs there are, in all parts."""
+        return len(self.nics)
+
+    @property
+    def here(self) -> tuple[int, ...]:
+        """The ranks that this launcher starts."""
+        return self.ranks or tuple(range(self.nodes))
+
+    @property
+    def backend(self) -> str:
+        """The wire in use. QEMU makes filters and hubs before any device, such as the cable."""
+        attached = any(map(_ON_A_WIRE.match, self.qemu_args))
+        return "dgram" if self.wire == "udp" and attached else self.wire
+
+    def _check_values(self) -> None:
         check_range("--nodes", self.nodes, 1, MAX_NODES)
         check_range("--ports", self.ports, 1, MAX_PORTS)
         check_range("--cpus", self.cpus, 1, MAX_CPUS)
         check_range("--memory", self.memory, MIN_MEMORY, _host_memory())
         check_range("--socket-buffer", self.socket_buffer, 1, MAX_SOCKET_BUFFER)
+        check_range("--mtu", self.mtu, _MIN_MTU, _MAX_MTU)
+        check_range("--vni", self.vni, 0, _MAX_VNI + 1 - self.ports)
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--wire", self.wire, WIRES)
         for kind in self.nics:
@@ -57,17 +109,48 @@ class Config:
                 raise UsageError(f"--packages: {package!r} is not a package's name")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
-        if self.wire == "unix" and self.nodes == 1:
-            raise UsageError("--wire unix needs two nodes, since it waits for the far end to read")
         if self.device_opts and "rdma-uet" not in self.nics:
             raise UsageError("--device-opts needs a node with --nic rdma-uet")
+
+    def _check_files(self) -> None:
         if self.share and not self.share.is_dir():
             raise UsageError(f"--share: {self.share} is not a folder")
+        files = [("--kernel", self.kernel), ("--image", self.image)]
+        for option, file in [*files, *(("--module", module) for module in self.modules)]:
+            if file and not (file.is_file() and os.access(file, os.R_OK)):
+                raise UsageError(f"{option}: {file} is not a readable file")
+        for module in self.modules:
+            if not re.fullmatch(r"\w[\w-]*\.ko", module.name):
+                raise UsageError(f"--module: {module.name} is not named like NAME.ko")
 
-    @property
-    def nodes(self) -> int:
-        """How many VMs there are."""
-        return len(self.nics)
+    def _check_wire(self) -> None:
+        if self.wire == "unix" and self.nodes == 1:
+            raise UsageError("--wire unix needs two nodes, since it waits for the far end to read")
+        cause = f"--wire {self.wire}" if self.wire == self.backend else "a --qemu-arg on a wire"
+        if self.backend in ("dgram", "unix") and self.nodes > 2:
+            raise UsageError(f"{cause} allows two nodes at most")
+        if self.backend != "udp" and self.listen:
+            raise UsageError(f"{cause} cannot go with --listen")
+
+    def _check_hosts(self) -> None:
+        for rank in self.ranks:
+            check_range("--ranks", rank, 0, self.nodes - 1)
+        if not self.listen:
+            if self.ranks or self.meet or self.peers:
+                raise UsageError("--ranks, --meet and --peer need --listen")
+            return
+        if len(self.here) < self.nodes and not (self.meet or self.peers):
+            raise UsageError("--ranks needs --meet or --peer, to reach the other ranks")
+        if self.meet and ipaddress.ip_address(self.listen.host).is_unspecified:
+            raise UsageError("--listen must be an address that the other parts can send to")
+        if self.meet and not self.meet.port:
+            raise UsageError("--meet needs a port other than 0")
+        highest = LAST_UDP_PORT - (self.ports - 1) * SECOND_PORT_OFFSET
+        check_range("--listen: the port", self.listen.port, 0, highest + 1 - len(self.here))
+        for peer in self.peers:
+            check_range("--peer: the port", peer.port, 1, highest)
+            if peer.family != self.listen.family:
+                raise UsageError("--peer and --listen must both be IPv4 or both IPv6")
 
 
 def _host_memory() -> int:
@@ -85,65 +168,19 @@ def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:
         raise UsageError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def _folder(text: str) -> Path:
-    if not text:
-        raise argparse.ArgumentTypeError("the folder's name is empty")
-    return Path(text).absolute()
-
-
-def parser() -> Parser:
-    """The options of `fabric run`."""
-    options = Parser(
-        prog="fabric run",
-        usage="%(prog)s [OPTIONS] -- COMMAND...",
-        description="Boot the nodes, run the command on each, and power off.",
-        allow_abbrev=False,
-    )
-    add = options.add_argument
-    add("--nodes", type=int, default=2, metavar="N", help="1 or 2 (default)")
-    add(
-        "--nic",
-        default="rdma-uet",
-        metavar="KIND[,KIND]",
-        help="rdma-uet (default), or rxe for Soft-RoCE on virtio-net; for all or for each node",
-    )
-    add("--ports", type=int, metavar="N", help="cabled ports on each node: 1 (default) or 2")
-    add("--cpus", type=int, metavar="N", help="CPUs of each node (default 1)")
-    add("--memory", type=int, metavar="MIB", help="memory of each node (default 1024)")
-    add(
-        "--packages",
-        type=lambda text: tuple(text.split(",")),
-        metavar="NAME,...",
-        help="more Debian packages for the guest",
-    )
-    add("--share", type=_folder, metavar="DIR", help="mount as /mnt/share, the working directory")
-    add("--pcap", type=_folder, metavar="DIR", help="capture each node's frames in nodeR.pcap")
-    add("--logs", type=_folder, metavar="DIR", help="keep each node's kernel log in nodeR.log")
-    add("--device-opts", metavar="K=V,...", help="properties for -device rdma-uet")
-    add("--timeout", type=float, metavar="SECONDS", help="limit the command's time; status 124")
-    add("--accel", metavar="KIND", help="kvm, tcg or auto (default: $RDMA_UET_ACCEL, or auto)")
-    add(
-        "--wire",
-        metavar="KIND",
-        help="udp (default) or the lossless unix join the nodes; user is QEMU's NAT",
-    )
-    add("--socket-buffer", type=int, metavar="BYTES", help="host UDP buffers (default 4 MiB)")
-    add(
-        "--qemu-arg",
-        action="append",
-        default=[],
-        metavar="ARG",
-        help="one more argument for QEMU, as in --qemu-arg=-trace; {rank} is replaced",
-    )
-    return options
-
-
 def parse(arguments: Sequence[str]) -> Config:
     """The fabric that a list of options describes."""
-    given = {k: v for k, v in vars(parser().parse_args(arguments)).items() if v is not None}
-    nodes, kinds = given.pop("nodes"), tuple(given.pop("nic").split(","))
-    check_range("--nodes", nodes, 1, MAX_NODES)
-    if len(kinds) not in (1, nodes):
-        raise UsageError(f"--nic names {len(kinds)} kinds, but --nodes is {nodes}")
-    nics = kinds * nodes if len(kinds) == 1 else kinds
-    return Config(nics=nics, qemu_args=tuple(given.pop("qemu_arg")), **given)
+    return from_options(options.parser().parse_args(arguments))
+
+
+def from_options(parsed: argparse.Namespace) -> Config:
+    """The same, from a parser that may have more options."""
+    kinds = tuple(parsed.nic.split(","))
+    check_range("--nodes", parsed.nodes, 1, MAX_NODES)
+    if len(kinds) not in (1, parsed.nodes):
+        raise UsageError(f"--nic names {len(kinds)} kinds, but --nodes is {parsed.nodes}")
+    given: dict[str, Any] = {"nics": kinds * parsed.nodes if len(kinds) == 1 else kinds}
+    for field in fields(Config):
+        if (value := getattr(parsed, field.name, None)) is not None:
+            given[field.name] = tuple(value) if isinstance(value, list) else value
+    return Config(**given)

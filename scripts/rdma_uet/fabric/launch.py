@@ -1,20 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The launcher as a library. Anything but a command's own failure raises Error."""
 
+import os
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rdma_uet.build import qemu
+from rdma_uet.build import custom, qemu
 from rdma_uet.build.guest import guest
-from rdma_uet.fabric import accel, network
+from rdma_uet.fabric import accel, memory
+from rdma_uet.fabric.artifacts import Artifacts
 from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.injector import Injector
 from rdma_uet.fabric.machine import Platform
-from rdma_uet.fabric.node import Node
-from rdma_uet.fabric.session import Session, Sink
-from rdma_uet.program import UsageError
+from rdma_uet.fabric.node import Sink
+from rdma_uet.fabric.running import Fabric, Outcome, Transcript
+from rdma_uet.program import Error, UsageError
+
+__all__ = ["Outcome", "boot", "capture", "make_folder", "platform", "run", "show"]
 
 
 def show(rank: int, stream: str, line: bytes) -> None:
@@ -26,54 +30,55 @@ def show(rank: int, stream: str, line: bytes) -> None:
 
 def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
-    return accel.choose(config.accel, qemu.binary(), guest(config.packages))
+    stock = accel.choose(config.accel, qemu.binary(), guest(config.packages))
+    has_card = any(config.nics[rank] == "rdma-uet" for rank in config.here)
+    own = custom.guest(stock.guest, config.kernel, config.modules, bool(config.image), has_card)
+    return Platform(stock.qemu, own, stock.accel)
+
+
+@contextmanager
+def boot(config: Config, sink: Sink = show) -> Iterator[Fabric]:
+    """A fabric with all links up, for any number of commands. It dies with the calling thread."""
+    make_folder("--pcap", config.pcap)
+    make_folder("--logs", config.logs)
+    make_folder("--artifacts", config.artifacts)
+    memory.check(config)
+    built = platform(config)
+    with closing(Fabric(config, sink)) as fabric, closing(Artifacts(fabric)) as artifacts:
+        try:
+            fabric.power_on(built)
+            fabric.await_links()
+            artifacts.capture()
+            Injector(fabric).schedule()
+            yield fabric
+        except Error:
+            artifacts.keep()
+            fabric.power_off()
+            raise
+        if fabric.command_failed or any(x.console.fault_lines for x in fabric.nodes.values()):
+            artifacts.keep()
+        fabric.power_off()
 
 
 def run(config: Config, command: Sequence[str], sink: Sink = show) -> list[int]:
     """Boot, run the command on every node, and return each node's exit status."""
-    _make_folder("--pcap", config.pcap)
-    _make_folder("--logs", config.logs)
-    built = platform(config)
-    with closing(ExitStack()) as stack:
-        ports = range(0 if config.wire == "user" else config.ports)
-        # A single node's cables lead to sockets that nobody reads.
-        cables = [stack.enter_context(network.cable(config)) for _ in ports]
-        nodes = []
-        for rank in range(config.nodes):
-            ends = [cable[rank].fileno() for cable in cables]
-            nodes.append(stack.enter_context(closing(Node(built, config, rank, ends))))
-            if config.logs:
-                stack.callback(_save_console, nodes[-1], config.logs)
-        return Session(nodes, command, sink).run(config.timeout)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the command did on one node."""
-
-    status: int
-    stdout: str
-    stderr: str
+    with boot(config, sink) as fabric:
+        return fabric.run(command)
 
 
 def capture(config: Config, command: Sequence[str]) -> list[Outcome]:
     """Like run(), but collect the output. QEMU's own counts as standard error."""
-    texts = [{"stdout": "", "stderr": ""} for _ in range(config.nodes)]
-
-    def collect(rank: int, stream: str, line: bytes) -> None:
-        texts[rank][stream.replace("qemu", "stderr")] += line.decode(errors="replace") + "\n"
-
-    statuses = run(config, command, collect)
-    return [Outcome(status, **text) for status, text in zip(statuses, texts, strict=True)]
+    transcript = Transcript(config.here)
+    return transcript.outcomes(run(config, command, transcript))
 
 
-def _make_folder(option: str, folder: Path | None) -> None:
+def make_folder(option: str, folder: Path | None) -> None:
+    """Make sure that an option's folder exists and can be written."""
+    if not folder:
+        return
     try:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"{option}: cannot create {folder}: {error.strerror}") from error
-
-
-def _save_console(node: Node, folder: Path) -> None:
-    (folder / f"node{node.rank}.log").write_text("".join(f"{x}\n" for x in node.console))
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"{option}: cannot write in {folder}")

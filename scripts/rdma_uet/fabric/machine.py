@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import network
+from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
 
 _KERNEL_ARGUMENTS = (
@@ -24,6 +25,9 @@ _KERNEL_ARGUMENTS = (
     "cryptomgr.notests",
     "init_on_alloc=0",
 )
+_IOMMU_ARGUMENTS = ("intel_iommu=on", "iommu.strict=1", "iommu.passthrough=0")
+# How many terminals `fabric shell` can have on a node at once.
+TERMINALS = 8
 _CPU_MODELS = {"kvm": "host", "tcg": "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"}
 
 
@@ -55,40 +59,64 @@ def command(
     config: Config,
     rank: int,
     channels: Mapping[str, int],
-    cables: Sequence[int],
+    plugs: Sequence[Plug],
 ) -> list[str]:
     """The whole command, given file descriptors for the channels to the host and the ports."""
+    disks = _disks(platform.guest, config)
+    kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config)]
     return [
-        *platform.bare_machine(config.cpus, config.memory),
+        *platform.bare_machine(config.cpus, config.memory, *kernel_arguments),
+        *(("-action", "reboot=reset") if config.allow_reboot else ()),
+        *(("-device", "intel-iommu") if config.iommu else ()),
         *("-name", f"node{rank},debug-threads=on"),
-        *_storage(platform.guest, config.share),
+        *_storage(disks, config),
         *_channels(channels),
-        *_backends(config, rank, cables),
-        *_cards(config, rank, network.send_window(cables[0]) if cables else None),
+        *_backends(config, rank, plugs),
+        *_cards(config, rank, plugs[0].send_window if plugs else None),
         *(argument.replace("{rank}", str(rank)) for argument in config.qemu_args),
     ]
+
+
+def _kernel_arguments(config: Config) -> list[str]:
+    arguments = [*(_IOMMU_ARGUMENTS if config.iommu else ())]
+    if config.allow_reboot or config.artifacts:
+        # Stay put, or the next boot would run into the report, or the card be gone with QEMU.
+        arguments.append("panic=0")
+    for argument in config.kernel_args:
+        arguments.append(f'"{argument}"' if " " in argument and '"' not in argument else argument)
+    return arguments
 
 
 def _escape(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def _storage(guest: Guest, share: Path | None) -> list[str]:
+def _disks(guest: Guest, config: Config) -> dict[str, Path]:
+    """The guest stacks its disks in this order, each over those before it."""
+    disks = {"root": config.image or guest.root, "additions": guest.additions, "layer": guest.layer}
+    disks |= {f"modules{number}": disk for number, disk in enumerate(guest.modules)}
+    return {name: image for name, image in disks.items() if image}
+
+
+def _storage(disks: Mapping[str, Path], config: Config) -> list[str]:
     arguments = []
-    disks = {"root": guest.root, "layer": guest.layer}
-    if guest.additions:
-        disks["additions"] = guest.additions
     for name, image in disks.items():
-        drive = f"if=none,id={name},format=raw,readonly=on,file.filename={_escape(image)}"
-        arguments += ["-drive", drive, "-device", f"virtio-blk-pci,drive={name}"]
-    if share:
-        export = f"local,id=share,security_model=none,multidevs=remap,path={_escape(share)}"
+        drive = f"if=none,id={name},format={_format(image)},readonly=on"
+        arguments += ["-drive", f"{drive},file.filename={_escape(image)}"]
+        arguments += ["-device", f"virtio-blk-pci,drive={name}"]
+    if config.share:
+        export = f"local,id=share,security_model=none,multidevs=remap,path={_escape(config.share)}"
         arguments += ["-fsdev", export, "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
     return arguments
 
 
+def _format(image: Path) -> str:
+    with image.open("rb") as file:
+        return "qcow2" if file.read(4) == b"QFI\xfb" else "raw"
+
+
 def _channels(channels: Mapping[str, int]) -> list[str]:
-    arguments = ["-device", f"virtio-serial-pci,max_ports={len(channels)}"]
+    arguments = ["-device", f"virtio-serial-pci,id=channels,max_ports={len(channels) + TERMINALS}"]
     for name, descriptor in channels.items():
         arguments += ["-chardev", f"socket,id={name},fd={descriptor}"]
         if name == "console":
@@ -98,14 +126,21 @@ def _channels(channels: Mapping[str, int]) -> list[str]:
     return arguments
 
 
-def _backends(config: Config, rank: int, cables: Sequence[int]) -> list[str]:
+def _backends(config: Config, rank: int, plugs: Sequence[Plug]) -> list[str]:
     arguments = []
     for port in range(config.ports):
-        backend = f"dgram,local.type=fd,local.str={cables[port]}" if cables else "user"
-        arguments += ["-netdev", f"{backend},id=wire{port}"]
-        if config.pcap:
-            file = _escape(config.pcap / f"{network.name(rank, port)}.pcap")
-            arguments += ["-object", f"filter-dump,id=dump{port},netdev=wire{port},file={file}"]
+        wire = f"wire{port}"
+        pcap = config.pcap and _escape(config.pcap / f"{network.name(rank, port)}.pcap")
+        if config.backend == "udp":
+            cable = f"rdma-uet-udp,id={wire},fd={plugs[port].descriptor}"
+            cable += f",remote={'+'.join(map(str, plugs[port].remotes))}"
+            cable += f",vni={config.vni + port}" if config.listen else ""
+            arguments += ["-device", cable + (f",pcap={pcap}" if pcap else "")]
+            continue
+        backend = f"dgram,local.type=fd,local.str={plugs[port].descriptor}" if plugs else "user"
+        arguments += ["-netdev", f"{backend},id={wire}"]
+        if pcap:
+            arguments += ["-object", f"filter-dump,id=dump{port},netdev={wire},file={pcap}"]
     return arguments
 
 

@@ -1,19 +1,63 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The fabric's addresses and cables. Ranks and ports count from 0."""
+"""The addresses of the nodes and of their hosts. Ranks and ports count from 0."""
 
+import re
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
-from rdma_uet.fabric.config import Config
+VXLAN_PORT = 4789
+LAST_UDP_PORT = 65535
+# A second port's network is the first one's, with every UDP port this much higher.
+SECOND_PORT_OFFSET = 100
 
-MTU = 9000
+_ADDRESS = re.compile(r"(?:\[([^]]+)\]|([^][:]+))(?::([0-9]{1,5})(?:-([0-9]{1,5}))?)?")
 
-# Linux lets root exceed net.core.rmem_max and wmem_max with these; Python has no names for them.
-_FORCED = {socket.SO_SNDBUF: 32, socket.SO_RCVBUF: 33}
-# What Linux charges a socket for a frame with 4 KiB of payload.
-_BYTES_PER_FRAME = 9 << 10
-_MAX_WINDOW = 256
+
+class Address(NamedTuple):
+    """A socket on a host, in numbers."""
+
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        """IPv4 or IPv6."""
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
+    def plus(self, offset: int) -> "Address":
+        """A later port of the same host. Port 0, which lets the kernel choose, stays."""
+        return Address(self.host, self.port and self.port + offset)
+
+
+def resolve(text: str) -> list[Address]:
+    """The addresses that HOST[:PORT[-LAST]] stands for. Raises ValueError."""
+    if not (match := _ADDRESS.fullmatch(text)):
+        raise ValueError(f"{text!r} is not HOST or HOST:PORT; IPv6 goes in brackets")
+    first = int(match[3] or VXLAN_PORT)
+    last = int(match[4] or first)
+    if not first <= last <= LAST_UDP_PORT:
+        raise ValueError(f"{text!r} has a port out of range")
+    try:
+        found = socket.getaddrinfo(match[1] or match[2], None, type=socket.SOCK_DGRAM)
+    except (OSError, UnicodeError) as error:
+        raise ValueError(f"cannot resolve {text!r}") from error
+    # All parts must choose alike for a name that has both kinds of address, so IPv4 wins.
+    host = str(min(found, key=lambda entry: entry[0])[4][0])
+    return [Address(host, port) for port in range(first, last + 1)]
+
+
+def parse_ranks(text: str) -> tuple[int, ...]:
+    """The numbers in a list such as 0,2-5. Raises ValueError."""
+    ranks: set[int] = set()
+    for item in text.split(","):
+        match = re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", item)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError(f"{text!r} is not a list of ranks, such as 0,2-3")
+        ranks.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return tuple(sorted(ranks))
 
 
 def mac(rank: int, port: int) -> str:
@@ -36,43 +80,11 @@ def name(rank: int, port: int) -> str:
     return f"node{rank}-{port + 1}" if port else f"node{rank}"
 
 
-def hosts(config: Config) -> str:
+def hosts(nodes: int, ports: int) -> str:
     """The text of /etc/hosts."""
     lines = ["127.0.0.1 localhost", "::1 ip6-localhost"]
-    for rank in range(config.nodes):
-        for port in range(config.ports):
+    for rank in range(nodes):
+        for port in range(ports):
             lines.append(f"{ipv4(rank, port)} {name(rank, port)}")
             lines.append(f"{ipv6(rank, port)} {name(rank, port)}-v6")
     return "\n".join(lines)
-
-
-@contextmanager
-def cable(config: Config) -> Iterator[tuple[socket.socket, socket.socket]]:
-    """Two datagram sockets that hear only each other.
-
-    QEMU would neither enlarge their buffers nor pick free port numbers, so it gets them ready.
-    """
-    with ExitStack() as stack:
-        if config.wire == "unix":
-            near, far = (stack.enter_context(x) for x in socket.socketpair(type=socket.SOCK_DGRAM))
-        else:
-            near, far = (stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "ab")
-            near.bind(("127.0.0.1", 0))
-            far.bind(("127.0.0.1", 0))
-            near.connect(far.getsockname())
-            far.connect(near.getsockname())
-        for end in (near, far):
-            for option, forced in _FORCED.items():
-                try:
-                    end.setsockopt(socket.SOL_SOCKET, forced, config.socket_buffer)
-                except PermissionError:
-                    end.setsockopt(socket.SOL_SOCKET, option, config.socket_buffer)
-        yield near, far
-
-
-def send_window(descriptor: int) -> int:
-    """How many packets the card may have in flight on a cable, both of whose ends are alike."""
-    with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_DGRAM) as end:
-        held = end.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // _BYTES_PER_FRAME
-    # The other half is for the data of our own reads, and for ordinary traffic.
-    return max(2, min(held // 2, _MAX_WINDOW))

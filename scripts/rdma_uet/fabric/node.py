@@ -1,144 +1,253 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One running VM, and the host's ends of its channels.
+"""One node, and the host's side of the conversation with its agent.
 
 The channels are serial ports, so they work whatever the card under test does:
 
   console         the kernel's log
-  stdout, stderr  the command's output, closed by a line that ends in the node's end mark
-  control         the guest says "hello", "ready" or "failed", and "exit STATUS"; the host
-                  answers the first with the settings, and later says "go" and "stop"
+  stdout, stderr  a command's output, closed by a line that ends in the node's end mark
+  control         the guest says "hello", "ready" or "failed", and "exit STATUS". The host sends
+                  lines of bash that end in NUL: the settings, then "run COMMAND" and "stop" in turn
   barrier         the guest sends a token, and gets "TOKEN STATUS" when it may continue
-  qemu            QEMU's own output, whose end tells that QEMU has exited
+  service         the host asks in one line, even while a command runs; the end mark follows the
+                  answer
 """
 
-import os
-import re
 import secrets
 import shlex
+import signal
 import socket
-import subprocess
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
 
 from rdma_uet.fabric import machine, network
+from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.console import Console
+from rdma_uet.fabric.loop import Channel, Loop
+from rdma_uet.fabric.vm import Vm
 
-_GUEST_CHANNELS = ("console", "control", "barrier", "stdout", "stderr")
-_KERNEL_FAULT = re.compile(
-    r"\] (------------\[ cut here|WARNING: |BUG: |Oops: |Kernel panic|watchdog: BUG: )"
-)
-_CONSOLE_LINES_SHOWN = 30
-_CONTEXT_LINES_SHOWN = 5
-_FAULT_LINES_SHOWN = 150
+# Receives a rank, "stdout", "stderr" or "qemu", and a line without its newline.
+Sink = Callable[[int, str, bytes], None]
 
+KERNEL_FAULT = "the guest's kernel reported a fault"
 
-class Channel:
-    """A byte stream from a node, cut into lines."""
-
-    def __init__(self, name: str, end: socket.socket) -> None:
-        self.name = name
-        self.socket = end
-        self.closed = False
-        self._partial = bytearray()
-
-    def receive(self) -> list[bytes]:
-        """The lines that one read completes. At the stream's end that includes the last part."""
-        try:
-            data = self.socket.recv(1 << 16)
-        except ConnectionResetError:
-            data = b""
-        if not data:
-            self.closed = True
-            return [bytes(self._partial)] if self._partial else []
-        self._partial += data
-        if b"\n" not in data:
-            return []
-        *lines, self._partial = self._partial.split(b"\n")
-        return [bytes(line) for line in lines]
-
-    def send(self, text: str) -> None:
-        """Write to the guest. If QEMU is gone, its own channel reports that."""
-        with suppress(ConnectionError):
-            self.socket.sendall(os.fsencode(text))
+# After these QEMU pauses the VM and does not exit.
+_KVM_FAILURES = (b"KVM internal error", b"KVM: entry failed")
+_IMAGE_REFUSED = "fabric: --image: "
+# A report that no panic ends is taken to be whole after a silence of this length.
+_REPORT_SECONDS = 2
+_ANSWER_LINES = 100000
 
 
 class Node:
-    """A QEMU process, and how far its guest has come."""
+    """A VM, and how far its guest has come. It keeps both ends of the channels open."""
 
-    def __init__(
-        self, platform: machine.Platform, config: Config, rank: int, cables: Sequence[int]
-    ) -> None:
+    def __init__(self, loop: Loop, config: Config, rank: int, sink: Sink) -> None:
         self.rank = rank
-        self.end_mark = secrets.token_hex(16)
+        self.sink = sink
+        self.boots = 0
         self.ready = False
+        self.killed = False
+        self.failure = ""
         self.status: int | None = None
+        # How long the last command took.
+        self.seconds = 0.0
         self.barrier_token: str | None = None
-        self.open_outputs = {"stdout", "stderr"}
-        self.console: list[str] = []
-        self.channels: dict[str, Channel] = {}
+        self.open_outputs: set[str] = set()
+        self.answer: list[str] = []
+        self.unanswered = 0
+        self._loop = loop
         self._config = config
-        with ExitStack() as far_ends:
-            passed = {}
-            for name in (*_GUEST_CHANNELS, "qemu"):
-                near, far = socket.socketpair()
-                self.channels[name] = Channel(name, near)
-                passed[name] = far_ends.enter_context(far).fileno()
-            own_output = passed.pop("qemu")
-            self.process = subprocess.Popen(
-                machine.command(platform, config, rank, passed, cables),
-                stdin=subprocess.DEVNULL,
-                stdout=own_output,
-                stderr=own_output,
-                pass_fds=(*passed.values(), *cables),
-                start_new_session=True,  # Ctrl-C is for the launcher alone
-            )
+        self._end_mark = secrets.token_hex(16)
+        self._request = ""
+        self._began = 0.0
+        self._early_words: list[bytes] = []
+        self._vms: list[Vm] = []
+        self._channels: dict[str, Channel] = {}
+        self._resources = ExitStack()
+        log = (config.logs / f"node{rank}.log").open("w") if config.logs else None
+        self.console = Console(rank, self._resources.enter_context(log) if log else None)
+
+    def power_on(self, platform: machine.Platform, plugs: Sequence[Plug]) -> None:
+        """Start QEMU."""
+        handlers: dict[str, Callable[[bytes], None]] = {
+            "console": self._on_console,
+            "control": self._on_control,
+            "barrier": self._on_barrier,
+            "service": self._on_service,
+            "stdout": partial(self._on_output, "stdout"),
+            "stderr": partial(self._on_output, "stderr"),
+        }
+        far_ends = {}
+        for name, handler in handlers.items():
+            near, far = socket.socketpair()
+            self._channels[name] = Channel(self._loop, near, handler)
+            far_ends[name] = self._resources.enter_context(far).fileno()
+        self._command = machine.command(platform, self._config, self.rank, far_ends, plugs)
+        self._descriptors = (*far_ends.values(), *(plug.descriptor for plug in plugs))
+        self.vm = self.spawn()
+
+    def spawn(self, *arguments: str, pass_fds: Sequence[int] = ()) -> Vm:
+        """Start a QEMU on the node's channels and cables. Only the exit of `vm` is a failure."""
+        command, descriptors = [*self._command, *arguments], [*self._descriptors, *pass_fds]
+        self._vms.append(Vm(self._loop, command, descriptors, self._on_qemu_line, self._on_exit))
+        return self._vms[-1]
 
     def kill(self) -> None:
-        """End the VM. It has no disk to corrupt, and QEMU does not buffer captures."""
-        self.process.kill()
-        self.process.wait()
+        """Cut the power, and read what the guest left."""
+        self.killed = True
+        for vm in self._vms:
+            vm.kill()
+            vm.output.drain()
+        self._drain()
 
     def close(self) -> None:
         """Release everything."""
-        self.kill()
-        for channel in self.channels.values():
-            channel.socket.close()
+        for vm in self._vms:
+            vm.close()
+        for channel in self._channels.values():
+            channel.close()
+        self._resources.close()
 
-    def send_settings(self, command: Sequence[str]) -> None:
-        """Tell the guest's agent who it is and what to run, as bash assignments."""
+    def start(self, command: Sequence[str]) -> None:
+        """Run a command. `status` is set when it ends."""
+        self.status = self.barrier_token = None
+        self._began = time.monotonic()
+        self._ask_agent(shlex.join(["run", *command]))
+
+    def stop(self) -> None:
+        """End what the command left running. `open_outputs` empties when all is read."""
+        self.open_outputs = {"stdout", "stderr"}
+        self._ask_agent("stop")
+
+    def pass_barrier(self, complete: bool) -> None:
+        """Let the caller of fabric-barrier go on."""
+        self._channels["barrier"].send(f"{self.barrier_token} {int(not complete)}\n")
+        self.barrier_token = None
+
+    def ask(self, request: str) -> None:
+        """Call the agent's service. The lines are in `answer` once `unanswered` is 0."""
+        self.answer = []
+        self.unanswered += 1
+        self._channels["service"].send(f"{request}\n")
+
+    def _ask_agent(self, request: str) -> None:
+        """The request is kept until it is done, to be made again if the guest reboots."""
+        self._request = request
+        if self.ready and request:
+            self._channels["control"].send(f"{request}\0")
+
+    def _send_settings(self) -> None:
         config = self._config
         ports = range(config.ports)
         addressed = ports if config.wire != "user" else ()
         scalars = {
             "rank": self.rank,
             "size": config.nodes,
+            "boot": self.boots,
             "nic": config.nics[self.rank],
-            "mtu": network.MTU if addressed else "",
-            "hosts": network.hosts(config),
+            "mtu": config.mtu if addressed else "",
+            "hosts": network.hosts(config.nodes, config.ports),
             "shared": "yes" if config.share else "",
-            "end_mark": self.end_mark,
+            "end_mark": self._end_mark,
         }
         arrays = {
             "macs": [network.mac(self.rank, port) for port in ports],
             "ipv4": [network.ipv4(self.rank, port) for port in addressed],
             "ipv6": [network.ipv6(self.rank, port) for port in addressed],
-            "command": command,
+            "modules": [module.stem for module in config.modules],
         }
         lines = [f"{name}={shlex.quote(str(value))}" for name, value in scalars.items()]
         lines += [f"{name}=({shlex.join(values)})" for name, values in arrays.items()]
-        self.channels["control"].send("\n".join(lines) + "\n\0")
+        self._channels["control"].send("\0" + "\n".join(lines) + "\n\0")
 
-    def kernel_fault(self) -> str:
-        """The kernel's report of an oops, warning or panic, if it made one."""
-        for number, line in enumerate(self.console):
-            if _KERNEL_FAULT.search(line):
-                first = max(0, number - _CONTEXT_LINES_SHOWN)
-                return self._prefixed(self.console[first : number + _FAULT_LINES_SHOWN])
-        return ""
+    def _on_control(self, line: bytes) -> None:
+        self._release_early_words()
+        message = line.decode(errors="replace")
+        match message.split():
+            case ["hello"]:
+                self.ready, self.barrier_token, self.unanswered = False, None, 0
+                self._send_settings()
+                self.boots += 1
+            case ["ready"]:
+                self.ready = True
+                self._ask_agent(self._request)
+            case ["exit", status] if status.isdecimal():
+                self.status, self._request = int(status), ""
+                self.seconds = time.monotonic() - self._began
+            case _:
+                self._fail(message.removeprefix("failed "))
 
-    def console_tail(self) -> str:
-        """The kernel's latest messages."""
-        return self._prefixed(self.console[-_CONSOLE_LINES_SHOWN:])
+    def _on_barrier(self, line: bytes) -> None:
+        self.barrier_token = line.decode(errors="replace")
 
-    def _prefixed(self, lines: list[str]) -> str:
-        return "\n".join(f"[{self.rank}] {line}" for line in lines)
+    def _on_service(self, line: bytes) -> None:
+        text = line.decode(errors="replace")
+        if text.endswith(self._end_mark):
+            self.unanswered = max(0, self.unanswered - 1)
+        elif len(self.answer) < _ANSWER_LINES:
+            self.answer.append(text)
+
+    def _on_output(self, stream: str, line: bytes) -> None:
+        text = line.removesuffix(self._end_mark.encode())
+        if text or text == line:
+            self.sink(self.rank, stream, text)
+        if text != line:
+            self.open_outputs.discard(stream)
+            if not self.open_outputs:
+                self._request = ""
+
+    def _on_console(self, line: bytes) -> None:
+        self._release_early_words()
+        reporting = bool(self.console.fault_lines)
+        text = line.decode(errors="replace").rstrip("\r")
+        if text.startswith(_IMAGE_REFUSED) and not self.boots:
+            self._fail(text.removeprefix("fabric: "))
+            return
+        self.console.add(text)
+        if self.console.fault_lines and not reporting:
+            self._await_report(0)
+
+    def _await_report(self, seen: int) -> None:
+        if (length := len(self.console.fault_lines)) == seen:
+            self._fail(KERNEL_FAULT)
+        else:
+            self._loop.after(_REPORT_SECONDS, partial(self._await_report, length))
+
+    def _on_qemu_line(self, line: bytes) -> None:
+        if line.startswith(_KVM_FAILURES):
+            self._fail(f"{line.decode(errors='replace')}; try --accel tcg")
+        elif self.boots or self.console.lines:
+            self.sink(self.rank, "qemu", line)
+        else:
+            self._early_words.append(line)
+
+    def _release_early_words(self) -> None:
+        while self._early_words:
+            self.sink(self.rank, "qemu", self._early_words.pop(0))
+
+    def _on_exit(self, vm: Vm) -> None:
+        """QEMU's last words before the guest starts are the reason why it would not."""
+        status = vm.process.wait()
+        if vm is not self.vm or self.killed:
+            return
+        self._drain()
+        if self._early_words:
+            self._fail(b" ".join(self._early_words).decode(errors="replace"))
+        elif status == -signal.SIGKILL:
+            self._fail("QEMU was killed by signal 9, as happens if the host runs out of memory")
+        elif status < 0:
+            self._fail(f"QEMU was killed by signal {-status}")
+        elif status:
+            self._fail(f"QEMU exited with status {status}")
+        else:
+            self._fail("the guest powered off or rebooted")
+
+    def _drain(self) -> None:
+        for channel in self._channels.values():
+            channel.drain()
+
+    def _fail(self, cause: str) -> None:
+        self.failure = self.failure or cause

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Does faults to the nodes of a running fabric. Each part of a fabric sees to its own nodes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from rdma_uet.fabric import network
+from rdma_uet.fabric.faults import Fault
+from rdma_uet.fabric.node import Node
+from rdma_uet.fabric.running import Fabric
+from rdma_uet.program import Error
+from rdma_uet.qmp import QmpError
+
+_CARD = "nic0"
+_LOSS = "drop:port={port}:rate="
+_CUT = "drop:dir=both:port={port}:peer={mac}"
+
+
+class Injector:
+    """Loss and partitions are rules of the cards, beside any that the user has given them."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._config = fabric.config
+
+    def schedule(self) -> None:
+        """Start the clock of the fabric's timetable."""
+        self._fabric.on_barrier = self._on_barrier
+        for fault in sorted(self._config.faults, key=lambda fault: fault.seconds):
+            if fault.seconds:
+                self._fabric.loop.after(fault.seconds, partial(self.apply, fault))
+            elif not fault.barrier:
+                self.apply(fault)
+
+    def apply(self, fault: Fault) -> None:
+        """Do it now."""
+        everywhere = fault.ranks is None or fault.action == "partition"
+        for rank, node in self._fabric.nodes.items():
+            if not node.killed and (everywhere or rank in (fault.ranks or ())):
+                try:
+                    with suppress(ConnectionError):  # the node reports that QEMU has gone
+                        self._apply_to(node, fault)
+                except QmpError as error:
+                    raise Error(f"node {rank}: {fault.action}: {error}") from error
+
+    def _on_barrier(self, number: int) -> None:
+        for fault in self._config.faults:
+            if fault.barrier == number:
+                self.apply(fault)
+
+    def _apply_to(self, node: Node, fault: Fault) -> None:
+        ports = [fault.port] if fault.port else list(range(1, self._config.ports + 1))
+        if fault.action == "kill":
+            node.kill()
+        if fault.action in ("link-down", "link-up", "heal"):
+            for port in ports:
+                up = fault.action != "link-down"
+                node.vm.monitor.run("set_link", name=f"wire{port - 1}", up=up)
+        if node.killed or self._config.nics[node.rank] != "rdma-uet":
+            return
+        match fault.action:
+            case "loss":
+                rules = [_LOSS.format(port=port) for port in ports]
+                _remove(node, *rules)
+                _add(node, *(rule + fault.value for rule in rules if float(fault.value[:-1])))
+            case "partition":
+                _add(node, *self._cuts(node.rank, fault.ranks or (), ports))
+            case "inject":
+                _add(node, fault.value)
+            case "heal":
+                _remove(node, "")
+
+    def _cuts(self, rank: int, side: tuple[int, ...], ports: list[int]) -> Iterator[str]:
+        for other in range(self._config.nodes):
+            if (other in side) != (rank in side):
+                for port in ports:
+                    yield _CUT.format(port=port, mac=network.mac(other, port - 1))
+
+
+def _add(node: Node, *rules: str) -> None:
+    if rules:
+        node.vm.monitor.set(_CARD, "fault-add", "+".join(rules))
+
+
+def _remove(node: Node, *beginnings: str) -> None:
+    rules = node.vm.monitor.get(_CARD, "faults").split("+")
+    if chosen := [rule for rule in rules if rule and rule.startswith(beginnings)]:
+        node.vm.monitor.set(_CARD, "fault-remove", "+".join(chosen))

@@ -1,0 +1,205 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Keeps the separately started parts of one fabric in step.
+
+The part with rank 0 listens on TCP, and the others connect to it. Each sends its whole state as a
+line of JSON whenever that changes, and the listener passes every line on.
+"""
+
+import dataclasses
+import ipaddress
+import json
+import secrets
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.loop import Channel, Loop
+from rdma_uet.fabric.network import Address
+from rdma_uet.program import EXIT_TIMEOUT, Error, UsageError, say
+
+# Another part may have to build QEMU first.
+_MEETING_SECONDS = 1800
+_QUIET_SECONDS = 10
+_RETRY_SECONDS = 0.5
+_CONNECT_SECONDS = 5
+# A host that vanishes is noticed within a minute and a half.
+_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 6}
+
+
+@dataclass(frozen=True)
+class _State:
+    """What one part tells the others."""
+
+    name: str
+    shape: str
+    # For each of its ranks, where each port listens.
+    addresses: dict[int, list[Address]]
+    # Even while its nodes boot or run a command, and odd in between.
+    step: int = 0
+    # How many barriers all its nodes have reached in this command.
+    barriers: int = 0
+    # One of its nodes has ended the command, and so will reach no more.
+    left: bool = False
+    # All its nodes have been killed, so barriers do without them.
+    gone: bool = False
+
+    def encode(self) -> str:
+        return json.dumps(dataclasses.asdict(self)) + "\n"
+
+    @classmethod
+    def decode(cls, line: bytes) -> "_State | None":
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            fields = json.loads(line)
+            addresses = {
+                int(rank): [Address(str(ipaddress.ip_address(x)), int(y)) for x, y in ports]
+                for rank, ports in fields.pop("addresses").items()
+            }
+            state = cls(addresses=addresses, **fields)
+            kinds = [type(x) for x in (state.name, state.shape, state.step, state.barriers)]
+            if addresses and kinds == [str, str, int, int]:
+                return state
+        return None
+
+
+class Parts:
+    """The other parts. Without --meet there are none, and nothing waits."""
+
+    def __init__(self, loop: Loop, config: Config) -> None:
+        self._loop = loop
+        self._config = config
+        shape = f"--nodes {config.nodes} --ports {config.ports} --vni {config.vni}"
+        self._own = _State(secrets.token_hex(8), shape, {})
+        self._others: dict[str, _State] = {}
+        # The names of the parts that have been heard on each connection.
+        self._channels: dict[Channel, set[str]] = {}
+        self._lost: set[str] = set()
+        self._passed = 0
+        self._listener: socket.socket | None = None
+
+    def meet(self, own: dict[int, list[Address]]) -> dict[int, list[Address]]:
+        """Exchange addresses, and return those of all the other ranks."""
+        place = self._config.meet
+        if not place:
+            return {}
+        self._own = dataclasses.replace(self._own, addresses=own)
+        if 0 in own:
+            self._listen(place)
+        began, told = time.monotonic(), False
+        while missing := self._missing():
+            waited = time.monotonic() - began
+            if waited > _MEETING_SECONDS:
+                raise Error(f"--meet: rank {missing[0]} never came", status=EXIT_TIMEOUT)
+            if waited > _QUIET_SECONDS and not told:
+                say(f"Waiting at {place} for the part with rank {missing[0]}")
+                told = True
+            if not self._listener and not self._channels:
+                self._connect(place)
+            self._loop.turn(_RETRY_SECONDS)
+            self.check()
+        self._stop_listening()
+        return {k: v for part in self._others.values() for k, v in part.addresses.items()}
+
+    def take_step(self) -> None:
+        """Tell that the boot or a command has ended here, or that the next one is to begin."""
+        if self._own.step % 2:
+            self._passed = 0
+            self._update(step=self._own.step + 1, barriers=0, left=False)
+        else:
+            self._update(step=self._own.step + 1)
+
+    def in_step(self) -> bool:
+        """Whether every part has said the same."""
+        return all(part.step >= self._own.step for part in self._others.values())
+
+    def check(self) -> None:
+        """Fail if a part has gone before the end of the boot or of the command."""
+        for name in self._lost:
+            if (part := self._others[name]).step < self._own.step | 1:
+                raise Error(f"the part with node {min(part.addresses)} has failed or gone")
+
+    def barrier(self, arrived: bool, left: bool, gone: bool) -> bool | None:
+        """Tell how the nodes here stand. True once all have arrived, False if they never will."""
+        number = self._passed + 1
+        self._update(barriers=number if arrived else self._own.barriers, left=left, gone=gone)
+        absent = [x for x in self._others.values() if x.barriers < number and not x.gone]
+        if arrived and not absent:
+            self._passed = number
+            return True
+        return False if left or any(x.left or x.name in self._lost for x in absent) else None
+
+    def close(self) -> None:
+        """Hang up."""
+        self._stop_listening()
+        for channel in self._channels:
+            channel.close()
+
+    def _missing(self) -> list[int]:
+        known = {rank for part in (self._own, *self._others.values()) for rank in part.addresses}
+        return sorted(set(range(self._config.nodes)) - known)
+
+    def _update(self, **changes: object) -> None:
+        state = _State(**{**vars(self._own), **changes})
+        if state != self._own:
+            self._own = state
+            self._tell(state)
+
+    def _tell(self, state: _State) -> None:
+        for channel, heard in self._channels.items():
+            if state.name not in heard:
+                channel.send(state.encode())
+
+    def _listen(self, place: Address) -> None:
+        try:
+            listener = socket.create_server(place, family=place.family)
+        except OSError as error:
+            cause = str(error.strerror).partition(" (")[0]
+            raise Error(f"--meet: cannot listen on {place}: {cause}") from error
+        self._listener = listener
+        self._loop.watch(listener, lambda: self._greet(listener.accept()[0]))
+
+    def _stop_listening(self) -> None:
+        if self._listener:
+            self._loop.forget(self._listener)
+            self._listener.close()
+
+    def _connect(self, place: Address) -> None:
+        with suppress(OSError):  # it may not have started yet
+            self._greet(socket.create_connection(place, _CONNECT_SECONDS))
+
+    def _greet(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option, value in {socket.TCP_NODELAY: 1, **_KEEPALIVE}.items():
+            connection.setsockopt(socket.IPPROTO_TCP, option, value)
+        channel: Channel = Channel(
+            self._loop,
+            connection,
+            lambda line: self._on_line(channel, line),
+            lambda: self._hang_up(channel),
+        )
+        self._channels[channel] = set()
+        for state in (self._own, *self._others.values()):
+            channel.send(state.encode())
+
+    def _hang_up(self, channel: Channel) -> None:
+        channel.close()
+        self._lost |= self._channels.pop(channel)
+
+    def _on_line(self, channel: Channel, line: bytes) -> None:
+        state = _State.decode(line)
+        if not state:
+            self._hang_up(channel)
+            return
+        if state.name not in self._others:
+            self._admit(state)
+        self._channels[channel].add(state.name)
+        self._others[state.name] = state
+        self._tell(state)
+
+    def _admit(self, state: _State) -> None:
+        ports = {len(addresses) for addresses in state.addresses.values()}
+        if state.shape != self._own.shape or ports != {self._config.ports}:
+            raise UsageError(f"--meet: one part has {self._own.shape!r}, another {state.shape!r}")
+        if taken := state.addresses.keys() - self._missing():
+            raise UsageError(f"--meet: two parts have rank {min(taken)}")
