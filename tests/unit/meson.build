@@ -15,6 +15,7 @@ unit_tests = [
   'test-multicast',
   'test-objects',
   'test-port',
+  'test-pvrdma',
   'test-qp-states',
   'test-queues',
   'test-roce-requester',
