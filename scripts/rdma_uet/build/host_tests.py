@@ -62,11 +62,11 @@ class Tree:
             ninja += [str(target.relative_to(self.out)) for target in targets]
             tools.step(title, ninja, self.out, meson.environment())
 
-    def provide_emulator(self) -> None:
+    def provide_emulator(self, other: Path | None = None) -> None:
         """Point qtests at the current QEMU. The link keeps meson's options constant."""
         link = self.top / qemu.BINARY
         link.unlink(missing_ok=True)
-        link.symlink_to(qemu.binary(self.variant))
+        link.symlink_to(other or qemu.binary(self.variant))
         tools.output(["ninja", "-C", self.out, f"tests/{qemu.BINARY}"], meson.environment())
 
 
