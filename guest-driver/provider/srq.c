@@ -115,8 +115,7 @@ static struct ibv_srq *ruet_create_srq(struct ibv_pd *pd,
 }
 
 /* The kernel takes the new ring only if it is larger than the present one. */
-static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr,
-			   int mask)
+static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr)
 {
 	struct ruet_shared_ring *shared = &srq->shared;
 	struct ibv_srq *ibsrq = &srq->vsrq.srq;
@@ -136,8 +135,8 @@ static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr,
 	if (!err && attr->max_wr < shared->outstanding)
 		err = EINVAL;
 	if (!err)
-		err = ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd.ibv_cmd,
-					 sizeof(cmd));
+		err = ibv_cmd_modify_srq(ibsrq, attr, IBV_SRQ_MAX_WR,
+					 &cmd.ibv_cmd, sizeof(cmd));
 	if (!err && spare.entries > shared->ring.entries) {
 		struct ruet_ring old = shared->ring;
 
@@ -158,8 +157,22 @@ static int ruet_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr,
 {
 	struct ibv_modify_srq cmd = {};
 
-	if (mask & IBV_SRQ_MAX_WR)
-		return ruet_resize_srq(to_ruet_srq(srq), attr, mask);
+	/* Two calls, so that a failure tells which ring the card is using. */
+	if (mask & IBV_SRQ_MAX_WR) {
+		uint32_t now = to_ruet_srq(srq)->shared.ring.entries;
+		int err;
+
+		if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+			return EOPNOTSUPP;
+		if (mask & IBV_SRQ_LIMIT && attr->srq_limit > now &&
+		    attr->srq_limit > ruet_ring_entries(attr->max_wr))
+			return EINVAL;
+
+		err = ruet_resize_srq(to_ruet_srq(srq), attr);
+		if (err || !(mask & IBV_SRQ_LIMIT))
+			return err;
+		mask = IBV_SRQ_LIMIT;
+	}
 	return ibv_cmd_modify_srq(srq, attr, mask, &cmd, sizeof(cmd));
 }
 
