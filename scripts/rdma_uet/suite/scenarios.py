@@ -15,6 +15,7 @@ from pathlib import Path
 from rdma_uet.build.sources import Snapshot
 from rdma_uet.fabric import config, launch
 from rdma_uet.program import CHECKOUT, Error
+from rdma_uet.suite import requests
 from rdma_uet.suite.report import Report, Step
 
 _FOLDER = "tests/guest"
@@ -90,9 +91,10 @@ def _run(step: str, path: Path, options: str, report: Report) -> None:
     command += [_INTERPRETERS[path.suffix], path.name]
     with tempfile.TemporaryDirectory() as scratch:
         Snapshot.of(_FOLDER).mirror(Path(scratch))
-        shared = dataclasses.replace(fabric, share=Path(scratch, _FOLDER))
+        share = Path(scratch, _FOLDER)
         try:
-            statuses = launch.run(shared, command, cases.on_line)
+            with launch.boot(dataclasses.replace(fabric, share=share), cases.on_line) as booted:
+                statuses = booted.run(command, requests.serving(booted, share, cases.on_line))
         except Error as error:
             raise Error(str(error), f"{cases.finish()}\n{error.detail}") from error
     rest = cases.finish()
