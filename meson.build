@@ -66,5 +66,6 @@ rdma_uet_core_files = []
 subdir('hw/rdma-uet/core')
 subdir('hw/rdma-uet/roce')
 subdir('hw/rdma-uet/uet')
+subdir('hw/rdma-uet/state')
 
 subdir('tests')

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Read by QEMU's build.  The host tests build the three folders without it.
+# Read by QEMU's build.  The host tests build the core's folders without it.
 rdma_uet_core_files = []
 subdir('core')
 subdir('roce')
 subdir('uet')
+subdir('state')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
-              if_true: [files('nic.c', 'pci.c', 'properties.c'),
+              if_true: [files('migration.c', 'nic.c', 'pci.c', 'properties.c'),
                         rdma_uet_core_files, dependency('libdeflate')])
 subdir('cable')

@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
+#include "system/runstate.h"
 #include "pci.h"
 
 /* Follows each frame, or all that a back end delivers in one section. */
@@ -26,13 +27,14 @@ static void nic_end_batch(void *opaque)
 /*
  * libslirp and hubs can call back from within a send.  The core cannot be
  * entered then, so the frame stays in the net layer's queue for a moment.
+ * So it does in a stopped VM, whose queues the net layer may still flush.
  */
 static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
 {
     RdmaUetNic *nic = qemu_get_nic_opaque(nc);
     RdmaUetState *s = nic->state;
 
-    if (s->in_core) {
+    if (s->in_core || !runstate_is_running()) {
         nic->receive_held = true;
         qemu_bh_schedule(s->bh);
         return 0;
@@ -87,11 +89,25 @@ void rdma_uet_nic_catch_up(RdmaUetNic *nic)
     }
 }
 
+static void send_announcement(void *opaque, const uint8_t *frame, size_t len)
+{
+    qemu_send_packet(opaque, frame, len);
+}
+
+/* QEMU itself announces the MAC that the command line gave. */
+static void nic_announce(NetClientState *nc)
+{
+    RdmaUetNic *nic = qemu_get_nic_opaque(nc);
+
+    ruet_core_announce(nic->state->core, nic->number, send_announcement, nc);
+}
+
 static NetClientInfo nic_info = {
     .type = NET_CLIENT_DRIVER_NIC,
     .size = sizeof(NICState),
     .receive = nic_receive,
     .link_status_changed = nic_link_changed,
+    .announce = nic_announce,
 };
 
 /* For set_link, the first port has the device's id and the second "ID.2". */

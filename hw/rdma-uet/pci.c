@@ -17,13 +17,13 @@
 #include "qapi/error.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "migration/vmstate.h"
 #include "system/runstate.h"
 #include "pci.h"
 
 void rdma_uet_enter(RdmaUetState *s)
 {
     s->in_core = true;
+    ruet_core_set_stopped(s->core, !runstate_is_running());
 }
 
 void rdma_uet_leave(RdmaUetState *s)
@@ -62,7 +62,9 @@ static void rdma_uet_interrupt(void *opaque, unsigned vector)
 {
     RdmaUetState *s = opaque;
 
-    if (!s->unplugged && msix_enabled(&s->parent_obj)) {
+    if (!runstate_is_running()) {
+        s->held_vectors |= 1U << vector;
+    } else if (!s->unplugged && msix_enabled(&s->parent_obj)) {
         msix_notify(&s->parent_obj, vector);
     }
 }
@@ -109,6 +111,9 @@ static void rdma_uet_run(void *opaque)
         rdma_uet_nic_catch_up(&s->nics[i]);
     }
     rdma_uet_enter(s);
+    for (; s->held_vectors; s->held_vectors &= s->held_vectors - 1) {
+        rdma_uet_interrupt(s, ctz32(s->held_vectors));
+    }
     ruet_core_run(s->core);
     rdma_uet_leave(s);
     defer_call_end();
@@ -211,9 +216,11 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
 {
     RdmaUetState *s = RDMA_UET(pdev);
 
+    /* The core writes its memory through a pointer, and saves it itself. */
     if (!rdma_uet_check_properties(s, errp) ||
-        !memory_region_init_ram(&s->memory, OBJECT(s), "rdma-uet-memory",
-                                RUET_DEVICE_MEMORY_SIZE, errp) ||
+        !memory_region_init_ram_nomigrate(&s->memory, OBJECT(s),
+                                          "rdma-uet-memory",
+                                          RUET_DEVICE_MEMORY_SIZE, errp) ||
         msix_init_exclusive_bar(pdev, RUET_MSIX_VECTORS, RUET_BAR_MSIX, errp)) {
         return;
     }
@@ -281,17 +288,13 @@ static void rdma_uet_reset_hold(Object *obj, ResetType type)
 {
     RdmaUetState *s = RDMA_UET(obj);
 
+    s->held_vectors = 0;
     if (s->in_core) {
         s->reset_wanted = true;
     } else {
         ruet_core_reset(s->core);
     }
 }
-
-static const VMStateDescription rdma_uet_vmstate = {
-    .name = TYPE_RDMA_UET,
-    .unmigratable = true,
-};
 
 static void rdma_uet_class_init(ObjectClass *klass, void *data)
 {

@@ -40,7 +40,11 @@ struct RdmaUetState {
     bool in_core;
     bool reset_wanted;
     bool unplugged;
+    uint32_t held_vectors; /* a bit for each, raised while the VM was stopped */
+    uint8_t links_down;    /* a bit for each port; only for migration */
 };
+
+extern const VMStateDescription rdma_uet_vmstate;
 
 void rdma_uet_add_properties(DeviceClass *dc);
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A bus with the bare core on it: an array for RAM, and a clock set by hand */
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "qemu/range.h"
+#include "qapi/error.h"
 #include "driver/frame.h"
+#include "state/state.h"
 #include "machine.h"
 
 /* Above 4 GiB, where an address cut to 32 bits finds nothing. */
@@ -18,6 +21,7 @@ typedef struct FakePort {
 
 struct Bus {
     RuetCore *core;
+    RuetConfig core_config;
     BusConfig config;
     FakePort ports[RUET_MAX_PORTS];
     uint32_t interrupts;
@@ -25,6 +29,8 @@ struct Bus {
     int64_t now;
     int64_t timer;
     bool deferred;
+    unsigned migrate_every;
+    unsigned entries;
 
     uint8_t *ram;
     uint64_t dma_count;
@@ -133,17 +139,18 @@ static void op_defer(void *opaque)
     bus->deferred = true;
 }
 
+static const RuetOps ops = {
+    .dma_read = op_dma_read,
+    .dma_write = op_dma_write,
+    .interrupt = op_interrupt,
+    .transmit = op_transmit,
+    .now = op_now,
+    .set_timer = op_set_timer,
+    .defer = op_defer,
+};
+
 Bus *bus_new(const BusConfig *config)
 {
-    static const RuetOps ops = {
-        .dma_read = op_dma_read,
-        .dma_write = op_dma_write,
-        .interrupt = op_interrupt,
-        .transmit = op_transmit,
-        .now = op_now,
-        .set_timer = op_set_timer,
-        .defer = op_defer,
-    };
     RuetConfig core = {
         .ports = config->ports,
         .max_contexts = config->max_contexts,
@@ -163,7 +170,14 @@ Bus *bus_new(const BusConfig *config)
     for (int i = 0; i < config->ports; i++) {
         station_mac(config->station + i, core.mac[i]);
     }
+    if (config->device_memory) {
+        core.device_memory = g_malloc0(RUET_DEVICE_MEMORY_SIZE);
+    }
+    bus->core_config = core;
     bus->config = *config;
+    g_assert_cmpint(qemu_strtoui(getenv("RDMA_UET_MIGRATE") ?: "0", NULL, 0,
+                                 &bus->migrate_every),
+                    ==, 0);
     bus->timer = RUET_NEVER;
     /* Unlike the sanitizers' malloc(), this costs only the pages touched. */
     bus->ram = mmap(NULL, BUS_RAM_SIZE, PROT_READ | PROT_WRITE,
@@ -177,12 +191,57 @@ Bus *bus_new(const BusConfig *config)
 void bus_free(Bus *bus)
 {
     ruet_core_free(bus->core);
+    g_free(bus->core_config.device_memory);
     for (int i = 0; i < RUET_MAX_PORTS; i++) {
         g_queue_clear_full(&bus->ports[i].sent,
                            (GDestroyNotify)g_byte_array_unref);
     }
     munmap(bus->ram, BUS_RAM_SIZE);
     g_free(bus);
+}
+
+GByteArray *fake_save(Bus *bus)
+{
+    GByteArray *stream = g_byte_array_new();
+
+    g_assert_true(ruet_core_save(bus->core, stream));
+    return stream;
+}
+
+bool fake_load(Bus *bus, const GByteArray *stream, Error **errp)
+{
+    g_autofree uint8_t *copy = g_memdup2(stream->data, stream->len);
+    uint64_t dma_count = bus->dma_count;
+    bool ok;
+
+    ruet_core_free(bus->core);
+    bus->core = ruet_core_new(&bus->core_config, &ops, bus);
+    bus->timer = RUET_NEVER;
+    for (int i = 0; i < RUET_MAX_PORTS; i++) {
+        bus->ports[i].paused = false;
+    }
+    ok = ruet_core_load(bus->core, copy, stream->len, errp);
+    g_assert_cmpuint(bus->dma_count, ==, dma_count);
+    return ok;
+}
+
+void fake_migrate(Bus *bus)
+{
+    g_autoptr(GByteArray) before = fake_save(bus);
+    g_autoptr(GByteArray) after = NULL;
+
+    fake_load(bus, before, &error_abort);
+    after = fake_save(bus);
+    g_assert_cmpmem(after->data, after->len, before->data, before->len);
+}
+
+/* A pause would be lost, and a test that has made one looks for it. */
+static void enter(Bus *bus)
+{
+    if (bus->migrate_every && ++bus->entries % bus->migrate_every == 0 &&
+        !bus->ports[0].paused && !bus->ports[1].paused) {
+        fake_migrate(bus);
+    }
 }
 
 uint64_t bus_ram(Bus *bus)
@@ -213,11 +272,13 @@ uint32_t bus_read_register(Bus *bus, uint32_t offset)
 
 void bus_write_register(Bus *bus, uint32_t offset, uint32_t value)
 {
+    enter(bus);
     ruet_core_write_register(bus->core, offset, value, 4);
 }
 
 void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value)
 {
+    enter(bus);
     ruet_core_write_doorbell(bus->core, offset, value, 4);
 }
 
@@ -278,6 +339,7 @@ void fake_inject_batched(Bus *bus, unsigned port, const GByteArray *frame)
     if (frame->len) {
         memcpy(copy, frame->data, frame->len);
     }
+    enter(bus);
     ruet_core_receive_batched(bus->core, port, copy, frame->len);
 }
 

@@ -8,6 +8,15 @@
 
 RuetCore *fake_core(Bus *bus);
 
+/*
+ * A load and a migration each put a new core in the machine.  With
+ * RDMA_UET_MIGRATE=N, every Nth register write, doorbell or frame migrates.
+ */
+GByteArray *fake_save(Bus *bus);
+bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);
+/* Also asserts that the new core would save the same bytes. */
+void fake_migrate(Bus *bus);
+
 int64_t fake_now(Bus *bus);
 /* When the core next wants to run: now if it has deferred work. */
 int64_t fake_deadline(Bus *bus);

@@ -148,6 +148,9 @@ bool wire_step(Wire *wire)
         } else {
             bus_inject(arrival->bus, 1, arrival->frame);
         }
+        if (wire->faults->migrate && happens(wire, wire->faults->migrate)) {
+            fake_migrate(arrival->bus);
+        }
         arrival_free(g_queue_pop_head(&wire->arrivals));
     }
     return true;

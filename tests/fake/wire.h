@@ -12,7 +12,8 @@ typedef struct WireFaults {
     double drop;
     double duplicate;
     double reorder;
-    double pause; /* of the sender's port, through back-pressure */
+    double pause;   /* of the sender's port, through back-pressure */
+    double migrate; /* the card that it has just reached */
 } WireFaults;
 
 /* Borrows its arguments. */

@@ -16,11 +16,27 @@
 #define MAX_PAIRS 4
 #define MAX_STEPS 200000
 
-static const WireFaults faults = {
+static const WireFaults lossy = {
     .drop = 0.05,
     .duplicate = 0.02,
     .reorder = 0.03,
     .pause = 0.02,
+};
+
+typedef struct Case {
+    const char *path;
+    enum ruet_qp_type type;
+    unsigned seeds;
+    double migrate;
+} Case;
+
+static const Case cases[] = {
+    { "/lossy/rc", RUET_QPT_RC, 1000 },
+    { "/lossy/uc", RUET_QPT_UC, 200 },
+    { "/lossy/ud", RUET_QPT_UD, 200 },
+    { "/lossy/migrating/rc", RUET_QPT_RC, 100, 0.02 },
+    { "/lossy/migrating/uc", RUET_QPT_UC, 40, 0.05 },
+    { "/lossy/migrating/ud", RUET_QPT_UD, 20, 0.1 },
 };
 
 typedef struct Totals {
@@ -86,8 +102,9 @@ static void run_streams(Wire *wire, Stream **streams, unsigned count)
     }
 }
 
-static void run_seed(uint32_t seed, enum ruet_qp_type type, Totals *totals)
+static void run_seed(uint32_t seed, const Case *c, Totals *totals)
 {
+    WireFaults faults = lossy;
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     unsigned count = 2 * pick(rand, 1, MAX_PAIRS);
     Stream *streams[2 * MAX_PAIRS];
@@ -106,9 +123,10 @@ static void run_seed(uint32_t seed, enum ruet_qp_type type, Totals *totals)
         contexts[i] = context_new(cards[i]);
     }
     for (unsigned i = 0; i < count; i += 2) {
-        add_pair(rand, contexts, type, &streams[i]);
+        add_pair(rand, contexts, c->type, &streams[i]);
     }
 
+    faults.migrate = c->migrate;
     wire = wire_new(rand, &faults, cards, CARDS);
     run_streams(wire, streams, count);
     wire_free(wire);
@@ -138,8 +156,8 @@ static unsigned setting(const char *name, unsigned fallback)
 
 static void test_transport(const void *data)
 {
-    enum ruet_qp_type type = GPOINTER_TO_UINT(data);
-    unsigned usual = type == RUET_QPT_RC ? 1000 : 200;
+    const Case *c = data;
+    unsigned usual = c->seeds;
     unsigned first = setting("RDMA_UET_SIM_SEED", 0);
     unsigned count =
         setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : usual);
@@ -149,7 +167,7 @@ static void test_transport(const void *data)
     for (unsigned seed = first; seed - first < count; seed++) {
         snprintf(seed_report, sizeof(seed_report),
                  "To repeat: RDMA_UET_SIM_SEED=%u\n", seed);
-        run_seed(seed, type, &totals);
+        run_seed(seed, c, &totals);
     }
     seed_report[0] = '\0';
     g_test_message("%u seeds, %" PRIu64 " messages, %" PRIu64 " packets, "
@@ -161,7 +179,7 @@ static void test_transport(const void *data)
     if (count >= usual) {
         g_assert_cmpuint(totals.messages, >, 10 * count);
     }
-    if (count >= usual && type == RUET_QPT_RC) {
+    if (count >= usual && c->type == RUET_QPT_RC) {
         g_assert_cmpuint(stats[RUET_STAT_ACK_TIMEOUTS], >, count);
         g_assert_cmpuint(stats[RUET_STAT_DUPLICATE_REQUESTS], >, count);
         g_assert_cmpuint(stats[RUET_STAT_SEQUENCE_NAKS_RECEIVED], >, count);
@@ -178,11 +196,8 @@ int main(int argc, char **argv)
 
     g_test_init(&argc, &argv, NULL);
     sigaction(SIGABRT, &action, NULL);
-    g_test_add_data_func("/lossy/rc", GUINT_TO_POINTER(RUET_QPT_RC),
-                         test_transport);
-    g_test_add_data_func("/lossy/uc", GUINT_TO_POINTER(RUET_QPT_UC),
-                         test_transport);
-    g_test_add_data_func("/lossy/ud", GUINT_TO_POINTER(RUET_QPT_UD),
-                         test_transport);
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        g_test_add_data_func(cases[i].path, &cases[i], test_transport);
+    }
     return g_test_run();
 }

@@ -392,14 +392,19 @@ static void report_seed(int signal)
         write(STDERR_FILENO, seed_report, strlen(seed_report));
 }
 
-static void test_all_to_all(void)
+static void test_all_to_all(const void *migrating)
 {
-    static const WireFaults faults = {
-        .drop = 0.05, .duplicate = 0.02, .reorder = 0.05, .pause = 0.01
+    const WireFaults faults = {
+        .drop = 0.05,
+        .duplicate = 0.02,
+        .reorder = 0.05,
+        .pause = 0.01,
+        .migrate = migrating ? 0.03 : 0,
     };
+    unsigned usual = migrating ? 50 : 1000;
     unsigned first = setting("RDMA_UET_SIM_SEED", 0);
     unsigned count =
-        setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : 1000);
+        setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : usual);
     uint64_t stats[RUET_STAT_COUNT] = { 0 };
     unsigned messages = 0;
 
@@ -456,9 +461,7 @@ static void test_resend_share(const void *data)
 /* The window is 128 PSNs, and these messages make several hundred packets. */
 static void test_no_receives(const void *ordered)
 {
-    static const WireFaults faults = { .drop = 0.05,
-                                       .duplicate = 0.02,
-                                       .reorder = 0.05 };
+    WireFaults faults = { .drop = 0.05, .duplicate = 0.02, .reorder = 0.05 };
     uint64_t stats[RUET_STAT_COUNT] = { 0 };
 
     for (unsigned seed = 0; seed < 20; seed++) {
@@ -466,6 +469,7 @@ static void test_no_receives(const void *ordered)
 
         run->nodes[0].ordered = ordered;
         run->hold_receives = 5000;
+        faults.migrate = seed < 4 ? 0.02 : 0;
         for (int i = 0; i < 256; i++) {
             plan(run, 0, 1, i % 4 ? RUET_OP_SEND_IMM : RUET_OP_WRITE_IMM,
                  any_length(run->rand));
@@ -486,7 +490,8 @@ int main(int argc, char **argv)
 
     g_test_init(&argc, &argv, NULL);
     sigaction(SIGABRT, &action, NULL);
-    g_test_add_func("/uet/all-to-all", test_all_to_all);
+    g_test_add_data_func("/uet/all-to-all", NULL, test_all_to_all);
+    g_test_add_data_func("/uet/migrating", "", test_all_to_all);
     g_test_add_data_func("/uet/resend-share/loss", &loss, test_resend_share);
     g_test_add_data_func("/uet/resend-share/reordering", &spray,
                          test_resend_share);

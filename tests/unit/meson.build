@@ -12,6 +12,7 @@ unit_tests = [
   'test-keys',
   'test-live-changes',
   'test-memory',
+  'test-migration',
   'test-multicast',
   'test-objects',
   'test-port',

@@ -187,7 +187,8 @@ void ruet_commands_run(RuetCore *core)
     uint64_t start = core->dma_bytes;
     bool interrupt = false;
 
-    while (ruet_running(core) && queue->consumer != queue->producer) {
+    while (ruet_running(core) && !core->stopped &&
+           queue->consumer != queue->producer) {
         uint32_t slot = queue->consumer % queue->entries;
 
         if (core->dma_bytes - start > DMA_BUDGET) {

@@ -96,6 +96,20 @@ void ruet_core_end_batch(RuetCore *core);
 void ruet_core_resume(RuetCore *core, unsigned port);
 void ruet_core_set_link(RuetCore *core, unsigned port, bool up);
 
+/*
+ * A stopped core does no DMA.  It notes commands and doorbells, and acts on
+ * them in the next ruet_core_run().  The caller holds frames back meanwhile.
+ */
+void ruet_core_set_stopped(RuetCore *core, bool stopped);
+
+/*
+ * Gives @send a broadcast frame from each MAC and VLAN that the port answers
+ * to, except its permanent MAC with no tag.  @send may call into the core.
+ */
+typedef void RuetSendFn(void *opaque, const uint8_t *frame, size_t len);
+void ruet_core_announce(RuetCore *core, unsigned port, RuetSendFn *send,
+                        void *opaque);
+
 /* Fires due timers and does a bounded amount of pending work. */
 void ruet_core_run(RuetCore *core);
 

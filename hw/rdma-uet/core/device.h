@@ -21,6 +21,7 @@ struct RuetCore {
     const RuetOps *ops;
     void *opaque;
 
+    bool stopped; /* the machine is, and its memory must not change */
     enum ruet_device_state state;
     RuetCommandQueue commands;
     RuetObjectTable objects;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 rdma_uet_core_files += files(
   'address.c',
+  'announce.c',
   'command.c',
   'cq.c',
   'device.c',

@@ -5,8 +5,7 @@
 #include "wq.h"
 #include "../trace.h"
 
-#define FIRST_HANDLE 2 /* QP numbers 0 and 1 are InfiniBand's */
-#define MAX_GIDS     (RUET_MAX_PORTS * RUET_GIDS_PER_PORT)
+#define MAX_GIDS (RUET_MAX_PORTS * RUET_GIDS_PER_PORT)
 
 /* The limits add up to well under RUET_FIRST_WQ. */
 static const struct {
@@ -127,7 +126,7 @@ void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp)
     do {
         handle = table->next_handle++;
         if (table->next_handle == RUET_FIRST_WQ) {
-            table->next_handle = FIRST_HANDLE;
+            table->next_handle = RUET_FIRST_HANDLE;
         }
     } while (table->slots[handle]);
     ruet_object_publish_at(obj, handle, resp);
@@ -286,7 +285,7 @@ void ruet_objects_init(RuetCore *core)
     RuetObjectTable *table = &core->objects;
 
     table->slots = g_new0(RuetObject *, RUET_HANDLES);
-    table->next_handle = FIRST_HANDLE;
+    table->next_handle = RUET_FIRST_HANDLE;
     table->root.obj.core = core;
     context_init(&table->root, 0);
 }
@@ -294,7 +293,7 @@ void ruet_objects_init(RuetCore *core)
 void ruet_objects_reset(RuetCore *core)
 {
     context_empty(&core->objects.root);
-    core->objects.next_handle = FIRST_HANDLE;
+    core->objects.next_handle = RUET_FIRST_HANDLE;
     core->objects.next_wq_range = 0;
 }
 

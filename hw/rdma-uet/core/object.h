@@ -7,7 +7,8 @@
 #include "qemu/bswap.h"
 #include "event.h"
 
-#define RUET_MAX_WQS 1024
+#define RUET_FIRST_HANDLE 2 /* QP numbers 0 and 1 are InfiniBand's */
+#define RUET_MAX_WQS      1024
 
 /*
  * Handles from RUET_FIRST_WQ up are kept for WQ ranges.  Each range has a live

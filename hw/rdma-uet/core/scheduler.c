@@ -47,7 +47,9 @@ bool ruet_qp_send_doorbell(RuetQp *qp)
 {
     RuetCore *core = qp->obj.core;
 
-    ruet_send_hush(qp);
+    if (!core->stopped) {
+        ruet_send_hush(qp);
+    }
     ruet_qp_wake(qp);
     if (core->unanswered_doorbells < STREAM_DOORBELLS) {
         core->unanswered_doorbells++;
@@ -116,6 +118,9 @@ void ruet_work(RuetCore *core)
 {
     int budget = BUDGET;
 
+    if (core->stopped) {
+        return;
+    }
     while (ruet_running(core) && !QTAILQ_EMPTY(&core->runnable)) {
         if (budget <= 0) {
             core->ops->defer(core->opaque);
@@ -132,6 +137,11 @@ void ruet_work(RuetCore *core)
 void ruet_core_end_batch(RuetCore *core)
 {
     ruet_work(core);
+}
+
+void ruet_core_set_stopped(RuetCore *core, bool stopped)
+{
+    core->stopped = stopped;
 }
 
 void ruet_core_run(RuetCore *core)

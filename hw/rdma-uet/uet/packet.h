@@ -124,6 +124,8 @@ typedef enum UetCode {
     UET_RC_INITIATOR_ERROR = 0x23,
 } UetCode;
 
+#define UET_MAX_CODE 0x3f
+
 #define UET_ATOMIC_SUM      0x02
 #define UET_ATOMIC_CSWAP    0x0d
 #define UET_ATOMIC_INT64    0x06

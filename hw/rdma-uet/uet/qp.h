@@ -84,12 +84,17 @@ bool uet_sends_step(UetQp *qp);
 bool uet_sends_flush(UetQp *qp);
 void uet_sends_reset(UetQp *qp);
 void uet_sends_finalize(UetQp *qp);
+/* The next free record, or NULL.  Once its request is filled in, post it. */
+UetMessage *uet_message_spare(UetQp *qp);
+void uet_message_post(UetQp *qp, UetMessage *message);
+bool uet_message_is_fetch(const UetMessage *message);
 /* @message is on no list of a PDC. */
 void uet_message_complete(UetMessage *message, RuetWcStatus status);
 
 bool uet_receives_init(UetQp *qp);
 /* Records entry @index of the ring, unclaimed.  NULL for want of memory. */
 UetReceive *uet_receive_add(UetQp *qp, uint32_t index, const RuetRecv *recv);
+void uet_receive_assign(UetReceive *receive, UetReceive **claim);
 /* Sets *@claim, which the QP clears if it stops.  False if none is posted. */
 bool uet_receive_claim(UetQp *qp, UetReceive **claim);
 /* Leaves the request for the next message. */

@@ -55,6 +55,13 @@ static UetReceive *fetch(UetQp *qp)
     return uet_receive_add(qp, index, &qp->qp.recv);
 }
 
+void uet_receive_assign(UetReceive *receive, UetReceive **claim)
+{
+    receive->qp->unclaimed--;
+    receive->claim = claim;
+    *claim = receive;
+}
+
 bool uet_receive_claim(UetQp *qp, UetReceive **claim)
 {
     UetReceive *receive =
@@ -66,9 +73,7 @@ bool uet_receive_claim(UetQp *qp, UetReceive **claim)
     while (receive->claim) {
         receive = QTAILQ_NEXT(receive, link);
     }
-    qp->unclaimed--;
-    receive->claim = claim;
-    *claim = receive;
+    uet_receive_assign(receive, claim);
     return true;
 }
 

@@ -36,7 +36,7 @@ static bool is_signaled(const UetMessage *message)
     return message->send.flags & RUET_SEND_SIGNALED;
 }
 
-static bool is_fetch(const UetMessage *message)
+bool uet_message_is_fetch(const UetMessage *message)
 {
     return ruet_op_in(message->send.opcode,
                       BIT(RUET_OP_READ) | RUET_OPS_ATOMIC);
@@ -114,26 +114,23 @@ void uet_message_complete(UetMessage *message, RuetWcStatus status)
     UetQp *qp = message->qp;
     bool stalled = qp->held || QTAILQ_EMPTY(&qp->spare_messages);
 
-    qp->fetches -= is_fetch(message);
+    qp->fetches -= uet_message_is_fetch(message);
     finish(message, status);
     if (stalled) {
         ruet_qp_wake(&qp->qp);
     }
 }
 
-static UetMessage *fetch(UetQp *qp)
+UetMessage *uet_message_spare(UetQp *qp)
 {
-    UetMessage *message;
+    if (QTAILQ_EMPTY(&qp->spare_messages) && !add_spare(qp)) {
+        return NULL;
+    }
+    return QTAILQ_FIRST(&qp->spare_messages);
+}
 
-    if (ruet_send_poll(&qp->qp, qp->fetched) == RUET_RING_WAIT ||
-        (QTAILQ_EMPTY(&qp->spare_messages) && !add_spare(qp))) {
-        return NULL;
-    }
-    message = QTAILQ_FIRST(&qp->spare_messages);
-    if (!ruet_send_fetch(&qp->qp, qp->fetched, &message->send)) {
-        return NULL;
-    }
-    qp->fetched++;
+void uet_message_post(UetQp *qp, UetMessage *message)
+{
     QTAILQ_REMOVE(&qp->spare_messages, message, link);
     memset(message, 0, offsetof(UetMessage, send));
     message->qp = qp;
@@ -141,6 +138,21 @@ static UetMessage *fetch(UetQp *qp)
     if (!is_signaled(message)) {
         QTAILQ_INSERT_TAIL(&qp->unsignaled, message, unsignaled);
     }
+}
+
+static UetMessage *fetch(UetQp *qp)
+{
+    UetMessage *message;
+
+    if (ruet_send_poll(&qp->qp, qp->fetched) == RUET_RING_WAIT) {
+        return NULL;
+    }
+    message = uet_message_spare(qp);
+    if (!message || !ruet_send_fetch(&qp->qp, qp->fetched, &message->send)) {
+        return NULL;
+    }
+    qp->fetched++;
+    uet_message_post(qp, message);
     return message;
 }
 
@@ -203,7 +215,7 @@ bool uet_sends_step(UetQp *qp)
         return false;
     }
     qp->held = NULL;
-    qp->fetches += is_fetch(message);
+    qp->fetches += uet_message_is_fetch(message);
     uet_initiator_submit(pdc, message);
     return true;
 }

@@ -36,6 +36,7 @@ typedef struct BusConfig {
     uint16_t uet_udp_port;
     uint8_t uet_ip_protocol;
     bool uet_no_crc;
+    bool device_memory; /* under QEMU the card always has it */
 } BusConfig;
 
 #define BUS_DEFAULTS               \

@@ -10,6 +10,7 @@ rdma_uet_driver = files(
   'region.c',
   'ring.c',
   'roce.c',
+  'scene.c',
   'shared.c',
   'steering.c',
   'uet.c',

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Test driver: two cards that hold every kind of object, with transfers half
+ * done.  Whatever happens to the cards between the two calls must not show.
+ */
+#ifndef RDMA_UET_TEST_SCENE_H
+#define RDMA_UET_TEST_SCENE_H
+
+#include "shared.h"
+#include "steering.h"
+#include "uet.h"
+
+#define SCENE_WQS 2
+
+typedef struct Side {
+    Card *card;
+    Context *ctx;
+    Qp *rc;
+    Qp *ru;
+    Qp *ud;
+    Qp *xrc;
+    Qp *wqs[SCENE_WQS];
+    Ring *xrc_cq;
+    Ring *eq; /* full, with another event waiting */
+    Ring *woken[2];
+    Mr *fast;
+    Mr *region;
+    uint32_t job_key;
+    uint32_t window_key;
+    uint32_t device_key;
+    uint32_t counters;
+    uint32_t stat_set;
+    uint32_t last_handle;
+} Side;
+
+typedef struct Scene {
+    Side sides[2];
+} Scene;
+
+BusConfig scene_config(unsigned side);
+Scene *scene_begin(void);
+/* Lets the transfers end, checks them, uses the other objects, and frees all.
+ */
+void scene_end(Scene *scene);
+void scene_free(Scene *scene);
+
+#endif
