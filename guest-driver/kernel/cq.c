@@ -73,7 +73,8 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 	return 0;
 }
 
-static int ruet_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+static int ruet_resize_cq(struct ib_cq *ibcq, RUET_CQE_TYPE cqe,
+			  struct ib_udata *udata)
 {
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
@@ -249,7 +250,7 @@ static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 const struct ib_device_ops ruet_cq_ops = {
 	.create_cq = ruet_create_cq,
 	.destroy_cq = ruet_destroy_cq,
-	.resize_cq = ruet_resize_cq,
+	.resize_user_cq = ruet_resize_cq,
 	.modify_cq = ruet_modify_cq,
 	.poll_cq = ruet_poll_cq,
 	.req_notify_cq = ruet_req_notify_cq,

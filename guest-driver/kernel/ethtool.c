@@ -154,14 +154,29 @@ static u64 ruet_hashed_fields(u32 flow_type)
 	}
 }
 
-static int ruet_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
-			  u32 *rules)
+static u32 ruet_get_rx_ring_count(struct net_device *netdev)
 {
 	struct ruet_port *port = netdev_priv(netdev);
 
+	return port->num_channels;
+}
+
+#ifdef HAVE_RXFH_FIELDS
+static int ruet_get_rxfh_fields(struct net_device *netdev,
+				struct ethtool_rxfh_fields *fields)
+{
+	fields->data = ruet_hashed_fields(fields->flow_type);
+	return 0;
+}
+#endif
+
+/* Kernels that have an operation for either question no longer ask it here. */
+static int ruet_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
+			  u32 *rules)
+{
 	switch (nfc->cmd) {
 	case ETHTOOL_GRXRINGS:
-		nfc->data = port->num_channels;
+		nfc->data = ruet_get_rx_ring_count(netdev);
 		return 0;
 	case ETHTOOL_GRXFH:
 		nfc->data = ruet_hashed_fields(nfc->flow_type);
@@ -232,6 +247,12 @@ const struct ethtool_ops ruet_ethtool_ops = {
 	.get_channels = ruet_get_channels,
 	.set_channels = ruet_set_channels,
 	.get_rxnfc = ruet_get_rxnfc,
+#ifdef HAVE_RX_RING_COUNT
+	.get_rx_ring_count = ruet_get_rx_ring_count,
+#endif
+#ifdef HAVE_RXFH_FIELDS
+	.get_rxfh_fields = ruet_get_rxfh_fields,
+#endif
 	.get_rxfh_key_size = ruet_get_rxfh_key_size,
 	.get_rxfh_indir_size = ruet_get_rxfh_indir_size,
 	.get_rxfh = ruet_get_rxfh,

@@ -5,11 +5,6 @@
 
 #include "ruet.h"
 
-/* Stable updates of Linux 6.12 moved the block iterator here. */
-#ifndef rdma_umem_for_each_dma_block
-#include <rdma/iter.h>
-#endif
-
 #define RUET_TABLE_BYTES (RUET_PAGE_TABLE_ENTRIES * sizeof(__le64))
 /* Larger contiguous blocks are hard to find, and beyond 4 MiB impossible. */
 #define RUET_CONTIGUOUS_RING_BYTES SZ_256K
@@ -210,9 +205,9 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 	if (user->stride != stride || !PAGE_ALIGNED(user->addr))
 		return -EINVAL;
 
-	umem = ib_umem_get(dev->ibdev, user->addr,
-			   ruet_ring_bytes(entries, stride),
-			   IB_ACCESS_LOCAL_WRITE);
+	umem = ib_umem_get_va(dev->ibdev, user->addr,
+			      ruet_ring_bytes(entries, stride),
+			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

@@ -65,7 +65,7 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 	if (!length || length > dev->limits.max_mr_size)
 		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get(dev->ibdev, start, length, access);
+	umem = ib_umem_get_va(dev->ibdev, start, length, access);
 	if (IS_ERR(umem))
 		return umem;
 
@@ -86,7 +86,7 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 
 static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 				      u64 iova, int access,
-				      struct ib_udata *udata)
+				      RUET_DMAH_AND(struct ib_udata *udata))
 {
 	struct ruet_dev *dev = to_ruet_dev(ibpd->device);
 	struct ruet_cmd_create_mr cmd = {};

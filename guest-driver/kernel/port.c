@@ -136,7 +136,19 @@ int ruet_netdev_event(struct notifier_block *block, unsigned long event,
 	return NOTIFY_DONE;
 }
 
+#ifdef HAVE_REPORT_PORT_EVENT
+/* Without this, ib_core would repeat what ruet_netdev_event() reports. */
+static void ruet_report_port_event(struct ib_device *ibdev,
+				   struct net_device *netdev,
+				   unsigned long event)
+{
+}
+#endif
+
 const struct ib_device_ops ruet_port_ops = {
+#ifdef HAVE_REPORT_PORT_EVENT
+	.report_port_event = ruet_report_port_event,
+#endif
 	.query_port = ruet_query_port,
 	.get_port_immutable = ruet_get_port_immutable,
 	.get_link_layer = ruet_get_link_layer,

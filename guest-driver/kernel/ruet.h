@@ -5,10 +5,9 @@
 
 #include <linux/pci.h>
 #include <linux/xarray.h>
-#include <rdma/ib_umem.h>
-#include <rdma/ib_verbs.h>
 
 #include "../common/shared.h"
+#include "compat.h"
 
 #define RUET_CMDQ_ENTRIES 32
 /* The first vector is for asynchronous events, the rest for completions. */

@@ -3,8 +3,6 @@
  * Port statistics, and the sets that "rdma statistic qp" binds QPs to.  An
  * rdma_counter's id is the handle of its set.
  */
-#include <rdma/rdma_counter.h>
-
 #include "verbs.h"
 
 #define RUET_STAT_DESC(id, stat) { .name = #stat },
@@ -68,7 +66,7 @@ static int ruet_bind_stat_set(struct ib_qp *ibqp, u32 set)
 }
 
 static int ruet_counter_bind_qp(struct rdma_counter *counter,
-				struct ib_qp *ibqp)
+				RUET_AND_PORT(struct ib_qp *ibqp))
 {
 	struct ruet_dev *dev = to_ruet_dev(counter->device);
 	struct ruet_object fresh = {};
@@ -93,7 +91,7 @@ static int ruet_counter_bind_qp(struct rdma_counter *counter,
 }
 
 /* Part of destroying a QP, so it succeeds on a stopped device too. */
-static int ruet_counter_unbind_qp(struct ib_qp *ibqp)
+static int ruet_counter_unbind_qp(RUET_AND_PORT(struct ib_qp *ibqp))
 {
 	if (ruet_bind_stat_set(ibqp, 0))
 		ruet_fail(to_ruet_dev(ibqp->device), "cannot unbind a counter");
