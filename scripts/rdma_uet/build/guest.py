@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, module, rootfs, tools, userland
+from rdma_uet.build import cache, debian, module, prebuilt, rootfs, tools, userland
 from rdma_uet.build.initrd import initrd
 from rdma_uet.build.sources import Snapshot
+from rdma_uet.program import INSTALLED
 
 
 @dataclass(frozen=True)
@@ -25,22 +26,29 @@ class Guest:
 
 def guest(packages: Sequence[str] = ()) -> Guest:
     """The guest, with the checkout's driver, provider and programs, and any extra packages."""
-    system = rootfs.rootfs()
-    additions = _additions(system, sorted(set(packages))) if packages else None
-    return Guest(system.kernel, initrd(system), rootfs.image(), _layer(system), additions)
+    if INSTALLED:
+        names = (prebuilt.SYSTEM, prebuilt.KERNEL, prebuilt.INITRD, prebuilt.LAYER)
+        top, kernel, archive, layer = map(prebuilt.guest, names)
+    else:
+        system = rootfs.rootfs()
+        top, kernel, archive, layer = system.path, system.kernel, initrd(system), _layer(system)
+    additions = _additions(top, sorted(set(packages))) if packages else None
+    return Guest(kernel, archive, rootfs.image(), layer, additions)
 
 
-def _additions(system: rootfs.Rootfs, packages: list[str]) -> Path:
+def _additions(system: Path, packages: list[str]) -> Path:
     """Packages are unpacked and not configured, since that needs no root and no boot."""
 
     def make(folder: Path) -> None:
         root = folder / "root"
-        debian.unpack_additions(system.path, root, packages)
+        debian.unpack_additions(system, root, packages)
         tools.output(["chmod", "--recursive", "a+rX", root])
         rootfs.make_image("Packing the extra packages", root, folder / "additions.erofs")
         cache.remove(root)
 
-    return cache.result("additions", (system, packages), make) / "additions.erofs"
+    # An upgrade of the installed product keeps the system's path.
+    identity = (system / debian.STATUS).read_bytes() if INSTALLED else rootfs.Rootfs(system)
+    return cache.result("additions", (identity, packages), make) / "additions.erofs"
 
 
 def _layer(system: rootfs.Rootfs) -> Path:

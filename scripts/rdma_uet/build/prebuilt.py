@@ -14,7 +14,6 @@ INITRD = "initrd"
 ROOT = "root.erofs"
 LAYER = "layer.erofs"
 SYSTEM = "system"  # dpkg's record alone, which tells what extra packages need
-USERLAND = "userland"
 
 
 def guest(name: str) -> Path:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """QEMU with the device in it: one build for use, and a minimal one with sanitizers."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from rdma_uet.build import cache, debian, graft, host, meson, prebuilt, tools
 from rdma_uet.build.sources import Snapshot, write_if_changed
-from rdma_uet.program import CHECKOUT, INSTALLED
+from rdma_uet.program import CHECKOUT, INSTALLED, Error
 
 BINARY = "qemu-system-x86_64"
 # QEMU looks here, beside its executable, in place of its installation prefix.
@@ -26,7 +27,7 @@ _PACKAGES = (
     "zlib1g-dev",
 )
 _LIBRARIES = ("libqemuutil.a", "libqom.a", "libevent-loop-base.a", "tests/qtest/libqos/libqos.a")
-_QTEST_DEVICES = ("Q35", "PCIE_PORT", "RDMA_UET")
+_QTEST_DEVICES = ("Q35", "PCIE_PORT", "VTD", "RDMA_UET")
 _COMMON_OPTIONS = (
     f"--python={meson.PYTHON}",
     "--target-list=x86_64-softmmu",
@@ -94,6 +95,17 @@ class Tree:
     def make_libraries(self) -> None:
         """Build what our host tests link."""
         self.make("Building QEMU's libraries", *_LIBRARIES)
+
+    def make_qtests(self) -> list[Path]:
+        """Build our qtests as part of QEMU's own tree, and return the programs."""
+        self.make("Configuring the grafted qtests", "build.ninja")
+        targets = json.loads((self.build / "meson-info/intro-targets.json").read_text())
+        programs = [Path(x["filename"][0]) for x in targets if x["type"] == "executable"]
+        ours = [path for path in programs if path.parent == self.build / "tests/qtest/rdma-uet"]
+        if not ours:
+            raise Error("QEMU's build knows none of our qtests")
+        self.make("Building the grafted qtests", *(str(x.relative_to(self.build)) for x in ours))
+        return ours
 
 
 def source(suite: str = debian.SUITE) -> Path:

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, module, prebuilt, tools
+from rdma_uet.build import cache, debian, module, tools
 from rdma_uet.build.rootfs import Rootfs
 from rdma_uet.build.sources import Snapshot
-from rdma_uet.program import INSTALLED
 
 _OPTIONS = (
     "--prefix=/usr",
@@ -69,8 +68,6 @@ def tree(system: Rootfs, files: Snapshot) -> Iterator[Tree]:
 
 def installed(system: Rootfs) -> Path:
     """What `meson install` puts in the guest."""
-    if INSTALLED:
-        return prebuilt.guest(prebuilt.USERLAND)
     files = sources()
 
     def make(folder: Path) -> None:

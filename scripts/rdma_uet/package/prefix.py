@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, userland
+from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools
 from rdma_uet.build.guest import guest
 from rdma_uet.build.sources import File, Snapshot
 from rdma_uet.package import deb, metadata
@@ -34,7 +34,6 @@ def files() -> Path:
         prebuilt.ROOT: built.root,
         prebuilt.LAYER: built.layer,
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
-        prebuilt.USERLAND: userland.installed(system),
     }
     launcher = _launcher()
     manual = Snapshot.of("README.md", "docs", "examples")

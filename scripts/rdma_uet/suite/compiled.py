@@ -37,13 +37,7 @@ def _fuzz(report: Report) -> None:
 def _build_grafted_qtests() -> None:
     """Our qtests must also build as part of QEMU's own tree."""
     with qemu.tree(qemu.REGULAR, Snapshot.of(*qemu.DEVICE_SOURCES)) as tree:
-        tree.make("Configuring the grafted qtests", "build.ninja")
-        targets = json.loads((tree.build / "meson-info/intro-targets.json").read_text())
-        files = [x["filename"][0].removeprefix(f"{tree.build}/") for x in targets]
-        ours = [name for name in files if name.startswith("tests/qtest/rdma-uet/")]
-        if not ours:
-            raise Error("QEMU's build knows none of our qtests")
-        tree.make("Building the grafted qtests", *ours)
+        tree.make_qtests()
 
 
 def _run_suite(step: str, suite: str, variant: qemu.Variant, report: Report) -> None:
