@@ -50,3 +50,9 @@ foreach name : ['uet-isolation', 'uet-jobs', 'uet-objects', 'uet-post', 'uet-scr
              dependencies: guest_test_dependencies,
              install: true)
 endforeach
+
+# For scripts/bench.
+executable('verbs-bench', 'bench/main.c', 'bench/objects.c', 'bench/steer.c', 'bench/traffic.c',
+           link_with: guest_test_helpers,
+           dependencies: guest_test_dependencies,
+           install: true)

@@ -1,77 +1,86 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The `bench` command."""
 
+import argparse
 import json
 import platform
 import re
-import statistics
-from collections.abc import Callable, Sequence
-from functools import partial
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from rdma_uet.bench import measures
-from rdma_uet.bench.measures import MEASURES, Measure
+from rdma_uet.bench import guests, measures, plots, report, targets, udp
+from rdma_uet.bench.figures import OURS, RIVAL, Results, Sample, Series
+from rdma_uet.bench.measures import Measure
+from rdma_uet.bench.pair import Pair
 from rdma_uet.build import tools
 from rdma_uet.fabric import config, launch
 from rdma_uet.program import Parser, UsageError, say
 
-# For each measure, each contender's samples.
-Samples = dict[Measure, dict[str, list[float]]]
-
-_OURS, _RIVAL, _CEILING = "rdma-uet", "Soft-RoCE", "host UDP"
-_NICS = {_OURS: "rdma-uet", _RIVAL: "rxe"}
 _MAX_ROUNDS = 100
 _MAX_SECONDS = 60
 
 
 def _parser() -> Parser:
-    parser = Parser(description="Measure this device beside Soft-RoCE and the host's UDP path.")
+    parser = Parser(
+        description="Measure this device beside Soft-RoCE and the host's UDP path.",
+        epilog=f"The measures are {', '.join(measure.key for measure in measures.MEASURES)}.",
+    )
     add = parser.add_argument
-    add("--rounds", type=int, default=3, metavar="N", help="samples of each figure (default 3)")
-    add("--seconds", type=int, default=2, metavar="N", help="length of a stream (default 2)")
-    add("--only", default="", metavar="TEXT", help="only measures whose name contains the text")
+    add("--rounds", type=int, default=5, metavar="N", help="samples of each figure (default 5)")
+    add("--seconds", type=int, default=1, metavar="N", help="length of a stream (default 1)")
+    add(
+        "--only",
+        default="",
+        metavar="TEXT,...",
+        help="only the measures whose name, or whose figure's, contains one of the texts",
+    )
+    add("--no-peers", action="store_true", help="measure this device alone")
     add("--accel", default=config.Config.accel, metavar="KIND", help="as for fabric run")
+    add("--device-opts", default="", metavar="K=V,...", help="as for fabric run")
     add("--json", type=Path, metavar="FILE", help="also write every sample here")
+    add("--plots", type=Path, metavar="DIR", help="also sweep the sizes, and draw them here")
     return parser
 
 
 def main(arguments: list[str]) -> int:
-    """Take turns between the contenders, so that a change in the host's load hits them alike."""
+    """Measure and report. A missed target is a result, and no failure."""
     options = _parser().parse_args(arguments)
-    chosen = [measure for measure in MEASURES if options.only in measure.name]
-    if not chosen:
-        raise UsageError(f"--only: no measure's name contains {options.only!r}")
+    chosen = measures.choose(options.only, bool(options.plots))
     config.check_range("--rounds", options.rounds, 1, _MAX_ROUNDS)
     config.check_range("--seconds", options.seconds, 1, _MAX_SECONDS)
     if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
         raise UsageError(f"--json: cannot write {options.json}")
+    fabrics = _fabrics(options, chosen)
+    launch.make_folder("--plots", options.plots)
 
-    timeout = len(chosen) * (options.seconds + 60)
-    fabrics = {
-        name: config.Config(nics=(nic, nic), accel=options.accel, timeout=timeout)
-        for name, nic in _NICS.items()
-    }
-    contenders: dict[str, Callable[[Sequence[Measure], int], dict[Measure, float]]] = {
-        name: partial(measures.on_fabric, fabric) for name, fabric in fabrics.items()
-    }
-    contenders[_CEILING] = measures.on_host
-    setting = _setting(launch.platform(fabrics[_OURS]).accel)
+    setting = _setting(launch.platform(fabrics[OURS]).accel)
+    if not options.no_peers and any(measure.on_host for measure in chosen):
+        udp.program()
+    results, clock_errors = _run(options, chosen, fabrics)
+    verdicts = list(targets.judge(results, clock_errors))
 
-    samples: Samples = {measure: {name: [] for name in contenders} for measure in chosen}
-    for number in range(1, options.rounds + 1):
-        for name, take in contenders.items():
-            say(f"Round {number} of {options.rounds}: {name}")
-            for measure, value in take(chosen, options.seconds).items():
-                samples[measure][name].append(value)
-
-    print(f"Medians of {options.rounds}; {', '.join(setting.values())}")
-    print(_table(samples))
+    swept = {figure for x in chosen if x.is_sweep and options.plots for figure in x.figures}
+    print(f"Medians of {options.rounds}, ± half their range; {', '.join(setting.values())}")
+    print(report.tables({x: results[x] for x in results if x not in swept}, verdicts))
     if options.json:
-        results = [_record(measure, taken) for measure, taken in samples.items()]
-        options.json.write_text(
-            json.dumps({"setting": setting, "results": results}, indent=2) + "\n"
-        )
+        lengths = {"rounds": options.rounds, "seconds": options.seconds}
+        document = report.document({**setting, **lengths}, results, verdicts)
+        options.json.write_text(json.dumps(document, indent=2) + "\n")
+    if options.plots:
+        plots.draw(results, options.plots)
     return 0
+
+
+def _fabrics(options: argparse.Namespace, chosen: Sequence[Measure]) -> dict[str, config.Config]:
+    """Both pairs boot the same image."""
+    packages = tuple(package for measure in chosen for package in measure.packages)
+    shared = {"accel": options.accel, "memory": guests.MEMORY, "packages": packages}
+    fabrics = {OURS: config.Config(device_opts=options.device_opts, **shared)}
+    if not options.no_peers and any(RIVAL in measure.pairs for measure in chosen):
+        fabrics[RIVAL] = config.Config(nics=("rxe", "rxe"), wire="dgram", **shared)
+    return fabrics
 
 
 def _setting(accel: str) -> dict[str, str]:
@@ -80,27 +89,39 @@ def _setting(accel: str) -> dict[str, str]:
     return {"cpu": cpu, "accel": accel}
 
 
-def _speed_up(measure: Measure, taken: dict[str, list[float]]) -> float:
-    ours, rival = (statistics.median(taken[name]) for name in (_OURS, _RIVAL))
-    better, worse = (rival, ours) if measure.is_latency else (ours, rival)
-    return better / worse if worse else float("inf")
+def _run(
+    options: argparse.Namespace, chosen: Sequence[Measure], fabrics: Mapping[str, config.Config]
+) -> tuple[Results, dict[str, float]]:
+    """The samples, and how much each pair's clock gained on the host's, as a fraction."""
+    results: Results = {}
+    with ExitStack() as stack:
+        pairs = {}
+        for name, fabric in fabrics.items():
+            say(f"Booting {name}")
+            pairs[name] = Pair(name, stack.enter_context(launch.boot(fabric)))
+        start = time.monotonic()
+        offsets = {name: guests.clock_offset(x) for name, x in pairs.items()}
+
+        for number in range(1, options.rounds + 1):
+            say(f"Round {number} of {options.rounds}")
+            for measure in chosen:
+                for contender, samples in _take(measure, pairs, options, number):
+                    # The host has no samples for the sizes at the end of one sweep.
+                    for figure, sample in zip(measure.figures, samples, strict=contender in pairs):
+                        taken = results.setdefault(figure, {})
+                        taken.setdefault(contender, Series(figure)).add(sample)
+
+        gains = {name: guests.clock_offset(x) - offsets[name] for name, x in pairs.items()}
+        return results, {name: gain / (time.monotonic() - start) for name, gain in gains.items()}
 
 
-def _table(samples: Samples) -> str:
-    lines = [f"{'':32}{_OURS:>12}{_RIVAL:>12}{_CEILING:>12}{'speed-up':>12}"]
-    for measure, taken in samples.items():
-        medians = "".join(f"{statistics.median(values):12,.1f}" for values in taken.values())
-        lines.append(
-            f"{measure.name:26}{measure.unit:6}{medians}{_speed_up(measure, taken):11.1f}x"
-        )
-    return "\n".join(lines)
-
-
-def _record(measure: Measure, taken: dict[str, list[float]]) -> dict[str, object]:
-    return {
-        "measure": measure.name,
-        "unit": measure.unit,
-        "median": {name: statistics.median(values) for name, values in taken.items()},
-        "speed_up": _speed_up(measure, taken),
-        "samples": taken,
-    }
+def _take(
+    measure: Measure, pairs: Mapping[str, Pair], options: argparse.Namespace, number: int
+) -> Iterator[tuple[str, Sequence[Sample]]]:
+    """The contenders follow each other at once, so that the host's load hits them alike."""
+    for name in measure.pairs:
+        if name in pairs and (number == 1 or name not in measure.once):
+            yield name, measure.on_guests(pairs[name], options.seconds)
+    if not options.no_peers:
+        for name, take in measure.on_host.items():
+            yield name, take(options.seconds)

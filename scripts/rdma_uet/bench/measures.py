@@ -1,97 +1,122 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What is measured, and how one sample of it is taken on a fabric or on the host."""
+"""What is measured, and on which contenders."""
 
-import shlex
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from rdma_uet.build import cache, host, host_tests, qemu, tools
-from rdma_uet.build.sources import Snapshot
-from rdma_uet.fabric import launch
-from rdma_uet.fabric.config import Config
-from rdma_uet.program import Error
+from rdma_uet.bench import figures, guests, udp
+from rdma_uet.bench.figures import HOST, HOST_GSO, KIB, MIB, OURS, RIVAL, Figure, Sample
+from rdma_uet.bench.pair import Pair
+from rdma_uet.program import UsageError
 
-# An RDMA write's Ethernet, IPv4, UDP and base transport headers, and its ICRC.
-_FRAME_OVERHEAD = 14 + 20 + 8 + 12 + 4
-_PATH_MTU = 4096
-_LATENCY_ITERATIONS = 1000
-
-# Where perftest prints the average bandwidth, the message rate and the median latency.
-_COLUMNS = {"MiB/s": 3, "1/s": 4, "us": 4}
-_SCALES = {"1/s": 1e6}
+_UDP_MODES = {HOST: "bandwidth", HOST_GSO: "gso"}
+_SMALL = 8
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One figure of one perftest program."""
+    """A step of a round. Its functions take --seconds, and return a sample of each figure."""
 
-    name: str
-    unit: str
-    tool: str
-    size: int
+    key: str
+    figures: tuple[Figure, ...]
+    on_guests: Callable[[Pair, int], Sequence[Sample]]
+    on_host: Mapping[str, Callable[[int], Sequence[Sample]]] = field(default_factory=dict)
+    pairs: tuple[str, ...] = (OURS, RIVAL)
+    packages: tuple[str, ...] = ()
+    # The pairs that take it in the first round only.
+    once: tuple[str, ...] = ()
 
     @property
-    def is_latency(self) -> bool:
-        """Whether less is better."""
-        return self.unit == "us"
+    def is_sweep(self) -> bool:
+        """Whether it is for the plots rather than the table."""
+        return self.key.startswith("sweep")
 
-    def command(self, seconds: int) -> str:
-        """The server's command line; the client's adds the server's name."""
-        length = f"-n {_LATENCY_ITERATIONS}" if self.is_latency else f"-D {seconds}"
-        return f"{self.tool} -d $FABRIC_DEV -x $FABRIC_GID -m {_PATH_MTU} -s {self.size} {length}"
+    def matches(self, text: str) -> bool:
+        """Whether --only with this text picks it."""
+        names = () if self.is_sweep else (figure.name for figure in self.figures)
+        return any(text in name for name in (self.key, *names))
+
+
+def _bandwidth(key: str, figure: Figure, tool: str, size: int) -> Measure:
+    on_host = {name: partial(udp.bandwidth, mode, size) for name, mode in _UDP_MODES.items()}
+    return Measure(key, (figure,), partial(guests.bandwidth, tool, size), on_host)
+
+
+def _latency(key: str, figure: Figure, tool: str, trips: int) -> Measure:
+    on_host = {HOST: partial(udp.latency, trips, _SMALL)}
+    return Measure(key, (figure,), partial(guests.latency, tool, _SMALL), on_host)
 
 
 MEASURES = (
-    Measure("write bandwidth, 64 KiB", "MiB/s", "ib_write_bw", 65536),
-    Measure("send bandwidth, 64 KiB", "MiB/s", "ib_send_bw", 65536),
-    Measure("read bandwidth, 64 KiB", "MiB/s", "ib_read_bw", 65536),
-    Measure("write rate, 64 B", "1/s", "ib_write_bw", 64),
-    Measure("write latency, 8 B", "us", "ib_write_lat", 8),
-    Measure("send latency, 8 B", "us", "ib_send_lat", 8),
-    Measure("read latency, 8 B", "us", "ib_read_lat", 8),
+    # These come first, while QEMU's heap holds nothing that other measures left.
+    Measure("memory-idle", (figures.MEMORY_IDLE,), guests.idle_memory, once=(OURS, RIVAL)),
+    Measure("memory-qps", (figures.MEMORY_BUSY,), guests.busy_memory, pairs=(OURS,), once=(OURS,)),
+    _bandwidth("write-64k", figures.WRITE_64K, "ib_write_bw", 64 * KIB),
+    _bandwidth("send-64k", figures.SEND_64K, "ib_send_bw", 64 * KIB),
+    _bandwidth("read-64k", figures.READ_64K, "ib_read_bw", 64 * KIB),
+    _bandwidth("write-1m", figures.WRITE_1M, "ib_write_bw", MIB),
+    Measure("uet-1m", (figures.UET_1M,), guests.uet_bandwidth, pairs=(OURS,)),
+    Measure(
+        "write-rate",
+        (figures.WRITE_RATE,),
+        partial(guests.message_rate, "ib_write_bw", 64),
+        {name: partial(udp.message_rate, mode, 64) for name, mode in _UDP_MODES.items()},
+    ),
+    _latency("write-lat", figures.WRITE_LATENCY, "ib_write_lat", trips=1),
+    _latency("send-lat", figures.SEND_LATENCY, "ib_send_lat", trips=1),
+    _latency("read-lat", figures.READ_LATENCY, "ib_read_lat", trips=2),
+    Measure(
+        "many-qps",
+        (figures.ONE_QP, figures.MANY_QPS, figures.LEAST_SHARE),
+        guests.many_qps,
+        # It needs many seconds to work off the backlog, and no target depends on it.
+        once=(RIVAL,),
+    ),
+    Measure(
+        "rss",
+        (figures.ONE_RULE, figures.MANY_RULES),
+        partial(guests.local, "steer", (1, 1000)),
+        pairs=(OURS,),
+    ),
+    Measure("tcp", (figures.TCP,), guests.tcp, packages=("iperf3",)),
+    Measure(
+        "register",
+        (figures.REGISTER_SMALL, figures.REGISTER_LARGE),
+        partial(guests.local, "register", (100, 1024)),
+    ),
+    Measure(
+        "create",
+        (figures.CREATE_FEW, figures.CREATE_MANY),
+        partial(guests.local, "create", (400, 4000)),
+    ),
+    Measure("qmp", (figures.QMP,), guests.qmp_answer, pairs=(OURS,)),
+    Measure(
+        "sweep-bandwidth",
+        tuple(figures.BANDWIDTH_SWEEP.values()),
+        partial(guests.sweep, "stream"),
+        {name: partial(udp.bandwidth_sweep, mode) for name, mode in _UDP_MODES.items()},
+    ),
+    Measure(
+        "sweep-latency",
+        tuple(figures.LATENCY_SWEEP.values()),
+        partial(guests.sweep, "ping-pong"),
+        {HOST: udp.latency_sweep},
+    ),
+    Measure("retransmits", (figures.RETRANSMISSIONS,), guests.retransmissions, pairs=(OURS,)),
 )
 
 
-def on_fabric(fabric: Config, measures: Sequence[Measure], seconds: int) -> dict[Measure, float]:
-    """One sample of each measure, from one boot."""
-    commands = (measure.command(seconds) for measure in measures)
-    script = " && ".join(shlex.join(["fabric-pair", x, f"{x} node0"]) for x in commands)
-    server, client = launch.capture(fabric, ["bash", "-c", script])
-    lines = [line.split() for line in client.stdout.splitlines()]
-    rows = [lines[number + 1] for number, words in enumerate(lines[:-1]) if "#bytes" in words]
-    if server.status or client.status or len(rows) != len(measures):
-        raise Error(f"perftest failed on {fabric.nics[0]}", server.stderr + client.stderr)
-    return {
-        measure: float(row[_COLUMNS[measure.unit]]) * _SCALES.get(measure.unit, 1)
-        for measure, row in zip(measures, rows, strict=True)
-    }
+def choose(only: str, plots: bool) -> list[Measure]:
+    """The measures for an --only option. Some figures have a comma in their own names."""
+    whole = any(measure.matches(only) for measure in MEASURES)
+    terms = [only] if whole else only.split(",")
+    for term in terms:
+        if not any(measure.matches(term) for measure in MEASURES) or (only and not term):
+            raise UsageError(f"--only: no measure's name contains {term!r}")
 
+    def wanted(measure: Measure) -> bool:
+        named = any(map(measure.matches, terms))
+        return plots or (named and bool(only)) if measure.is_sweep else named
 
-def on_host(measures: Sequence[Measure], seconds: int) -> dict[Measure, float]:
-    """The same figures for bare UDP datagrams as large as the frames. Only payload counts."""
-    program = _udp_stream()
-    samples: dict[tuple[str, int], float] = {}
-    results = {}
-    for measure in measures:
-        payload = min(measure.size, _PATH_MTU)
-        frame = payload + _FRAME_OVERHEAD
-        mode = "latency" if measure.is_latency else "bandwidth"
-        if (mode, frame) not in samples:
-            samples[mode, frame] = float(tools.output([program, mode, str(frame), str(seconds)]))
-        # A read's latency is a round trip, where the others' is one way.
-        trips = 2 if measure.tool == "ib_read_lat" else 1
-        scale = {"MiB/s": payload / frame, "1/s": (1 << 20) / frame, "us": trips}[measure.unit]
-        results[measure] = samples[mode, frame] * scale
-    return results
-
-
-def _udp_stream() -> Path:
-    def make(folder: Path) -> None:
-        with host_tests.tree(qemu.REGULAR) as tree:
-            tree.make("Building udp-stream", tree.out / "udp-stream")
-            shutil.copy(tree.out / "udp-stream", folder)
-
-    inputs = (host.release(), Snapshot.of(host_tests.UDP_STREAM))
-    return cache.result("udp-stream", inputs, make) / "udp-stream"
+    return list(filter(wanted, MEASURES))

@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the host's loopback UDP path can do with one frame per system call,
- * which bounds any card whose wire it is.
+ * What the host's loopback UDP path can do, which bounds any card whose wire
+ * it is.
  *
- *   udp-stream bandwidth BYTES SECONDS    prints the MiB/s that arrived
+ *   udp-stream bandwidth BYTES SECONDS    prints the MiB/s that arrived, at one
+ *                                         datagram for each system call
+ *   udp-stream gso BYTES SECONDS          the same, with GSO and GRO
  *   udp-stream latency BYTES SECONDS      prints the median one-way time in us
  */
 
 #include <arpa/inet.h>
 #include <err.h>
-#include <errno.h>
+#include <netinet/udp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -23,8 +28,10 @@
 #define MAX_SECONDS   60
 #define MAX_SAMPLES   (1 << 22)
 #define SOCKET_BUFFER (4 << 20)
-/* Silence for this long means that the peer has finished. */
-#define SILENCE_US 500000
+/* What every kernel with UDP_SEGMENT takes in one call. */
+#define MAX_SEGMENTS 64
+/* Silence for this long means that the peer has failed. */
+#define SILENCE_SECONDS 30
 
 static char frame[MAX_FRAME];
 
@@ -38,7 +45,7 @@ static double now(void)
 
 static int open_end(struct sockaddr_in *address)
 {
-    const struct timeval silence = { .tv_usec = SILENCE_US };
+    const struct timeval silence = { .tv_sec = SILENCE_SECONDS };
     const int size = SOCKET_BUFFER;
     socklen_t length = sizeof(*address);
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
@@ -49,7 +56,8 @@ static int open_end(struct sockaddr_in *address)
     };
     if (fd < 0 || bind(fd, (struct sockaddr *)address, length) ||
         getsockname(fd, (struct sockaddr *)address, &length) ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size)) ||
+        (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) &&
+         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size))) ||
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof(silence))) {
         err(EXIT_FAILURE, "socket");
     }
@@ -77,48 +85,58 @@ static void put(int fd, size_t size)
     }
 }
 
-/* Returns false on silence. */
-static bool get(int fd)
+static size_t get(int fd)
 {
-    if (recv(fd, frame, sizeof(frame), 0) >= 0) {
-        return true;
-    }
-    if (errno != EAGAIN) {
+    ssize_t size = recv(fd, frame, sizeof(frame), 0);
+
+    if (size < 0) {
         err(EXIT_FAILURE, "recv");
     }
-    return false;
+    return size;
 }
 
-static void flood(int fd, size_t size, double seconds)
+/* Returns how many bytes to send at a time. */
+static size_t enable_gso(const int ends[2], int size)
 {
-    const double end = now() + seconds;
+    const int on = 1;
 
-    while (now() < end) {
-        put(fd, size);
+    if (setsockopt(ends[0], SOL_UDP, UDP_GRO, &on, sizeof(on)) ||
+        setsockopt(ends[1], SOL_UDP, UDP_SEGMENT, &size, sizeof(size))) {
+        err(EXIT_FAILURE, "UDP GSO and GRO");
     }
+    return (size_t)size * MIN(MAX_FRAME / size, MAX_SEGMENTS);
 }
 
-static void echo(int fd, size_t size)
+/* The child floods or echoes until its parent ends it. */
+static pid_t start_peer(int fd, size_t size, bool echo)
 {
-    while (get(fd)) {
-        put(fd, size);
+    pid_t parent = getpid(), peer = fork();
+
+    if (peer < 0) {
+        err(EXIT_FAILURE, "fork");
+    }
+    if (peer) {
+        return peer;
+    }
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent) {
+        exit(EXIT_FAILURE);
+    }
+    for (;;) {
+        put(fd, echo ? get(fd) : size);
     }
 }
 
 /* Frames that the kernel dropped do not count. */
-static double measure_bandwidth(int fd, size_t size)
+static double measure_bandwidth(int fd, double seconds)
 {
     double first, last, bytes = 0;
 
     get(fd);
-    first = last = now();
-    while (get(fd)) {
-        bytes += size;
+    first = now();
+    do {
+        bytes += get(fd);
         last = now();
-    }
-    if (last == first) {
-        errx(EXIT_FAILURE, "nothing arrived");
-    }
+    } while (last < first + seconds);
     return bytes / (last - first) / (1 << 20);
 }
 
@@ -139,9 +157,7 @@ static double measure_latency(int fd, size_t size, double seconds)
         double start = now();
 
         put(fd, size);
-        if (!get(fd)) {
-            errx(EXIT_FAILURE, "no answer");
-        }
+        get(fd);
         samples[count++] = now() - start;
     } while (now() < end && count < MAX_SAMPLES);
     qsort(samples, count, sizeof(samples[0]), compare);
@@ -162,32 +178,23 @@ static double parse(const char *text, double highest)
 int main(int argc, char **argv)
 {
     bool latency = argc == 4 && !strcmp(argv[1], "latency");
+    bool gso = argc == 4 && !strcmp(argv[1], "gso");
     double seconds;
     size_t size;
     int ends[2];
     pid_t peer;
 
-    if (argc != 4 || (!latency && strcmp(argv[1], "bandwidth") != 0)) {
-        errx(2, "usage: udp-stream bandwidth|latency BYTES SECONDS");
+    if (argc != 4 || (!latency && !gso && strcmp(argv[1], "bandwidth") != 0)) {
+        errx(2, "usage: udp-stream bandwidth|gso|latency BYTES SECONDS");
     }
-    size = parse(argv[2], MAX_FRAME);
+    size = MAX(parse(argv[2], MAX_FRAME), 1);
     seconds = parse(argv[3], MAX_SECONDS);
     open_cable(ends);
 
-    peer = fork();
-    if (peer < 0) {
-        err(EXIT_FAILURE, "fork");
-    }
-    if (peer == 0) {
-        if (latency) {
-            echo(ends[1], size);
-        } else {
-            flood(ends[1], size, seconds);
-        }
-        return EXIT_SUCCESS;
-    }
+    peer = start_peer(ends[1], gso ? enable_gso(ends, size) : size, latency);
     printf("%f\n", latency ? measure_latency(ends[0], size, seconds) :
-                             measure_bandwidth(ends[0], size));
+                             measure_bandwidth(ends[0], seconds));
+    kill(peer, SIGKILL);
     waitpid(peer, NULL, 0);
     return EXIT_SUCCESS;
 }

@@ -69,7 +69,7 @@ char *device_objects(void)
 	return shell("cat /sys/kernel/debug/rdma_uet/*/objects");
 }
 
-static struct ibv_qp_attr default_attr(void)
+struct ibv_qp_attr qp_default_attr(void)
 {
 	uint8_t port = atoi(fabric_setting("PORT", 1));
 
@@ -111,7 +111,7 @@ struct endpoint *endpoint_new(enum ibv_qp_type type)
 	ep->mr = must(ibv_reg_mr(dev->pd, ep->tx,
 				 sizeof(ep->tx) + sizeof(ep->rx),
 				 IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS));
-	ep->attr = default_attr();
+	ep->attr = qp_default_attr();
 	ep->init = (struct ibv_qp_init_attr_ex){
 		.qp_type = type,
 		.send_cq = ep->send_cq,
@@ -145,6 +145,18 @@ static int required_attrs(enum ibv_qp_type type, enum ibv_qp_state state)
 	return IBV_QP_SQ_PSN | (rc ? requester : 0);
 }
 
+void qp_bring_up(struct ibv_qp *qp, const struct ibv_qp_attr *attr)
+{
+	struct ibv_qp_attr step = *attr;
+
+	for (int state = IBV_QPS_INIT; state <= (int)attr->qp_state; state++) {
+		int mask = IBV_QP_STATE | required_attrs(qp->qp_type, state);
+
+		step.qp_state = state;
+		check_eq(ibv_modify_qp(qp, &step, mask), 0);
+	}
+}
+
 void endpoint_connect(struct endpoint *ep)
 {
 	struct device *dev = device_get();
@@ -168,14 +180,7 @@ void endpoint_connect(struct endpoint *ep)
 	attr.ah_attr.grh.dgid = ep->remote.gid;
 	attr.dest_qp_num = ep->remote.qpn;
 	attr.rq_psn = ep->remote.psn;
-	for (int state = IBV_QPS_INIT; state <= (int)ep->attr.qp_state;
-	     state++) {
-		int mask = IBV_QP_STATE |
-			   required_attrs(ep->qp->qp_type, state);
-
-		attr.qp_state = state;
-		check_eq(ibv_modify_qp(ep->qp, &attr, mask), 0);
-	}
+	qp_bring_up(ep->qp, &attr);
 	if (ep->qp->qp_type == IBV_QPT_UD)
 		ep->ah = must(ibv_create_ah(dev->pd, &attr.ah_attr));
 	peer_sync();

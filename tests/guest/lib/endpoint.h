@@ -81,6 +81,10 @@ struct ibv_wc poll_one(struct ibv_cq *cq);
 struct ibv_wc poll_ok(struct ibv_cq *cq);
 bool cq_is_empty(struct ibv_cq *cq);
 
+/* An endpoint's default attributes, which lack only the other end's address. */
+struct ibv_qp_attr qp_default_attr(void);
+/* Takes a QP from RESET to attr->qp_state. */
+void qp_bring_up(struct ibv_qp *qp, const struct ibv_qp_attr *attr);
 enum ibv_qp_state qp_state(struct ibv_qp *qp);
 /* For the transitions that take no other attribute. */
 int qp_set_state(struct ibv_qp *qp, enum ibv_qp_state state);

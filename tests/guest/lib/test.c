@@ -105,7 +105,7 @@ static int side_channel_listen(const struct addrinfo *address)
 	return fd;
 }
 
-static void side_channel_open(void)
+void peer_open(void)
 {
 	static struct addrinfo *address;
 	static int listener = -1;
@@ -147,7 +147,7 @@ static bool passes(void (*run)(void))
 	pid_t child;
 
 	if (paired)
-		side_channel_open();
+		peer_open();
 	*last_check = (struct place){ "the start", 0 };
 	child = fork();
 	if (!child) {

@@ -65,6 +65,8 @@ bool peer_read(void *data, size_t size);
 void peer_exchange(const void *mine, void *theirs, size_t size);
 /* Returns when both nodes have called it. */
 void peer_sync(void);
+/* Makes that connection, for a program that does not use test_run(). */
+void peer_open(void);
 
 /* The output of a command line that must succeed. */
 char *shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
