@@ -62,6 +62,7 @@ static int ruet_read_limits(struct ruet_dev *dev)
 	if (err)
 		return err;
 
+	limits->features = le64_to_cpu(resp.features);
 	limits->max_mr_size = le64_to_cpu(resp.max_mr_size);
 	limits->max_message_size = le32_to_cpu(resp.max_message_size);
 	limits->max_wqes = le32_to_cpu(resp.max_wqes);

@@ -90,6 +90,7 @@ struct ruet_eq {
 };
 
 struct ruet_limits {
+	u64 features;
 	u64 max_mr_size;
 	u32 max_message_size;
 	u32 max_wqes;

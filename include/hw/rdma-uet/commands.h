@@ -145,8 +145,12 @@ struct ruet_resp_create {
 };
 RUET_ASSERT_SIZE(ruet_resp_create, 8);
 
+enum ruet_feature {
+    RUET_FEATURE_SEGMENTATION = 1 << 0, /* RUET_SEND_SEGMENT */
+};
+
 struct ruet_resp_query_device {
-    ruet_le64 features; /* none is defined */
+    ruet_le64 features;
     ruet_le64 max_mr_size;
     ruet_le32 max_message_size;
     ruet_le32 max_wqes;

@@ -76,7 +76,16 @@ enum ruet_send_flags {
     RUET_SEND_CHECKSUM = 1 << 4,
     /* RU QPs: the immediate is @imm64. */
     RUET_SEND_IMM64 = 1 << 5,
+    /*
+     * Raw QPs, with RUET_FEATURE_SEGMENTATION: the message is one TCP packet,
+     * to be sent as frames of @segment_size bytes of data.
+     */
+    RUET_SEND_SEGMENT = 1 << 6,
 };
+
+/* The most bytes in such a message, and in its headers from Ethernet to TCP. */
+#define RUET_MAX_SEGMENTED       (128 << 10)
+#define RUET_MAX_SEGMENT_HEADERS 256
 
 /* The values are those of enum ibv_placement_type and ibv_selectivity_level. */
 #define RUET_FLUSH_GLOBAL     (1 << 0)
@@ -131,7 +140,7 @@ struct ruet_send_wqe {
         ruet_le32 job_key; /* RU; 0 for the QP's own */
     };
     ruet_le16 inline_length;
-    uint8_t reserved[2];
+    ruet_le16 segment_size;
 };
 RUET_ASSERT_SIZE(ruet_send_wqe, 64);
 
