@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rdma_uet.build import graft, module, qemu, userland
+from rdma_uet.build import graft, lockdep, module, qemu, userland
 from rdma_uet.build.guest import guest
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.build.sources import Snapshot
@@ -26,6 +26,7 @@ _PARTS: dict[str, Callable[[], Path]] = {
     "module": lambda: module.installed(rootfs()),
     "userland": lambda: userland.installed(rootfs()),
     "guest": lambda: guest().layer,
+    "lockdep": lockdep.kernel,
     "prefix": prefix.files,
 }
 

@@ -52,6 +52,7 @@ class Config:
     timeout: float | None = None
     mtu: int = _MAX_MTU
     kernel: Path | None = None
+    lockdep: bool = os.environ.get("RDMA_UET_LOCKDEP") == "1"
     kernel_args: tuple[str, ...] = ()
     modules: tuple[Path, ...] = ()
     image: Path | None = None
@@ -115,6 +116,8 @@ class Config:
     def _check_files(self) -> None:
         if self.share and not self.share.is_dir():
             raise UsageError(f"--share: {self.share} is not a folder")
+        if self.lockdep and self.kernel:
+            raise UsageError("--kernel cannot go with --lockdep or RDMA_UET_LOCKDEP=1")
         files = [("--kernel", self.kernel), ("--image", self.image)]
         for option, file in [*files, *(("--module", module) for module in self.modules)]:
             if file and not (file.is_file() and os.access(file, os.R_OK)):

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 _FAULT = re.compile(
-    r"\] (------------\[ cut here|WARNING: |BUG: |Oops: |Kernel panic|watchdog: BUG: )"
+    r"\] (------------\[ cut here|WARNING: |BUG: |Oops: |Kernel panic|watchdog: BUG: "
+    r"|\[ BUG: |INFO: trying to register non-static key)"
 )
 _OUT_OF_MEMORY = re.compile(r"\] Out of memory|deadlocked on memory")
 _LINES_KEPT = 20000

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rdma_uet.build import custom, qemu
+from rdma_uet.build import custom, lockdep, qemu
 from rdma_uet.build.guest import guest
 from rdma_uet.fabric import accel, memory
 from rdma_uet.fabric.artifacts import Artifacts
@@ -32,7 +32,8 @@ def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
     stock = accel.choose(config.accel, qemu.binary(), guest(config.packages))
     has_card = any(config.nics[rank] == "rdma-uet" for rank in config.here)
-    own = custom.guest(stock.guest, config.kernel, config.modules, bool(config.image), has_card)
+    kernel = lockdep.kernel() if config.lockdep else config.kernel
+    own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), has_card)
     return Platform(stock.qemu, own, stock.accel)
 
 

@@ -81,6 +81,7 @@ def _add_software(add: Callable[..., object]) -> None:
         help="more Debian packages",
     )
     add("--kernel", type=path, metavar="FILE", help="your own kernel, as PREFIX/boot/vmlinuz")
+    add("--lockdep", action="store_true", default=None, help="a kernel that checks locking")
     add(
         "--kernel-arg",
         dest="kernel_args",
