@@ -12,20 +12,22 @@ from rdma_uet.build.rootfs import Rootfs
 from rdma_uet.build.sources import Snapshot
 
 FOLDER = "guest-driver/kernel"
+TEST_FOLDER = "tests/guest/kernel"
 _FILE = "rdma_uet.ko"
 _FLAGS = ("W=1", "KCFLAGS=-Werror")
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A mirror of the driver's sources, which kbuild builds in place."""
+    """A mirror of a module's sources, which kbuild builds in place."""
 
     system: Rootfs
     path: Path
+    folder: str = FOLDER
 
     def kbuild(self, *arguments: str) -> list[str]:
         """The command that builds the module."""
-        make = ["make", f"-j{tools.JOBS}", "--keep-going", f"M=/build/{FOLDER}", *_FLAGS]
+        make = ["make", f"-j{tools.JOBS}", "--keep-going", f"M=/build/{self.folder}", *_FLAGS]
         make += ["-C", f"/usr/lib/modules/{self.system.release}/build", *arguments, "modules"]
         return [*self.system.enter({"/build": self.path}), *make]
 
@@ -42,6 +44,16 @@ def tree(system: Rootfs, files: Snapshot) -> Iterator[Tree]:
         built = Tree(system, cache.work_tree("module", system))
         files.mirror(built.path)
         tools.step("Building the kernel module", built.kbuild())
+        yield built
+
+
+@contextmanager
+def test_tree(system: Rootfs) -> Iterator[Tree]:
+    """The same for the module that tests kernel verbs."""
+    with cache.lock("test-module-tree"):
+        built = Tree(system, cache.work_tree("test-module", system), TEST_FOLDER)
+        Snapshot.of(TEST_FOLDER).mirror(built.path)
+        tools.step("Building the tests' kernel module", built.kbuild())
         yield built
 
 

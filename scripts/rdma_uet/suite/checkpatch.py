@@ -53,7 +53,8 @@ def check_kernel_style() -> None:
     checkpatch = ["perl", str(linters.kernel_checkpatch()), "--show-types", *_OPTIONS]
 
     def command(path: Path) -> list[str]:
-        ignored = () if path.is_relative_to(module.FOLDER) else _KERNEL_ONLY_ADVICE
+        in_kernel = any(map(path.is_relative_to, (module.FOLDER, module.TEST_FOLDER)))
+        ignored = () if in_kernel else _KERNEL_ONLY_ADVICE
         return [*checkpatch, *(f"--ignore={advice}" for advice in ignored), str(path)]
 
     linters.run(*map(command, filter(files.runs_in_guest, files.c())), excused=_excused)

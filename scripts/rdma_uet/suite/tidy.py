@@ -51,20 +51,25 @@ def check_host_tests() -> None:
 
 
 def check_module() -> None:
-    """The kernel driver. Kbuild keeps each object's command in a file beside it."""
-    system = rootfs()
-    with module.tree(system, module.sources()) as tree:
-        units = []
-        for source in sorted((CHECKOUT / module.FOLDER).rglob("*.c")):
-            name = source.relative_to(CHECKOUT)
-            record = tree.path / name.with_name(f".{name.stem}.o.cmd")
-            if not record.exists():
-                raise Error(f"{name} is not part of the module")
-            command = record.read_text().partition("\n")[0].partition(" := ")[2]
-            units.append(
-                _Unit(f"/usr/src/linux-headers-{system.release}", f"/build/{name}", command)
-            )
-        _check_for_guest(units, system, {"/build": tree.path})
+    """The kernel driver, and the tests' module."""
+    with module.tree(rootfs(), module.sources()) as tree:
+        _check_kbuild(tree)
+    with module.test_tree(rootfs()) as tree:
+        _check_kbuild(tree)
+
+
+def _check_kbuild(tree: module.Tree) -> None:
+    """Kbuild keeps each object's command in a file beside it."""
+    headers = f"/usr/src/linux-headers-{tree.system.release}"
+    units = []
+    for source in sorted((CHECKOUT / tree.folder).rglob("*.c")):
+        name = source.relative_to(CHECKOUT)
+        record = tree.path / name.with_name(f".{name.stem}.o.cmd")
+        if not record.exists():
+            raise Error(f"{name} is not part of the module")
+        command = record.read_text().partition("\n")[0].partition(" := ")[2]
+        units.append(_Unit(headers, f"/build/{name}", command))
+    _check_for_guest(units, tree.system, {"/build": tree.path})
 
 
 def check_userland() -> None:
