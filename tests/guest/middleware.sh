@@ -24,9 +24,9 @@ counted() {
 # libfabric finds the limits by asking for more until it is refused.
 fi_info_is_quiet() {
     local before
-    before=$(dmesg | wc -l)
+    before=$(kernel_messages)
     fi_info -p verbs | grep "domain: $FABRIC_DEV\$"
-    equal "$(dmesg | wc -l)" "$before"
+    equal "$(kernel_messages)" "$before"
 }
 
 ucx_lists_transports() {
@@ -44,16 +44,17 @@ qperf_tests() {
 
 # mpirun wants ssh. lib/remote-shell leaves the command in the shared folder instead.
 mpi() {
+    local hosts
+    hosts=$(seq -s , -f node%g 0 $((FABRIC_SIZE - 1)))
     if ((FABRIC_RANK)); then
-        eventually test -f remote-command
-        mv remote-command /tmp
+        eventually test -f "command.$HOSTNAME"
+        mv "command.$HOSTNAME" /tmp/remote-command
         bash /tmp/remote-command
         return
     fi
-    timeout "$case_timeout" mpirun.openmpi --allow-run-as-root --host node0,node1 \
+    timeout "$case_timeout" mpirun.openmpi --allow-run-as-root --host "$hosts" \
         --prtemca plm_ssh_agent "$PWD/lib/remote-shell" --mca pml ucx --mca btl self \
-        --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS -x UCX_NET_DEVICES \
-        python3 "$PWD/lib/collectives.py" "$rounds"
+        -x UCX_TLS -x UCX_NET_DEVICES python3 "$PWD/lib/collectives.py" "$rounds"
 }
 
 check libfabric/fi_info fi_info_is_quiet

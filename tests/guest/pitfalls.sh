@@ -6,6 +6,7 @@
 #
 # fabric short:
 # fabric full: --timeout 1800
+# fabric full-alone: --nodes 1
 
 . lib/scenario.sh
 . lib/card.sh
@@ -48,6 +49,11 @@ few_receives() {
 pci_parent() {
     shows '/0000:..:..\..$' readlink -f "/sys/class/infiniband/$FABRIC_DEV/device"
 }
+
+if ((FABRIC_SIZE == 1)); then
+    check rping-within-one-vm rping_within_one_vm
+    exit
+fi
 
 for size in 1 1023 1024 1025 4097; do
     both "around-the-mtu/$size" "ib_write_lat -F -n 5 -m 1024 -s $size"

@@ -2,15 +2,18 @@
 """rdma-core's own test suite, without its vendors' tests.
 
 The suite skips whatever a device lacks, so lib/rdma-core-passes.txt lists the tests that must
-pass. Every other test must be skipped.
+pass. Every other test must be skipped. The full run holds five runs to that list, since the suite
+picks many of its values at random.
 """
 
-# fabric: --nodes 1 --timeout 1800
+# fabric short: --nodes 1 --timeout 1800
+# fabric full: --nodes 1 --timeout 3600
 
 import functools
 import gzip
 import importlib
 import os
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -22,6 +25,7 @@ from scenario import check
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
 VENDORS = ("mlx5", "efa", "cuda")
 HUGE_PAGES = 8
+FULL_RUNS = 5
 
 
 def unpack(target: Path) -> None:
@@ -63,7 +67,7 @@ def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
         assert result.skipped, "it passes now: add it to the list"
 
 
-def main() -> None:
+def run_suite(prefix: str = "") -> None:
     """Run each test as a case."""
     warnings.simplefilter("ignore")
     Path("/proc/sys/vm/nr_hugepages").write_text(str(HUGE_PAGES))
@@ -74,9 +78,13 @@ def main() -> None:
     lines = Path("lib/rdma-core-passes.txt").read_text().splitlines()
     passes = [line for line in lines if not line.startswith("#")]
     for name in passes:
-        check(name, functools.partial(expect, tests.pop(name, None), to_pass=True))
+        check(prefix + name, functools.partial(expect, tests.pop(name, None), to_pass=True))
     for name in sorted(tests):
-        check(f"skipped/{name}", functools.partial(expect, tests.pop(name), to_pass=False))
+        check(f"{prefix}skipped/{name}", functools.partial(expect, tests.pop(name), to_pass=False))
 
 
-main()
+if os.environ["SCENARIO_FULL"] and not sys.argv[1:]:
+    for number in range(1, FULL_RUNS + 1):
+        subprocess.run([sys.executable, __file__, f"run-{number}/"], check=True)
+else:
+    run_suite(*sys.argv[1:])

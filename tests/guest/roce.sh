@@ -6,6 +6,7 @@
 # fabric: --ports 2
 
 . lib/scenario.sh
+. lib/card.sh
 
 # pingpong NAME TYPE OPTIONS
 pingpong() {
@@ -19,20 +20,12 @@ cm_tools() {
     pair "$1/udaddy" "udaddy -c 2 -C 5 -b $2" "udaddy -c 2 -C 5 -s $2"
 }
 
-rping_within_one_vm() {
-    local counter=/sys/class/infiniband/$FABRIC_DEV/ports/1/hw_counters/loopback_packets before
-    before=$(<"$counter")
-    timeout "$case_timeout" rping -s -V -C 5 &
-    eventually shows LISTEN rdma resource show cm_id
-    timeout "$case_timeout" rping -c -V -C 5 -a "$HOSTNAME"
-    wait $!
-    (($(<"$counter") > before))
-}
-
 check ping ping -c 2 -i 0.1 -w 30 "$peer"
 
 link_local=$(gid_index 1 "$FABRIC_NETDEV" ^fe80)
+eventually gid_index 1 "$FABRIC_NETDEV" ^fd77
 global=$(gid_index 1 "$FABRIC_NETDEV" ^fd77)
+check pingpong/first-gid-is-link-local equal "$link_local" 0
 for type in rc uc ud; do
     pingpong "pingpong/$type/ipv4" $type "-g $FABRIC_GID"
     pingpong "pingpong/$type/events" $type "-g $FABRIC_GID -e"

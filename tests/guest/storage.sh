@@ -59,17 +59,25 @@ writing_since() {
     (($(written) > $1))
 }
 
-# The link stays down until the host has given the connection up, with writes in flight.
+# flap RANK: that node's link stays down until the host has given the connection up, with writes
+# in flight. Both nodes must reach both barriers.
 flap() {
-    local before
-    before=$(written)
-    verified_io --rate ",$((megabytes * 256))k" &
-    eventually writing_since "$before"
-    ip link set "$FABRIC_NETDEV" down
-    eventually controller_is connecting
-    ip link set "$FABRIC_NETDEV" up
-    wait $!
-    controller_is live
+    local before status=0
+    if ((FABRIC_RANK == 1)); then
+        before=$(written)
+        verified_io --rate ",$((megabytes * 256))k" &
+        eventually writing_since "$before" || status=1
+    fi
+    fabric-barrier
+    on "$1" ip link set "$FABRIC_NETDEV" down
+    on 1 eventually controller_is connecting || status=1
+    fabric-barrier
+    on "$1" ip link set "$FABRIC_NETDEV" up
+    if ((FABRIC_RANK == 1)); then
+        eventually controller_is live
+        wait $!
+    fi
+    return "$status"
 }
 
 nfs_serve() {
@@ -113,9 +121,12 @@ fabric-barrier
 check nvme/serve over_roce 0 on 0 nvme_serve
 check nvme/connect over_roce 4096 on 1 nvme_connect
 check nvme/fio-verify over_roce $((megabytes << 20)) on 1 verified_io
-# With Soft-RoCE under the host, I/O never resumes after a flap, even against Soft-RoCE.
+# With Soft-RoCE under the host, I/O never resumes after a flap there, even against Soft-RoCE.
 if [[ -e host-has-card ]]; then
-    check nvme/link-flap over_roce $((megabytes << 20)) on 1 flap
+    check nvme/link-flap/host over_roce $((megabytes << 20)) flap 1
+fi
+if [[ $SCENARIO_FULL ]]; then
+    check nvme/link-flap/target over_roce $((megabytes << 20)) flap 0
 fi
 check nvme/disconnect over_roce 0 on 1 nvme disconnect --nqn "$subsystem"
 check nfs/serve over_roce 0 on 0 nfs_serve

@@ -5,29 +5,31 @@ RDMA_UET_LOAD_SECONDS sets how long the two writers go on.
 """
 
 import os
-import tempfile
 import unittest
 from pathlib import Path
-
-from lib.monitor import Monitor
 
 from rdma_uet.fabric import launch, network
 from rdma_uet.fabric.config import Config
 
 SECONDS = int(os.environ.get("RDMA_UET_LOAD_SECONDS", "4"))
+HELPERS = (Path(__file__).parent / "lib/scenario.sh").read_text()
 
-# Node 0 serves a writer on each node. Node 1's lines of output make the host query QMP.
-TWO_WRITERS = f"""
+# Node 0 serves a writer on each other node. Node 1's lines of output make the host query QMP.
+TWO_WRITERS = f"""{HELPERS}
     stream="ib_write_bw -F -D {SECONDS}"
+    dmesg --clear
     if ((FABRIC_RANK == 0)); then
-        $stream -p 18600 & $stream -p 18601 &
+        $stream -p 18601 & jobs=$!
+        $stream -p 18602 & jobs+=" $!"
         until (($(ss -Hltn | wc -l) == 2)); do sleep 0.1; done
+        fabric-barrier
+    else
+        fabric-barrier
+        $stream -p 1860$FABRIC_RANK node0 & jobs=$!
     fi
-    fabric-barrier
-    $stream -p 1860$FABRIC_RANK node0 &
-    jobs=$(jobs -p)
-    while ((FABRIC_RANK)) && [[ -d /proc/$! ]]; do echo query; sleep 1; done
+    while ((FABRIC_RANK == 1)); do echo query; sleep 1; [[ -d /proc/$! ]] || break; done
     for job in $jobs; do wait $job; done
+    equal "$(kernel_messages)" ''
 """
 
 # The card is taken from node 1 twice, each time in the middle of a stream.
@@ -74,36 +76,40 @@ REMOVAL = """
 
 
 class Load(unittest.TestCase):
-    def run_watched(self, program, requests):
-        """Run a program on two nodes. Some lines of node 1 ask for a call with the monitor."""
-        monitor = Monitor(Path(self.enterContext(tempfile.TemporaryDirectory())))
+    def run_watched(self, nodes, program, requests):
+        """Run a program. Some lines of node 1 ask for a call with the fabric."""
         lines = []
 
         def on_line(rank, _stream, data):
             lines.append(f"[{rank}] {data.decode()}")
             if rank == 1 and data.decode() in requests:
-                requests[data.decode()](monitor)
+                requests[data.decode()](fabric)
 
-        fabric = Config(qemu_args=monitor.qemu_args, timeout=SECONDS + 240)
-        statuses = launch.run(fabric, ["bash", "-e", "-c", program], on_line)
-        self.assertEqual(statuses, [0, 0], "\n".join(lines))
+        with launch.boot(Config(nics=("rdma-uet",) * nodes)) as fabric:
+            statuses = fabric.run(["bash", "-e", "-c", program], on_line, SECONDS + 240)
+        self.assertEqual(statuses, [0] * nodes, "\n".join(lines))
         return lines
 
     def test_two_writers(self):
         answers = []
-        lines = self.run_watched(
-            TWO_WRITERS, {"query": lambda monitor: answers.append(monitor.run(0, "query-status"))}
-        )
-        self.assertEqual({answer["status"] for answer in answers}, {"running"})
-        self.assertEqual(sum(line[4:].startswith(" 65536 ") for line in lines), 4)
+
+        def query(fabric):
+            answers.extend(fabric.qmp(rank, "query-status")["status"] for rank in fabric.nodes)
+
+        lines = self.run_watched(3, TWO_WRITERS, {"query": query})
+        results = [line for line in lines if line[4:].startswith(" 65536 ")]
+        print(*results, f"QMP answered {len(answers)} times", sep="\n")
+        self.assertEqual(set(answers), {"running"})
+        self.assertEqual(sorted(line[:3] for line in results), ["[0]", "[0]", "[1]", "[2]"])
 
     def test_removal(self):
         card = {"driver": "rdma-uet", "bus": "slot0", "netdev": "wire0", "mac": network.mac(1, 0)}
         lines = self.run_watched(
+            2,
             REMOVAL,
             {
-                "device_del": lambda monitor: monitor.run(1, "device_del", id="nic0"),
-                "device_add": lambda monitor: monitor.run(1, "device_add", id="new", **card),
+                "device_del": lambda fabric: fabric.qmp(1, "device_del", id="nic0"),
+                "device_add": lambda fabric: fabric.qmp(1, "device_add", id="new", **card),
             },
         )
         print(*(line for line in lines if " took " in line), sep="\n")

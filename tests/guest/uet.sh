@@ -57,14 +57,22 @@ other_options() {
     grep -E 'other options|cannot reach' <<<"$output"
 }
 
+# Rank 0 leaves without a word, so rank 1 is stopped. A short timeout might beat a slow start.
 check_notices() {
-    local output
+    local output status=0 reads='uet_bw --check --op read -n 20000'
     fabric-barrier
-    # shellcheck disable=SC2016
-    output=$(fails uet-job -- bash -c '
-        ((UET_JOB_RANK)) || { uet-scribble & trap "kill $!; wait" EXIT; }
-        uet_bw --check --op read --timeout 3 -n 20000' 2>&1)
-    on 0 grep 'wrong data' <<<"$output"
+    if ((FABRIC_RANK)); then
+        uet-job -- sh -c "exec $reads" &
+        fabric-barrier
+        kill $! || true
+        fails wait $!
+        return
+    fi
+    output=$(uet-job -- bash -c "uet-scribble & trap 'kill \$!; wait' EXIT; $reads" 2>&1) ||
+        status=$?
+    fabric-barrier
+    grep 'wrong data' <<<"$output"
+    equal "$status" 1
 }
 
 if [[ ${SCENARIO_FULL-} ]]; then

@@ -19,7 +19,7 @@ nothing_left() {
 }
 
 quiet() {
-    equal "$(dmesg)" ''
+    equal "$(kernel_messages)" ''
 }
 
 before=$(objects)

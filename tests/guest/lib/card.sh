@@ -8,9 +8,9 @@ has_card() {
     [[ -d /sys/bus/pci/drivers/rdma_uet ]]
 }
 
-# port_counter NAME
+# port_counter NAME: by netlink, since sysfs repeats a value until the next jiffy.
 port_counter() {
-    cat "/sys/class/infiniband/$FABRIC_DEV/ports/$FABRIC_PORT/hw_counters/$1"
+    rdma statistic show link "$FABRIC_DEV/$FABRIC_PORT" | grep -oP "(?<= $1 )[0-9]+"
 }
 
 roce_bytes() {
@@ -38,6 +38,17 @@ over_roce() {
         return 1
     fi
     return "$status"
+}
+
+# rping_within_one_vm: both ends are on this node, and the card loops their packets back.
+rping_within_one_vm() {
+    local before rping=(timeout "${case_timeout:?}" rping -V -C 100)
+    before=$(port_counter loopback_packets)
+    "${rping[@]}" -s &
+    eventually shows LISTEN rdma resource show cm_id
+    "${rping[@]}" -c -a "$HOSTNAME"
+    wait $!
+    (($(port_counter loopback_packets) > before + 100))
 }
 
 # on RANK COMMAND...: does nothing on the other nodes.

@@ -92,6 +92,11 @@ eventually() {
     done
 }
 
+# The kernel's log, less what a guest writes by itself when its host is slow.
+kernel_messages() {
+    dmesg | sed -E '/\] (hrtimer|clocksource|tsc|sched|perf|random): |hogged CPU/d'
+}
+
 # gid_index PORT NETDEV PATTERN: the first GID of that interface whose text matches the pattern.
 gid_index() {
     local port=/sys/class/infiniband/$FABRIC_DEV/ports/$1 index netdev
