@@ -64,6 +64,7 @@ executable('udp-stream', 'scripts/rdma_uet/bench/udp-stream.c')
 
 rdma_uet_core_files = []
 subdir('hw/rdma-uet/core')
+subdir('hw/rdma-uet/debug')
 subdir('hw/rdma-uet/roce')
 subdir('hw/rdma-uet/uet')
 subdir('hw/rdma-uet/state')

@@ -2,11 +2,13 @@
 # Read by QEMU's build.  The host tests build the core's folders without it.
 rdma_uet_core_files = []
 subdir('core')
+subdir('debug')
 subdir('roce')
 subdir('uet')
 subdir('state')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
-              if_true: [files('migration.c', 'nic.c', 'pci.c', 'properties.c'),
+              if_true: [files('debug-properties.c', 'migration.c', 'nic.c', 'pci.c',
+                              'properties.c'),
                         rdma_uet_core_files, dependency('libdeflate')])
 subdir('cable')

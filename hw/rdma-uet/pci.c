@@ -245,6 +245,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_timer, s);
     s->vm_state = qemu_add_vm_change_state_handler(rdma_uet_vm_state, s);
+    rdma_uet_start_debugging(s);
 }
 
 static void rdma_uet_release(void *opaque)

@@ -24,6 +24,8 @@ struct RdmaUetState {
     PCIDevice parent_obj;
 
     RuetConfig config;
+    char *first_faults; /* the rules that it is to start with */
+    uint64_t fault_seed;
     RuetCore *core;
     RdmaUetNic nics[RUET_MAX_PORTS];
     MemoryRegion registers;
@@ -48,6 +50,9 @@ extern const VMStateDescription rdma_uet_vmstate;
 
 void rdma_uet_add_properties(DeviceClass *dc);
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);
+void rdma_uet_add_fault_properties(ObjectClass *klass);
+/* The last step of realizing. */
+void rdma_uet_start_debugging(RdmaUetState *s);
 
 /* Every call that lets the core do work goes between these. */
 void rdma_uet_enter(RdmaUetState *s);

@@ -37,6 +37,7 @@ static const Property rdma_uet_properties[] = {
 void rdma_uet_add_properties(DeviceClass *dc)
 {
     device_class_set_props(dc, rdma_uet_properties);
+    rdma_uet_add_fault_properties(OBJECT_CLASS(dc));
 }
 
 static bool check_range(const char *name, uint64_t value, uint64_t min,
@@ -104,6 +105,11 @@ static bool check_uet(const RuetUetConfig *uet, Error **errp)
     return false;
 }
 
+static bool check_faults(RdmaUetState *s, Error **errp)
+{
+    return ruet_check_faults(&s->config, s->first_faults ?: "", errp);
+}
+
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
 {
     const RuetConfig *config = &s->config;
@@ -120,5 +126,5 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
            check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
                        MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
            check_uet(&config->uet, errp) && check_port(s, 0, errp) &&
-           check_port(s, 1, errp);
+           check_port(s, 1, errp) && check_faults(s, errp);
 }

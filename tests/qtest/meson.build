@@ -7,8 +7,10 @@ subdir('driver')
 
 # Each program's name, and its cases.
 rdma_uet_qtests = {
+  'rdma-uet-debug-test': files('debug-test.c'),
   'rdma-uet-cable-test': files('cable-test.c'),
   'rdma-uet-iommu-test': files('iommu-test.c'),
+  'rdma-uet-inspect-test': files('inspect-test.c'),
   'rdma-uet-isolation-test': files('isolation-test.c'),
   'rdma-uet-pci-test': files('pci-test.c'),
   'rdma-uet-properties-test': files('properties-test.c'),

@@ -7,6 +7,8 @@ unit_tests = [
   'test-commands',
   'test-descriptors',
   'test-device',
+  'test-device-faults',
+  'test-fault-rules',
   'test-flow',
   'test-garbage',
   'test-keys',
@@ -30,6 +32,7 @@ unit_tests = [
   'test-uet-objects',
   'test-uet-target',
   'test-uet-wire',
+  'test-wire-faults',
   'test-wq',
 ]
 
@@ -39,7 +42,7 @@ foreach name : unit_tests
 endforeach
 
 # These qtests need only the bus, so they run on the bare core too.
-foreach name : ['isolation', 'rss', 'traffic', 'uet']
+foreach name : ['inspect', 'isolation', 'rss', 'traffic', 'uet']
   unit_programs += {'test-' + name: rdma_uet_qtests[f'rdma-uet-@name@-test']}
 endforeach
 

@@ -92,8 +92,8 @@ RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
     RuetPort *port;
     RuetGid *gid;
 
-    if (!ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "CREATE_GID");
+    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, cmd->port);
     if (!port) {
@@ -135,8 +135,8 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
     RuetPort *port;
     RuetGid *gid;
 
-    if (address->reserved) {
-        return ruet_refuse_reserved(core, "address");
+    if (!ruet_check_zero(core, "address.reserved", address->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, address->port);
     if (!port) {

@@ -99,6 +99,22 @@ static const RuetCommandInfo commands[] = {
     ANY(QUERY_UET, uet_query, 0),
 };
 
+static const char *command_name(unsigned opcode)
+{
+    return (opcode < ARRAY_SIZE(commands) ? commands[opcode].name : NULL) ?:
+               "unknown";
+}
+
+unsigned ruet_command_opcode(const char *name)
+{
+    for (unsigned opcode = 0; opcode < ARRAY_SIZE(commands); opcode++) {
+        if (!g_strcmp0(commands[opcode].name, name)) {
+            return opcode;
+        }
+    }
+    return 0;
+}
+
 static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
                           RuetCommandBody *out)
 {
@@ -107,20 +123,21 @@ static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
     RuetContext *ctx = &core->objects.root;
     const RuetCommandInfo *info;
     RuetCommandBody in;
-    RuetStatus status;
 
     if (opcode >= ARRAY_SIZE(commands) || !commands[opcode].run) {
         return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown command 0x%x",
                            opcode);
     }
     info = &commands[opcode];
+    core->errors.command = info->name;
 
     /* Trailing bytes must be zero, so that a later card can give them uses. */
-    if (le16_to_cpu(cmd->flags) & ~RUET_CMD_INTERRUPT ||
-        !ruet_is_zero(cmd->reserved) ||
-        !buffer_is_zero(cmd->body + info->input_size,
-                        sizeof(cmd->body) - info->input_size)) {
-        return ruet_refuse_reserved(core, info->name);
+    if (!ruet_check_bits(core, "command flags", le16_to_cpu(cmd->flags),
+                         RUET_CMD_INTERRUPT) ||
+        !ruet_check_zero(core, "command reserved", cmd->reserved) ||
+        !ruet_check_unused(core, "body", cmd->body, info->input_size,
+                           sizeof(cmd->body))) {
+        return RUET_ERR_UNSUPPORTED;
     }
 
     if (context != RUET_ROOT_CONTEXT) {
@@ -130,28 +147,37 @@ static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
         }
         if (info->root_only) {
             return ruet_refuse(core, RUET_ERR_DENIED,
-                               "%s: only for the root context, not 0x%x",
-                               info->name, context);
+                               "context 0x%x: the command is only for the root",
+                               context);
         }
     }
 
     memcpy(in.bytes, cmd->body, sizeof(in.bytes));
-    status = info->run(ctx, &in, out);
-    trace_rdma_uet_command(info->name, context, status);
-    return status;
+    return info->run(ctx, &in, out);
 }
 
+/* False means a DMA error. */
 static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
 {
     RuetCommandBody out = { 0 };
+    RuetStatus fault = RUET_OK;
     struct ruet_command cmd;
 
     if (!ruet_dma_read(core, addr, &cmd, sizeof(cmd))) {
         return false;
     }
+    if (ruet_faults_watch(core, RUET_ON_COMMAND)) {
+        fault = ruet_fault_command(core, le16_to_cpu(cmd.opcode));
+        if (core->faults.stall || !ruet_running(core)) {
+            return true;
+        }
+    }
     *interrupt |= le16_to_cpu(cmd.flags) & RUET_CMD_INTERRUPT;
 
-    cmd.status = execute(core, &cmd, &out);
+    cmd.status = fault ?: execute(core, &cmd, &out);
+    core->errors.command = NULL;
+    trace_rdma_uet_command(command_name(le16_to_cpu(cmd.opcode)),
+                           le32_to_cpu(cmd.context), cmd.status);
     cmd.done = 1;
     if (!ruet_dma_write(core, addr + offsetof(struct ruet_command, body),
                         out.bytes, sizeof(out.bytes)) ||
@@ -160,8 +186,12 @@ static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
         return false;
     }
     smp_wmb(); /* the response is whole before it is marked done */
-    return ruet_dma_write(core, addr + offsetof(struct ruet_command, done),
-                          &cmd.done, 1);
+    if (!ruet_dma_write(core, addr + offsetof(struct ruet_command, done),
+                        &cmd.done, 1)) {
+        return false;
+    }
+    core->commands.consumer++;
+    return true;
 }
 
 void ruet_commands_submit(RuetCore *core, uint32_t producer)
@@ -188,21 +218,20 @@ void ruet_commands_run(RuetCore *core)
     bool interrupt = false;
 
     while (ruet_running(core) && !core->stopped &&
-           queue->consumer != queue->producer) {
-        uint32_t slot = queue->consumer % queue->entries;
+           queue->consumer != queue->producer && !core->faults.stall) {
+        uint64_t addr = queue->addr + queue->consumer % queue->entries *
+                                          sizeof(struct ruet_command);
 
         if (core->dma_bytes - start > DMA_BUDGET) {
             core->ops->defer(core->opaque);
             break;
         }
-        if (run_one(core, queue->addr + slot * sizeof(struct ruet_command),
-                    &interrupt)) {
-            queue->consumer++;
-        } else {
+        if (!run_one(core, addr, &interrupt)) {
+            ruet_guest_error(core, "command at 0x%" PRIx64 ": DMA error", addr);
             ruet_device_fail(core, "DMA error on the command queue");
         }
     }
     if (interrupt) {
-        core->ops->interrupt(core->opaque, RUET_COMMAND_VECTOR);
+        ruet_interrupt(core, RUET_COMMAND_VECTOR);
     }
 }

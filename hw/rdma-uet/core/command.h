@@ -12,6 +12,9 @@ typedef struct RuetCommandQueue {
     uint32_t consumer;
 } RuetCommandQueue;
 
+/* For a name such as "CREATE_QP"; 0 if there is no such command. */
+unsigned ruet_command_opcode(const char *name);
+
 void ruet_commands_submit(RuetCore *core, uint32_t producer);
 /* Runs submitted commands, up to a budget. */
 void ruet_commands_run(RuetCore *core);

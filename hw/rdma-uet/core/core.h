@@ -113,6 +113,19 @@ void ruet_core_announce(RuetCore *core, unsigned port, RuetSendFn *send,
 /* Fires due timers and does a bounded amount of pending work. */
 void ruet_core_run(RuetCore *core);
 
+/*
+ * Faults on purpose, in the language of docs/faults.md.  A call that fails
+ * changes nothing, and none of them touches guest memory.
+ */
+bool ruet_core_set_faults(RuetCore *core, const char *rules, Error **errp);
+bool ruet_core_add_faults(RuetCore *core, const char *rules, Error **errp);
+bool ruet_core_remove_faults(RuetCore *core, const char *rules, Error **errp);
+char *ruet_core_get_faults(const RuetCore *core);
+void ruet_core_set_fault_seed(RuetCore *core, uint64_t seed);
+/* Whether a new core with @config would take @rules. */
+bool ruet_check_faults(const RuetConfig *config, const char *rules,
+                       Error **errp);
+
 uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind);
 uint64_t ruet_core_port_stat(const RuetCore *core, unsigned port,
                              enum ruet_stat stat);

@@ -41,10 +41,23 @@ void ruet_cq_arm(RuetCq *cq, bool solicited_only)
     cq->arm = MAX(cq->arm, arm);
 }
 
+void ruet_cq_fail(RuetCq *cq, const char *reason)
+{
+    if (!cq->failed && ruet_running(cq->obj.core)) {
+        ruet_failure(cq->obj.core, "CQ 0x%x has failed: %s", cq->obj.handle,
+                     reason);
+        cq->failed = true;
+        ruet_event_async(&cq->obj, RUET_EVENT_CQ_ERROR);
+    }
+}
+
 bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
 {
     RuetRingResult result;
 
+    if (ruet_faults_watch(cq->obj.core, RUET_ON_COMPLETION) && !cq->failed) {
+        ruet_fault_completion(cq);
+    }
     if (cq->failed) {
         return false;
     }
@@ -54,11 +67,12 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
     result = ruet_ring_push(&cq->ring, cqe);
     if (result != RUET_RING_OK) {
         if (result == RUET_RING_WAIT) {
-            ruet_guest_error(cq->obj.core, "CQ 0x%x: overrun of %u entries",
+            ruet_guest_error(cq->obj.core,
+                             "CQ 0x%x: overrun: all %u entries await polling",
                              cq->obj.handle, cq->ring.entries);
         }
-        cq->failed = true;
-        ruet_event_async(&cq->obj, RUET_EVENT_CQ_ERROR);
+        ruet_cq_fail(cq, result == RUET_RING_WAIT ? "it was overrun" :
+                                                    "its ring is unusable");
         return false;
     }
     trace_rdma_uet_completion(cq->obj.handle, le32_to_cpu(cqe->queue),
@@ -90,8 +104,9 @@ RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
     RuetStatus status;
     RuetCq *cq;
 
-    if (le32_to_cpu(cmd->flags) & ~RUET_CQ_TIMESTAMPS) {
-        return ruet_refuse_reserved(core, "CREATE_CQ");
+    if (!ruet_check_bits(core, "flags", le32_to_cpu(cmd->flags),
+                         RUET_CQ_TIMESTAMPS)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (cmd->eq) {
         eq = ruet_object_lookup(&core->objects.root, le32_to_cpu(cmd->eq),

@@ -32,6 +32,7 @@ struct RuetCq {
 
 /* False means that the CQ has failed, and the completion is lost. */
 bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);
+void ruet_cq_fail(RuetCq *cq, const char *reason);
 void ruet_cq_arm(RuetCq *cq, bool solicited_only);
 /* Raises the completion event of the CQ whose timer this is. */
 void ruet_cq_notify(RuetTimer *timer);

@@ -3,7 +3,6 @@
 #include "qemu/osdep.h"
 #include "qemu/bitops.h"
 #include "qemu/host-utils.h"
-#include "qemu/log.h"
 #include "cq.h"
 #include "device.h"
 #include "memory.h"
@@ -12,25 +11,22 @@
 #include "../uet/uet.h"
 #include "../trace.h"
 
-void ruet_guest_error(RuetCore *core, const char *fmt, ...)
+void ruet_interrupt(RuetCore *core, unsigned vector)
 {
-    char text[160];
-    va_list ap;
-
-    va_start(ap, fmt);
-    vsnprintf(text, sizeof(text), fmt, ap);
-    va_end(ap);
-
-    trace_rdma_uet_guest_error(text);
-    qemu_log_mask(LOG_GUEST_ERROR, "rdma-uet: %s\n", text);
+    if (ruet_faults_watch(core, RUET_ON_INTERRUPT) &&
+        ruet_fault_interrupt(core, vector)) {
+        return;
+    }
+    trace_rdma_uet_interrupt(vector);
+    core->ops->interrupt(core->opaque, vector);
 }
 
 void ruet_device_fail(RuetCore *core, const char *reason)
 {
     if (ruet_running(core)) {
-        ruet_guest_error(core, "device failed: %s", reason);
+        ruet_failure(core, "the card has failed: %s", reason);
         core->state = RUET_DEVICE_FAILED;
-        core->ops->interrupt(core->opaque, RUET_COMMAND_VECTOR);
+        ruet_interrupt(core, RUET_COMMAND_VECTOR);
     }
 }
 
@@ -45,6 +41,7 @@ RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
     QTAILQ_INIT(&core->runnable);
     QTAILQ_INIT(&core->events.busy);
     ruet_timers_init(&core->timers);
+    ruet_faults_init(core);
     ruet_objects_init(core);
     core->groups = ruet_groups_new();
     for (unsigned i = 0; i < config->ports; i++) {
@@ -59,6 +56,7 @@ void ruet_core_reset(RuetCore *core)
     trace_rdma_uet_reset();
     core->state = RUET_DEVICE_RESET;
     core->commands = (RuetCommandQueue){ 0 };
+    ruet_faults_reset(core);
     ruet_objects_reset(core);
     uet_reset(core);
     if (core->config.device_memory) {
@@ -72,6 +70,7 @@ void ruet_core_reset(RuetCore *core)
 void ruet_core_free(RuetCore *core)
 {
     ruet_core_reset(core);
+    ruet_faults_finalize(core);
     uet_finalize(core);
     ruet_objects_finalize(core);
     g_hash_table_destroy(core->groups);

@@ -10,6 +10,8 @@
 #include "object.h"
 #include "port.h"
 #include "timer.h"
+#include "../debug/errors.h"
+#include "../debug/fault.h"
 
 #define RUET_MAX_MESSAGE (1U << 31)
 #define RUET_MAX_WQES    32768
@@ -40,6 +42,9 @@ struct RuetCore {
     /* Counts the frames seen, so that no QP takes one of them twice. */
     uint64_t frame_serial;
     uint64_t dma_bytes;
+
+    RuetFaults faults;
+    RuetErrors errors;
 };
 
 static inline bool ruet_running(const RuetCore *core)
@@ -68,19 +73,13 @@ static inline bool ruet_dma_write(RuetCore *core, uint64_t addr,
            core->ops->dma_write(core->opaque, addr, buf, len);
 }
 
-/* Traces a mistake of the guest's, and logs it under "-d guest_errors". */
-void G_GNUC_PRINTF(2, 3) ruet_guest_error(RuetCore *core, const char *fmt, ...);
+void ruet_interrupt(RuetCore *core, unsigned vector);
 
-/* The same, as an expression whose value is @result. */
+/* ruet_guest_error(), as an expression whose value is @result. */
 #define ruet_refuse(core, result, ...) \
     (ruet_guest_error(core, __VA_ARGS__), (result))
 
 #define ruet_is_zero(field) buffer_is_zero(&(field), sizeof(field))
-
-/* For a command with a reserved field or an unknown flag set. */
-#define ruet_refuse_reserved(core, what)    \
-    ruet_refuse(core, RUET_ERR_UNSUPPORTED, \
-                "%s: a reserved field or unknown flag is set", what)
 
 /* Stops the card until it is reset. */
 void ruet_device_fail(RuetCore *core, const char *reason);

@@ -82,7 +82,7 @@ static void eq_deliver(RuetEq *eq)
     if (result == RUET_RING_BROKEN) {
         ruet_device_fail(core, "an event queue is unusable");
     } else if (eq->ring.index != before) {
-        core->ops->interrupt(core->opaque, eq->vector);
+        ruet_interrupt(core, eq->vector);
     }
 }
 
@@ -125,8 +125,9 @@ RuetStatus ruet_create_eq(RuetContext *ctx, const void *in, void *out)
     RuetStatus status;
     RuetEq *eq;
 
-    if (flags & ~RUET_EQ_ASYNC || !ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "CREATE_EQ");
+    if (!ruet_check_bits(core, "flags", flags, RUET_EQ_ASYNC) ||
+        !ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (vector >= RUET_MSIX_VECTORS) {
         return ruet_refuse(core, RUET_ERR_INVALID,

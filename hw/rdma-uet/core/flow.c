@@ -256,11 +256,14 @@ static RuetStatus check_rule(RuetContext *ctx,
     uint32_t flags = le32_to_cpu(cmd->flags);
     RuetCore *core = ctx->obj.core;
 
-    if (cmd->type > RUET_FLOW_NETDEV || flags & ~KNOWN_FLAGS ||
-        (cmd->value.layers | cmd->mask.layers) & ~KNOWN_LAYERS ||
-        !ruet_is_zero(cmd->value.reserved) ||
-        !ruet_is_zero(cmd->mask.reserved)) {
-        return ruet_refuse_reserved(core, "CREATE_FLOW");
+    if (!ruet_check_range(core, "type", cmd->type, 0, RUET_FLOW_NETDEV) ||
+        !ruet_check_bits(core, "flags", flags, KNOWN_FLAGS) ||
+        !ruet_check_bits(core, "value.layers", cmd->value.layers,
+                         KNOWN_LAYERS) ||
+        !ruet_check_bits(core, "mask.layers", cmd->mask.layers, KNOWN_LAYERS) ||
+        !ruet_check_zero(core, "value.reserved", cmd->value.reserved) ||
+        !ruet_check_zero(core, "mask.reserved", cmd->mask.reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (cmd->type == RUET_FLOW_NETDEV && !ruet_context_is_root(ctx)) {
         return ruet_refuse(core, RUET_ERR_DENIED,

@@ -43,22 +43,53 @@ static const char *open_view(View *view, RuetQp *qp, RuetPd *pd, uint32_t key,
     return access & ~view->access ? "the key lacks the right" : NULL;
 }
 
+static const char *use_name(uint32_t access)
+{
+    switch (access) {
+    case 0:
+    case RUET_ACCESS_REMOTE_READ:
+        return "read";
+    case RUET_ACCESS_LOCAL_WRITE:
+    case RUET_ACCESS_REMOTE_WRITE:
+        return "write";
+    case RUET_ACCESS_REMOTE_ATOMIC:
+        return "atomic";
+    default:
+        return "flush";
+    }
+}
+
+static bool refuse(RuetQp *qp, const RuetSge *range, uint32_t access,
+                   const char *rule)
+{
+    return ruet_refuse(
+        qp->obj.core, false,
+        "QP 0x%x: %s 0x%x, %s of %u bytes at 0x%" PRIx64 ": %s", qp->obj.handle,
+        access & ~RUET_ACCESS_LOCAL_WRITE ? "rkey" : "lkey", range->key,
+        use_name(access), range->length, range->addr, rule);
+}
+
+static bool refuse_bounds(RuetQp *qp, const RuetSge *range, uint32_t access,
+                          const View *view)
+{
+    g_autofree char *rule =
+        g_strdup_printf("outside the key's %" PRIu64 " bytes at 0x%" PRIx64,
+                        view->length, view->iova);
+
+    return refuse(qp, range, access, rule);
+}
+
 static bool resolve(View *view, RuetQp *qp, RuetPd *pd, const RuetSge *range,
                     uint32_t access)
 {
     const char *rule = open_view(view, qp, pd, range->key, access);
 
-    if (!rule && range->length &&
-        !ruet_range_within(range->addr, range->length, view->iova,
-                           view->length)) {
-        rule = "outside the region";
-    }
     if (rule) {
-        return ruet_refuse(qp->obj.core, false,
-                           "QP 0x%x: key 0x%x, %u bytes at 0x%" PRIx64
-                           ", access 0x%x: %s",
-                           qp->obj.handle, range->key, range->length,
-                           range->addr, access, rule);
+        return refuse(qp, range, access, rule);
+    }
+    if (range->length && !ruet_range_within(range->addr, range->length,
+                                            view->iova, view->length)) {
+        return refuse_bounds(qp, range, access, view);
     }
     return true;
 }

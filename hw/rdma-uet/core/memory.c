@@ -26,8 +26,8 @@ RuetMr *ruet_mr_find(RuetCore *core, uint32_t key)
 bool ruet_mr_copy(RuetMr *mr, uint64_t offset, void *buf, size_t len,
                   RuetCopy how)
 {
-    return ruet_pages_copy(mr->obj.core, mr->backing, mr->offset + offset, buf,
-                           len, how);
+    return ruet_pages_copy(&mr->obj, mr->backing, mr->offset + offset, buf, len,
+                           how);
 }
 
 void ruet_mr_finalize(RuetObject *obj)
@@ -41,9 +41,10 @@ void ruet_mr_finalize(RuetObject *obj)
 
 static RuetStatus check_access(RuetCore *core, uint32_t access)
 {
-    if (access &
-        ~(RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE | RUET_ACCESS_MW_BIND)) {
-        return ruet_refuse_reserved(core, "MR access");
+    if (!ruet_check_bits(core, "MR access", access,
+                         RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE |
+                             RUET_ACCESS_MW_BIND)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (access & RUET_ACCESS_REMOTE_MODIFY &&
         !(access & RUET_ACCESS_LOCAL_WRITE)) {
@@ -138,8 +139,9 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
     RuetPd *pd;
     RuetMr *mr;
 
-    if (le32_to_cpu(cmd->flags) & ~(RUET_MR_PHYSICAL | RUET_MR_FAST)) {
-        return ruet_refuse_reserved(core, "CREATE_MR");
+    if (!ruet_check_bits(core, "MR flags", le32_to_cpu(cmd->flags),
+                         RUET_MR_PHYSICAL | RUET_MR_FAST)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     status = check_access(core, le32_to_cpu(cmd->access));
     if (status) {
@@ -217,9 +219,10 @@ RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
     RuetMr *mr;
     RuetPd *pd;
 
-    if (mask & ~(RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS) ||
-        cmd->to.flags) {
-        return ruet_refuse_reserved(core, "MODIFY_MR");
+    if (!ruet_check_bits(core, "mask", mask,
+                         RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS) ||
+        !ruet_check_bits(core, "to.flags", le32_to_cpu(cmd->to.flags), 0)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     mr = ruet_object_lookup(ctx, le32_to_cpu(cmd->mr), RUET_KIND_MR);
     if (!mr) {

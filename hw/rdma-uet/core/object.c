@@ -42,6 +42,11 @@ static const enum ruet_kind teardown_order[] = {
 };
 QEMU_BUILD_BUG_ON(ARRAY_SIZE(teardown_order) != RUET_KIND_COUNT);
 
+const char *ruet_kind_name(enum ruet_kind kind)
+{
+    return kinds[kind].name;
+}
+
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
 {
     return kind == RUET_KIND_CONTEXT ? core->config.max_contexts - 1 :
@@ -201,16 +206,15 @@ RuetStatus ruet_destroy(RuetContext *ctx, const void *in, void *out)
 
     if (kind >= RUET_KIND_COUNT) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_HANDLE,
-                           "DESTROY: unknown kind %u", kind);
+                           "kind %u: there is no such kind", kind);
     }
     obj = ruet_object_lookup_cmd(ctx, in, kind);
     if (!obj) {
         return RUET_ERR_HANDLE;
     }
     if (obj->users) {
-        return ruet_refuse(obj->core, RUET_ERR_BUSY,
-                           "DESTROY: %s 0x%x has %u users", kinds[kind].name,
-                           obj->handle, obj->users);
+        return ruet_refuse(obj->core, RUET_ERR_BUSY, "%s 0x%x has %u users",
+                           kinds[kind].name, obj->handle, obj->users);
     }
     ruet_object_free(obj);
     return RUET_OK;

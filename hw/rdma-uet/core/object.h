@@ -54,6 +54,7 @@ typedef struct RuetObjectTable {
 void ruet_objects_init(RuetCore *core);
 void ruet_objects_reset(RuetCore *core);
 void ruet_objects_finalize(RuetCore *core);
+const char *ruet_kind_name(enum ruet_kind kind);
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind);
 
 /* Makes a zeroed, unpublished object; NULL if that would pass a limit. */

@@ -110,8 +110,10 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
     RuetCore *core = owner->core;
     uint64_t count;
 
-    if (!ruet_is_zero(desc->reserved) || desc->layout > RUET_PAGES_DEVICE) {
-        return ruet_refuse_reserved(core, "pages");
+    if (!ruet_check_zero(core, "pages.reserved", desc->reserved) ||
+        !ruet_check_range(core, "pages.layout", desc->layout, 0,
+                          RUET_PAGES_DEVICE)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (shift < RUET_MIN_PAGE_SHIFT || shift > RUET_MAX_PAGE_SHIFT) {
         return ruet_refuse(core, RUET_ERR_INVALID,
@@ -142,10 +144,11 @@ void ruet_pages_free(RuetPages *pages)
     *pages = (RuetPages){ 0 };
 }
 
-static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
+static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
                       uint8_t *buf, size_t len, bool write)
 {
     uint64_t page_size = BIT_ULL(pages->shift);
+    RuetCore *core = user->core;
 
     if (pages->layout == RUET_PAGES_DEVICE) {
         uint8_t *memory = core->config.device_memory + pages->base + offset;
@@ -170,8 +173,12 @@ static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
         }
         if (!(write ? ruet_dma_write(core, addr, buf, run) :
                       ruet_dma_read(core, addr, buf, run))) {
-            return ruet_refuse(core, false,
-                               "DMA %s of %zu bytes at 0x%" PRIx64 " failed",
+            /* A card that has failed does no DMA, which is no mistake. */
+            return ruet_running(core) &&
+                   ruet_refuse(core, false,
+                               "%s 0x%x: DMA %s of %zu bytes at 0x%" PRIx64
+                               " failed",
+                               ruet_kind_name(user->kind), user->handle,
                                write ? "write" : "read", run, addr);
         }
         offset += run;
@@ -181,17 +188,17 @@ static bool copy_runs(RuetCore *core, const RuetPages *pages, uint64_t offset,
     return true;
 }
 
-bool ruet_pages_copy(RuetCore *core, const RuetPages *pages, uint64_t offset,
+bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how)
 {
     if (how != RUET_TO_GUEST_ORDERED || !len) {
-        return copy_runs(core, pages, offset, buf, len, how != RUET_FROM_GUEST);
+        return copy_runs(user, pages, offset, buf, len, how != RUET_FROM_GUEST);
     }
 
     len--;
-    if (!copy_runs(core, pages, offset, buf, len, true)) {
+    if (!copy_runs(user, pages, offset, buf, len, true)) {
         return false;
     }
     smp_wmb(); /* pairs with the read barrier of whoever polls the last byte */
-    return copy_runs(core, pages, offset + len, (uint8_t *)buf + len, 1, true);
+    return copy_runs(user, pages, offset + len, (uint8_t *)buf + len, 1, true);
 }

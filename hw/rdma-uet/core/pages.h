@@ -30,7 +30,7 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
 void ruet_pages_free(RuetPages *pages);
 
 /* The caller has checked the range.  False means a DMA error. */
-bool ruet_pages_copy(RuetCore *core, const RuetPages *pages, uint64_t offset,
+bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how);
 
 #endif

@@ -53,8 +53,8 @@ RuetStatus ruet_query_port(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     RuetPort *port;
 
-    if (!ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "QUERY_PORT");
+    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, cmd->port);
     if (!port) {
@@ -77,9 +77,10 @@ RuetStatus ruet_set_port(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     RuetPort *port;
 
-    if (cmd->flags & ~(RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS) ||
-        !ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "SET_PORT");
+    if (!ruet_check_bits(core, "flags", cmd->flags,
+                         RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS) ||
+        !ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, cmd->port);
     if (!port) {
@@ -91,7 +92,8 @@ RuetStatus ruet_set_port(RuetContext *ctx, const void *in, void *out)
     }
     if (is_multicast_ether_addr(cmd->mac)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
-                           "port %u: the MAC must be unicast", cmd->port);
+                           "port %u: mac[0] 0x%02x: the MAC must be unicast",
+                           cmd->port, cmd->mac[0]);
     }
 
     port->flags = cmd->flags;
@@ -131,6 +133,31 @@ static void deliver(RuetPort *port, const RuetFrame *frame)
     }
 }
 
+void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way)
+{
+    RuetCore *core = port->core;
+
+    if (way == RUET_WAY_OUT) {
+        port->blocked = !core->ops->transmit(core->opaque, port->number,
+                                             frame->data, frame->length);
+        return;
+    }
+    if (way == RUET_WAY_IN) {
+        core->frame_serial++;
+        ruet_flow_sniff(port, frame);
+    }
+    deliver(port, frame);
+}
+
+static inline void pass(RuetPort *port, const RuetFrame *frame, RuetWay way)
+{
+    if (ruet_faults_watch(port->core, RUET_ON_FRAME)) {
+        ruet_fault_frame(port, frame, way);
+    } else {
+        ruet_port_forward(port, frame, way);
+    }
+}
+
 static void receive(RuetPort *port, const uint8_t *data, size_t length)
 {
     RuetFrame frame;
@@ -149,10 +176,7 @@ static void receive(RuetPort *port, const uint8_t *data, size_t length)
         ruet_drop(port, NULL, RUET_STAT_RX_DROP_OVERSIZED);
         return;
     }
-
-    port->core->frame_serial++;
-    ruet_flow_sniff(port, &frame);
-    deliver(port, &frame);
+    pass(port, &frame, RUET_WAY_IN);
 }
 
 void ruet_core_receive_batched(RuetCore *core, unsigned number,
@@ -190,6 +214,9 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
         return;
     }
     if (!fits_mtu(port, &frame)) {
+        ruet_guest_error(
+            core, "QP 0x%x: frame of %zu bytes: port %u has an MTU of %u",
+            qp->obj.handle, length, port->number, port->mtu);
         ruet_drop(port, qp, RUET_STAT_TX_DROP_OVERSIZED);
         return;
     }
@@ -200,11 +227,13 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
     core->frame_serial++;
     ruet_flow_sniff(port, &frame);
 
-    if (!local) {
-        port->blocked =
-            !core->ops->transmit(core->opaque, port->number, data, length);
+    if (local) {
+        ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
+        pass(port, &frame, RUET_WAY_LOOP);
+        return;
     }
-    if (local || (loopback && is_multicast_ether_addr(frame.key.dmac))) {
+    pass(port, &frame, RUET_WAY_OUT);
+    if (loopback && is_multicast_ether_addr(frame.key.dmac)) {
         ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
         deliver(port, &frame);
     } else if (loopback && qp->type == RUET_QPT_RAW) {

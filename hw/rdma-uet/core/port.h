@@ -31,6 +31,13 @@ struct RuetPort {
     uint64_t bound_stats[RUET_STAT_COUNT]; /* the part that went to sets */
 };
 
+/* Where a frame is bound: for the wire, for the port, or from it back to it. */
+typedef enum RuetWay {
+    RUET_WAY_OUT,
+    RUET_WAY_IN,
+    RUET_WAY_LOOP,
+} RuetWay;
+
 void ruet_port_init(RuetCore *core, unsigned number);
 /* All objects are gone by now. */
 void ruet_port_reset(RuetPort *port);
@@ -39,6 +46,8 @@ RuetPort *ruet_port_lookup(RuetCore *core, unsigned number);
 
 /* Sends a frame of @qp's to the wire, back into the port, or both. */
 void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length);
+/* The rest of a frame's way, after the point where faults can befall it. */
+void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way);
 
 RuetCommandFn ruet_query_port;
 RuetCommandFn ruet_set_port;

@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "device.h"
 #include "qp.h"
+#include "../debug/names.h"
 #include "../roce/roce.h"
 
 typedef struct AttrField {
@@ -83,15 +84,17 @@ static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
         optional = rules->sqd;
     } else {
         return ruet_refuse(qp->obj.core, RUET_ERR_STATE,
-                           "QP 0x%x: no transition from state %u to %u",
-                           qp->obj.handle, from, to);
+                           "QP 0x%x: state %u: no transition from %s to %s",
+                           qp->obj.handle, to, ruet_qp_state_name(from),
+                           ruet_qp_state_name(to));
     }
 
     if (needed & ~mask || mask & ~(needed | optional | RUET_QP_STATE)) {
         return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
-                           "QP 0x%x: mask 0x%x: state %u to %u needs 0x%x and "
+                           "QP 0x%x: mask 0x%x: %s to %s needs 0x%x and "
                            "allows 0x%x",
-                           qp->obj.handle, mask, from, to, needed, optional);
+                           qp->obj.handle, mask, ruet_qp_state_name(from),
+                           ruet_qp_state_name(to), needed, optional);
     }
     return RUET_OK;
 }
@@ -191,8 +194,9 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
     unsigned state;
     RuetQp *qp;
 
-    if (mask & ~known_mask() || !ruet_is_zero(cmd->attr.reserved)) {
-        return ruet_refuse_reserved(ctx->obj.core, "MODIFY_QP");
+    if (!ruet_check_bits(ctx->obj.core, "mask", mask, known_mask()) ||
+        !ruet_check_zero(ctx->obj.core, "attr.reserved", cmd->attr.reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
     if (!qp) {

@@ -5,6 +5,7 @@
 #include "multicast.h"
 #include "qp.h"
 #include "raw.h"
+#include "../debug/names.h"
 #include "../roce/roce.h"
 #include "../trace.h"
 
@@ -91,10 +92,28 @@ void ruet_qp_set_state(RuetQp *qp, enum ruet_qp_state state)
     ruet_qp_wake(qp);
 }
 
-void ruet_qp_fatal(RuetQp *qp)
+void ruet_qp_fail(RuetQp *qp, enum ruet_qp_state state, const char *fmt, ...)
+{
+    g_autofree char *reason = NULL;
+    va_list ap;
+
+    va_start(ap, fmt);
+    reason = g_strdup_vprintf(fmt, ap);
+    va_end(ap);
+
+    if (ruet_running(qp->obj.core)) { /* or else the card's failure is why */
+        ruet_failure(qp->obj.core, "%s 0x%x goes from %s to %s: %s",
+                     ruet_kind_name(qp->obj.kind), qp->obj.handle,
+                     ruet_qp_state_name(qp->state), ruet_qp_state_name(state),
+                     reason);
+    }
+    ruet_qp_set_state(qp, state);
+}
+
+void ruet_qp_fatal(RuetQp *qp, const char *reason)
 {
     if (qp->state != RUET_QPS_ERR) {
-        ruet_qp_set_state(qp, RUET_QPS_ERR);
+        ruet_qp_fail(qp, RUET_QPS_ERR, "%s", reason);
         ruet_event_async(&qp->obj, qp->obj.kind == RUET_KIND_WQ ?
                                        RUET_EVENT_WQ_FATAL :
                                        RUET_EVENT_QP_FATAL);
@@ -105,9 +124,10 @@ void ruet_qp_fail_recv(RuetQp *qp, RuetWcStatus status)
 {
     qp->recv.status = status;
     if (qp->obj.kind == RUET_KIND_WQ) {
-        ruet_qp_fatal(qp);
+        ruet_qp_fatal(qp, "a receive has failed");
     } else {
-        ruet_qp_set_state(qp, RUET_QPS_ERR);
+        ruet_qp_fail(qp, RUET_QPS_ERR, "receive %u has met %s", qp->recv.id,
+                     ruet_wc_status_name(status));
     }
 }
 
@@ -243,8 +263,8 @@ static RuetStatus check_type(RuetContext *ctx, unsigned type, uint16_t flags)
         return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u",
                            type);
     }
-    if (flags & ~known) {
-        return ruet_refuse_reserved(core, "CREATE_QP");
+    if (!ruet_check_bits(core, "flags", flags, known)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if ((type == RUET_QPT_GSI || type == RUET_QPT_XRC_RECV) &&
         !ruet_context_is_root(ctx)) {

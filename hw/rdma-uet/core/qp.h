@@ -81,6 +81,7 @@ struct RuetQp {
     bool notify_drained;
     bool last_wqe_reported;
     uint64_t last_frame;
+    uint64_t stats[RUET_STAT_COUNT]; /* only reports show them */
 
     RuetQpList *list; /* the core's runnable list, a port's, or NULL */
     QTAILQ_ENTRY(RuetQp) link;
@@ -130,8 +131,11 @@ RuetStatus ruet_qp_add_queues(RuetQp *qp, const struct ruet_cmd_create_qp *cmd);
  * the scheduler, so it is safe in the middle of a transport's work.
  */
 void ruet_qp_set_state(RuetQp *qp, enum ruet_qp_state state);
+/* The same for the card's own moves to ERR or SQE, and notes why. */
+void G_GNUC_PRINTF(3, 4)
+    ruet_qp_fail(RuetQp *qp, enum ruet_qp_state state, const char *fmt, ...);
 /* Moves to ERR for a fault that no completion can report. */
-void ruet_qp_fatal(RuetQp *qp);
+void ruet_qp_fatal(RuetQp *qp, const char *reason);
 /* Moves to ERR, where the held receive request completes with @status. */
 void ruet_qp_fail_recv(RuetQp *qp, RuetWcStatus status);
 

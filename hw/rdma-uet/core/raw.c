@@ -11,10 +11,13 @@ static RuetWcStatus build_frame(RuetQp *qp, const RuetSend *send)
 {
     RuetCore *core = qp->obj.core;
 
-    if (send->length < ETH_HLEN) {
-        ruet_drop(qp->port, qp, RUET_STAT_TX_DROP_TRUNCATED);
-    } else if (send->length > sizeof(core->tx_frame)) {
-        ruet_drop(qp->port, qp, RUET_STAT_TX_DROP_OVERSIZED);
+    if (send->length < ETH_HLEN || send->length > sizeof(core->tx_frame)) {
+        ruet_guest_error(core, "QP 0x%x: frame of %u bytes: must be %d to %zu",
+                         qp->obj.handle, send->length, ETH_HLEN,
+                         sizeof(core->tx_frame));
+        ruet_drop(qp->port, qp,
+                  send->length < ETH_HLEN ? RUET_STAT_TX_DROP_TRUNCATED :
+                                            RUET_STAT_TX_DROP_OVERSIZED);
     } else if (ruet_send_read(qp, send, 0, core->tx_frame, send->length)) {
         if (send->flags & RUET_SEND_CHECKSUM) {
             ruet_frame_set_checksums(core->tx_frame, send->length);

@@ -42,8 +42,7 @@ void ruet_ring_finalize(RuetRing *ring)
 static bool ring_copy(RuetRing *ring, uint64_t offset, void *buf, size_t len,
                       RuetCopy how)
 {
-    return ruet_pages_copy(ring->owner->core, &ring->pages, offset, buf, len,
-                           how);
+    return ruet_pages_copy(ring->owner, &ring->pages, offset, buf, len, how);
 }
 
 static uint64_t entry_offset(const RuetRing *ring, uint32_t index)
@@ -82,10 +81,14 @@ static bool refresh(RuetRing *ring, uint32_t limit)
 
     index = le32_to_cpu(value);
     if (index - ring->driver_index > limit - ring->driver_index) {
-        return ruet_refuse(ring->owner->core, false,
-                           "ring of 0x%x: driver_index %u is not in %u to %u",
-                           ring->owner->handle, index, ring->driver_index,
-                           limit);
+        if (!ring->complained) {
+            ruet_guest_error(
+                ring->owner->core, "%s 0x%x: driver_index %u: must be %u to %u",
+                ruet_kind_name(ring->owner->kind), ring->owner->handle, index,
+                ring->driver_index, limit);
+        }
+        ring->complained = true;
+        return false;
     }
     ring->driver_index = index;
     return true;
@@ -171,9 +174,11 @@ static RuetStatus migrate(RuetRing *from, RuetRing *to, bool device_produces,
         *count = from->index - from->driver_index;
     }
     if (*count > to->entries || to->stride != from->stride) {
-        return ruet_refuse(from->owner->core, RUET_ERR_INVALID,
-                           "RESIZE of 0x%x: needs %u entries of stride %u",
-                           from->owner->handle, *count, from->stride);
+        return ruet_refuse(
+            from->owner->core, RUET_ERR_INVALID,
+            "%s 0x%x: %u entries of stride %u: it needs %u of stride %u",
+            ruet_kind_name(from->owner->kind), from->owner->handle, to->entries,
+            to->stride, *count, from->stride);
     }
     return copy_entries(from, to, *count, device_produces) ? RUET_OK :
                                                              RUET_ERR_DMA;

@@ -13,6 +13,7 @@ typedef struct RuetRing {
     /* Work rings: the oldest entry not done with.  Others: the next to fill. */
     uint32_t index;
     uint32_t driver_index; /* as last read, and found possible */
+    bool complained; /* of an impossible index, which is logged only once */
 } RuetRing;
 
 typedef struct RuetRingLimits {
@@ -36,6 +37,7 @@ void ruet_ring_finalize(RuetRing *ring);
 static inline void ruet_ring_restart(RuetRing *ring)
 {
     ring->index = ring->driver_index = 0;
+    ring->complained = false;
 }
 
 /* Tells the driver whether to ring the doorbell when it moves the ring on. */

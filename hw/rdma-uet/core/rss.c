@@ -32,8 +32,8 @@ RuetStatus ruet_create_rss_table(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     RuetRssTable *table;
 
-    if (!ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "CREATE_RSS_TABLE");
+    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (!is_power_of_2(size) || size > RUET_MAX_RSS_TABLE_SIZE) {
         return ruet_refuse(core, RUET_ERR_INVALID,

@@ -147,6 +147,9 @@ void ruet_core_set_stopped(RuetCore *core, bool stopped)
 void ruet_core_run(RuetCore *core)
 {
     core->unanswered_doorbells = 0;
+    if (ruet_faults_watch(core, RUET_ON_SETTING)) {
+        ruet_faults_strike(core);
+    }
     ruet_timers_expire(core);
     ruet_commands_run(core);
     ruet_work(core);

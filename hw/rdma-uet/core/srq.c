@@ -13,6 +13,8 @@ RuetStatus ruet_create_xrcd(RuetContext *ctx, const void *in, void *out)
 void ruet_srq_fail(RuetSrq *srq)
 {
     if (!srq->failed) {
+        ruet_failure(srq->obj.core, "SRQ 0x%x has failed: its ring is unusable",
+                     srq->obj.handle);
         srq->failed = true;
         ruet_event_async(&srq->obj, RUET_EVENT_SRQ_ERROR);
     }
@@ -72,8 +74,9 @@ static RuetStatus srq_build(RuetSrq *srq, const struct ruet_cmd_create_srq *cmd)
     }
     if (cmd->xrcd || cmd->cq) {
         srq->xrcd = ruet_object_use(root, cmd->xrcd, RUET_KIND_XRCD);
-        srq->cq = ruet_object_use(ctx, cmd->cq, RUET_KIND_CQ);
-        if (!srq->xrcd || !srq->cq) {
+        srq->cq =
+            srq->xrcd ? ruet_object_use(ctx, cmd->cq, RUET_KIND_CQ) : NULL;
+        if (!srq->cq) {
             return RUET_ERR_HANDLE;
         }
     }
@@ -87,8 +90,8 @@ RuetStatus ruet_create_srq(RuetContext *ctx, const void *in, void *out)
     RuetStatus status;
     RuetSrq *srq;
 
-    if (!ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(ctx->obj.core, "CREATE_SRQ");
+    if (!ruet_check_zero(ctx->obj.core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     srq = ruet_object_new(ctx, RUET_KIND_SRQ, sizeof(*srq), srq_finalize);
     if (!srq) {

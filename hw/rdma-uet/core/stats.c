@@ -9,6 +9,11 @@
 #define STAT_NAME(id, name) #name,
 static const char *const stat_names[] = { RUET_STATS(STAT_NAME) };
 
+const char *ruet_stat_name(enum ruet_stat stat)
+{
+    return stat_names[stat];
+}
+
 void ruet_drop(RuetPort *port, RuetQp *qp, enum ruet_stat cause)
 {
     trace_rdma_uet_drop(port->number, qp ? qp->obj.handle : 0,
@@ -69,8 +74,9 @@ RuetStatus ruet_query_stats(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     RuetStatus status;
 
-    if (cmd->reserved || cmd->scope > RUET_STATS_JOB) {
-        return ruet_refuse_reserved(core, "QUERY_STATS");
+    if (!ruet_check_zero(core, "reserved", cmd->reserved) ||
+        !ruet_check_range(core, "scope", cmd->scope, 0, RUET_STATS_JOB)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (count > RUET_MAX_STATS) {
         return ruet_refuse(core, RUET_ERR_INVALID, "stats count %u: over %d",

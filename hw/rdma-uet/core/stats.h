@@ -15,7 +15,11 @@ struct RuetStatSet {
 static inline void ruet_credit(RuetPort *port, RuetQp *qp, enum ruet_stat stat,
                                uint64_t n)
 {
-    if (qp && qp->stat_set) {
+    if (!qp) {
+        return;
+    }
+    qp->stats[stat] += n;
+    if (qp->stat_set) {
         qp->stat_set->values[stat] += n;
         port->bound_stats[stat] += n;
     }
@@ -27,6 +31,8 @@ static inline void ruet_count(RuetPort *port, RuetQp *qp, enum ruet_stat stat,
     port->stats[stat] += n;
     ruet_credit(port, qp, stat, n);
 }
+
+const char *ruet_stat_name(enum ruet_stat stat);
 
 /* Counts and traces a frame that goes no further. */
 void ruet_drop(RuetPort *port, RuetQp *qp, enum ruet_stat cause);

@@ -119,7 +119,7 @@ RuetStatus ruet_create_wq(RuetContext *ctx, const void *in, void *out)
 }
 
 /* The QP has the last word once it is in use, since it can fail by itself. */
-static enum ruet_wq_state wq_state(const RuetWq *wq)
+enum ruet_wq_state ruet_wq_state(const RuetWq *wq)
 {
     return wq->qp.state == RUET_QPS_ERR ? RUET_WQS_ERR : wq->wanted;
 }
@@ -152,7 +152,7 @@ RuetStatus ruet_modify_wq(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
                            "WQ 0x%x: unknown state %u", wq->qp.obj.handle, to);
     }
-    from = wq_state(wq);
+    from = ruet_wq_state(wq);
     if ((from == RUET_WQS_ERR && to == RUET_WQS_READY) ||
         (from == RUET_WQS_RESET && to == RUET_WQS_ERR)) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_STATE,
@@ -176,7 +176,7 @@ RuetStatus ruet_query_wq(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_HANDLE;
     }
     resp->rss_users = cpu_to_le32(wq->rss_users);
-    resp->state = wq_state(wq);
+    resp->state = ruet_wq_state(wq);
     resp->port = wq->qp.port ? wq->qp.port->number : 0;
     return RUET_OK;
 }

@@ -19,6 +19,8 @@ typedef struct RuetWq {
     uint32_t rss_users;
 } RuetWq;
 
+enum ruet_wq_state ruet_wq_state(const RuetWq *wq);
+
 /* The first call gives the WQ its port; later ones must name the same. */
 void ruet_wq_attach(RuetWq *wq, RuetPort *port);
 void ruet_wq_detach(RuetWq *wq);

@@ -6,6 +6,7 @@
 #include "qp.h"
 #include "srq.h"
 #include "stats.h"
+#include "../debug/names.h"
 #include "../trace.h"
 
 #define KNOWN_SEND_FLAGS                                          \
@@ -72,7 +73,7 @@ static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
     RuetRingResult result = try_entry(qp, ring, index, entry);
 
     if (result == RUET_RING_BROKEN) {
-        ruet_qp_fatal(qp);
+        ruet_qp_fatal(qp, "a ring is unusable");
     }
     return result == RUET_RING_OK;
 }
@@ -85,7 +86,7 @@ static bool read_srq_entry(RuetQp *qp, RuetSrq *srq, void *entry)
 
     if (result == RUET_RING_BROKEN) {
         ruet_srq_fail(srq);
-        ruet_qp_fatal(qp);
+        ruet_qp_fatal(qp, "its SRQ has failed");
     }
     return result == RUET_RING_OK;
 }
@@ -251,7 +252,7 @@ void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
         ruet_count(qp->port, qp, RUET_STAT_ERROR_COMPLETIONS, 1);
     }
     if (!ruet_cq_push(cq, cqe, solicited)) {
-        ruet_qp_fatal(qp);
+        ruet_qp_fatal(qp, "its CQ has failed");
     }
 }
 
@@ -265,12 +266,15 @@ void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
         .status = status,
     };
 
+    trace_rdma_uet_send_done(qp->obj.handle, id, status);
     qp->sq.index++;
     if (signaled || status) {
         ruet_qp_complete(qp, qp->send_cq, &cqe, false);
     }
     if (status && status != RUET_WC_FLUSH_ERR && qp->state != RUET_QPS_ERR) {
-        ruet_qp_set_state(qp, qp->transport->send_error_state);
+        ruet_qp_fail(qp, qp->transport->send_error_state,
+                     "%s request %u has met %s", ruet_op_name(opcode), id,
+                     ruet_wc_status_name(status));
     }
 }
 
@@ -331,6 +335,8 @@ bool ruet_recv_hold(RuetQp *qp)
     recv->sg.pd = srq ? srq->pd : qp->pd;
     recv->malformed = !load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge,
                                  ring->stride - sizeof(entry.wqe));
+    trace_rdma_uet_recv_fetch(qp->obj.handle, ring->index - 1, recv->id,
+                              recv->sg.length);
     return true;
 }
 

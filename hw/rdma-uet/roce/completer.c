@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "../core/stats.h"
+#include "../debug/names.h"
 #include "connection.h"
 #include "../trace.h"
 
@@ -42,6 +43,52 @@ static void fail_oldest(RoceQp *rq, RuetWcStatus status)
     roce_completer_retire(rq);
 }
 
+static uint32_t unacked_wire_psn(const RoceQp *rq)
+{
+    return extract32(rq->requester.unacked_psn, 0, ROCE_PSN_BITS);
+}
+
+static void give_up(RoceQp *rq, RuetWcStatus status, const char *answer,
+                    unsigned retries)
+{
+    RuetQp *qp = &rq->qp;
+    char peer[RUET_GID_TEXT];
+
+    ruet_failure(qp->obj.core,
+                 "QP 0x%x: PSN 0x%06x to QP 0x%x at %s: %s after %u retries",
+                 qp->obj.handle, unacked_wire_psn(rq),
+                 le32_to_cpu(qp->attr.dest_qpn),
+                 ruet_gid_text(qp->path.remote.gid, peer), answer, retries);
+    fail_oldest(rq, status);
+}
+
+/* The peer's log is in another QEMU, so this one says what was asked. */
+static void refused(RoceQp *rq, RuetWcStatus status)
+{
+    const RoceRequest *request = oldest(rq);
+    const RuetSend *send = NULL;
+    RuetQp *qp = &rq->qp;
+
+    if (status == RUET_WC_REM_ACCESS_ERR &&
+        request->opcode != RUET_OP_SEND_INVALIDATE) {
+        send = roce_request_load(rq, &rq->requester.reading, qp->sq.index);
+    }
+    if (send) {
+        ruet_guest_error(qp->obj.core,
+                         "QP 0x%x: rkey 0x%x, %s of %u bytes at 0x%" PRIx64
+                         ": the peer denies access",
+                         qp->obj.handle, (uint32_t)send->remote_key,
+                         ruet_op_name(send->opcode), send->length,
+                         send->remote_addr);
+    } else if (status != RUET_WC_REM_OP_ERR) {
+        ruet_guest_error(qp->obj.core,
+                         "QP 0x%x: %s of %u bytes: the peer refuses it with %s",
+                         qp->obj.handle, ruet_op_name(request->opcode),
+                         request->length, ruet_wc_status_name(status));
+    }
+    fail_oldest(rq, status);
+}
+
 /* Leaves nothing in flight, so that sending resumes at unacked_psn. */
 static void restart_at_unacked(RoceQp *rq)
 {
@@ -71,7 +118,7 @@ static void settle(RoceQp *rq)
 
 static void go_back(RoceQp *rq)
 {
-    trace_rdma_uet_roce_go_back(rq->qp.obj.handle, rq->requester.unacked_psn);
+    trace_rdma_uet_roce_go_back(rq->qp.obj.handle, unacked_wire_psn(rq));
     rq->requester.went_back = true;
     restart_at_unacked(rq);
     settle(rq);
@@ -80,7 +127,7 @@ static void go_back(RoceQp *rq)
 static void retry(RoceQp *rq)
 {
     if (rq->requester.retries++ >= rq->qp.attr.retry_count) {
-        fail_oldest(rq, RUET_WC_RETRY_EXC_ERR);
+        give_up(rq, RUET_WC_RETRY_EXC_ERR, "no ACK", rq->qp.attr.retry_count);
         return;
     }
     roce_window_lost(&rq->qp.port->window);
@@ -106,6 +153,8 @@ void roce_completer_expire(RuetTimer *timer)
         settle(rq);
         return;
     }
+    trace_rdma_uet_roce_timeout(rq->qp.obj.handle, unacked_wire_psn(rq),
+                                rq->requester.retries);
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACK_TIMEOUTS, 1);
     retry(rq);
 }
@@ -195,7 +244,11 @@ static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
     const RuetSend *send;
 
     if (!expected(rq, packet, psn)) {
-        return RUET_WC_BAD_RESP_ERR;
+        return ruet_refuse(
+            rq->qp.obj.core, RUET_WC_BAD_RESP_ERR,
+            "QP 0x%x: the peer's opcode 0x%02x, PSN 0x%06x, %u bytes: not the response that %s awaits",
+            rq->qp.obj.handle, packet->opcode, packet->psn, packet->length,
+            ruet_op_name(request->opcode));
     }
     if (!length) {
         return RUET_WC_SUCCESS;
@@ -246,7 +299,7 @@ static void rnr_nak(RoceQp *rq, unsigned code)
         return;
     }
     if (limit != RNR_RETRY_FOREVER && req->rnr_retries++ >= limit) {
-        fail_oldest(rq, RUET_WC_RNR_RETRY_EXC_ERR);
+        give_up(rq, RUET_WC_RNR_RETRY_EXC_ERR, "no receive posted", limit);
         return;
     }
     go_back(rq);
@@ -292,6 +345,7 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
     RuetQp *qp = &rq->qp;
     bool reached;
 
+    trace_rdma_uet_roce_response(qp->obj.handle, packet->psn, packet->syndrome);
     if (!well_formed(packet)) {
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_MALFORMED);
         return;
@@ -312,7 +366,7 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
 
     if (nak_status(packet->syndrome) &&
         roce_psn_before(psn, oldest(rq)->end_psn)) {
-        fail_oldest(rq, nak_status(packet->syndrome));
+        refused(rq, nak_status(packet->syndrome));
     } else if (!reached || packet->syndrome == ROCE_NAK_SEQUENCE) {
         sequence_error(rq);
     } else if (type == ROCE_RNR_NAK) {

@@ -98,6 +98,10 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
     RuetWcStatus status;
 
     if (packet->qkey != le32_to_cpu(qp->attr.qkey)) {
+        ruet_guest_error(qp->obj.core,
+                         "QP 0x%x: Q_Key 0x%x from QP 0x%x: must be 0x%x",
+                         qp->obj.handle, packet->qkey, packet->src_qpn,
+                         le32_to_cpu(qp->attr.qkey));
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_QKEY);
         return;
     }

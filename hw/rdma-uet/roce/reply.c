@@ -174,7 +174,10 @@ static void fail(RoceQp *rq)
         ruet_qp_fail_recv(&rq->qp, resp->recv_status);
         return;
     }
-    ruet_qp_set_state(&rq->qp, RUET_QPS_ERR);
+    ruet_qp_fail(&rq->qp, RUET_QPS_ERR, "it has refused PSN 0x%06x as %s",
+                 extract32(resp->reply_psn, 0, ROCE_PSN_BITS),
+                 resp->syndrome == ROCE_NAK_ACCESS ? "an access error" :
+                                                     "an invalid request");
     ruet_event_async(&rq->qp.obj, resp->syndrome == ROCE_NAK_ACCESS ?
                                       RUET_EVENT_QP_ACCESS_ERROR :
                                       RUET_EVENT_QP_REQUEST_ERROR);

@@ -4,6 +4,7 @@
 #include "../core/mw.h"
 #include "../core/stats.h"
 #include "connection.h"
+#include "../trace.h"
 
 /* A burst ends with a request for an ACK.  A large window needs fewer. */
 #define BURST     8
@@ -180,6 +181,9 @@ static bool fetch_request(RoceQp *rq)
         .status = send->status,
     };
     req->fetch_psn = request->end_psn;
+    trace_rdma_uet_roce_request(rq->qp.obj.handle, send->id,
+                                extract32(request->first_psn, 0, ROCE_PSN_BITS),
+                                packets);
     return true;
 }
 

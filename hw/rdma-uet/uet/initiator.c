@@ -8,6 +8,7 @@
 #include "qemu/osdep.h"
 #include "initiator.h"
 #include "request.h"
+#include "../trace.h"
 
 /* Half of what a target queues, since its ACKs may lag. */
 #define MAX_READS      (UET_WINDOW / 2)
@@ -83,6 +84,8 @@ static UetMessage *start_next(UetPdc *pdc)
         .first_psn = pdc->sender.next,
     };
     in->current = message;
+    trace_rdma_uet_ses_start(in->qp->qp.obj.handle, message->send.id, pdc->id,
+                             message->progress.id, pdc->sender.next);
     return message;
 }
 
@@ -216,7 +219,9 @@ static void take_code(UetPdc *pdc, UetMessage *message, const UetSes *ses)
         pdc->messages.generation = ses->generation;
     }
     progress->status = uet_request_status(ses->code);
-    if (!progress->status) {
+    if (progress->status) {
+        uet_request_refused(message, ses->code);
+    } else {
         progress->bounced = true;
         uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
     }
@@ -248,7 +253,10 @@ void uet_initiator_answered(UetPdc *pdc, const UetSlot *slot,
     if (response && response->pds.next == UET_NEXT_DATA) {
         take_data(pdc, message, response);
     } else if (uet_request_is_atomic(message) && !has_stopped(message)) {
-        progress->status = RUET_WC_BAD_RESP_ERR;
+        progress->status = ruet_refuse(
+            pdc->port->core, RUET_WC_BAD_RESP_ERR,
+            "QP 0x%x: atomic request %u: the response lacks the old value",
+            message->qp->qp.obj.handle, message->send.id);
     }
     progress->packets--;
     settle(pdc, message);
@@ -322,6 +330,10 @@ void uet_initiator_rewind(UetPdc *pdc, uint32_t psn)
         /* Unlike a difference of PSNs, this holds for a message of any age. */
         if (progress->first_psn - psn > pdc->sender.next - psn) {
             QTAILQ_REMOVE(&pdc->messages.open, message, link);
+            ruet_failure(
+                pdc->port->core,
+                "PDC 0x%x from QP 0x%x: the peer has forgotten it, with a request under way",
+                pdc->id, pdc->key.source);
             uet_message_complete(message,
                                  progress->status ?: RUET_WC_RETRY_EXC_ERR);
         }

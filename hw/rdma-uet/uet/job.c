@@ -38,8 +38,8 @@ RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
     RuetPort *port;
     UetJob *job;
 
-    if (!ruet_is_zero(cmd->reserved)) {
-        return ruet_refuse_reserved(core, "CREATE_JOB");
+    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, cmd->port);
     if (!port) {
@@ -74,8 +74,10 @@ RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
 static RuetStatus address_init(UetAddress *address, RuetCore *core,
                                const struct ruet_uet_address *given)
 {
-    if (!ruet_is_zero(given->reserved) || given->encapsulation > RUET_UET_IP) {
-        return ruet_refuse_reserved(core, "UET address");
+    if (!ruet_check_zero(core, "UET address reserved", given->reserved) ||
+        !ruet_check_range(core, "encapsulation", given->encapsulation, 0,
+                          RUET_UET_IP)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     address->qpn = le32_to_cpu(given->qpn);
     address->route.encapsulation = given->encapsulation;

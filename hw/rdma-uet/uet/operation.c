@@ -5,6 +5,18 @@
 #include "region.h"
 #include "target.h"
 
+UetCode uet_operation_refuse(const UetRequest *req, UetCode code)
+{
+    const UetSes *ses = &req->packet->ses;
+
+    return ruet_refuse(
+        req->pdc->port->core, code,
+        "PDC 0x%x: the peer's opcode %u to QP 0x%x of job %u, %u bytes at 0x%" PRIx64
+        ": %s",
+        req->pdc->id, ses->opcode, uet_ses_qpn(ses), ses->job, ses->length,
+        ses->buffer_offset, uet_code_text(code));
+}
+
 static UetCode find_qp(RuetPort *port, const UetAccess *access, UetQp **qp)
 {
     *qp = uet_qp_find(port, access->job, access->qpn);
@@ -206,15 +218,16 @@ static UetCode run_atomic(const UetRequest *req)
     RuetMr *mr;
 
     access.length = sizeof(word);
-    if (code == UET_RC_OK) {
-        code = uet_region_resolve(req->qp, &access, RUET_ACCESS_REMOTE_ATOMIC,
-                                  &mr, &offset);
+    if (code != UET_RC_OK) {
+        return uet_operation_refuse(req, code);
     }
+    code = uet_region_resolve(req->qp, &access, RUET_ACCESS_REMOTE_ATOMIC, &mr,
+                              &offset);
     if (code != UET_RC_OK) {
         return code;
     }
     if ((mr->iova + offset) % sizeof(word)) {
-        return UET_RC_ATOMIC_UNALIGNED;
+        return uet_operation_refuse(req, UET_RC_ATOMIC_UNALIGNED);
     }
     if (!ruet_mr_copy(mr, offset, &word, sizeof(word), RUET_FROM_GUEST)) {
         return UET_RC_HOST_ERROR;
@@ -246,7 +259,7 @@ UetCode uet_operation_run(UetRequest *req)
 
     code = find_qp(req->pdc->port, &message->access, &req->qp);
     if (code != UET_RC_OK) {
-        return code;
+        return req->qp ? code : uet_operation_refuse(req, code);
     }
     /* The QP has stopped since, and taken its receive back. */
     if (message->claimed && !message->receive) {
@@ -270,6 +283,6 @@ UetCode uet_operation_run(UetRequest *req)
     case UET_OP_FETCHING_ATOMIC:
         return run_atomic(req);
     default:
-        return UET_RC_UNSUPPORTED_OP;
+        return uet_operation_refuse(req, UET_RC_UNSUPPORTED_OP);
     }
 }

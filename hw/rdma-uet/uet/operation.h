@@ -31,6 +31,8 @@ typedef struct UetRequest {
     uint32_t length; /* of the part of the message that it holds or asks for */
 } UetRequest;
 
+/* Logs a request that is wrong whatever its key, and returns @code. */
+UetCode uet_operation_refuse(const UetRequest *req, UetCode code);
 /* The packet agrees with its message, and lies within it. */
 UetCode uet_operation_run(UetRequest *req);
 /* Completes the receive that @message holds. */

@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "qemu/bitops.h"
 #include "qemu/bswap.h"
+#include "../debug/names.h"
 #include "packet.h"
 
 #define PROLOGUE_SIZE 2
@@ -264,4 +265,29 @@ void uet_packet_write_headers(const UetPacket *packet, uint8_t *data)
         p[2] = ses->atomic_control;
         p[3] = 0;
     }
+}
+
+const char *uet_code_text(unsigned code)
+{
+    static const char *const texts[] = {
+        [UET_RC_UNSUPPORTED_OP] = "unsupported opcode",
+        [UET_RC_UNSUPPORTED_SIZE] = "unsupported or inconsistent size",
+        [UET_RC_HOST_ERROR] = "the target's own buffer is unusable",
+        [UET_RC_ATOMIC_OP] = "unsupported atomic opcode",
+        [UET_RC_ATOMIC_TYPE] = "an atomic must be on a 64-bit integer",
+        [UET_RC_ATOMIC_SIZE] = "an atomic must have one element",
+        [UET_RC_ATOMIC_UNALIGNED] = "an atomic must be aligned to 8 bytes",
+        [UET_RC_PERMISSION] = "the region is for another job or QP",
+        [UET_RC_OP_VIOLATION] = "the region lacks the right",
+        [UET_RC_BAD_INDEX] = "no such QP",
+        [UET_RC_BAD_PID] = "no such process",
+        [UET_RC_BAD_JOB] = "no such job",
+        [UET_RC_BAD_KEY] = "no such key",
+        [UET_RC_BAD_ADDRESS] = "outside the region",
+        [UET_RC_UNDELIVERABLE] = "the target's QP is not ready",
+        [UET_RC_TOO_LONG] = "longer than the receive",
+        [UET_RC_INITIATOR_ERROR] = "the initiator has cut it short",
+    };
+
+    return ruet_name_in(texts, code);
 }

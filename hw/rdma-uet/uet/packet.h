@@ -3,6 +3,8 @@
 #ifndef HW_RDMA_UET_UET_PACKET_H
 #define HW_RDMA_UET_UET_PACKET_H
 
+#include "hw/rdma-uet/abi.h"
+
 typedef enum UetType {
     UET_RUD = 2,
     UET_ROD = 3,
@@ -224,8 +226,18 @@ static inline bool uet_has_request(const UetPds *pds)
            pds->next <= UET_NEXT_STANDARD;
 }
 
+/* The number of the RU QP that a request is for. */
+static inline uint32_t uet_ses_qpn(const UetSes *ses)
+{
+    return (ses->flags & UET_SES_RELATIVE ? 0 : RUET_RU_ABSOLUTE) |
+           ses->index << RUET_RU_INDEX_SHIFT | ses->pid;
+}
+
 /* False if the headers are cut short, or of a kind that the card lacks. */
 bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size);
+
+/* What a response's code means, in a few words. */
+const char *uet_code_text(unsigned code);
 
 size_t uet_packet_header_size(const UetPacket *packet);
 /* Only for the kinds of header that the card sends, and the plain ACK. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The table of PDCs, and the life of each */
 #include "qemu/osdep.h"
+#include "../debug/names.h"
 #include "crc.h"
 #include "initiator.h"
 #include "target.h"
@@ -291,10 +292,22 @@ void uet_pdc_close(UetPdc *pdc)
     uet_fep_wake(pdc);
 }
 
-void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status)
+void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status, const char *reason)
 {
+    char peer[RUET_GID_TEXT];
+
     trace_rdma_uet_pdc_fail(pdc->id, status);
     if (!pdc->closing) {
+        ruet_gid_text(pdc->route.path.remote.gid, peer);
+        if (pdc->initiator) {
+            ruet_failure(pdc->port->core,
+                         "PDC 0x%x from QP 0x%x to %s fails with %s: %s",
+                         pdc->id, pdc->key.source, peer,
+                         ruet_wc_status_name(status), reason);
+        } else {
+            ruet_failure(pdc->port->core, "PDC 0x%x from %s fails: %s", pdc->id,
+                         peer, reason);
+        }
         uet_pdc_count(pdc, RUET_STAT_UET_PDC_FAILURES);
     }
     uet_sender_restart(pdc, pdc->sender.sent);
@@ -327,7 +340,7 @@ static uint32_t first_untouched(UetPdc *pdc, uint32_t psn)
 void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn)
 {
     if (!pdc->initiator || pdc->closing || !pdc->remote_id) {
-        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR);
+        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR, "the peer does not know it");
         return;
     }
     uet_initiator_rewind(pdc, first_untouched(pdc, psn));

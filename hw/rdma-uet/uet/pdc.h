@@ -218,7 +218,7 @@ void uet_pdc_rest(UetPdc *pdc);
 /* Ends an initiator that has no message left, whatever is in flight. */
 void uet_pdc_close(UetPdc *pdc);
 /* These three may free the PDC. */
-void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status);
+void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status, const char *reason);
 void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn);
 void uet_pdc_free(UetPdc *pdc);
 void uet_pdc_expire(RuetTimer *timer);

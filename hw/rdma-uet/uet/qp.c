@@ -150,9 +150,12 @@ RuetStatus uet_create_qp(RuetContext *ctx, const void *in, void *out)
     RuetPd *pd;
     UetQp *qp;
 
-    if (flags & ~(RUET_RU_CHOSEN_NUMBER | RUET_RU_ORDERED) || cmd->qp.flags ||
-        cmd->qp.type != RUET_QPT_RU) {
-        return ruet_refuse_reserved(core, "CREATE_RU_QP");
+    if (!ruet_check_bits(core, "flags", flags,
+                         RUET_RU_CHOSEN_NUMBER | RUET_RU_ORDERED) ||
+        !ruet_check_bits(core, "qp.flags", le16_to_cpu(cmd->qp.flags), 0) ||
+        !ruet_check_range(core, "qp.type", cmd->qp.type, RUET_QPT_RU,
+                          RUET_QPT_RU)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     port = ruet_port_lookup(core, cmd->qp.port);
     if (!port) {

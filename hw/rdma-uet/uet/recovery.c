@@ -9,6 +9,7 @@
  */
 #include "qemu/osdep.h"
 #include "initiator.h"
+#include "../trace.h"
 
 #define MIN_STRIKES    8
 #define MIN_REORDER_NS (20 * SCALE_US)
@@ -76,7 +77,7 @@ static bool strike(UetPdc *pdc)
     sender->strikes += sender->strikes < UINT32_MAX;
     if (sender->strikes >= MIN_STRIKES &&
         now(pdc) - sender->stuck_since >= uet_patience(pdc->port->core)) {
-        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR);
+        uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR, "no retry has made progress");
         return false;
     }
     return true;
@@ -108,6 +109,7 @@ void uet_sender_timed_out(RuetTimer *timer)
         }
         return;
     }
+    trace_rdma_uet_pds_timeout(pdc->id, sender->base, sender->strikes);
     uet_pdc_count(pdc, RUET_STAT_ACK_TIMEOUTS);
     if (!strike(pdc)) {
         return;
@@ -367,6 +369,14 @@ static void retry(UetPdc *pdc, UetSlot *slot, UetNack code)
     }
 }
 
+static void fail_by_nack(UetPdc *pdc, const UetPds *nack)
+{
+    g_autofree char *reason =
+        g_strdup_printf("NACK 0x%02x for PSN 0x%x", nack->nack_code, nack->psn);
+
+    uet_pdc_fail(pdc, RUET_WC_REM_OP_ERR, reason);
+}
+
 void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
 {
     UetSlot *slot = outstanding(pdc, nack->psn);
@@ -390,7 +400,7 @@ void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
     case UET_NACK_NEW_START_PSN:
     case UET_NACK_UNEXPECTED:
     case UET_NACK_EXPERIMENTAL_FATAL:
-        uet_pdc_fail(pdc, RUET_WC_REM_OP_ERR);
+        fail_by_nack(pdc, nack);
         break;
     default:
         if (answers_last(slot, nack)) {

@@ -150,8 +150,9 @@ RuetStatus uet_create_mr(RuetContext *ctx, const void *in, void *out)
     UetJobKey *job_key;
     RuetStatus status;
 
-    if (cmd->mr.flags) {
-        return ruet_refuse_reserved(ctx->obj.core, "CREATE_UET_MR");
+    if (!ruet_check_bits(ctx->obj.core, "mr.flags", le32_to_cpu(cmd->mr.flags),
+                         0)) {
+        return RUET_ERR_UNSUPPORTED;
     }
     if (cmd->parent) {
         parent =

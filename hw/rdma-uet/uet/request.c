@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* How work requests look on the wire, and what their responses mean */
 #include "qemu/osdep.h"
+#include "../debug/names.h"
 #include "request.h"
 
 static const uint8_t opcodes[] = {
@@ -160,6 +161,29 @@ RuetWcStatus uet_request_status(UetCode code)
     }
 }
 
+/* The target's log is in another QEMU, so this one says what was asked. */
+void uet_request_refused(const UetMessage *message, UetCode code)
+{
+    const RuetSend *send = &message->send;
+    const RuetQp *qp = &message->qp->qp;
+    g_autofree char *request = g_strdup_printf(
+        "QP 0x%x: %s of %u bytes to QP 0x%x of job %u", qp->obj.handle,
+        ruet_op_name(send->opcode), send->length, message->to.qpn,
+        message->job_key->job->id);
+
+    if (uet_request_status(code) == RUET_WC_REM_OP_ERR) {
+        ruet_failure(qp->obj.core, "%s: %s", request, uet_code_text(code));
+    } else if (opcodes[send->opcode] == UET_OP_SEND) {
+        ruet_guest_error(qp->obj.core, "%s: the target answers: %s", request,
+                         uet_code_text(code));
+    } else {
+        ruet_guest_error(
+            qp->obj.core,
+            "%s, key 0x%" PRIx64 " at 0x%" PRIx64 ": the target answers: %s",
+            request, send->remote_key, send->remote_addr, uet_code_text(code));
+    }
+}
+
 RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
 {
     RuetQp *qp = &message->qp->qp;
@@ -170,7 +194,10 @@ RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
     uint64_t old;
 
     if (!uet_request_is_atomic(message) && send->opcode != RUET_OP_READ) {
-        return RUET_WC_BAD_RESP_ERR;
+        return ruet_refuse(
+            qp->obj.core, RUET_WC_BAD_RESP_ERR,
+            "QP 0x%x: %s request %u: its response may have no data",
+            qp->obj.handle, ruet_op_name(send->opcode), send->id);
     }
     if (offset % payload || (offset && offset >= message->progress.offset) ||
         packet->length != MIN(send->length - offset, payload) ||

@@ -24,6 +24,8 @@ void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet);
 
 /* For an error's code.  Success means that the message is to be sent again. */
 RuetWcStatus uet_request_status(UetCode code);
+/* Logs a code that fails the request. */
+void uet_request_refused(const UetMessage *message, UetCode code);
 /* Checks and stores the data that answers a read or an atomic. */
 RuetWcStatus uet_request_take_data(UetMessage *message,
                                    const UetPacket *packet);

@@ -10,6 +10,7 @@
 #include "qemu/osdep.h"
 #include "initiator.h"
 #include "request.h"
+#include "../trace.h"
 
 static bool add_spare(UetQp *qp)
 {
@@ -78,6 +79,7 @@ static void retire(UetMessage *message)
         job->stats[RUET_STAT_ERROR_COMPLETIONS] +=
             cqe.status && cqe.status != RUET_WC_FLUSH_ERR;
     }
+    trace_rdma_uet_send_done(qp->obj.handle, send->id, message->status);
     recycle(message);
     if (wanted) {
         cqe.retired = cpu_to_le32(qp->sq.index);

@@ -10,6 +10,7 @@
 #include "../core/stats.h"
 #include "operation.h"
 #include "target.h"
+#include "../trace.h"
 
 static UetAccess access_of(const UetSes *ses)
 {
@@ -18,8 +19,7 @@ static UetAccess access_of(const UetSes *ses)
         .addr = ses->buffer_offset,
         .length = ses->length,
         .job = ses->job,
-        .qpn = (ses->flags & UET_SES_RELATIVE ? 0 : RUET_RU_ABSOLUTE) |
-               ses->index << RUET_RU_INDEX_SHIFT | ses->pid,
+        .qpn = uet_ses_qpn(ses),
         .message_id = ses->message_id,
     };
 }
@@ -53,7 +53,7 @@ static UetCode run(UetRequest *req)
         return UET_RC_INITIATOR_ERROR;
     }
     if (!is_consistent(req)) {
-        return UET_RC_UNSUPPORTED_SIZE;
+        return uet_operation_refuse(req, UET_RC_UNSUPPORTED_SIZE);
     }
     return uet_operation_run(req);
 }
@@ -92,6 +92,9 @@ static void judge(UetRequest *req, size_t frame_length)
     }
     message->code = run(req);
     qp = req->qp ? &req->qp->qp : NULL;
+    trace_rdma_uet_ses_execute(req->pdc->id, message->access.message_id,
+                               qp ? qp->obj.handle : 0, message->opcode,
+                               req->offset, req->length, message->code);
     ruet_credit(port, qp, RUET_STAT_RX_PACKETS, 1);
     ruet_credit(port, qp, RUET_STAT_RX_BYTES, frame_length);
     ruet_credit(port, qp, RUET_STAT_RX_UET_PACKETS, 1);

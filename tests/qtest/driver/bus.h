@@ -27,6 +27,7 @@ typedef struct BusConfig {
     bool cable; /* joins the two ports, and leaves the test no wire */
     /* Under QEMU: options that make netdev wire1, in place of the test's. */
     const char *backend;
+    const char *properties; /* under QEMU: more of them, for -device */
     uint32_t max_contexts;
     uint32_t send_window;
     uint32_t ack_timeout_floor_ms;

@@ -3,6 +3,7 @@
 # The test driver, which needs one implementation of bus.h.
 rdma_uet_driver = files(
   'card.c',
+  'debug.c',
   'frame.c',
   'objects.c',
   'peer.c',
@@ -15,4 +16,4 @@ rdma_uet_driver = files(
   'steering.c',
   'uet.c',
 )
-rdma_uet_qemu_bus = files('qemu.c')
+rdma_uet_qemu_bus = files('qemu-debug.c', 'qemu.c')

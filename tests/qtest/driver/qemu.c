@@ -56,6 +56,9 @@ static char *command_line(const BusConfig *config, const int *fds)
     add_property(line, "uet-payload-size", config->uet_payload_size);
     add_property(line, "uet-udp-port", config->uet_udp_port);
     add_property(line, "uet-ip-protocol", config->uet_ip_protocol);
+    if (config->properties) {
+        g_string_append_printf(line, ",%s", config->properties);
+    }
     if (config->uet_no_crc) {
         g_string_append(line, ",uet-crc=off");
     }
