@@ -25,12 +25,12 @@
 /* A stopped VM leaves the socket alone: its successor may share it. */
 void cable_watch(UdpCable *cable)
 {
-    bool read = runstate_is_running() && !cable->rx_waiting;
+    bool read = cable->nc && runstate_is_running() && !cable->rx_waiting;
+    bool write = cable->nc && cable->tx.blocked;
 
-    if (cable->fd >= 0) {
-        qemu_set_fd_handler(cable->fd, read ? cable_readable : NULL,
-                            cable->tx.blocked ? cable_writable : NULL, cable);
-    }
+    aio_set_fd_handler(iothread_get_aio_context(cable->reader), cable->fd,
+                       read ? cable_readable : NULL, NULL, NULL, NULL, cable);
+    qemu_set_fd_handler(cable->fd, NULL, write ? cable_writable : NULL, cable);
 }
 
 static void cable_vm_state(void *opaque, bool running, RunState state)
@@ -44,21 +44,14 @@ static ssize_t cable_receive_iov(NetClientState *nc, const struct iovec *iov,
     return cable_transmit(cable_of(nc), iov, count);
 }
 
-static void cable_close(UdpCable *cable)
-{
-    if (cable->fd >= 0) {
-        qemu_set_fd_handler(cable->fd, NULL, NULL, NULL);
-        close(cable->fd);
-        cable->fd = -1;
-    }
-}
-
+/* The reader may be waiting for the BQL, so it is not joined. */
 static void cable_cleanup(NetClientState *nc)
 {
     UdpCable *cable = cable_of(nc);
 
     g_clear_pointer(&cable->vm_state, qemu_del_vm_change_state_handler);
-    cable_close(cable);
+    cable->nc = NULL;
+    cable_watch(cable);
 }
 
 static NetClientInfo cable_info = {
@@ -176,7 +169,8 @@ static void cable_realize(DeviceState *dev, Error **errp)
     ERRP_GUARD();
     UdpCable *cable = RDMA_UET_UDP(dev);
 
-    if (!cable_check(cable, errp) || !cable_open(cable, errp)) {
+    if (!cable_check(cable, errp) || !cable_open(cable, errp) ||
+        !cable_start_reader(cable, errp)) {
         return;
     }
     cable->nc =
@@ -202,11 +196,15 @@ static void cable_init(Object *obj)
     RDMA_UET_UDP(obj)->fd = -1;
 }
 
+/* The cable cannot be unplugged, so this follows only a failed realize. */
 static void cable_finalize(Object *obj)
 {
     UdpCable *cable = RDMA_UET_UDP(obj);
 
-    cable_close(cable);
+    g_clear_pointer(&cable->reader, iothread_destroy);
+    if (cable->fd >= 0) {
+        close(cable->fd);
+    }
     cable_remotes_finalize(&cable->remotes);
     g_free(cable->tx.buffer);
     g_free(cable->rx_buffer);

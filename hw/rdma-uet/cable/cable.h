@@ -6,6 +6,7 @@
 #include "qemu/units.h"
 #include "hw/qdev-core.h"
 #include "net/net.h"
+#include "system/iothread.h"
 #include "remotes.h"
 
 #define TYPE_RDMA_UET_UDP "rdma-uet-udp"
@@ -15,7 +16,7 @@ OBJECT_DECLARE_SIMPLE_TYPE(UdpCable, RDMA_UET_UDP)
 #define CABLE_MAX_DATAGRAM 65507
 #define CABLE_MAX_TRAINS   64
 #define CABLE_TX_BYTES     (128 * KiB)
-#define CABLE_RX_TRAINS    8
+#define CABLE_RX_TRAINS    16
 #define CABLE_RX_SLOT      (64 * KiB)
 #define CABLE_NO_VNI       UINT32_MAX
 
@@ -64,11 +65,12 @@ struct UdpCable {
 
     int fd;
     bool connected;
-    NetClientState *nc;
+    NetClientState *nc; /* NULL once QEMU is on its way out */
+    IOThread *reader;
     VMChangeStateEntry *vm_state;
     CableRemotes remotes;
     CableTx tx;
-    uint8_t *rx_buffer;
+    uint8_t *rx_buffer;  /* the reader's; all else needs the BQL */
     unsigned rx_waiting; /* frames that the NIC has yet to take */
     bool receiving;      /* what is sent meanwhile leaves afterwards */
 };
@@ -88,13 +90,14 @@ static inline size_t cable_header_size(const UdpCable *cable)
     return cable->vni == CABLE_NO_VNI ? 0 : VXLAN_HLEN;
 }
 
-/* Makes the main loop wait for what the cable can handle now. */
+/* Makes the threads wait for what the cable can handle now. */
 void cable_watch(UdpCable *cable);
 
 /* Returns 0 if the frame has to wait, as NetClientInfo.receive does. */
 ssize_t cable_transmit(UdpCable *cable, const struct iovec *iov, int count);
 void cable_flush(void *opaque);
 void cable_writable(void *opaque);
+bool cable_start_reader(UdpCable *cable, Error **errp);
 void cable_readable(void *opaque);
 
 #endif

@@ -1,15 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From the socket to the NIC */
+/*
+ * From the socket to the NIC.
+ *
+ * A thread of its own reads the socket, because a pass of the main loop takes
+ * longer than a small message does.  It holds the BQL only to deliver.
+ */
 #include "qemu/osdep.h"
 #include <netinet/udp.h>
+#include <sys/syscall.h>
 #include "qemu/bswap.h"
 #include "qemu/defer-call.h"
+#include "qemu/main-loop.h"
+#include "qapi/error.h"
 #include "net/eth.h"
 #include "cable.h"
 #include "../trace.h"
 
-/* Reads of the socket before the monitor and the vCPUs get the BQL again. */
-#define MAX_ROUNDS 4
+/* The shortest time slice that Linux grants. */
+#define READER_SLICE_NS 100000
 
 typedef struct Arrival {
     struct iovec iov;
@@ -81,9 +89,27 @@ static void deliver_train(UdpCable *cable, struct mmsghdr *message)
     }
 }
 
-/* Returns whether the socket may hold more. */
-static bool receive_some(UdpCable *cable)
+static void deliver_batch(UdpCable *cable, struct mmsghdr *messages, int count)
 {
+    BQL_LOCK_GUARD();
+
+    if (!cable->nc) {
+        return;
+    }
+    /* The NIC may put off its answers and interrupts to the section's end. */
+    cable->receiving = true;
+    defer_call_begin();
+    for (int i = 0; i < count; i++) {
+        deliver_train(cable, &messages[i]);
+    }
+    defer_call_end();
+    cable->receiving = false;
+    cable_flush(cable);
+}
+
+void cable_readable(void *opaque)
+{
+    UdpCable *cable = opaque;
     struct mmsghdr messages[CABLE_RX_TRAINS];
     Arrival arrivals[CABLE_RX_TRAINS];
     int count;
@@ -101,26 +127,43 @@ static bool receive_some(UdpCable *cable)
         };
     }
     count = recvmmsg(cable->fd, messages, CABLE_RX_TRAINS, 0, NULL);
-
-    /* The NIC may put off its answers and interrupts to the section's end. */
-    cable->receiving = true;
-    defer_call_begin();
-    for (int i = 0; i < count; i++) {
-        deliver_train(cable, &messages[i]);
+    if (count > 0) {
+        deliver_batch(cable, messages, count);
     }
-    defer_call_end();
-    cable->receiving = false;
-    cable_flush(cable);
-    return count == CABLE_RX_TRAINS;
 }
 
-void cable_readable(void *opaque)
+/*
+ * From Linux 6.12, a thread that asks for short slices runs as soon as it
+ * wakes, rather than after a spinning vCPU's.  It gets no more time in all.
+ */
+static void ask_for_short_slices(void *opaque)
 {
-    UdpCable *cable = opaque;
+    /* The first version of struct sched_attr, which glibc lacks before 2.41 */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = { 0 };
 
-    for (int round = 0; round < MAX_ROUNDS && !cable->rx_waiting; round++) {
-        if (!receive_some(cable)) {
-            break;
-        }
+    if (!syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) &&
+        attr.policy == SCHED_OTHER) {
+        attr.runtime = READER_SLICE_NS;
+        syscall(SYS_sched_setattr, 0, &attr, 0);
     }
+}
+
+bool cable_start_reader(UdpCable *cable, Error **errp)
+{
+    g_autofree char *name = g_strconcat("udp-", DEVICE(cable)->id, NULL);
+    AioContext *context;
+
+    cable->reader = iothread_create(name, errp);
+    if (!cable->reader) {
+        return false;
+    }
+    context = iothread_get_aio_context(cable->reader);
+    aio_bh_schedule_oneshot(context, ask_for_short_slices, NULL);
+    return true;
 }
