@@ -27,7 +27,7 @@ foreach folder : [
   qemu_args += ['-iquote', folder]
 endforeach
 
-libdeflate = dependency('libdeflate')
+libisal = dependency('libisal')
 qemuutil = declare_dependency(
   compile_args: qemu_args,
   sources: genh,
@@ -67,8 +67,8 @@ fuzzing_args = not fuzzing ? [] : [
 rdma_uet_core = declare_dependency(
   link_with: static_library('rdma-uet-core', rdma_uet_core_files,
                             qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
-                            c_args: fuzzing_args, dependencies: [qemuutil, libdeflate]),
-  dependencies: [qemuutil, libdeflate])
+                            c_args: fuzzing_args, dependencies: [qemuutil, libisal]),
+  dependencies: [qemuutil, libisal])
 
 # For test(..., kwargs: g_test) on a program that uses glib's test framework.
 g_test = {'args': ['--tap', '-k'], 'protocol': 'tap', 'timeout': 600}

@@ -4,6 +4,7 @@
 #include "uetdv.h"
 
 #define RUET_VLAN_PRIORITY_SHIFT 13
+#define RUET_POLLS_PER_IDLE 8
 
 static inline void ruet_cq_lock(struct ruet_cq *cq)
 {
@@ -15,6 +16,21 @@ static inline void ruet_cq_unlock(struct ruet_cq *cq)
 {
 	if (!cq->single_threaded)
 		pthread_spin_unlock(&cq->lock);
+}
+
+/*
+ * Ends a poll that found nothing.  The card may want to know of a spinning CPU,
+ * to lend its time to the host; that must not happen under the lock.
+ */
+static inline void ruet_cq_unlock_idle(struct ruet_cq *cq)
+{
+	bool ring = ruet_load(&cq->ring.header->doorbell) &&
+		    !(++cq->idle_polls % RUET_POLLS_PER_IDLE);
+
+	ruet_cq_unlock(cq);
+	if (ring)
+		ruet_doorbell(to_ruet_context(cq->vcq.cq.context),
+			      RUET_DB_CQ_IDLE, cq->handle);
 }
 
 /*
@@ -133,7 +149,10 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 	}
 	if (!count && ruet_cq_finished(cq))
 		count = -EIO;
-	ruet_cq_unlock(cq);
+	if (count)
+		ruet_cq_unlock(cq);
+	else
+		ruet_cq_unlock_idle(cq);
 	return count;
 }
 
@@ -171,7 +190,7 @@ static int ruet_start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 	ruet_cq_lock(ruet_cq_of(cq));
 	err = ruet_next_poll(cq);
 	if (err)
-		ruet_cq_unlock(ruet_cq_of(cq));
+		ruet_cq_unlock_idle(ruet_cq_of(cq));
 	return err;
 }
 

@@ -94,6 +94,7 @@ struct ruet_cq {
 	struct ruet_ring ring;
 	struct ruet_cqe current; /* from ibv_start_poll() on */
 	uint32_t qp_num; /* of @current */
+	uint32_t idle_polls;
 };
 
 /* The state of ibv_wr_*(), which hold the send lock from start to finish. */

@@ -9,6 +9,6 @@ subdir('state')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
               if_true: [files('debug-properties.c', 'migration.c', 'nic.c', 'pci.c',
-                              'properties.c'),
-                        rdma_uet_core_files, dependency('libdeflate')])
+                              'properties.c', 'rest.c'),
+                        rdma_uet_core_files, dependency('libisal')])
 subdir('cable')

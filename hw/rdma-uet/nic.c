@@ -6,6 +6,9 @@
 #include "system/runstate.h"
 #include "pci.h"
 
+/* The core has room for only so many answers, and the peer waits for them. */
+#define MAX_BATCH 64
+
 /* Follows each frame, or all that a back end delivers in one section. */
 static void nic_end_batch(void *opaque)
 {
@@ -40,7 +43,11 @@ static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
         return 0;
     }
     rdma_uet_enter(s);
-    ruet_core_receive_batched(s->core, nic->number, buf, size);
+    if (++nic->batched % MAX_BATCH) {
+        ruet_core_receive_batched(s->core, nic->number, buf, size);
+    } else {
+        ruet_core_receive(s->core, nic->number, buf, size);
+    }
     rdma_uet_leave(s);
     defer_call(nic_end_batch, s);
     /* 0 would ask for the frame again, and an empty one is done with too. */

@@ -96,6 +96,8 @@ static const RuetOps rdma_uet_ops = {
     .now = rdma_uet_now,
     .set_timer = rdma_uet_set_timer,
     .defer = rdma_uet_defer,
+    .rest = rdma_uet_rest,
+    .rouse = rdma_uet_rouse,
 };
 
 static void rdma_uet_run(void *opaque)

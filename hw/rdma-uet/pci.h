@@ -18,6 +18,7 @@ typedef struct RdmaUetNic {
     /* What the net layer said while the core could not be told. */
     bool receive_held;
     bool sent;
+    unsigned batched; /* counts the frames received */
 } RdmaUetNic;
 
 struct RdmaUetState {
@@ -34,6 +35,7 @@ struct RdmaUetState {
     QEMUBH *bh;
     QEMUTimer *timer;
     VMChangeStateEntry *vm_state;
+    GSList *resting; /* of CPUState */
     /*
      * A frame or an MSI-X message that the core sends can come straight back:
      * as another frame, or as a write to config space that resets or unplugs
@@ -57,6 +59,10 @@ void rdma_uet_start_debugging(RdmaUetState *s);
 /* Every call that lets the core do work goes between these. */
 void rdma_uet_enter(RdmaUetState *s);
 void rdma_uet_leave(RdmaUetState *s);
+
+/* The current vCPU sleeps once its MMIO is over, until rdma_uet_rouse(). */
+void rdma_uet_rest(void *opaque);
+void rdma_uet_rouse(void *opaque);
 
 void rdma_uet_nic_init(RdmaUetState *s, unsigned number);
 /* Tells the core what it missed while it was busy. */

@@ -25,6 +25,7 @@ static const Property rdma_uet_properties[] = {
                        RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
     DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
                      RUET_DEFAULT_MAX_HOST_MEMORY),
+    DEFINE_PROP_BOOL("rest-vcpus", RdmaUetState, config.rest_vcpus, false),
     DEFINE_PROP_UINT16("uet-udp-port", RdmaUetState, config.uet.udp_port,
                        RUET_DEFAULT_UET_UDP_PORT),
     DEFINE_PROP_UINT8("uet-ip-protocol", RdmaUetState, config.uet.ip_protocol,

@@ -29,6 +29,7 @@ struct Bus {
     int64_t now;
     int64_t timer;
     bool deferred;
+    bool resting;
     unsigned migrate_every;
     unsigned entries;
 
@@ -132,6 +133,20 @@ static void op_set_timer(void *opaque, int64_t deadline)
     bus->timer = deadline;
 }
 
+static void op_rest(void *opaque)
+{
+    Bus *bus = opaque;
+
+    bus->resting = true;
+}
+
+static void op_rouse(void *opaque)
+{
+    Bus *bus = opaque;
+
+    bus->resting = false;
+}
+
 static void op_defer(void *opaque)
 {
     Bus *bus = opaque;
@@ -147,6 +162,8 @@ static const RuetOps ops = {
     .now = op_now,
     .set_timer = op_set_timer,
     .defer = op_defer,
+    .rest = op_rest,
+    .rouse = op_rouse,
 };
 
 Bus *bus_new(const BusConfig *config)
@@ -357,6 +374,11 @@ GByteArray *bus_capture(Bus *bus, unsigned port)
 RuetCore *fake_core(Bus *bus)
 {
     return bus->core;
+}
+
+bool fake_resting(Bus *bus)
+{
+    return bus->resting;
 }
 
 int64_t fake_now(Bus *bus)

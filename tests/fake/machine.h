@@ -17,6 +17,9 @@ bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);
 /* Also asserts that the new core would save the same bytes. */
 void fake_migrate(Bus *bus);
 
+/* Whether the core has let a CPU rest, and not roused it since. */
+bool fake_resting(Bus *bus);
+
 int64_t fake_now(Bus *bus);
 /* When the core next wants to run: now if it has deferred work. */
 int64_t fake_deadline(Bus *bus);

@@ -96,7 +96,8 @@ static void ring_elsewhere(Context *owner, uint32_t handle)
     for (uint32_t page = 0; page < owner->card->config.max_contexts; page++) {
         Context other = { .card = owner->card, .page = page };
 
-        for (int db = 0; db <= RUET_DB_EQ && page != owner->page; db += 4) {
+        for (int db = 0; db <= RUET_DB_CQ_IDLE && page != owner->page;
+             db += 4) {
             context_doorbell(&other, db, handle);
         }
     }

@@ -142,7 +142,7 @@ static void check_inert(Card *card, Peer *peer, enum ruet_device_state state)
         bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, ++card->producer);
     }
     for (uint32_t handle = 0; handle < 1024; handle++) {
-        for (int db = 0; db <= RUET_DB_EQ; db += 4) {
+        for (int db = 0; db <= RUET_DB_CQ_IDLE; db += 4) {
             context_doorbell(card->root, db, handle);
         }
     }

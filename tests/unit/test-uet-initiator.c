@@ -250,7 +250,7 @@ static void test_restart_after_resend(Card *card)
 
     post(far, RUET_OP_FETCH_ADD, 2, 8);
     late = take(far);
-    bus_advance(card->bus, 5 * MS);
+    bus_advance(card->bus, 16 * MS);
     g_assert_cmphex(take(far).pds.psn, ==, late.pds.psn);
     far_nack(far, &late, UET_NACK_INVALID_PDC);
     expect_send(far->qp, 2, RETRY_EXC_ERR);
@@ -286,7 +286,7 @@ static void test_region_gone(Card *card)
     post(far, RUET_OP_WRITE, 1, 8);
     take(far);
     expect_ok(context_destroy(card->root, RUET_KIND_MR, far->qp->mr->handle));
-    bus_advance(card->bus, 5 * MS);
+    bus_advance(card->bus, 16 * MS);
     g_assert_true(take(far).ses.flags & UET_SES_INITIATOR_ERROR);
     refuse(far, far->got.pds.psn - 1, far->got.pds.psn, UET_RC_INITIATOR_ERROR);
     expect_send(far->qp, 1, LOC_PROT_ERR);

@@ -49,6 +49,12 @@ typedef struct RuetOps {
     void (*set_timer)(void *opaque, int64_t deadline);
     /* Call ruet_core_run() soon: work is left over. */
     void (*defer)(void *opaque);
+    /*
+     * Only with rest_vcpus.  The CPU that is writing a doorbell may sleep
+     * until rouse(), or for a millisecond or so.
+     */
+    void (*rest)(void *opaque);
+    void (*rouse)(void *opaque);
 } RuetOps;
 
 typedef struct RuetUetConfig {
@@ -66,6 +72,7 @@ typedef struct RuetConfig {
     uint32_t send_window;  /* RC packets a port has out; UET's to one peer */
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
+    bool rest_vcpus;
     uint8_t *device_memory; /* RUET_DEVICE_MEMORY_SIZE bytes, or NULL */
     RuetUetConfig uet;
 } RuetConfig;

@@ -79,6 +79,9 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
                               le32_to_cpu(cqe->id), cqe->opcode, cqe->status,
                               le32_to_cpu(cqe->length));
 
+    if (cq->obj.core->config.rest_vcpus) {
+        ruet_spin_completion(cq, le32_to_cpu(cqe->length));
+    }
     if (cq->arm == RUET_CQ_ARMED ||
         (cq->arm == RUET_CQ_ARMED_SOLICITED && (solicited || cqe->status))) {
         moderate(cq);

@@ -5,6 +5,7 @@
 
 #include "object.h"
 #include "ring.h"
+#include "spin.h"
 #include "timer.h"
 
 /* Each level includes the one before, and arming never lowers it. */
@@ -22,6 +23,7 @@ struct RuetCq {
     RuetCqArm arm;
     bool timestamps;
     bool failed;
+    RuetSpin spin;
 
     /* Moderation: @held CQEs would each have raised the event by now. */
     RuetTimer timer;

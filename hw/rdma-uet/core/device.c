@@ -229,6 +229,12 @@ static bool ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
             ruet_cq_arm(obj, doorbell == RUET_DB_CQ_ARM_SOLICITED);
         }
         break;
+    case RUET_DB_CQ_IDLE:
+        obj = ruet_object_lookup(ctx, handle, RUET_KIND_CQ);
+        if (obj && ruet_spin_doorbell(obj)) {
+            ctx->obj.core->ops->rest(ctx->obj.core->opaque);
+        }
+        return false;
     case RUET_DB_EQ:
         obj = ruet_object_lookup(ctx, handle, RUET_KIND_EQ);
         if (obj) {

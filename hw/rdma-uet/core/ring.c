@@ -141,6 +141,11 @@ bool ruet_ring_available(RuetRing *ring, uint32_t *count)
     return ok;
 }
 
+bool ruet_ring_drained(RuetRing *ring)
+{
+    return refresh(ring, ring->index) && ring->driver_index == ring->index;
+}
+
 static bool copy_entries(RuetRing *from, RuetRing *to, uint32_t count,
                          bool device_produces)
 {

@@ -51,6 +51,9 @@ bool ruet_ring_read(RuetRing *ring, uint32_t index, void *buf, size_t len);
 /* Reads the driver's index afresh, and counts the entries not yet taken. */
 bool ruet_ring_available(RuetRing *ring, uint32_t *count);
 
+/* Whether the driver has consumed every entry that was pushed. */
+bool ruet_ring_drained(RuetRing *ring);
+
 /* Carries out a RESIZE.  A failure leaves @ring as it was. */
 RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
                             const RuetRingLimits *limits, bool device_produces,

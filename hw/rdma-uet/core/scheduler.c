@@ -132,6 +132,9 @@ void ruet_work(RuetCore *core)
         ruet_events_deliver(core);
         ruet_timers_program(core);
     }
+    if (core->config.rest_vcpus) {
+        core->ops->rouse(core->opaque);
+    }
 }
 
 void ruet_core_end_batch(RuetCore *core)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RoCEv2 packets (IBA chapter 9 and annex A17) */
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "../core/device.h"
 #include "../core/frame.h"
 #include "../core/stats.h"
@@ -122,9 +122,9 @@ static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
     udp[6] = udp[7] = 0xff;
     udp[RUET_UDP_HLEN + 4] = 0xff;
 
-    /* Unlike zlib, libdeflate multiplies without carry where the host can. */
-    return libdeflate_crc32(libdeflate_crc32(0, head, LRH_SIZE + size),
-                            ip + size, end - ip - size);
+    /* Unlike zlib, ISA-L multiplies without carry where the host can. */
+    return crc32_gzip_refl(crc32_gzip_refl(0, head, LRH_SIZE + size), ip + size,
+                           end - ip - size);
 }
 
 static void parse_extensions(RocePacket *packet, const uint8_t *p)

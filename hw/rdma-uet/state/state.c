@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Saving and loading a card: the envelope, and the order of the parts */
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "qapi/error.h"
 #include "state.h"
 #include "visit.h"
@@ -28,7 +28,7 @@ void ruet_state_seal(uint8_t *stream, size_t size)
     if (size >= HEADER_SIZE + CRC_SIZE) {
         stl_le_p(stream + LENGTH_OFFSET, size);
         size -= CRC_SIZE;
-        stl_le_p(stream + size, libdeflate_crc32(0, stream, size));
+        stl_le_p(stream + size, crc32_gzip_refl(0, stream, size));
     }
 }
 
@@ -78,7 +78,7 @@ static bool check_envelope(const uint8_t *stream, size_t size, Error **errp)
         error_setg(errp, "the state has %zu bytes, and should have %u", size,
                    length);
     } else if ((uint32_t)ldl_le_p(stream + size - CRC_SIZE) !=
-               libdeflate_crc32(0, stream, size - CRC_SIZE)) {
+               crc32_gzip_refl(0, stream, size - CRC_SIZE)) {
         error_setg(errp, "the state does not match its checksum");
     } else {
         return true;

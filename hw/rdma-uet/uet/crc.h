@@ -3,6 +3,11 @@
 #ifndef HW_RDMA_UET_UET_CRC_H
 #define HW_RDMA_UET_UET_CRC_H
 
-uint32_t uet_crc32c(const uint8_t *data, size_t length);
+#include <isa-l/crc.h>
+
+static inline uint32_t uet_crc32c(const uint8_t *data, size_t length)
+{
+    return ~crc32_iscsi((uint8_t *)data, length, UINT32_MAX);
+}
 
 #endif

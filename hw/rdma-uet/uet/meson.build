@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 rdma_uet_core_files += files(
-  'crc.c',
   'encap.c',
   'fep.c',
   'initiator.c',

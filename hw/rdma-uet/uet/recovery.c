@@ -130,7 +130,9 @@ void uet_sender_watch(UetPdc *pdc)
     int64_t timeout;
 
     if (!ruet_timer_pending(&sender->timeout)) {
-        timeout = MIN(uet_peer_timeout(pdc->peer), limit);
+        /* A peer that the host has not scheduled yet has lost nothing. */
+        timeout = MAX(uet_peer_timeout(pdc->peer), limit / 16);
+        timeout = MIN(timeout, limit);
         timeout <<= MIN(sender->strikes, 16);
         ruet_timer_start(core, &sender->timeout, MIN(timeout, limit),
                          uet_sender_timed_out);

@@ -10,8 +10,8 @@
  * Indices count entries modulo 2^32; index i is in slot i % entries.
  *
  * The driver moves a ring on by writing @driver_index, issuing a full memory
- * barrier, and ringing the doorbell if @doorbell is non-zero.  A CQ has no
- * such doorbell and needs only the first step.
+ * barrier, and ringing the doorbell if @doorbell is non-zero.  A CQ needs
+ * only the first step: there @doorbell invites RUET_DB_CQ_IDLE.
  */
 struct ruet_ring_header {
     /* Send and receive rings: entries produced.  CQs and EQs: consumed. */

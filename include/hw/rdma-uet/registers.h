@@ -68,6 +68,7 @@ enum ruet_doorbell {
     RUET_DB_CQ_ARM = 0x08,           /* CQ: one event, at the next CQE */
     RUET_DB_CQ_ARM_SOLICITED = 0x0c, /* ... at the next solicited or failed */
     RUET_DB_EQ = 0x10,               /* EQ: there is room again */
+    RUET_DB_CQ_IDLE = 0x14,          /* CQ: this CPU keeps finding it empty */
 };
 
 #endif

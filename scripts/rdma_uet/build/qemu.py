@@ -20,8 +20,8 @@ DEVICE_SOURCES = ("hw/rdma-uet", "include/hw/rdma-uet")
 _PACKAGES = (
     "build-essential",
     "libattr1-dev",
-    "libdeflate-dev",
     "libglib2.0-dev",
+    "libisal-dev",
     "libslirp-dev",
     "pkgconf",
     "zlib1g-dev",

@@ -20,7 +20,7 @@ _FORCED = {socket.SO_SNDBUF: 32, socket.SO_RCVBUF: 33}
 # What Linux charges a socket for a frame with 4 KiB of payload.
 _BYTES_PER_FRAME = 9 << 10
 _MIN_WINDOW = 2
-_MAX_WINDOW = 256
+_MAX_WINDOW = 512
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """QEMU's command line for one node."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -154,6 +155,9 @@ def _cards(config: Config, rank: int, window: int | None) -> list[str]:
             properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
         if window:
             properties.append(f"send-window={window}")
+        # Each node keeps its vCPUs busy, and one thread for the card.
+        if config.nodes * (config.cpus + 1) > len(os.sched_getaffinity(0)):
+            properties.append("rest-vcpus=on")
         if config.device_opts:
             properties.append(config.device_opts)
         cards = [",".join(properties)]

@@ -51,7 +51,7 @@ _SERIES = (
         "(?!tests/)",
         "hw/rdma-uet: Add the PCI device",
         "Give the core DMA, interrupts, time and ports, and build it all. Checksums of packets"
-        " come from libdeflate, which is a new dependency.",
+        " come from ISA-L, which is a new dependency.",
     ),
     _Patch(
         "tests/",

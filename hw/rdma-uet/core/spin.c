@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Finding the CPUs that only wait for the card.
+ *
+ * Waking a CPU takes longer than a small message does, and a program may have
+ * work of its own between polls.  So a CQ asks for idle doorbells only while
+ * long messages flow, and a CPU rests only if it rings twice in no time.
+ */
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "cq.h"
+#include "device.h"
+
+#define LONG_MESSAGE  (16 * KiB)
+#define SPIN_NS       (20 * SCALE_US)
+#define STREAM_GAP_NS (20 * SCALE_MS)
+
+/* If the ring cannot be written, the next CQE finds that out. */
+static void ask(RuetCq *cq, bool asking)
+{
+    cq->spin.asking = asking;
+    ruet_ring_want_doorbell(&cq->ring, asking);
+}
+
+void ruet_spin_completion(RuetCq *cq, uint32_t length)
+{
+    bool bulk = length >= LONG_MESSAGE;
+
+    if (bulk != cq->spin.asking) {
+        ask(cq, bulk);
+    }
+    if (bulk) {
+        cq->spin.completion_at = ruet_now(cq->obj.core);
+    }
+}
+
+bool ruet_spin_doorbell(RuetCq *cq)
+{
+    RuetCore *core = cq->obj.core;
+    RuetSpin *spin = &cq->spin;
+    int64_t now = ruet_now(core);
+    bool in_vain = spin->rested && spin->frame_serial == core->frame_serial;
+    bool spinning = now - spin->doorbell_at < SPIN_NS;
+
+    spin->rested = false;
+    spin->doorbell_at = now;
+    if (!spin->asking || in_vain || now - spin->completion_at > STREAM_GAP_NS) {
+        ask(cq, false);
+        return false;
+    }
+    /* A CQE may have come since the driver last looked. */
+    spin->rested = spinning && ruet_ring_drained(&cq->ring);
+    spin->frame_serial = core->frame_serial;
+    return spin->rested;
+}
