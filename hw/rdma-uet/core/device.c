@@ -83,6 +83,7 @@ RuetStatus ruet_query_device(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     struct ruet_resp_query_device *resp = out;
 
+    resp->features = cpu_to_le64(RUET_FEATURE_SEGMENTATION);
     resp->max_mr_size = cpu_to_le64(RUET_MAX_MR_SIZE);
     resp->max_message_size = cpu_to_le32(RUET_MAX_MESSAGE);
     resp->max_wqes = cpu_to_le32(RUET_MAX_WQES);

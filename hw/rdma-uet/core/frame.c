@@ -10,7 +10,6 @@
 #include "net/checksum.h"
 #include "frame.h"
 
-#define TCP_HLEN            20
 #define MAX_VLAN_TAGS       2
 #define MAX_IPV6_EXTENSIONS 8
 
@@ -99,7 +98,7 @@ static void parse_l4(RuetFrame *frame)
     struct ruet_flow_key *key = &frame->key;
     size_t room = frame->length - frame->l4;
 
-    if (key->protocol == IP_PROTO_TCP && room >= TCP_HLEN) {
+    if (key->protocol == IP_PROTO_TCP && room >= RUET_TCP_HLEN) {
         key->layers |= RUET_LAYER_TCP;
     } else if (key->protocol == IP_PROTO_UDP && room >= RUET_UDP_HLEN) {
         key->layers |= RUET_LAYER_UDP;
@@ -168,7 +167,7 @@ static size_t l4_checksum_offset(const RuetFrame *frame)
 
     if (!ruet_frame_has(frame, RUET_LAYER_TCP | RUET_LAYER_UDP) ||
         frame->routed || frame->l3_end > frame->length ||
-        frame->l3_end < frame->l4 + (tcp ? TCP_HLEN : RUET_UDP_HLEN)) {
+        frame->l3_end < frame->l4 + (tcp ? RUET_TCP_HLEN : RUET_UDP_HLEN)) {
         return 0;
     }
     return frame->l4 + (tcp ? 16 : 6);

@@ -10,6 +10,7 @@
 #define RUET_IPV4_HLEN 20
 #define RUET_IPV6_HLEN 40
 #define RUET_UDP_HLEN  8
+#define RUET_TCP_HLEN  20
 
 /* A layer is in key.layers only if its whole header is in the frame. */
 struct RuetFrame {

@@ -21,6 +21,7 @@ rdma_uet_core_files += files(
   'ring.c',
   'rss.c',
   'scheduler.c',
+  'segment.c',
   'spin.c',
   'srq.c',
   'stats.c',

@@ -76,6 +76,7 @@ struct RuetQp {
     RuetRecv recv;
     /* Sends that were posted before the QP left SQE, and must be flushed. */
     uint32_t stale_sends;
+    uint32_t segments_sent; /* raw: of the oldest send */
     /* The send ring asks for no doorbell, until it is next found empty. */
     bool hushed;
     bool notify_drained;

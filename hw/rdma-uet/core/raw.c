@@ -4,6 +4,7 @@
 #include "device.h"
 #include "frame.h"
 #include "raw.h"
+#include "segment.h"
 #include "stats.h"
 
 /* A frame of a bad size is lost like any other, and the QP goes on. */
@@ -31,7 +32,34 @@ static RuetWcStatus build_frame(RuetQp *qp, const RuetSend *send)
 
 static bool raw_step(RuetQp *qp)
 {
-    return ruet_send_step(qp, build_frame);
+    RuetWcStatus status;
+    bool last = true;
+    RuetSend send;
+
+    if (qp->state != RUET_QPS_RTS ||
+        !ruet_send_fetch(qp, qp->sq.index, &send)) {
+        return false;
+    }
+    if (send.status) {
+        status = send.status;
+    } else if (send.flags & RUET_SEND_SEGMENT) {
+        status = ruet_segment_build(qp, &send, &last);
+    } else {
+        status = build_frame(qp, &send);
+    }
+
+    if (status || last) {
+        qp->segments_sent = 0;
+        ruet_send_finish(qp, &send, status);
+    } else {
+        qp->segments_sent++;
+    }
+    return true;
+}
+
+static void raw_reset(RuetQp *qp)
+{
+    qp->segments_sent = 0;
 }
 
 void ruet_raw_receive(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
@@ -77,4 +105,5 @@ const RuetTransport ruet_raw_transport = {
     .send_error_state = RUET_QPS_SQE,
     .rules = { .init = RUET_QP_PORT },
     .step = raw_step,
+    .reset = raw_reset,
 };

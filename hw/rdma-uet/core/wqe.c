@@ -196,8 +196,9 @@ static RuetWcStatus load_send(RuetQp *qp, RuetSend *send,
                               const SendEntry *entry)
 {
     const struct ruet_send_wqe *wqe = &entry->wqe;
-    uint16_t known =
-        KNOWN_SEND_FLAGS | (qp->type == RUET_QPT_RU ? RUET_SEND_IMM64 : 0);
+    uint16_t known = KNOWN_SEND_FLAGS |
+                     (qp->type == RUET_QPT_RU ? RUET_SEND_IMM64 : 0) |
+                     (qp->type == RUET_QPT_RAW ? RUET_SEND_SEGMENT : 0);
 
     if (!ruet_op_in(wqe->opcode, qp->transport->opcodes) ||
         send->flags & ~known) {
@@ -210,6 +211,7 @@ static RuetWcStatus load_send(RuetQp *qp, RuetSend *send,
     send->invalidate_key = le32_to_cpu(wqe->invalidate_key);
     send->remote_addr = le64_to_cpu(wqe->remote_addr);
     send->remote_key = le64_to_cpu(wqe->remote_key);
+    send->segment_size = le16_to_cpu(wqe->segment_size);
     send->ah = le32_to_cpu(wqe->ah);
     send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
     send->qkey = le32_to_cpu(wqe->qkey);

@@ -42,6 +42,7 @@ struct RuetSend {
             uint8_t level;
         } flush;
     };
+    uint16_t segment_size;
     uint32_t ah;
     union {
         uint32_t dest_qpn;
