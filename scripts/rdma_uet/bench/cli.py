@@ -58,15 +58,24 @@ def main(arguments: list[str]) -> int:
     setting = _setting(launch.platform(fabrics[OURS]).accel)
     if not options.no_peers and any(measure.on_host for measure in chosen):
         udp.program()
-    results, clock_errors = _run(options, chosen, fabrics)
+    with ExitStack() as stack:
+        pairs = {}
+        for name, fabric in fabrics.items():
+            say(f"Booting {name}")
+            pairs[name] = Pair(name, stack.enter_context(launch.boot(fabric)))
+        results, clock_errors = _run(options, chosen, pairs)
     verdicts = list(targets.judge(results, clock_errors))
 
     swept = {figure for x in chosen if x.is_sweep and options.plots for figure in x.figures}
     print(f"Medians of {options.rounds}, ± half their range; {', '.join(setting.values())}")
     print(report.tables({x: results[x] for x in results if x not in swept}, verdicts))
     if options.json:
-        lengths = {"rounds": options.rounds, "seconds": options.seconds}
-        document = report.document({**setting, **lengths}, results, verdicts)
+        method = {
+            "rounds": options.rounds,
+            "seconds": options.seconds,
+            "soft_roce_commands": pairs[RIVAL].best_commands if RIVAL in pairs else {},
+        }
+        document = report.document({**setting, **method}, results, verdicts)
         options.json.write_text(json.dumps(document, indent=2) + "\n")
     if options.plots:
         plots.draw(results, options.plots)
@@ -90,29 +99,24 @@ def _setting(accel: str) -> dict[str, str]:
 
 
 def _run(
-    options: argparse.Namespace, chosen: Sequence[Measure], fabrics: Mapping[str, config.Config]
+    options: argparse.Namespace, chosen: Sequence[Measure], pairs: Mapping[str, Pair]
 ) -> tuple[Results, dict[str, float]]:
     """The samples, and how much each pair's clock gained on the host's, as a fraction."""
     results: Results = {}
-    with ExitStack() as stack:
-        pairs = {}
-        for name, fabric in fabrics.items():
-            say(f"Booting {name}")
-            pairs[name] = Pair(name, stack.enter_context(launch.boot(fabric)))
-        start = time.monotonic()
-        offsets = {name: guests.clock_offset(x) for name, x in pairs.items()}
+    start = time.monotonic()
+    offsets = {name: guests.clock_offset(pair) for name, pair in pairs.items()}
 
-        for number in range(1, options.rounds + 1):
-            say(f"Round {number} of {options.rounds}")
-            for measure in chosen:
-                for contender, samples in _take(measure, pairs, options, number):
-                    # The host has no samples for the sizes at the end of one sweep.
-                    for figure, sample in zip(measure.figures, samples, strict=contender in pairs):
-                        taken = results.setdefault(figure, {})
-                        taken.setdefault(contender, Series(figure)).add(sample)
+    for number in range(1, options.rounds + 1):
+        say(f"Round {number} of {options.rounds}")
+        for measure in chosen:
+            for contender, samples in _take(measure, pairs, options, number):
+                # The host has no samples for the sizes at the end of one sweep.
+                for figure, sample in zip(measure.figures, samples, strict=contender in pairs):
+                    taken = results.setdefault(figure, {})
+                    taken.setdefault(contender, Series(figure)).add(sample)
 
-        gains = {name: guests.clock_offset(x) - offsets[name] for name, x in pairs.items()}
-        return results, {name: gain / (time.monotonic() - start) for name, gain in gains.items()}
+    gains = {name: guests.clock_offset(pair) - offsets[name] for name, pair in pairs.items()}
+    return results, {name: gain / (time.monotonic() - start) for name, gain in gains.items()}
 
 
 def _take(

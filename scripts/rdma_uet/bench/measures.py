@@ -8,6 +8,7 @@ from functools import partial
 from rdma_uet.bench import figures, guests, udp
 from rdma_uet.bench.figures import HOST, HOST_GSO, KIB, MIB, OURS, RIVAL, Figure, Sample
 from rdma_uet.bench.pair import Pair
+from rdma_uet.bench.tuning import tuned
 from rdma_uet.program import UsageError
 
 _UDP_MODES = {HOST: "bandwidth", HOST_GSO: "gso"}
@@ -40,12 +41,12 @@ class Measure:
 
 def _bandwidth(key: str, figure: Figure, tool: str, size: int) -> Measure:
     on_host = {name: partial(udp.bandwidth, mode, size) for name, mode in _UDP_MODES.items()}
-    return Measure(key, (figure,), partial(guests.bandwidth, tool, size), on_host)
+    return Measure(key, (figure,), partial(tuned, guests.bandwidth, figure, tool, size), on_host)
 
 
 def _latency(key: str, figure: Figure, tool: str, trips: int) -> Measure:
     on_host = {HOST: partial(udp.latency, trips, _SMALL)}
-    return Measure(key, (figure,), partial(guests.latency, tool, _SMALL), on_host)
+    return Measure(key, (figure,), partial(tuned, guests.latency, figure, tool, _SMALL), on_host)
 
 
 MEASURES = (
@@ -60,7 +61,7 @@ MEASURES = (
     Measure(
         "write-rate",
         (figures.WRITE_RATE,),
-        partial(guests.message_rate, "ib_write_bw", 64),
+        partial(tuned, guests.message_rate, figures.WRITE_RATE, "ib_write_bw", 64),
         {name: partial(udp.message_rate, mode, 64) for name, mode in _UDP_MODES.items()},
     ),
     _latency("write-lat", figures.WRITE_LATENCY, "ib_write_lat", trips=1),

@@ -22,6 +22,8 @@ class Pair:
         self.fabric = fabric
         # What earlier rounds leave for later ones, by the name of the program or counter.
         self.notes: dict[str, float] = {}
+        # By the figure's name. See tuning.py.
+        self.best_commands: dict[str, str] = {}
         # The client's lines of output, each with the time of its arrival.
         self.lines: list[tuple[float, str]] = []
         self._log: list[str] = []
