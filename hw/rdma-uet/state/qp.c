@@ -236,6 +236,8 @@ static void visit_ordinary_qp(RuetStream *s, RuetQp *qp)
     visit_attributes(s, &qp->attr);
     VISIT_RANGE(s, 32, qp->stale_sends, 0,
                 can_fail_sends(qp) ? qp->sq.entries : 0);
+    VISIT_RANGE(s, 32, qp->segments_sent, 0,
+                qp->type == RUET_QPT_RAW ? RUET_MAX_SEGMENTED : 0);
     VISIT_BOOL(s, qp->notify_drained);
     VISIT_BOOL(s, qp->last_wqe_reported);
     if (qp->transport->rules.rtr & RUET_QP_ADDRESS && ruet_stream_ok(s)) {
