@@ -26,6 +26,7 @@ unit_tests = [
   'test-roce-unreliable',
   'test-roce-wire',
   'test-rss-hash',
+  'test-segments',
   'test-srq',
   'test-stats',
   'test-uet-initiator',
