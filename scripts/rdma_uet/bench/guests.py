@@ -85,7 +85,7 @@ def uet_bandwidth(pair: Pair, seconds: int) -> list[Sample]:
 
 def tcp(pair: Pair, seconds: int) -> list[Sample]:
     """MiB/s that iperf3's receiver got."""
-    pair.start_served("iperf3 -s -1 -i 0", f"iperf3 -c node0 -i 0 -t {seconds} -f K --forceflush")
+    pair.start_served("iperf3 -s -1 -i 0", f"stdbuf -oL iperf3 -c node0 -i 0 -t {seconds} -f K")
     pair.await_text("connected to")
     cores = pair.busy_cores(seconds * _STEADY_FRACTION)
     return [Sample(float(_finish_row(pair, r"(\S+) KBytes/sec +receiver")[0]) / KIB, cores)]
