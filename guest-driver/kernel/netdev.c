@@ -281,6 +281,7 @@ static const struct net_device_ops ruet_netdev_ops = {
 	.ndo_open = ruet_open,
 	.ndo_stop = ruet_stop,
 	.ndo_start_xmit = ruet_start_xmit,
+	.ndo_features_check = ruet_features_check,
 	.ndo_set_rx_mode = ruet_set_rx_mode,
 	.ndo_set_mac_address = ruet_set_mac_address,
 	.ndo_validate_addr = eth_validate_addr,
@@ -394,6 +395,9 @@ static int ruet_netdev_create(struct ruet_dev *dev, unsigned int index)
 	netdev->priv_flags |= IFF_LIVE_ADDR_CHANGE;
 	netdev->hw_features = NETIF_F_SG | NETIF_F_IP_CSUM | NETIF_F_IPV6_CSUM |
 			      NETIF_F_RXCSUM | NETIF_F_RXHASH;
+	if (dev->limits.features & RUET_FEATURE_SEGMENTATION)
+		netdev->hw_features |= NETIF_F_TSO | NETIF_F_TSO6 |
+				       NETIF_F_TSO_ECN;
 	netdev->features = netdev->hw_features | NETIF_F_HIGHDMA;
 	netdev->vlan_features = netdev->features;
 	netdev->min_mtu = RUET_MIN_MTU;

@@ -119,6 +119,9 @@ int ruet_channel_set_tx_state(struct ruet_channel *channel,
 			      enum ruet_qp_state state, bool atomic);
 
 /* txrx.c */
+netdev_features_t ruet_features_check(struct sk_buff *skb,
+				      struct net_device *netdev,
+				      netdev_features_t features);
 netdev_tx_t ruet_start_xmit(struct sk_buff *skb, struct net_device *netdev);
 int ruet_napi_poll(struct napi_struct *napi, int budget);
 int ruet_rx_fill(struct ruet_channel *channel);

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The netdev's data path.  Both rings complete in order. */
 #include <linux/etherdevice.h>
+#include <linux/if_vlan.h>
+#include <linux/ipv6.h>
+#include <linux/tcp.h>
+#include <net/gso.h>
 #include <net/netdev_queues.h>
 #include <net/page_pool/helpers.h>
 
@@ -95,11 +99,14 @@ static int ruet_tx_put(struct ruet_channel *channel, struct sk_buff *skb)
 		return -ENOMEM;
 	if (skb->ip_summed == CHECKSUM_PARTIAL)
 		flags |= RUET_SEND_CHECKSUM;
+	if (skb_is_gso(skb))
+		flags |= RUET_SEND_SEGMENT;
 
 	*wqe = (struct ruet_send_wqe){
 		.opcode = RUET_OP_SEND,
 		.flags = cpu_to_le16(flags),
 		.id = cpu_to_le32(ring->index),
+		.segment_size = cpu_to_le16(skb_shinfo(skb)->gso_size),
 	};
 	err = ruet_tx_map(channel, skb, wqe);
 	if (err)
@@ -108,6 +115,27 @@ static int ruet_tx_put(struct ruet_channel *channel, struct sk_buff *skb)
 	channel->tx_skbs[ring->index % RUET_TX_ENTRIES] = skb;
 	WRITE_ONCE(ring->index, ring->index + 1);
 	return 0;
+}
+
+/*
+ * IPv6 extension headers may be too long for the device, or hide the address
+ * that the checksum covers.  A bridge may pass on any segment size.
+ */
+static bool ruet_can_segment(const struct sk_buff *skb, unsigned int mtu)
+{
+	if (skb_is_gso_v6(skb) &&
+	    skb_network_header_len(skb) != sizeof(struct ipv6hdr))
+		return false;
+	return skb_gso_validate_network_len(skb, mtu);
+}
+
+netdev_features_t ruet_features_check(struct sk_buff *skb,
+				      struct net_device *netdev,
+				      netdev_features_t features)
+{
+	if (skb_is_gso(skb) && !ruet_can_segment(skb, READ_ONCE(netdev->mtu)))
+		features &= ~(NETIF_F_GSO_MASK | NETIF_F_CSUM_MASK);
+	return vlan_features_check(skb, features);
 }
 
 netdev_tx_t ruet_start_xmit(struct sk_buff *skb, struct net_device *netdev)
@@ -149,7 +177,21 @@ static struct sk_buff *ruet_tx_retire(struct ruet_channel *channel)
 	return skb;
 }
 
-/* Returns the frame's length. */
+/* The statistics are those of the wire, where each segment has headers. */
+static void ruet_tx_count(struct ruet_queue_totals *totals,
+			  const struct sk_buff *skb)
+{
+	totals->packets++;
+	totals->bytes += skb->len;
+	if (skb_is_gso(skb) && skb_shinfo(skb)->gso_segs) {
+		u64 more = skb_shinfo(skb)->gso_segs - 1;
+
+		totals->packets += more;
+		totals->bytes += more * skb_tcp_all_headers(skb);
+	}
+}
+
+/* Returns the skb's length. */
 static unsigned int ruet_tx_complete(struct ruet_channel *channel,
 				     const struct ruet_cqe *cqe, int budget,
 				     struct ruet_queue_totals *totals)
@@ -158,8 +200,7 @@ static unsigned int ruet_tx_complete(struct ruet_channel *channel,
 	unsigned int length = skb->len;
 
 	if (likely(cqe->status == RUET_WC_SUCCESS)) {
-		totals->packets++;
-		totals->bytes += length;
+		ruet_tx_count(totals, skb);
 	} else {
 		totals->errors++;
 		/* A failed send leaves the QP in SQE. */

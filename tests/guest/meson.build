@@ -19,6 +19,7 @@ guest_tests = [
   'flow-actions',
   'flow-match',
   'killed-process',
+  'netdev-offloads',
   'netdev-rss',
   'port-statistics',
   'raw-qps',

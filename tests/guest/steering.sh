@@ -44,6 +44,7 @@ program flow-actions
 program port-statistics
 program killed-process
 program netdev-rss
+program netdev-offloads
 check raw_ethernet_bw raw_ethernet
 check example example
 program steering-refusals
