@@ -123,6 +123,9 @@ static void test_roce(Card *card)
     peer_answer(peer, 0, SYNDROME_RNR | 1);
     expect_qp(qp, "{'send': {'waits-for': 'peer-receive'}, "
                   "'requester': {'timer-ns': 10000}}");
+    bus_advance(card->bus, MS);
+    expect_qp(qp, "{'send': {'waits-for': 'peer-receive'}, "
+                  "'requester': {'next-psn': 2}}");
 
     context_doorbell(card->root, RUET_DB_CQ_ARM_SOLICITED, qp->recv_cq->handle);
     expect_object(card, "cqs", qp->recv_cq->handle,

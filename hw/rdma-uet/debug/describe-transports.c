@@ -17,12 +17,16 @@ static bool is_connected(const RuetQp *qp)
            qp->type == RUET_QPT_XRC_SEND || qp->type == RUET_QPT_XRC_RECV;
 }
 
+/* Only an RNR NAK sends a QP back without using up a retry. */
 static const char *roce_obstacle(const RoceRequester *req)
 {
-    return req->rnr_wait                       ? "peer-receive" :
-           req->next_psn != req->unacked_psn   ? "ack" :
-           QTAILQ_IN_USE(&req->share, waiting) ? "window" :
-                                                 NULL;
+    if (req->rnr_wait || (req->went_back && !req->retries)) {
+        return "peer-receive";
+    }
+    if (req->next_psn != req->unacked_psn) {
+        return "ack";
+    }
+    return QTAILQ_IN_USE(&req->share, waiting) ? "window" : NULL;
 }
 
 static const char *uet_obstacle(const UetQp *qp)

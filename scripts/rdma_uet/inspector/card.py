@@ -57,6 +57,6 @@ def _choose(monitor: Monitor, device: str | None) -> str:
         raise Error("the VM has no rdma-uet card")
     chosen = [card for card in cards if device is None or card == qom_path(device)]
     if len(chosen) != 1:
-        names = ", ".join(card.removeprefix(f"{_FOLDERS[0]}/") for card in cards)
+        names = ", ".join(sorted(card.removeprefix(f"{_FOLDERS[0]}/") for card in cards))
         raise UsageError(f"--device must be one of: {names}")
     return chosen[0]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Reports as text."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rdma_uet.qmp import Json
@@ -36,7 +37,8 @@ def _text(name: str, value: Json) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return ",".join(_text(name, element) for element in value) or "-"
+        counts = Counter(_text(name, element) for element in value)
+        return ",".join(text if n == 1 else f"{text}*{n}" for text, n in counts.items()) or "-"
     if isinstance(value, dict):
         if "producer" in value:
             return f"{value['producer']}/{value['consumer']}"
