@@ -224,8 +224,12 @@ static GPtrArray *parse_for(const RuetConfig *config, RuetCore *core,
 bool ruet_check_faults(const RuetConfig *config, const char *rules,
                        Error **errp)
 {
+    ERRP_GUARD();
     g_autoptr(GPtrArray) parsed = parse_for(config, NULL, rules, 0, errp);
 
+    if (!parsed) {
+        error_prepend(errp, "faults: ");
+    }
     return parsed;
 }
 
