@@ -43,7 +43,8 @@ size_t slot_size(uint32_t size)
 static uint64_t offset_of(const struct transfer *t, enum half which,
 			  uint32_t slot)
 {
-	return (which * t->depth + slot) * slot_size(t->size);
+	/* Like perftest, reuse one buffer unless its contents matter. */
+	return (which * t->depth + (t->check ? slot : 0)) * slot_size(t->size);
 }
 
 static uint64_t *memory_of(const struct transfer *t, enum half which,

@@ -229,6 +229,30 @@ static void test_coalescing(Card *card)
     g_assert_cmpuint(far->got.pds.service_time, ==, MS / 128);
 }
 
+/* A batch gets one ACK, but no failure is lost in it. */
+static void test_batch(Card *card)
+{
+    Far *far = far_new(card, 0);
+
+    for (unsigned i = 0; i < 8; i++) {
+        UetPacket packet = far_request(far, i, UET_OP_WRITE, 8);
+        g_autoptr(GByteArray) frame = NULL;
+
+        packet.ses.key += i == 6;
+        frame = far_build(far, &packet);
+        fake_inject_batched(card->bus, 1, frame);
+    }
+    ruet_core_end_batch(fake_core(card->bus));
+
+    expect_response(far, OK);
+    g_assert_cmphex(far->got.pds.psn, ==, FAR_START + 5);
+    expect_response(far, BAD_KEY);
+    g_assert_cmpint(far->got.pds.offset, ==, 1);
+    expect_response(far, OK);
+    g_assert_cmpint(far->got.pds.offset, ==, 2);
+    g_assert_false(far_take(far));
+}
+
 /* A receive whose message never ends serves the next one. */
 static void test_abandoned(Card *card)
 {
@@ -305,13 +329,14 @@ static void test_queue_caps(Card *card)
     Far *far = far_new(card, 0);
 
     fake_congest(card->bus, 1, 1);
-    for (unsigned i = 0; i < UET_MAX_ANSWERS + 2; i++) {
+    /* The ACKs that wait merge into one, and then each packet gets a NACK. */
+    for (unsigned i = 0; i < UET_WINDOW + UET_MAX_ANSWERS; i++) {
         UetPacket packet =
             far_request(far, MIN(i, UET_WINDOW), UET_OP_READ, 99);
 
         far_send(far, &packet);
     }
-    expect_stat(card, UET_NACKS_SENT, UET_MAX_ANSWERS + 2 - UET_WINDOW);
+    expect_stat(card, UET_NACKS_SENT, UET_MAX_ANSWERS);
     expect_stat(card, TX_DROP_UET_ANSWER, 1);
 
     /* Nobody acknowledges the data, so the PDC fails and then goes. */
@@ -334,5 +359,6 @@ int main(int argc, char **argv)
     card_test("/uet-target/caps/pdcs", test_pdc_cap);
     card_test("/uet-target/caps/messages", test_message_caps);
     card_test("/uet-target/caps/queues", test_queue_caps);
+    card_test("/uet-target/batch", test_batch);
     return g_test_run();
 }

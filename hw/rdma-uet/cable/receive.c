@@ -16,6 +16,8 @@
 #include "cable.h"
 #include "../trace.h"
 
+/* The far end must get answers well before it has used up its window. */
+#define SECTION_BYTES (192 * KiB)
 /* The shortest time slice that Linux grants. */
 #define READER_SLICE_NS 100000
 
@@ -93,18 +95,18 @@ static void deliver_batch(UdpCable *cable, struct mmsghdr *messages, int count)
 {
     BQL_LOCK_GUARD();
 
-    if (!cable->nc) {
-        return;
+    for (int i = 0; i < count && cable->nc;) {
+        /* The NIC may put off its answers and interrupts to a section's end. */
+        cable->receiving = true;
+        defer_call_begin();
+        for (size_t bytes = 0; i < count && bytes < SECTION_BYTES; i++) {
+            deliver_train(cable, &messages[i]);
+            bytes += messages[i].msg_len;
+        }
+        defer_call_end();
+        cable->receiving = false;
+        cable_flush(cable);
     }
-    /* The NIC may put off its answers and interrupts to the section's end. */
-    cable->receiving = true;
-    defer_call_begin();
-    for (int i = 0; i < count; i++) {
-        deliver_train(cable, &messages[i]);
-    }
-    defer_call_end();
-    cable->receiving = false;
-    cable_flush(cable);
 }
 
 void cable_readable(void *opaque)

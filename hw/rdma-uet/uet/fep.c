@@ -58,12 +58,29 @@ void uet_fep_forget(UetPdc *pdc)
     }
 }
 
+/* An ACK that says only how far everything has arrived. */
+static bool is_plain_ack(const UetPds *pds)
+{
+    return uet_is_ack(pds) && !pds->flags && !pds->offset && !pds->sack;
+}
+
+/* In a batch of packets, each such ACK says all that the one before did. */
+static bool replaces_last(const UetFep *fep, const UetPds *pds)
+{
+    unsigned last = fep->first_answer + fep->answer_count - 1;
+    const UetPds *old = &fep->answers[last % UET_MAX_ANSWERS].packet.pds;
+
+    return fep->answer_count && is_plain_ack(old) && is_plain_ack(pds) &&
+           old->source == pds->source && old->destination == pds->destination;
+}
+
 void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
                     uint16_t entropy, uint32_t job)
 {
     UetFep *fep = uet_fep(route->path.port);
     UetAnswer *answer;
 
+    fep->answer_count -= replaces_last(fep, &packet->pds);
     if (fep->answer_count == UET_MAX_ANSWERS) {
         uet_drop(route->path.port, NULL, job, RUET_STAT_TX_DROP_UET_ANSWER);
         return;
