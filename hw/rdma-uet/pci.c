@@ -18,6 +18,7 @@
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
 #include "system/runstate.h"
+#include "compat.h"
 #include "pci.h"
 
 void rdma_uet_enter(RdmaUetState *s)
@@ -220,9 +221,9 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
 
     /* The core writes its memory through a pointer, and saves it itself. */
     if (!rdma_uet_check_properties(s, errp) ||
-        !memory_region_init_ram_nomigrate(&s->memory, OBJECT(s),
-                                          "rdma-uet-memory",
-                                          RUET_DEVICE_MEMORY_SIZE, errp) ||
+        !memory_region_init_ram_flags_nomigrate(
+            &s->memory, OBJECT(s), "rdma-uet-memory", RUET_DEVICE_MEMORY_SIZE,
+            0, errp) ||
         msix_init_exclusive_bar(pdev, RUET_MSIX_VECTORS, RUET_BAR_MSIX, errp)) {
         return;
     }
@@ -299,7 +300,7 @@ static void rdma_uet_reset_hold(Object *obj, ResetType type)
     }
 }
 
-static void rdma_uet_class_init(ObjectClass *klass, void *data)
+static void rdma_uet_class_init(ObjectClass *klass, RUET_CLASS_DATA data)
 {
     ResettableClass *rc = RESETTABLE_CLASS(klass);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);

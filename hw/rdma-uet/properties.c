@@ -3,9 +3,9 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "qapi/error.h"
-#include "hw/qdev-properties.h"
 #include "net/eth.h"
 #include "roce/packet.h"
+#include "compat.h"
 #include "pci.h"
 
 #define MAX_ACK_TIMEOUT_FLOOR_MS 60000

@@ -3,6 +3,10 @@
 # Read both by our own build and, once grafted, by QEMU's. Ours supplies the
 # variables that QEMU's has here: qemuutil, qos and emulators.
 
+if 'qemu-system-x86_64' not in emulators
+  subdir_done()
+endif
+
 subdir('driver')
 
 # Each program's name, and its cases.

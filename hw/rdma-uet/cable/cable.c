@@ -15,7 +15,6 @@
 #include "qemu/module.h"
 #include "qemu/sockets.h"
 #include "qapi/error.h"
-#include "hw/qdev-properties.h"
 #include "system/runstate.h"
 #include "cable.h"
 
@@ -219,7 +218,7 @@ static const Property cable_properties[] = {
     DEFINE_PROP_STRING("pcap", UdpCable, pcap),
 };
 
-static void cable_class_init(ObjectClass *klass, void *data)
+static void cable_class_init(ObjectClass *klass, RUET_CLASS_DATA data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
 

@@ -4,9 +4,9 @@
 #define HW_RDMA_UET_CABLE_H
 
 #include "qemu/units.h"
-#include "hw/qdev-core.h"
 #include "net/net.h"
 #include "system/iothread.h"
+#include "../compat.h"
 #include "remotes.h"
 
 #define TYPE_RDMA_UET_UDP "rdma-uet-udp"
