@@ -15,7 +15,7 @@ EMULATOR = f"{PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
 # What the rdma-uet-image package takes.
 IMAGE = (f"{PRIVATE}/{prebuilt.GUEST}", "share/doc/rdma-uet-image")
 
-_COMMANDS = ("demo", "fabric")
+_COMMANDS = ("demo", "fabric", "inspect")
 _DEVELOPMENT = tuple(f"scripts/rdma_uet/{name}" for name in ("bench", "graft", "package", "suite"))
 # Debian's firmware for other architectures is left out.
 _FIRMWARE = (
