@@ -3,6 +3,7 @@
 # One program holds every target. Without libFuzzer it only plays the inputs that it is given.
 
 fuzz_sources = files(
+  'alter.c',
   'mirror.c',
   'play.c',
   'recycle.c',

@@ -130,6 +130,25 @@ static void deliver(Scene *s, GByteArray *bytes, unsigned flags)
     scene_after_entry(s);
 }
 
+static void carry(Scene *s, unsigned count, bool as_batch)
+{
+    for (; count && s->wire.length; count--) {
+        GByteArray *bytes = g_queue_pop_head(&s->wire);
+
+        if (as_batch) {
+            seal(s, bytes, 0);
+            fake_inject_batched(s->card->bus, 1, bytes);
+            g_byte_array_unref(bytes);
+            scene_after_entry(s);
+        } else {
+            deliver(s, bytes, 0);
+        }
+    }
+    if (as_batch) {
+        ruet_core_end_batch(fake_core(s->card->bus));
+    }
+}
+
 static void set_size(GByteArray *bytes, unsigned size)
 {
     unsigned old = bytes->len;
@@ -182,9 +201,7 @@ void mirror_play(Scene *s, Step step)
         deliver(s, tamper(g_queue_pop_head(&s->wire), &step), step.which);
         break;
     case DO_CARRY:
-        for (int i = 0; i <= step.which % MAX_QUEUED && s->wire.length; i++) {
-            deliver(s, g_queue_pop_head(&s->wire), 0);
-        }
+        carry(s, 1 + step.which % MAX_QUEUED, step.which & CARRY_AS_BATCH);
         break;
     case DO_DROP:
         g_byte_array_unref(g_queue_pop_nth(&s->wire, position));

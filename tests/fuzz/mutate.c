@@ -7,7 +7,8 @@
 #define COMMON_ACTIONS                                                     \
     (ACTION(POLL) | ACTION(STATE) | ACTION(RESTART) | ACTION(DESTROY) |    \
      ACTION(CARRY) | ACTION(DROP) | ACTION(DUPLICATE) | ACTION(OVERTAKE) | \
-     ACTION(WAIT) | ACTION(LINK) | ACTION(CONGEST) | ACTION(FAIL_DMA))
+     ACTION(WAIT) | ACTION(LINK) | ACTION(CONGEST) | ACTION(FAIL_DMA) |    \
+     ACTION(MIGRATE))
 
 typedef struct Edit {
     Script script;
@@ -60,11 +61,46 @@ static void set_edge(Edit *e, uint8_t *field, size_t size)
     }
 }
 
+/* The state that traffic changes is mostly near the end of the stream. */
+static void write_patch(Edit *e, uint8_t *to)
+{
+    static const uint32_t values[] = {
+        0, 1, 1, -1, -1, 2, -2, 3, 8, 128, 1024, 0x800000, INT32_MAX, INT32_MIN,
+    };
+    Patch patch = {
+        .from_end = cpu_to_le16(below(e, 512 << below(e, 4))),
+        .kind = below(e, below(e, 8) ? PATCH_SET + 1 : PATCH_KINDS),
+        .size = below(e, 2) ? 0 : below(e, 64),
+        .value =
+            cpu_to_le32(below(e, 4) ? values[below(e, ARRAY_SIZE(values))] :
+                                      below(e, 64 << below(e, 8))),
+    };
+
+    memcpy(to, &patch, sizeof(patch));
+}
+
+/* Replaces a patch, or adds one. */
+static void mutate_patches(Edit *e, Step *step)
+{
+    size_t count = MIN(step->size / sizeof(Patch), 16);
+    size_t index = below(e, count + 1);
+
+    count = MAX(count, index + 1);
+    step_read(step, e->data, count * sizeof(Patch));
+    write_patch(e, e->data + index * sizeof(Patch));
+    step->data = e->data;
+    step->size = count * sizeof(Patch);
+}
+
 /* libFuzzer's own mutations know the values that the card compared. */
 static void mutate_data(Edit *e, Step *step)
 {
     size_t size = step->size, width = 1 << below(e, 4);
 
+    if (step->action == DO_ALTER && below(e, 4)) {
+        mutate_patches(e, step);
+        return;
+    }
     if (size < width || !below(e, 16)) {
         size = MIN(size + width + below(e, 64), sizeof(e->data));
     }
@@ -99,6 +135,9 @@ static void insert_step(Edit *e)
         step.size = sizeof(Tamper);
         memset(e->data, 0, step.size);
         e->data[below(e, step.size)] = 1 << below(e, 8);
+    } else if (step.action == DO_ALTER) {
+        step.size = sizeof(Patch);
+        write_patch(e, e->data);
     }
     g_array_insert_val(e->script.steps, below(e, e->script.steps->len + 1),
                        step);

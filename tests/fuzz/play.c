@@ -212,6 +212,38 @@ static void let_time_pass(Scene *s, int64_t ns)
     }
 }
 
+static bool comes_to_rest(Scene *s)
+{
+    let_time_pass(s, 0);
+    return fake_deadline(s->card->bus) > fake_now(s->card->bus);
+}
+
+void scene_check_awake(Scene *s)
+{
+    uint64_t frames;
+
+    if (s->rings_abused || s->setup.parts & PART_KERNEL || !comes_to_rest(s)) {
+        return;
+    }
+    frames = fake_core(s->card->bus)->frame_serial;
+    for (Slot slot = 0; slot < SLOT_LIMIT; slot++) {
+        if (s->qps[slot] && s->qps[slot]->send) {
+            context_doorbell(s->qps[slot]->ctx, RUET_DB_SEND,
+                             s->qps[slot]->handle);
+            scene_after_entry(s);
+        }
+    }
+    comes_to_rest(s);
+    g_assert_cmpuint(fake_core(s->card->bus)->frame_serial, ==, frames);
+}
+
+static bool abuses_rings(Step step)
+{
+    return step.action <= DO_POKE || step.action == DO_SCRIBBLE ||
+           step.action == DO_FAIL_DMA || step.action == DO_ALTER ||
+           (step.action == DO_STATE && step_shift(&step) % 8 == RUET_QPS_RESET);
+}
+
 static void play_kernel(Scene *s, Step step)
 {
     uint64_t page = bus_ram(s->card->bus) + step.which * SCENE_PAGE;
@@ -238,6 +270,7 @@ void scene_play(Scene *s, Step step)
     Qp *qp = choose_qp(s, step.which);
     Bus *bus = s->card->bus;
 
+    s->rings_abused |= abuses_rings(step);
     switch (step.action) {
     case DO_COMMAND ... DO_POKE:
         play_kernel(s, step);
@@ -282,6 +315,12 @@ void scene_play(Scene *s, Step step)
     case DO_FAIL_DMA:
         fake_fail_dma(bus, bus_ram(bus) + step.which * SCENE_PAGE,
                       (step_shift(&step) + 1) % 8 * SCENE_PAGE);
+        break;
+    case DO_MIGRATE:
+        fake_migrate(bus);
+        break;
+    case DO_ALTER:
+        scene_alter(s, step);
         break;
     default:
         g_assert_not_reached();

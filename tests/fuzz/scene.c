@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A card with live objects, on which the fuzzers play their scripts */
 #include "qemu/osdep.h"
-#include "core/device.h"
+#include "uet/fep.h"
 #include "scene.h"
 #include "warden.h"
 
@@ -185,15 +185,12 @@ Scene *scene_new(Setup setup)
     config.max_host_memory = 1 * MiB;
     config.send_window = setup.options & OPTION_NARROW_WINDOW ? 2 : 16;
     config.uet_payload_size = RUET_MIN_UET_PAYLOAD;
+    config.device_memory = setup.options & OPTION_DEVICE_MEMORY;
     config.uet_no_crc = setup.options & OPTION_NO_UET_CRC;
 
     warden_start();
     s->setup = setup;
     s->card = card_new(&config);
-    if (setup.options & OPTION_DEVICE_MEMORY) {
-        s->device_memory = g_malloc0(RUET_DEVICE_MEMORY_SIZE);
-        fake_core(s->card->bus)->config.device_memory = s->device_memory;
-    }
     s->secret = mr_new(context_new(s->card), 1000, ACCESS_ATOMIC);
     s->user = context_new(s->card);
     s->cq = cq_new(s->user, CQ_ENTRIES, s->card->events);
@@ -257,24 +254,34 @@ static void dismantle(Scene *s)
     }
 }
 
-void scene_free(Scene *s)
+void scene_check_empty(Scene *s)
 {
-    Bus *bus = s->card->bus;
-    RuetCore *core = fake_core(bus);
+    RuetCore *core = fake_core(s->card->bus);
 
-    if (s->setup.options & OPTION_DISMANTLE) {
-        dismantle(s);
-    }
-    bus_write_register(bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
+    g_assert_cmpuint(core->state, ==, RUET_DEVICE_RESET);
     for (unsigned kind = 0; kind < RUET_KIND_COUNT; kind++) {
         g_assert_cmpuint(ruet_core_object_count(core, kind), ==, 0);
     }
     g_assert_cmpuint(core->objects.host_memory, ==, 0);
     g_assert_cmpuint(core->timers.heap->len, ==, 0);
     g_assert_true(QTAILQ_EMPTY(&core->runnable));
+    g_assert_cmpuint(core->uet->initiators + core->uet->targets, ==, 0);
+    g_assert_cmpuint(core->uet->assemblies, ==, 0);
+    g_assert_cmpuint(g_hash_table_size(core->uet->peers), ==, 0);
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        g_assert_cmpuint(core->ports[i].window.used, ==, 0);
+    }
+}
+
+void scene_free(Scene *s)
+{
+    if (s->setup.options & OPTION_DISMANTLE) {
+        dismantle(s);
+    }
+    bus_write_register(s->card->bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
+    scene_check_empty(s);
 
     card_free(s->card);
     g_queue_clear_full(&s->wire, (GDestroyNotify)g_byte_array_unref);
-    g_free(s->device_memory);
     g_free(s);
 }

@@ -62,8 +62,10 @@ typedef struct Scene {
     Region derived;
     uint32_t counters;
 
-    uint8_t *device_memory;
     GQueue wire;
+    bool rings_abused; /* so the card may not know what they hold */
+    bool altered;      /* it has loaded a stream with patches */
+    bool over;         /* it has refused one */
     /* Of the completions polled so far. */
     unsigned successes;
     unsigned failures;
@@ -76,16 +78,23 @@ static inline Network scene_network(const Scene *s)
 
 /* scene.c */
 Scene *scene_new(Setup setup);
+/* The card is in reset, and holds nothing. */
+void scene_check_empty(Scene *s);
 /* Checks that the card gives everything back. */
 void scene_free(Scene *s);
 
 /* play.c */
 void scene_play(Scene *s, Step step);
+/* A card at rest has nothing to send that a needless doorbell would bring. */
+void scene_check_awake(Scene *s);
 /* Follows each call into the core. */
 void scene_after_entry(Scene *s);
 /* Unlike the test driver's, this may meet a card that is broken or reset. */
 void scene_submit(Scene *s, const struct ruet_command *command);
 void scene_destroy(Scene *s, uint32_t handle);
+
+/* alter.c */
+void scene_alter(Scene *s, Step step);
 
 /* mirror.c */
 void mirror_collect(Scene *s);

@@ -52,7 +52,7 @@ typedef enum Action {
     /* The wire, on which the card's own frames come back to it */
     DO_FRAME,     /* SEAL_* flags; a 16-bit length, and the first bytes */
     DO_TAMPER,    /* the same flags; a Tamper, for the oldest frame */
-    DO_CARRY,     /* a number of frames */
+    DO_CARRY,     /* a number of frames, and CARRY_AS_BATCH */
     DO_DROP,      /* a position in the queue of frames */
     DO_DUPLICATE, /* the same */
     DO_OVERTAKE,  /* the same */
@@ -61,6 +61,8 @@ typedef enum Action {
     DO_LINK,     /* a port and a state */
     DO_CONGEST,  /* frames until the port pauses, or 0 to resume */
     DO_FAIL_DMA, /* a page of RAM; a number of pages */
+    DO_MIGRATE,
+    DO_ALTER, /* ALTER_UNSEALED or not; Patches for the migration stream */
     ACTION_COUNT
 } Action;
 
@@ -84,6 +86,25 @@ enum {
     SEAL_NO_CRC = 1 << 3,
     SEAL_SECOND_PORT = 1 << 4,
 };
+
+enum {
+    PATCH_ADD,
+    PATCH_SET,
+    PATCH_COPY,
+    PATCH_REMOVE,
+    PATCH_REPEAT,
+    PATCH_KINDS
+};
+
+typedef struct Patch {
+    uint16_t from_end;
+    uint8_t kind;
+    uint8_t size;
+    uint32_t value;
+} Patch;
+
+#define ALTER_UNSEALED 0xff
+#define CARRY_AS_BATCH 0x80
 
 #define STEP_HEADER_SIZE 4
 

@@ -14,6 +14,8 @@
 static GByteArray *recording;
 /* How frames are recorded: DO_CARRY, DO_TAMPER or DO_FRAME. */
 static Action frames_as;
+/* Steps to go until the card is migrated, in a target that alters streams. */
+static unsigned steps_to_migration;
 
 void record(Scene *s, Action action, uint8_t which, const void *data,
             size_t size)
@@ -22,6 +24,11 @@ void record(Scene *s, Action action, uint8_t which, const void *data,
 
     step_append(recording, &step);
     scene_play(s, step);
+    if (steps_to_migration && !--steps_to_migration) {
+        step = (Step){ DO_ALTER };
+        step_append(recording, &step);
+        scene_play(s, step);
+    }
 }
 
 /* A zero tail need not be kept, but for a little room for mutations. */
@@ -44,7 +51,8 @@ void record_command(Scene *s, const Context *ctx, enum ruet_opcode opcode,
                     const void *body, size_t size)
 {
     const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
-    uint32_t slot = queue->producer % queue->entries;
+    uint64_t slot = queue->addr + queue->producer % queue->entries *
+                                      sizeof(struct ruet_command);
     struct ruet_command command = {
         .opcode = cpu_to_le16(opcode),
         .context = cpu_to_le32(ctx->handle),
@@ -54,8 +62,7 @@ void record_command(Scene *s, const Context *ctx, enum ruet_opcode opcode,
         memcpy(command.body, body, size);
     }
     record_whole_command(s, &command);
-    bus_read(s->card->bus, queue->addr + slot * sizeof(command), &command,
-             sizeof(command));
+    bus_read(s->card->bus, slot, &command, sizeof(command));
     if (command.status) {
         g_error("command 0x%x of a seed: status %u", opcode, command.status);
     }
@@ -131,11 +138,15 @@ static const struct {
 static void write_traffic(const char *folder, const Seed *seed)
 {
     bool on_the_wire = target->focus & ACTION(FRAME);
+    bool migrating = target->focus & ACTION(ALTER);
+    unsigned count = migrating ? 12 : on_the_wire ? ARRAY_SIZE(variants) : 2;
 
-    for (unsigned i = 0; i < (on_the_wire ? ARRAY_SIZE(variants) : 2); i++) {
-        Scene *s = begin((Setup){ seed->part, variants[i].options });
+    for (unsigned i = 0; i < count; i++) {
+        Scene *s = begin(
+            (Setup){ seed->part, variants[i % ARRAY_SIZE(variants)].options });
 
         frames_as = on_the_wire ? variants[i].frames_as : DO_CARRY;
+        steps_to_migration = migrating ? 2 + i + i * i / 8 : 0;
         seed->play(s);
         record_exchange(s);
         if (s->successes != seed->completions || s->failures) {

@@ -20,6 +20,7 @@ static const Target targets[] = {
     { "uet", PART_UET, FRAMES },
     { "steering", PART_STEERING, ACTION(FRAME) | ACTION(COMMAND) | ACTION(SEND),
       ACTION(TAMPER) },
+    { "migration", PARTS_ALL, ACTION(ALTER) },
 };
 
 const Target *target;
@@ -61,11 +62,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     script.setup.parts &= target->parts;
     script.setup.parts = script.setup.parts ?: target->parts & -target->parts;
     s = scene_new(script.setup);
-    for (unsigned i = 0; i < MIN(script.steps->len, MAX_STEPS) &&
+    for (unsigned i = 0; i < MIN(script.steps->len, MAX_STEPS) && !s->over &&
                          warden_transfers() < MAX_TRANSFERS;
          i++) {
         scene_play(s, g_array_index(script.steps, Step, i));
     }
+    if (s->altered) {
+        /* Let each timer run out.  The card must then still be fit to save. */
+        scene_play(s, (Step){ DO_WAIT, 34 });
+        scene_play(s, (Step){ DO_MIGRATE });
+    }
+    scene_check_awake(s);
     scene_free(s);
     return 0;
 }

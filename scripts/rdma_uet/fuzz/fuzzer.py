@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rdma_uet.build import cache, host, host_tests, qemu, tools
 
-TARGETS = ("commands", "descriptors", "roce", "uet", "steering")
+TARGETS = ("commands", "descriptors", "roce", "uet", "steering", "migration")
 PROGRAM = "tests/fuzz/rdma-uet-fuzz"
 
 _LLVM = "19"
