@@ -7,6 +7,7 @@
 
 #define MAX_RUNS_PER_WAIT 24
 #define MAX_WAIT_SHIFT    35
+#define SCRIBBLE_ON_EQ    3
 /* A card that asks this often to be run again, and does nothing, spins. */
 #define MAX_EMPTY_RUNS 16
 
@@ -83,8 +84,8 @@ static void post(Ring *ring, const Step *step)
 static void scribble(Scene *s, Step step)
 {
     Qp *qp = choose_qp(s, step.which / 4);
-    Ring *rings[] = { qp->send ?: qp->recv, qp->recv, qp->recv_cq,
-                      s->card->events };
+    Ring *rings[] = { qp->send ?: qp->recv, qp->recv,
+                      qp->recv_cq, [SCRIBBLE_ON_EQ] = s->card->events };
     const Pages *pages = &rings[step.which % 4]->pages;
     uint64_t offset = step_shift(&step) % pages->size;
 
@@ -222,7 +223,7 @@ void scene_check_awake(Scene *s)
 {
     uint64_t frames;
 
-    if (s->rings_abused || s->setup.parts & PART_KERNEL || !comes_to_rest(s)) {
+    if (s->rings_abused || s->privileged || !comes_to_rest(s)) {
         return;
     }
     frames = fake_core(s->card->bus)->frame_serial;
@@ -237,10 +238,17 @@ void scene_check_awake(Scene *s)
     g_assert_cmpuint(fake_core(s->card->bus)->frame_serial, ==, frames);
 }
 
+/* Whether the step is beyond a process and a peer. */
+static bool is_privileged(Step step)
+{
+    return step.action <= DO_POKE || step.action == DO_FAIL_DMA ||
+           step.action == DO_ALTER ||
+           (step.action == DO_SCRIBBLE && step.which % 4 == SCRIBBLE_ON_EQ);
+}
+
 static bool abuses_rings(Step step)
 {
-    return step.action <= DO_POKE || step.action == DO_SCRIBBLE ||
-           step.action == DO_FAIL_DMA || step.action == DO_ALTER ||
+    return step.action == DO_SCRIBBLE ||
            (step.action == DO_STATE && step_shift(&step) % 8 == RUET_QPS_RESET);
 }
 
@@ -270,6 +278,7 @@ void scene_play(Scene *s, Step step)
     Qp *qp = choose_qp(s, step.which);
     Bus *bus = s->card->bus;
 
+    s->privileged |= is_privileged(step);
     s->rings_abused |= abuses_rings(step);
     switch (step.action) {
     case DO_COMMAND ... DO_POKE:
@@ -326,4 +335,5 @@ void scene_play(Scene *s, Step step)
         g_assert_not_reached();
     }
     scene_after_entry(s);
+    g_assert_true(s->privileged || ruet_running(fake_core(bus)));
 }

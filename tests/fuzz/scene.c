@@ -59,6 +59,7 @@ static void add_kernel(Scene *s)
     Qp *b = add_qp(s, KERNEL_B, s->card->root, (QpConfig){ 0 });
 
     connect_pair(a, b);
+    s->privileged = true;
     s->physical_key = mr_new_physical(s->card, RUET_ACCESS_LOCAL_WRITE);
     s->fast_key = mr_new_fast(s->card, 4);
     s->fast_pages = pages_new(s->card, 2 * SCENE_PAGE, RUET_PAGES_LIST,

@@ -63,6 +63,7 @@ typedef struct Scene {
     uint32_t counters;
 
     GQueue wire;
+    bool privileged;   /* so the card may have been made to fail */
     bool rings_abused; /* so the card may not know what they hold */
     bool altered;      /* it has loaded a stream with patches */
     bool over;         /* it has refused one */

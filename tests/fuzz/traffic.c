@@ -290,6 +290,34 @@ static void raw_sends(Scene *s)
          .inline_length = frame->len);
 }
 
+static void segmented_send(Scene *s)
+{
+    Packet packet = packet_between(1, PEER_STATION, scene_network(s));
+    g_autoptr(GByteArray) frame = NULL;
+    SendEntry entry;
+
+    packet.protocol = IPPROTO_TCP;
+    frame = packet_build(&packet);
+    entry = send_entry(&(Send){ .flags = RUET_SEND_SEGMENT,
+                                .inline_data = frame->data,
+                                .inline_length = frame->len });
+    entry.wqe.segment_size = cpu_to_le16(40);
+    receive(s, NETDEV_QP, 3);
+    post_entry(s, RAW_QP, &entry);
+}
+
+static void doorbells(Scene *s)
+{
+    Access access = { .page = cpu_to_le16(s->user->page) };
+
+    uc_sends(s);
+    for (unsigned offset = 0; offset <= RUET_DB_CQ_IDLE; offset += 4) {
+        access.value = cpu_to_le32(
+            offset < RUET_DB_CQ_ARM ? s->qps[UC_A]->handle : s->cq->handle);
+        record(s, DO_DOORBELL, offset, &access, sizeof(access));
+    }
+}
+
 #define command(s, ctx, opcode, type, ...)                   \
     record_command(s, ctx, RUET_CMD_##opcode,                \
                    &(struct ruet_cmd_##type){ __VA_ARGS__ }, \
@@ -374,6 +402,7 @@ const Seed traffic_seeds[] = {
     { "xrc-reads", PART_SHARED, xrc_reads, 6 },
     { "changes", PART_SHARED, changes, 6 },
     { "uc-sends", PART_UNRELIABLE, uc_sends, 6 },
+    { "doorbells", PART_UNRELIABLE, doorbells, 6 },
     { "datagrams", PART_UNRELIABLE, datagrams, 7 },
     { "rud-sends", PART_UET, rud_sends, 6 },
     { "rod-sends", PART_UET, rod_sends, 6 },
@@ -384,6 +413,7 @@ const Seed traffic_seeds[] = {
     { "uet-changes", PART_UET, uet_changes, 4 },
     { "steered-frames", PART_STEERING, steered_frames, 5 },
     { "raw-sends", PART_STEERING, raw_sends, 3 },
+    { "segmented-send", PART_STEERING, segmented_send, 4 },
     { "steering-queries", PART_STEERING, steering_queries, 5 },
     { 0 },
 };

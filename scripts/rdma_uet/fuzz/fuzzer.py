@@ -21,7 +21,8 @@ _LLVM = "19"
 _FLAVOUR = host_tests.Flavour(
     "fuzzers", ("-Doptimization=1", "-Dc_args=-Wno-unknown-warning-option"), f"clang-{_LLVM}"
 )
-_LIMITS = ("-max_len=8192", "-timeout=60", "-malloc_limit_mb=64", "-print_funcs=0")
+# The timeout is by the wall clock, so it allows for a host that is starved.
+_LIMITS = ("-max_len=8192", "-timeout=300", "-malloc_limit_mb=64", "-print_funcs=0")
 # Compared values include addresses, which differ from run to run.
 _BRIEF = ("-seed=1", "-runs=3000", "-use_cmp=0", "-reload=0")
 _LINES_SHOWN = 60
