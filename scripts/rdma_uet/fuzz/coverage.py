@@ -28,9 +28,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--lines", action="store_true", help="also name the lines that never ran")
     options = parser.parse_args(arguments)
     with host_tests.tree(qemu.REGULAR, _FLAVOUR) as tree:
-        emulator = _instrumented_emulator(tree)
         tree.make("Building the tests", tree.out / fuzzer.PROGRAM, *(x.path for x in tree.tests()))
-        tree.provide_emulator(emulator)
+        tree.provide_emulator(_instrumented_emulator(tree))
         for counts in tree.top.rglob("*.gcda"):
             counts.unlink()
         test = [*meson.command(), "test", "--no-rebuild", "--print-errorlogs", f"-j{tools.JOBS}"]
@@ -46,7 +45,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _instrumented_emulator(tree: host_tests.Tree) -> Path:
-    """Compile the device's files once more, and link them with the rest of the usual QEMU."""
+    """Link the usual QEMU with the tests' core, and with the rest of the device compiled again."""
     folder = tree.top / "emulator"
     cache.remove(folder)
     folder.mkdir()
@@ -57,6 +56,8 @@ def _instrumented_emulator(tree: host_tests.Tree) -> Path:
         commands = {x["output"]: shlex.split(x["command"]) for x in json.loads(database)}
         link = commands[qemu.BINARY]
         ours = {x: folder / Path(x).name for x in link if re.search(r"hw_rdma-uet_.*\.o$", x)}
+        core = {x.name.lstrip("._"): x for x in tree.out.glob("tests/librdma-uet-core.a.p/*.o")}
+        shared = {x: core[path.name] for x, path in ours.items() if path.name in core}
 
         def run(command: list[str]) -> None:
             tools.output(["env", f"--chdir={base.build}", *command, "--coverage"])
@@ -67,8 +68,8 @@ def _instrumented_emulator(tree: host_tests.Tree) -> Path:
 
         say("Instrumenting the device")
         with ThreadPoolExecutor(tools.JOBS) as pool:
-            list(pool.map(compile_again, ours))
-        replaced = ours | {qemu.BINARY: folder / qemu.BINARY}
+            list(pool.map(compile_again, ours.keys() - shared.keys()))
+        replaced = ours | shared | {qemu.BINARY: folder / qemu.BINARY}
         run([str(replaced.get(word, word)) for word in link])
     return folder / qemu.BINARY
 
@@ -86,7 +87,7 @@ def _replay_fuzzers(tree: host_tests.Tree) -> None:
 
 
 def _read_counts(tree: host_tests.Tree) -> Lines:
-    """A line has run if it did in either the emulator or the bare core."""
+    """A header's line has run if it did in any file that includes it."""
     notes = list(tree.top.rglob("*hw_rdma-uet_*.gcno"))
     lines: Lines = defaultdict(dict)
     for report in tools.output(["gcov", "--json-format", "--stdout", *notes]).splitlines():
