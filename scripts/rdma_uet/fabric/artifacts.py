@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rdma_uet.fabric import network
+from rdma_uet.fabric.config import MAX_PORTS
 from rdma_uet.fabric.node import Node
 from rdma_uet.fabric.running import Fabric
 from rdma_uet.program import Error
@@ -83,8 +84,11 @@ class Artifacts:
         nodes = self._fabric.nodes.values()
         folders = {node: self._folder / f"node{node.rank}" for node in nodes}
         for node, folder in folders.items():
-            shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(exist_ok=True)
+            # What this run cannot give must not be left from an earlier one.
+            captures = (f"{network.name(node.rank, port)}.pcap" for port in range(MAX_PORTS))
+            for name in ("card.json", "counters.txt", "dmesg.txt", *captures):
+                (folder / name).unlink(missing_ok=True)
             self._ask_card(node, folder)
         for request in ("counters", "dmesg"):
             for node in self._ask_guests(request):

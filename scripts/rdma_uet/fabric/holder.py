@@ -4,6 +4,7 @@
 A client connects to its socket, sends a list of words as a line of JSON, and gets a line back.
 """
 
+import dataclasses
 import json
 import os
 import signal
@@ -40,6 +41,8 @@ def up(config: Config, home: Home) -> int:
     os.setsid()
     detached = threading.Event()
     threading.Thread(target=_die_with_parent, args=(far, detached), daemon=True).start()
+    monitor = f"unix:{home.short_path('node{rank}.qmp')},server=on,wait=off"
+    config = dataclasses.replace(config, qemu_args=(*config.qemu_args, "-qmp", monitor))
     try:
         with launch.boot(config) as fabric, home.listen(Home.SOCKET) as listener:
             _detach(home)
@@ -142,7 +145,7 @@ class _Holder:
             nic, address = self._fabric.config.nics[rank], network.ipv4(rank, 0)
             process = "" if node.killed else f"QEMU {node.vm.process.pid}"
             lines.append(f"  node{rank:<3}{state:9}{nic:10}{address:12}{process}".rstrip())
-        return "\n".join(lines)
+        return "\n".join([*lines, f"  QMP: {self._home.path}/nodeR.qmp"])
 
     def _plug(self, client: Channel, rank: int, name: str) -> None:
         if rank not in self._fabric.nodes:
@@ -155,7 +158,8 @@ class _Holder:
         address = {"type": "unix", "data": {"path": self._home.short_path(name)}}
         backend = {"type": "socket", "data": {"addr": address, "server": False}}
         node.vm.monitor.run("chardev-add", id=name, backend=backend)
-        node.vm.monitor.run("device_add", driver="virtserialport", id=name, chardev=name, name=name)
+        port = {"driver": "virtserialport", "bus": "channels.0", "chardev": name, "name": name}
+        node.vm.monitor.run("device_add", id=name, **port)
         self._terminals.append(_Terminal(name, node, node.boots, client))
         node.ask(f"terminal {name}")
         if not self._fabric.wait_until(lambda: not node.unanswered, _ANSWER_SECONDS):

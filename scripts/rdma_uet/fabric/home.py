@@ -65,14 +65,17 @@ class Home:
             file.unlink()
 
     def is_held(self) -> bool:
-        """Whether another process has claimed it."""
+        """Whether it is claimed. Asking through the claim's own descriptor would give that up."""
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            probe = os.open(self.path, os.O_RDONLY)
         except FileNotFoundError:
             return False
+        try:
+            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        finally:
+            os.close(probe)
         return False
 
     def wait(self) -> None:

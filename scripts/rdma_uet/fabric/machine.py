@@ -156,7 +156,7 @@ def _cards(config: Config, rank: int, window: int | None) -> list[str]:
         if window:
             properties.append(f"send-window={window}")
         # Each node keeps its vCPUs busy, and one thread for the card.
-        if config.nodes * (config.cpus + 1) > len(os.sched_getaffinity(0)):
+        if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):
             properties.append("rest-vcpus=on")
         if config.device_opts:
             properties.append(config.device_opts)
