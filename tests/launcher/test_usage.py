@@ -30,11 +30,43 @@ class Usage(CommandTest):
             "--wire": ("tap",),
             "--socket-buffer": ("0",),
             "--share": ("",),
+            "--mtu": ("1279", "9001"),
+            "--vni": ("-1", "16777216"),
+            "--ranks": ("0", "2", "1-0", "a", ""),
+            "--listen": ("", "127.0.0.1:65535", "127.0.0.1:70000", "::1", "127.0.0.1:1-2"),
+            "--meet": ("127.0.0.1",),
+            "--peer": ("127.0.0.1", "127.0.0.1:9-8"),
+            "--fault": ("", "kill 1", "1s", "1s melt", "1s kill 2", "1s loss 101%"),
+            "--kernel": ("", "/", str(self.folder / "missing")),
+            "--module": (str(self.folder / "missing.ko"), __file__),
+            "--image": ("/",),
+            "--junit": ("", "/"),
             "--packages": ("", "fio,", "-o", "fio-", "Fio"),
         }.items():
             for value in values:
                 with self.subTest(option=option, value=value):
                     self.assert_refused(fabric(f"{option}={value}", "--", "true"), option)
+
+    def test_options_that_do_not_go_together(self) -> None:
+        here = "--listen=127.0.0.1"
+        for *options, cause in (
+            ("--nodes=3", "--wire=dgram", "two nodes at most"),
+            ("--nodes=3", "--wire=unix", "two nodes at most"),
+            ("--nodes=3", "--qemu-arg=filter-buffer,netdev=wire0", "two nodes at most"),
+            (here, "--wire=user", "cannot go with --listen"),
+            (here, "--ranks=0", "needs --meet or --peer"),
+            (here, "--peer=[::1]", "both"),
+            ("--listen=0.0.0.0", "--meet=127.0.0.1", "can send to"),
+        ):
+            with self.subTest(options=options):
+                self.assert_refused(fabric(*options, "--", "true"), cause)
+
+    def test_no_fabric_is_up(self) -> None:
+        environment = os.environ | {"XDG_RUNTIME_DIR": str(self.folder)}
+        for command in (["status"], ["shell"], ["fault", "heal"]):
+            self.assert_refused(script("fabric", *command, env=environment), "no fabric 'default'")
+        self.assert_refused(script("fabric", "down", "--name=../a", env=environment), "--name")
+        self.assert_succeeded(script("fabric", "down", env=environment))
 
     def test_bad_accelerator_in_environment(self) -> None:
         environment = os.environ | {"RDMA_UET_ACCEL": "xen"}
@@ -50,7 +82,7 @@ class Usage(CommandTest):
     def test_output_folder_is_a_file(self) -> None:
         file = self.folder / "file"
         file.touch()
-        for option in ("--pcap", "--logs"):
+        for option in ("--pcap", "--logs", "--artifacts"):
             self.assert_refused(fabric(option, file, "--", "true"), f"{option}: cannot create")
 
     def test_unusable_cache(self) -> None:
