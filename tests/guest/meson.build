@@ -57,3 +57,12 @@ executable('verbs-bench', 'bench/main.c', 'bench/objects.c', 'bench/steer.c', 'b
            link_with: guest_test_helpers,
            dependencies: guest_test_dependencies,
            install: true)
+
+# The programs of recovery.py and leaks.py.
+foreach name : ['aborted-creation', 'await-reset', 'connect-rounds', 'every-object']
+  executable(name, name + '.c', 'uet-common.c',
+             include_directories: hardware_abi,
+             link_with: guest_test_helpers,
+             dependencies: [guest_test_dependencies, uverbs_abi],
+             install: true)
+endforeach

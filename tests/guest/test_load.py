@@ -8,7 +8,7 @@ import os
 import unittest
 from pathlib import Path
 
-from rdma_uet.fabric import launch, network
+from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
 
 SECONDS = int(os.environ.get("RDMA_UET_LOAD_SECONDS", "4"))
@@ -30,48 +30,6 @@ TWO_WRITERS = f"""{HELPERS}
     while ((FABRIC_RANK == 1)); do echo query; sleep 1; [[ -d /proc/$! ]] || break; done
     for job in $jobs; do wait $job; done
     equal "$(kernel_messages)" ''
-"""
-
-# The card is taken from node 1 twice, each time in the middle of a stream.
-REMOVAL = """
-    driver=/sys/bus/pci/drivers/rdma_uet
-    device=$(readlink -f /sys/class/infiniband/*/device)
-    function=${device##*/}
-    sent() { ethtool -S $FABRIC_NETDEV | awk '/ tx_roce_packets:/ { print $2 }'; }
-    unbind() { echo $function >$driver/unbind; }
-    bind() { echo $function >$driver/bind; }
-    unplug() { echo device_del; while [[ -e $device ]]; do sleep 0.05; done; }
-    plug() { echo device_add; until [[ -e $driver/$function ]]; do sleep 0.05; done; }
-
-    for steps in 'unbind bind' 'unplug plug'; do
-        set -- $steps
-        stream='exec ib_write_bw -F -D 60'
-        if ((FABRIC_RANK == 0)); then
-            bash -c "$stream" &
-            until [[ $(ss -Hltn) ]]; do sleep 0.05; done
-            fabric-barrier
-        else
-            before=$(sent)
-            fabric-barrier
-            bash -c "$stream node0" &
-            until (($(sent) > before + 1000)); do sleep 0.05; done
-            began=$EPOCHREALTIME
-            $1
-            echo "$1 took $(((${EPOCHREALTIME/./} - ${began/./}) / 1000)) ms"
-            [[ ! $(ls /sys/class/infiniband) ]]
-        fi
-        fabric-barrier
-        kill -KILL $! || true
-        wait
-        if ((FABRIC_RANK == 1)); then
-            $2
-            fabric-link-up
-            . /run/fabric/environment
-        fi
-        fabric-barrier
-        fabric-pair 'rping -s -V -C 3' 'rping -c -V -C 3 -a node0'
-        echo "works after $2"
-    done
 """
 
 
@@ -101,16 +59,3 @@ class Load(unittest.TestCase):
         print(*results, f"QMP answered {len(answers)} times", sep="\n")
         self.assertEqual(set(answers), {"running"})
         self.assertEqual(sorted(line[:3] for line in results), ["[0]", "[0]", "[1]", "[2]"])
-
-    def test_removal(self):
-        card = {"driver": "rdma-uet", "bus": "slot0", "netdev": "wire0", "mac": network.mac(1, 0)}
-        lines = self.run_watched(
-            2,
-            REMOVAL,
-            {
-                "device_del": lambda fabric: fabric.qmp(1, "device_del", id="nic0"),
-                "device_add": lambda fabric: fabric.qmp(1, "device_add", id="new", **card),
-            },
-        )
-        print(*(line for line in lines if " took " in line), sep="\n")
-        self.assertIn("[1] works after plug", lines)
