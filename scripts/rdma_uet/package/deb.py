@@ -63,7 +63,8 @@ def libraries(programs: Iterable[Path], system: Path) -> str:
         needed |= set(re.findall(r"^\s+NEEDED\s+(\S+)", headers, re.MULTILINE))
         own |= set(re.findall(r"^\s+SONAME\s+(\S+)", headers, re.MULTILINE))
     known = {}
-    for listing in (system / "var/lib/dpkg/info").glob("*:amd64.shlibs"):
+    listings = (system / "var/lib/dpkg/info").glob("*.shlibs")
+    for listing in (x for x in listings if x.stem.partition(":")[2] in ("", "amd64")):
         for name, number, packages in re.findall(
             r"^([^\s:#]+)\s+(\S+)\s+(.+)", listing.read_text(), re.MULTILINE
         ):
