@@ -28,7 +28,7 @@ class Commands(unittest.TestCase):
 
     def test_bench(self) -> None:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        only = "--only=write-64k,send-lat,rss,memory-idle,qmp,retransmits"
+        only = "--only=write-64k,send-lat,rss,create,memory-idle,qmp,retransmits"
         files = (f"--json={folder}/results.json", f"--plots={folder}")
         shown = self.output_of("bench", "--rounds=1", only, *files)
         document = json.loads((folder / "results.json").read_text())
@@ -47,8 +47,8 @@ class Commands(unittest.TestCase):
         self.assertEqual(latency["speed_up"], medians["Soft-RoCE"] / medians["rdma-uet"])
         self.assertGreater(results["RSS rate, 1,000 rules"]["median"]["rdma-uet"], 0)
 
-        # One for each measure, and one for each pair's clock.
-        self.assertEqual(len(document["targets"]), 8)
+        # One for each measure, a second for `create`, and one for each pair's clock.
+        self.assertEqual(len(document["targets"]), 10)
         for target in document["targets"]:
             outcome = "met" if target["met"] else "MISSED"
             self.assertRegex(shown, rf"(?m)^{re.escape(target['name'])} .* {outcome}$")

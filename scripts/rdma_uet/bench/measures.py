@@ -35,8 +35,9 @@ class Measure:
 
     def matches(self, text: str) -> bool:
         """Whether --only with this text picks it."""
-        names = () if self.is_sweep else (figure.name for figure in self.figures)
-        return any(text in name for name in (self.key, *names))
+        if self.is_sweep:
+            return text in ("sweep", self.key)
+        return any(text in name for name in (self.key, *(x.name for x in self.figures)))
 
 
 def _bandwidth(key: str, figure: Figure, tool: str, size: int) -> Measure:
@@ -115,9 +116,4 @@ def choose(only: str, plots: bool) -> list[Measure]:
     for term in terms:
         if not any(measure.matches(term) for measure in MEASURES) or (only and not term):
             raise UsageError(f"--only: no measure's name contains {term!r}")
-
-    def wanted(measure: Measure) -> bool:
-        named = any(map(measure.matches, terms))
-        return plots or (named and bool(only)) if measure.is_sweep else named
-
-    return list(filter(wanted, MEASURES))
+    return [x for x in MEASURES if any(map(x.matches, terms)) or (plots and x.is_sweep)]
