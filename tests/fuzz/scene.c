@@ -8,8 +8,9 @@
 /* Rings and packets are small, so that a short script fills and wraps them. */
 #define RING_ENTRIES 8
 #define CQ_ENTRIES   32
-#define SEND_STRIDE  (sizeof(struct ruet_send_wqe) + 4 * sizeof(struct ruet_sge))
-#define RECV_STRIDE  (sizeof(struct ruet_recv_wqe) + 4 * sizeof(struct ruet_sge))
+#define SGE_ROOM     (4 * sizeof(struct ruet_sge))
+#define SEND_STRIDE  (sizeof(struct ruet_send_wqe) + SGE_ROOM)
+#define RECV_STRIDE  (sizeof(struct ruet_recv_wqe) + SGE_ROOM)
 
 static Qp *add_qp(Scene *s, Slot slot, Context *ctx, QpConfig config)
 {

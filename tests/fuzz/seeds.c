@@ -161,9 +161,9 @@ static void write_traffic(const char *folder, const Seed *seed)
 static void write_history(const char *folder, unsigned part)
 {
     g_autofree char *name = g_strdup_printf("history-%u", part);
-    unsigned count;
+    unsigned count = 1;
 
-    for (unsigned first = 0; !first || first < count; first += 6) {
+    for (unsigned first = 0; first < count; first += 6) {
         Scene *s = begin((Setup){
             part, OPTION_DEVICE_MEMORY * (first % 12 > 0) | OPTION_DISMANTLE });
         GArray *history = s->card->history;

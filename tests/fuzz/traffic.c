@@ -322,9 +322,18 @@ static void doorbells(Scene *s)
     record_command(s, ctx, RUET_CMD_##opcode,                \
                    &(struct ruet_cmd_##type){ __VA_ARGS__ }, \
                    sizeof(struct ruet_cmd_##type))
-#define OBJECT(handle, kind) cpu_to_le32(handle), cpu_to_le32(RUET_KIND_##kind)
 
-/* A seed cannot write page lists, since a script does not. */
+static struct ruet_cmd_object object(uint32_t handle, enum ruet_kind kind)
+{
+    return (struct ruet_cmd_object){ cpu_to_le32(handle), cpu_to_le32(kind) };
+}
+
+static void query(Scene *s, enum ruet_opcode opcode, struct ruet_cmd_object cmd)
+{
+    record_command(s, s->user, opcode, &cmd, sizeof(cmd));
+}
+
+/* Contiguous, since a page list would not be there when the seed is played. */
 static struct ruet_pages fresh_pages(Scene *s)
 {
     return pages_new(s->card, 16 * KiB, RUET_PAGES_CONTIGUOUS, 12).desc;
@@ -344,7 +353,7 @@ static void queries(Scene *s)
     command(s, root, QUERY_STATS, query_stats, fresh_pages(s).addr,
             cpu_to_le32(1), cpu_to_le16(RUET_STAT_COUNT));
     rc_sends(s);
-    command(s, s->user, QUERY_QP, object, OBJECT(qp, QP));
+    query(s, RUET_CMD_QUERY_QP, object(qp, RUET_KIND_QP));
 }
 
 static void changes(Scene *s)
@@ -361,10 +370,10 @@ static void changes(Scene *s)
     srq_sends(s);
     record_exchange(s);
     receive(s, SRQ_B, 2);
-    command(s, s->user, QUERY_SRQ, object, OBJECT(srq->handle, SRQ));
-    command(s, s->user, RESIZE, resize, { OBJECT(srq->handle, SRQ) },
+    query(s, RUET_CMD_QUERY_SRQ, object(srq->handle, RUET_KIND_SRQ));
+    command(s, s->user, RESIZE, resize, object(srq->handle, RUET_KIND_SRQ),
             { fresh_pages(s), cpu_to_le32(16), cpu_to_le32(srq->stride) });
-    command(s, s->user, RESIZE, resize, { OBJECT(s->cq->handle, CQ) },
+    command(s, s->user, RESIZE, resize, object(s->cq->handle, RUET_KIND_CQ),
             { fresh_pages(s), cpu_to_le32(8), cpu_to_le32(s->cq->stride) });
     command(s, s->user, MODIFY_MR, modify_mr, mr, cpu_to_le32(s->mr->handle),
             cpu_to_le32(RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS));
@@ -386,8 +395,8 @@ static void uet_changes(Scene *s)
 static void steering_queries(Scene *s)
 {
     steered_frames(s);
-    command(s, s->user, QUERY_WQ, object, OBJECT(s->qps[WQ_A]->handle, WQ));
-    command(s, s->user, QUERY_COUNTERS, object, OBJECT(s->counters, COUNTERS));
+    query(s, RUET_CMD_QUERY_WQ, object(s->qps[WQ_A]->handle, RUET_KIND_WQ));
+    query(s, RUET_CMD_QUERY_COUNTERS, object(s->counters, RUET_KIND_COUNTERS));
 }
 
 const Seed traffic_seeds[] = {
