@@ -16,6 +16,7 @@ static void nic_end_batch(void *opaque)
     MemReentrancyGuard *guard = &DEVICE(s)->mem_reentrancy_guard;
     bool engaged = guard->engaged_in_io;
 
+    s->in_batch = false;
     if (s->in_core) {
         qemu_bh_schedule(s->bh);
         return;
@@ -49,6 +50,7 @@ static ssize_t nic_receive(NetClientState *nc, const uint8_t *buf, size_t size)
         ruet_core_receive(s->core, nic->number, buf, size);
     }
     rdma_uet_leave(s);
+    s->in_batch = true;
     defer_call(nic_end_batch, s);
     /* 0 would ask for the frame again, and an empty one is done with too. */
     return size ?: -1;

@@ -2,7 +2,7 @@
 /*
  * The rdma-uet PCI device: an RDMA NIC with RoCEv2, Ultra Ethernet and RSS.
  *
- *   -netdev dgram,id=wire,... -device rdma-uet,netdev=wire
+ *   -device rdma-uet-udp,id=wire,... -device rdma-uet,netdev=wire
  *
  * docs/device.md lists the properties.  The card itself is in core/; this file
  * gives it DMA, interrupts and time.  Everything runs under the BQL.
@@ -272,7 +272,7 @@ static void rdma_uet_exit(PCIDevice *pdev)
 
     s->unplugged = true;
     object_ref(s);
-    if (s->in_core) {
+    if (s->in_core || s->in_batch) {
         aio_bh_schedule_oneshot(qemu_get_aio_context(), rdma_uet_release, s);
     } else {
         rdma_uet_release(s);

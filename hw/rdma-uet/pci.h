@@ -42,6 +42,7 @@ struct RdmaUetState {
      * the card.  Each has to wait until the core has returned.
      */
     bool in_core;
+    bool in_batch; /* a deferred call still needs the core */
     bool reset_wanted;
     bool unplugged;
     uint32_t held_vectors; /* a bit for each, raised while the VM was stopped */
