@@ -105,7 +105,13 @@ static void mutate_data(Edit *e, Step *step)
         size = MIN(size + width + below(e, 64), sizeof(e->data));
     }
     step_read(step, e->data, size);
-    if (below(e, 2)) {
+    if (!below(e, 3)) {
+        /* Steps over a bound.  The guest's fields start with the low byte. */
+        size_t at = below(e, size);
+
+        e->data[step->action < DO_FRAME ? ROUND_DOWN(at, 4) : at] +=
+            below(e, 4) ? 1 << below(e, 4) : -1;
+    } else if (below(e, 2)) {
         size_t at = below(e, size - width + 1);
 
         set_edge(e, e->data + ROUND_DOWN(at, MIN(width, 2)), width);

@@ -2,6 +2,7 @@
 /* What a script has the guest and the machine do */
 #include "qemu/osdep.h"
 #include "core/device.h"
+#include "core/qp.h"
 #include "scene.h"
 #include "warden.h"
 
@@ -79,6 +80,16 @@ static void post(Ring *ring, const Step *step)
         ring_push(ring, entry, ring->stride);
         ring_publish(ring);
     }
+}
+
+/* The next request would overwrite one that has not completed. */
+static bool send_ring_full(Scene *s, const Qp *qp)
+{
+    const RuetQp *card_qp =
+        ruet_object_find(fake_core(s->card->bus), qp->handle, RUET_KIND_QP);
+
+    return card_qp && qp->send &&
+           qp->send->index - card_qp->sq.index >= qp->send->entries;
 }
 
 static void scribble(Scene *s, Step step)
@@ -285,6 +296,7 @@ void scene_play(Scene *s, Step step)
         play_kernel(s, step);
         break;
     case DO_SEND:
+        s->rings_abused |= send_ring_full(s, qp);
         post(qp->send, &step);
         break;
     case DO_RECV:

@@ -9,7 +9,7 @@
 #include "fake/machine.h"
 #include "script.h"
 
-#define SCENE_MR_SIZE (15 * KiB)
+#define SCENE_MR_SIZE (15 * KiB + MR_ALIGNED)
 #define SCENE_JOB     0x424242
 #define SCENE_PAGE    (4 * KiB)
 

@@ -24,32 +24,32 @@ static void post_send(Scene *s, Slot slot, const Send *send)
 }
 #define post(s, slot, ...) post_send(s, slot, &(Send){ __VA_ARGS__ })
 
-/* Each crosses a page boundary, and has two SGEs. */
+/* Each has two SGEs, and just holds the longest message of a seed. */
 static void receive(Scene *s, Slot slot, unsigned count)
 {
     const Mr *mr = s->qps[slot]->recv->ctx == s->user ? s->mr : s->root_mr;
+    uint32_t rest =
+        slot >= RUD_QP && slot <= ABSOLUTE_QP ? LONG_UET : LONG_ROCE;
     RecvEntry entry = recv_entry(&(Recv){
-        .sge = { mr_sge(mr, 0, 50), mr_sge(mr, mr->length / 5, 2400) },
+        .sge = { mr_sge(mr, 0, 100), mr_sge(mr, mr->length - rest, rest) },
     });
 
-    if (mr == s->mr) {
-        entry.sge[1].length = cpu_to_le32(5000);
-    }
     while (count--) {
         record(s, DO_RECV, slot, &entry,
                sizeof(entry.wqe) + 2 * sizeof(*entry.sge));
     }
 }
 
+/* Across the boundary of two pages, if it is long. */
 static Sge near(Scene *s, uint32_t length)
 {
     return mr_sge(s->mr, 3900, length);
 }
 
-/* Aligned for atomics, and at the very end of the region if it is LONG_UET. */
+/* At the very end of the region, so that a small mutation goes beyond it. */
 static Sge far(Scene *s, uint32_t length)
 {
-    return mr_sge(s->mr, SCENE_MR_SIZE - LONG_UET, length);
+    return mr_sge(s->mr, SCENE_MR_SIZE - length, length);
 }
 
 static void sends(Scene *s, Slot from, uint32_t srq)
@@ -59,9 +59,9 @@ static void sends(Scene *s, Slot from, uint32_t srq)
     post(s, from, RUET_OP_SEND_IMM, RUET_SEND_SOLICITED, .imm = 5,
          .inline_data = pattern(0), .inline_length = 21, .dest_qpn = srq);
     post(s, from, RUET_OP_WRITE_IMM, .sge = { near(s, LONG_ROCE) },
-         .remote = far(s, 0), .dest_qpn = srq);
+         .remote = far(s, LONG_ROCE), .dest_qpn = srq);
     post(s, from, RUET_OP_WRITE, .unsignaled = true, .sge = { near(s, 9) },
-         .remote = far(s, 0), .dest_qpn = srq);
+         .remote = far(s, 9), .dest_qpn = srq);
 }
 
 static void reads(Scene *s, Slot from, uint32_t srq)
@@ -69,12 +69,12 @@ static void reads(Scene *s, Slot from, uint32_t srq)
     post(s, from, RUET_OP_READ, .sge = { near(s, LONG_ROCE) },
          .remote = mr_sge(s->read_only, 1000 - LONG_ROCE, 0), .dest_qpn = srq);
     post(s, from, RUET_OP_READ, RUET_SEND_FENCE, .sge = { near(s, 8) },
-         .remote = far(s, 0), .dest_qpn = srq);
-    post(s, from, RUET_OP_FETCH_ADD, .sge = { near(s, 8) }, .remote = far(s, 0),
+         .remote = far(s, 8), .dest_qpn = srq);
+    post(s, from, RUET_OP_FETCH_ADD, .sge = { near(s, 8) }, .remote = far(s, 8),
          .operand = 1, .dest_qpn = srq);
     post(s, from, RUET_OP_COMPARE_SWAP, .sge = { near(s, 8) },
-         .remote = far(s, 0), .dest_qpn = srq);
-    post(s, from, RUET_OP_ATOMIC_WRITE, .remote = far(s, 0), .dest_qpn = srq);
+         .remote = far(s, 8), .dest_qpn = srq);
+    post(s, from, RUET_OP_ATOMIC_WRITE, .remote = far(s, 8), .dest_qpn = srq);
     post(s, from, RUET_OP_FLUSH, .remote = far(s, 64),
          .access = RUET_FLUSH_GLOBAL, .dest_qpn = srq);
 }
@@ -97,11 +97,11 @@ static void rc_recovery(Scene *s)
     receive(s, RC_B, 1);
     record_exchange(s);
     post(s, RC_A, RUET_OP_WRITE, .sge = { near(s, LONG_ROCE) },
-         .remote = far(s, 0));
+         .remote = far(s, LONG_ROCE));
     record(s, DO_DROP, 0, NULL, 0);
     record_exchange(s);
     post(s, RC_A, RUET_OP_READ, .sge = { near(s, LONG_ROCE) },
-         .remote = far(s, 0));
+         .remote = far(s, LONG_ROCE));
     record(s, DO_CARRY, 1, NULL, 0);
     record(s, DO_DROP, 0, NULL, 0);
     record(s, DO_WAIT, 28, NULL, 0);
@@ -179,9 +179,9 @@ static void ru_sends(Scene *s, Slot from, Slot to)
          .inline_length = 9, .dest_qpn = to - RUD_QP, .qkey = s->job_key);
     record_exchange(s);
     post(s, from, RUET_OP_WRITE, .unsignaled = true, .sge = { near(s, 9) },
-         .remote = far(s, 0), .ah = ah);
+         .remote = far(s, 9), .ah = ah);
     post(s, from, RUET_OP_WRITE_IMM, .sge = { near(s, LONG_UET) },
-         .remote = far(s, 0), .ah = ah);
+         .remote = far(s, LONG_UET), .ah = ah);
 }
 
 static void ru_reads(Scene *s, Slot from, Slot to)
@@ -189,14 +189,14 @@ static void ru_reads(Scene *s, Slot from, Slot to)
     uint32_t ah = s->uet_ahs[to - RUD_QP];
 
     post(s, from, RUET_OP_READ, .sge = { near(s, LONG_UET) },
-         .remote = far(s, 0), .ah = ah);
+         .remote = far(s, LONG_UET), .ah = ah);
     post(s, from, RUET_OP_READ, .sge = { near(s, 8) },
          .remote = { s->region.mr.iova, .key = s->region.key }, .ah = ah);
     record_exchange(s);
-    post(s, from, RUET_OP_FETCH_ADD, .sge = { near(s, 8) }, .remote = far(s, 0),
+    post(s, from, RUET_OP_FETCH_ADD, .sge = { near(s, 8) }, .remote = far(s, 8),
          .ah = ah);
     post(s, from, RUET_OP_COMPARE_SWAP, RUET_SEND_FENCE, .sge = { near(s, 8) },
-         .remote = far(s, 0), .ah = ah);
+         .remote = far(s, 8), .ah = ah);
 }
 
 static void rud_sends(Scene *s)
