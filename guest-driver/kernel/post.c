@@ -78,8 +78,7 @@ static void ruet_publish(struct ruet_qp *qp, struct ruet_work_ring *work,
 
 	if (ruet_ring_publish(&work->ring))
 		ruet_doorbell(dev, doorbell, &qp->obj);
-	/* By the fence in that, a flush sees the requests or this sees the
-	 * stop. */
+	/* Given that fence, a flush sees the requests or this sees the stop. */
 	ruet_flush_if_stopped(dev);
 }
 

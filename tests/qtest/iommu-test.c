@@ -157,8 +157,7 @@ static void post(const Pair *p, enum ruet_send_opcode opcode)
     }
 }
 
-/* The data goes where the tables say, and needs no right that it does not use.
- */
+/* The data goes where the tables say, and needs no right beyond its use. */
 static void test_translation(Card *card)
 {
     static const enum ruet_qp_type types[] = { RUET_QPT_RC, RUET_QPT_RU };
