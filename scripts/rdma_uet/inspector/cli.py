@@ -58,7 +58,7 @@ def _change(card: Card, options: argparse.Namespace) -> bool:
 
 
 def _gather(card: Card, names: list[str]) -> dict[str, Json]:
-    gathered = {}
+    gathered: dict[str, Json] = {}
     for name in names:
         if name == "all":
             gathered |= {report: card.get(report) for report in card.reports}

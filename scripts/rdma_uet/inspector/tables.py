@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Reports as text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -18,9 +19,9 @@ _COLUMNS = {
     "errors": "time=time-ns count kind text",
 }
 # Handles, keys, addresses and PSNs, which logs and traces give in hexadecimal too.
-_HEX = frozenset(
-    "handle context pd cq eq qp qps mr srq wqs xrcd parent stat-set rss-table flow-counters "
-    "number ru-number remote-qp id remote-id pdcs key uet-key qkey iova tag rss-fields".split()
+_HEX = re.compile(
+    "handle|context|pd|cq|eq|qps?|mr|srq|wqs|xrcd|parent|stat-set|rss-table|flow-counters|"
+    "(ru-)?number|remote-qp|(remote-)?id|pdcs|(uet-|q)?key|iova|tag|rss-fields|.*-psn"
 )
 
 
@@ -45,7 +46,7 @@ def _text(name: str, value: Json) -> str:
         return " ".join(f"{key}={_text(key, value[key])}" for key in sorted(value)) or "-"
     if isinstance(value, int) and name.endswith("-ns"):
         return _duration(value)
-    if isinstance(value, int) and (name in _HEX or name.endswith("-psn")):
+    if isinstance(value, int) and _HEX.fullmatch(name):
         return f"{value:#x}"
     return str(value)
 
@@ -77,9 +78,10 @@ def table(report: str, entries: list[Json]) -> Iterator[str]:
     if not entries:
         yield "none"
         return
-    heading, *rows = ("  ".join(row).rstrip() for row in zip(*_columns(report, entries)))
+    cells = zip(*_columns(report, entries), strict=True)
+    heading, *rows = ("  ".join(row).rstrip() for row in cells)
     yield heading
-    for entry, row in zip(entries, rows):
+    for entry, row in zip(entries, rows, strict=True):
         yield row
         if report not in _COLUMNS:
             counters = {name: n for name, n in entry.get("counters", {}).items() if n}
