@@ -290,22 +290,22 @@ static const struct net_device_ops ruet_netdev_ops = {
 };
 
 /* Gives a device that is fresh from reset the netdev's settings. */
+static int ruet_configure_afresh(struct ruet_port *port)
+{
+	struct net_device *netdev = port->netdev;
+	u8 flags = netdev->flags & IFF_PROMISC ? RUET_PORT_PROMISCUOUS : 0;
+
+	port->config = (struct ruet_cmd_set_port){};
+	return ruet_configure(port, flags, netdev->dev_addr, netdev->mtu);
+}
+
 static int ruet_port_load(struct ruet_port *port)
 {
 	struct ruet_cmd_create_mr mr = {
 		.access = cpu_to_le32(RUET_ACCESS_LOCAL_WRITE),
 		.flags = cpu_to_le32(RUET_MR_PHYSICAL),
 	};
-	struct net_device *netdev = port->netdev;
-	u8 flags = netdev->flags & IFF_PROMISC ? RUET_PORT_PROMISCUOUS : 0;
 	int err;
-
-	netif_addr_lock_bh(netdev);
-	port->config = (struct ruet_cmd_set_port){};
-	err = ruet_configure(port, flags, netdev->dev_addr, netdev->mtu);
-	netif_addr_unlock_bh(netdev);
-	if (err)
-		return err;
 
 	err = ruet_create(port->dev, &port->pd, RUET_ROOT_CONTEXT,
 			  RUET_CMD_CREATE_PD, NULL, 0);
@@ -337,7 +337,8 @@ static int ruet_port_init_hw(struct ruet_port *port)
 		eth_hw_addr_set(port->netdev, resp.permanent_mac);
 	else
 		eth_hw_addr_random(port->netdev);
-	return ruet_port_load(port);
+	/* The address lock is neither set up nor needed until registration. */
+	return ruet_configure_afresh(port) ?: ruet_port_load(port);
 }
 
 static void ruet_port_free(struct ruet_port *port)
@@ -368,7 +369,11 @@ int ruet_netdevs_attach(struct ruet_dev *dev)
 	for (int i = 0; !err && i < dev->limits.ports; i++) {
 		struct net_device *netdev = dev->netdevs[i];
 
-		err = ruet_port_load(netdev_priv(netdev));
+		netif_addr_lock_bh(netdev);
+		err = ruet_configure_afresh(netdev_priv(netdev));
+		netif_addr_unlock_bh(netdev);
+		if (!err)
+			err = ruet_port_load(netdev_priv(netdev));
 		if (!err && netif_running(netdev))
 			err = ruet_open(netdev);
 		if (!err)
