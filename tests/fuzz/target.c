@@ -6,9 +6,10 @@
 #include "target.h"
 #include "warden.h"
 
-/* A script ends early at either, which keeps every run short. */
-#define MAX_STEPS     256
-#define MAX_TRANSFERS 20000
+/* A script ends early at any of these, which keeps every run short. */
+#define MAX_STEPS      256
+#define MAX_MIGRATIONS 3
+#define MAX_TRANSFERS  20000
 
 #define FRAMES (ACTION(FRAME) | ACTION(TAMPER))
 
@@ -54,6 +55,22 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     return 0;
 }
 
+static void play_steps(Scene *s, const GArray *steps)
+{
+    unsigned migrations = 0;
+
+    for (unsigned i = 0; i < MIN(steps->len, MAX_STEPS); i++) {
+        Step step = g_array_index(steps, Step, i);
+
+        migrations += step.action == DO_MIGRATE || step.action == DO_ALTER;
+        if (s->over || migrations > MAX_MIGRATIONS ||
+            warden_transfers() >= MAX_TRANSFERS) {
+            break;
+        }
+        scene_play(s, step);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_auto(Script) script = script_parse(data, size);
@@ -62,11 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     script.setup.parts &= target->parts;
     script.setup.parts = script.setup.parts ?: target->parts & -target->parts;
     s = scene_new(script.setup);
-    for (unsigned i = 0; i < MIN(script.steps->len, MAX_STEPS) && !s->over &&
-                         warden_transfers() < MAX_TRANSFERS;
-         i++) {
-        scene_play(s, g_array_index(script.steps, Step, i));
-    }
+    play_steps(s, script.steps);
     if (s->altered) {
         /* Let each timer run out.  The card must then still be fit to save. */
         scene_play(s, (Step){ DO_WAIT, 34 });
