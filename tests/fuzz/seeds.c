@@ -15,7 +15,7 @@ static GByteArray *recording;
 /* How frames are recorded: DO_CARRY, DO_TAMPER or DO_FRAME. */
 static Action frames_as;
 /* Steps to go until the card is migrated, in a target that alters streams. */
-static unsigned steps_to_migration;
+static int steps_to_migration;
 
 void record(Scene *s, Action action, uint8_t which, const void *data,
             size_t size)
@@ -24,7 +24,7 @@ void record(Scene *s, Action action, uint8_t which, const void *data,
 
     step_append(recording, &step);
     scene_play(s, step);
-    if (steps_to_migration && !--steps_to_migration) {
+    if (--steps_to_migration == 0) {
         step = (Step){ DO_ALTER };
         step_append(recording, &step);
         scene_play(s, step);

@@ -183,6 +183,8 @@ static void begin_command(Bus *bus, uint64_t addr)
     case RUET_CMD_MODIFY_MR:
         propose_mr(bus, &body.mr.mr);
         break;
+    default:
+        break;
     }
 }
 
