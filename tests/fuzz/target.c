@@ -26,10 +26,18 @@ static const Target targets[] = {
 
 const Target *target;
 
+/* g_error() ends in SIGTRAP, on which libFuzzer would not save the input. */
+static void abort_on_trap(int number)
+{
+    abort();
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     const char *name = "", *seeds = NULL;
 
+    sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = abort_on_trap },
+              NULL);
     /* libFuzzer leaves alone what starts with two dashes. */
     for (int i = 1; i < *argc; i++) {
         strstart((*argv)[i], "--fuzz-target=", &name);

@@ -264,13 +264,20 @@ static bool fetches_command(Bus *bus, uint64_t addr, size_t len)
            addr - bus_ram(bus) <= BUS_RAM_SIZE - len;
 }
 
+/* A request may put its page list anywhere, even across the top of the bus. */
+static bool covers(const Extent *extent, uint64_t addr, size_t len)
+{
+    return (!extent->first && extent->last == UINT64_MAX) ||
+           (addr >= extent->first && addr <= extent->last &&
+            len - 1 <= extent->last - addr);
+}
+
 static bool is_registered(RuetCore *core, uint64_t addr, size_t len, bool write)
 {
     for (unsigned i = 0; i < warden.extents->len; i++) {
         const Extent *extent = &g_array_index(warden.extents, Extent, i);
 
-        if (addr >= extent->first && addr <= extent->last &&
-            len - 1 <= extent->last - addr && (extent->writable || !write) &&
+        if (covers(extent, addr, len) && (extent->writable || !write) &&
             extent->handle != warden.forbidden &&
             ruet_object_find(core, extent->handle, extent->kind)) {
             return true;
