@@ -293,7 +293,9 @@ static const struct net_device_ops ruet_netdev_ops = {
 static int ruet_configure_afresh(struct ruet_port *port)
 {
 	struct net_device *netdev = port->netdev;
-	u8 flags = netdev->flags & IFF_PROMISC ? RUET_PORT_PROMISCUOUS : 0;
+	/* The core ignores a detached netdev's second unicast address. */
+	bool all = netdev->flags & IFF_PROMISC || !netdev_uc_empty(netdev);
+	u8 flags = all ? RUET_PORT_PROMISCUOUS : 0;
 
 	port->config = (struct ruet_cmd_set_port){};
 	return ruet_configure(port, flags, netdev->dev_addr, netdev->mtu);
