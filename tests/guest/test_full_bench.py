@@ -25,7 +25,7 @@ class Bench(unittest.TestCase):
         files = (f"--json={folder}/results.json", f"--plots={folder}")
         shown = self.output_of("bench", "--rounds=1", only, *files)
         document = json.loads((folder / "results.json").read_text())
-        results = {result["measure"]: result for result in document["results"]}
+        results = {x["measure"]: x for x in document["results"] + document["more_results"]}
         contenders = ["rdma-uet", "Soft-RoCE", "host UDP", "host UDP, GSO"]
 
         bandwidth = results["write bandwidth, 64 KiB"]

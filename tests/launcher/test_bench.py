@@ -71,7 +71,7 @@ class Report(unittest.TestCase):
         results = results_of((figures.TCP, OURS, [5]), (figures.TCP, RIVAL, [0]))
         verdicts = list(targets.judge(results, {}))
         text = json.dumps(report.document({}, results, verdicts), allow_nan=False)
-        self.assertIsNone(json.loads(text)["results"][0]["speed_up"])
+        self.assertIsNone(json.loads(text)["more_results"][0]["speed_up"])
         self.assertIn("inf", report.tables(results, verdicts))
 
 
@@ -80,6 +80,7 @@ class Choice(unittest.TestCase):
         self.assertEqual(keys("tcp,rss"), ["rss", "tcp"])
         self.assertEqual(keys("write bandwidth, 64 KiB"), ["write-64k"])
         self.assertEqual(keys("latency"), ["write-lat", "send-lat", "read-lat"])
+        self.assertEqual(keys("bandwidth"), ["write-64k", "send-64k", "read-64k"])
 
     def test_sweeps_are_asked_for(self):
         sweeps = ["sweep-bandwidth", "sweep-latency"]

@@ -75,7 +75,7 @@ def main(arguments: list[str]) -> int:
             "seconds": options.seconds,
             "soft_roce_commands": pairs[RIVAL].best_commands if RIVAL in pairs else {},
         }
-        document = report.document({**setting, **method}, results, verdicts)
+        document = report.document(setting, results, verdicts) | {"method": method}
         options.json.write_text(json.dumps(document, indent=2) + "\n")
     if options.plots:
         plots.draw(results, options.plots)

@@ -44,6 +44,8 @@ WRITE_RATE = Figure("write rate, 64 B", "1/s")
 WRITE_LATENCY = Figure("write latency, 8 B", "us")
 SEND_LATENCY = Figure("send latency, 8 B", "us")
 READ_LATENCY = Figure("read latency, 8 B", "us")
+# Every contender has these. Programs rely on their order, and on --only picking among them.
+HEADLINES = (WRITE_64K, SEND_64K, READ_64K, WRITE_RATE, WRITE_LATENCY, SEND_LATENCY, READ_LATENCY)
 ONE_QP = Figure("bandwidth of 1 QP", "MiB/s")
 MANY_QPS = Figure("bandwidth of 1,024 QPs", "MiB/s")
 LEAST_SHARE = Figure("least share of 1,024 QPs", "%")

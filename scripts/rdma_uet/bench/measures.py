@@ -111,6 +111,8 @@ MEASURES = (
 
 def choose(only: str, plots: bool) -> list[Measure]:
     """The measures for an --only option. Some figures have a comma in their own names."""
+    if headlines := {x for x in figures.HEADLINES if only and only in x.name}:
+        return [x for x in MEASURES if x.figures[0] in headlines or (plots and x.is_sweep)]
     whole = any(measure.matches(only) for measure in MEASURES)
     terms = [only] if whole else only.split(",")
     for term in terms:

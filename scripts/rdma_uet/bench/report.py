@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
-from rdma_uet.bench.figures import CONTENDERS, OURS, RIVAL, Figure, Results, Series
+from rdma_uet.bench.figures import CONTENDERS, HEADLINES, OURS, RIVAL, Figure, Results, Series
 from rdma_uet.bench.targets import Verdict, ratio
 
 _OUTCOMES = {True: "met", False: "MISSED", None: ""}
@@ -37,18 +37,8 @@ def document(
     """Everything, for json.dump()."""
     return {
         "setting": setting,
-        "results": [
-            {
-                "measure": figure.name,
-                "unit": figure.unit,
-                "median": {name: statistics.median(x.values) for name, x in taken.items()},
-                "spread": {name: x.spread for name, x in taken.items()},
-                "speed_up": _finite(_speed_up(figure, taken)),
-                "cpu_ns_per_byte": _costs(taken),
-                "samples": {name: x.values for name, x in taken.items()},
-            }
-            for figure, taken in results.items()
-        ],
+        "results": [_record(x, results[x]) for x in HEADLINES if x in results],
+        "more_results": [_record(x, results[x]) for x in results if x not in HEADLINES],
         "targets": [
             {
                 "name": verdict.name,
@@ -60,6 +50,18 @@ def document(
             }
             for verdict in verdicts
         ],
+    }
+
+
+def _record(figure: Figure, taken: Mapping[str, Series]) -> dict[str, object]:
+    return {
+        "measure": figure.name,
+        "unit": figure.unit,
+        "median": {name: statistics.median(x.values) for name, x in taken.items()},
+        "spread": {name: x.spread for name, x in taken.items()},
+        "speed_up": _finite(_speed_up(figure, taken)),
+        "cpu_ns_per_byte": _costs(taken),
+        "samples": {name: x.values for name, x in taken.items()},
     }
 
 
