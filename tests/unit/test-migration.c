@@ -320,6 +320,7 @@ static void test_stopped(Card *card)
     qp_send(peer->qp, .id = 1);
     bus_write(card->bus, slot, &command, sizeof(command));
     bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, ++card->producer);
+    context_doorbell(card->root, RUET_DB_CQ_IDLE, peer->qp->send_cq->handle);
     bus_set_link(card->bus, 2, false);
     g_assert_cmpuint(fake_dma_count(card->bus), ==, dma_count);
 

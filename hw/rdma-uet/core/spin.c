@@ -42,6 +42,9 @@ bool ruet_spin_doorbell(RuetCq *cq)
     bool in_vain = spin->rested && spin->frame_serial == core->frame_serial;
     bool spinning = now - spin->doorbell_at < SPIN_NS;
 
+    if (core->stopped) {
+        return false;
+    }
     spin->rested = false;
     spin->doorbell_at = now;
     if (!spin->asking || in_vain || now - spin->completion_at > STREAM_GAP_NS) {

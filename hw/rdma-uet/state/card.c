@@ -202,7 +202,7 @@ void ruet_visit_ah(RuetStream *s, void *object)
     if (!ah) {
         ah = ruet_ah_new(pd, uet ? sizeof(UetAh) : sizeof(RuetAh));
         if (!ah) {
-            ruet_stream_refused(s, RUET_ERR_NO_RESOURCES);
+            ruet_stream_refused(s);
             return;
         }
         ruet_object_publish(&ah->obj, &resp);

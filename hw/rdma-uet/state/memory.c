@@ -84,7 +84,7 @@ static void repeat_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
     qp.obj.kind = RUET_KIND_QP;
     qp.obj.handle = qp_handle;
     if (ruet_stream_restoring(s) && ruet_key_request(&qp, send)) {
-        ruet_stream_refused(s, RUET_ERR_INVALID);
+        ruet_stream_refused(s);
     }
 }
 

@@ -4,26 +4,22 @@
 #include "../core/wq.h"
 #include "visit.h"
 
-void ruet_stream_refused(RuetStream *s, RuetStatus status)
+/* The card has just noted its reason, as it does for a guest. */
+void ruet_stream_refused(RuetStream *s)
 {
-    if (status == RUET_ERR_NO_RESOURCES) {
-        ruet_stream_fail(s, "passes max-host-memory or a limit on objects");
-    } else {
-        ruet_stream_fail(s, "refused with status %u; -d guest_errors says why",
-                         status);
-    }
+    const RuetErrors *errors = &s->core->errors;
+
+    ruet_stream_fail(
+        s, "refused: %s",
+        errors->entries[(errors->total - 1) % RUET_KEPT_ERRORS].text);
 }
 
 bool ruet_stream_command(RuetStream *s, RuetCommandFn *run, const void *cmd)
 {
     uint64_t response[RUET_CMD_BODY_SIZE / sizeof(uint64_t)] = { 0 };
-    RuetStatus status;
 
-    if (ruet_stream_restoring(s)) {
-        status = run(s->owner, cmd, response);
-        if (status) {
-            ruet_stream_refused(s, status);
-        }
+    if (ruet_stream_restoring(s) && run(s->owner, cmd, response)) {
+        ruet_stream_refused(s);
     }
     return ruet_stream_ok(s);
 }
@@ -59,8 +55,8 @@ void *ruet_visit_object(RuetStream *s, void *object, enum ruet_kind kind,
     }
     object = ruet_object_find(s->core, handle, kind);
     if (!object && (handle || !optional)) {
-        ruet_stream_fail(s, "uses 0x%x, which is no object of kind %u", handle,
-                         kind);
+        ruet_stream_fail(s, "there is no %s 0x%x", ruet_kind_name(kind),
+                         handle);
     }
     return object;
 }
@@ -96,31 +92,30 @@ static void visit_xrcd(RuetStream *s, void *object)
 
 typedef struct Kind {
     enum ruet_kind kind;
-    const char *name;
     RuetObjectVisitor *visit;
     bool root_only;
 } Kind;
 
 /* Each kind comes after those that it can use. */
 static const Kind kinds[] = {
-    { RUET_KIND_CONTEXT, "context", visit_context, true },
-    { RUET_KIND_EQ, "EQ", ruet_visit_eq, true },
-    { RUET_KIND_GID, "GID", ruet_visit_gid, true },
-    { RUET_KIND_STAT_SET, "stat set", ruet_visit_stat_set, true },
-    { RUET_KIND_JOB, "job", uet_visit_job, true },
-    { RUET_KIND_XRCD, "XRC domain", visit_xrcd, true },
-    { RUET_KIND_PD, "PD", visit_pd },
-    { RUET_KIND_JOB_KEY, "job key", uet_visit_job_key },
-    { RUET_KIND_MR, "MR", ruet_visit_mr },
-    { RUET_KIND_CQ, "CQ", ruet_visit_cq },
-    { RUET_KIND_SRQ, "SRQ", ruet_visit_srq },
-    { RUET_KIND_WQ, "WQ", ruet_visit_wq },
-    { RUET_KIND_RSS_TABLE, "RSS table", ruet_visit_rss_table },
-    { RUET_KIND_QP, "QP", ruet_visit_qp },
-    { RUET_KIND_COUNTERS, "counters", ruet_visit_counters },
-    { RUET_KIND_FLOW, "flow", ruet_visit_flow },
-    { RUET_KIND_MW, "MW", ruet_visit_mw },
-    { RUET_KIND_AH, "AH", ruet_visit_ah },
+    { RUET_KIND_CONTEXT, visit_context, true },
+    { RUET_KIND_EQ, ruet_visit_eq, true },
+    { RUET_KIND_GID, ruet_visit_gid, true },
+    { RUET_KIND_STAT_SET, ruet_visit_stat_set, true },
+    { RUET_KIND_JOB, uet_visit_job, true },
+    { RUET_KIND_XRCD, visit_xrcd, true },
+    { RUET_KIND_PD, visit_pd },
+    { RUET_KIND_JOB_KEY, uet_visit_job_key },
+    { RUET_KIND_MR, ruet_visit_mr },
+    { RUET_KIND_CQ, ruet_visit_cq },
+    { RUET_KIND_SRQ, ruet_visit_srq },
+    { RUET_KIND_WQ, ruet_visit_wq },
+    { RUET_KIND_RSS_TABLE, ruet_visit_rss_table },
+    { RUET_KIND_QP, ruet_visit_qp },
+    { RUET_KIND_COUNTERS, ruet_visit_counters },
+    { RUET_KIND_FLOW, ruet_visit_flow },
+    { RUET_KIND_MW, ruet_visit_mw },
+    { RUET_KIND_AH, ruet_visit_ah },
 };
 QEMU_BUILD_BUG_ON(ARRAY_SIZE(kinds) != RUET_KIND_COUNT);
 
@@ -183,7 +178,7 @@ static void visit_one(RuetStream *s, const Kind *kind, RuetObject *obj)
     RuetContext *root = &s->core->objects.root;
     uint32_t handle = handle_of(obj);
 
-    ruet_stream_subject(s, kind->name, VISIT(s, 32, handle));
+    ruet_stream_subject(s, ruet_kind_name(kind->kind), VISIT(s, 32, handle));
     s->owner =
         ruet_visit_object(s, obj ? obj->owner : NULL, RUET_KIND_CONTEXT, true) ?:
             root;
@@ -202,7 +197,7 @@ static void visit_kind(RuetStream *s, const Kind *kind, bool any_allowed)
     g_autoptr(GPtrArray) objects = list_objects(s->core, kind->kind);
     uint32_t count = objects->len;
 
-    ruet_stream_subject(s, kind->name, 0);
+    ruet_stream_subject(s, ruet_kind_name(kind->kind), 0);
     VISIT_RANGE(s, 32, count, 0,
                 any_allowed ? ruet_object_limit(s->core, kind->kind) : 0);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {

@@ -164,7 +164,6 @@ static void visit_state_and_port(RuetStream *s, RuetQp *qp)
 {
     RuetPort *port = ruet_visit_port(s, qp->port, true);
     unsigned state = qp->state;
-    RuetStatus status;
 
     VISIT_RANGE(s, 8, state, RUET_QPS_RESET, RUET_QPS_ERR);
     ruet_stream_require(s, has_state(qp, state), "its type has no such state");
@@ -174,11 +173,9 @@ static void visit_state_and_port(RuetStream *s, RuetQp *qp)
         return;
     }
 
-    status = port && qp->transport->bind_port ?
-                 qp->transport->bind_port(qp, port) :
-                 RUET_OK;
-    if (status) {
-        ruet_stream_refused(s, status);
+    if (port && qp->transport->bind_port &&
+        qp->transport->bind_port(qp, port)) {
+        ruet_stream_refused(s);
         return;
     }
     qp->port = port;
@@ -199,6 +196,7 @@ void ruet_visit_qp_state(RuetStream *s, RuetQp *qp)
     ruet_visit_work_ring(s, &qp->sq);
     ruet_visit_work_ring(s, &qp->rq);
     visit_held_recv(s, qp);
+    ruet_visit_stats(s, qp->stats);
 }
 
 void ruet_visit_qp_queues(RuetStream *s, struct ruet_cmd_create_qp *cmd,

@@ -70,7 +70,7 @@ static void restore_message(RuetStream *s, UetQp *qp, const UetMessage *saved,
     UetMessage *message = uet_message_spare(qp);
 
     if (!message) {
-        ruet_stream_refused(s, RUET_ERR_NO_RESOURCES);
+        ruet_stream_refused(s);
         return;
     }
     message->send = saved->send;
@@ -161,7 +161,7 @@ static void visit_receive(RuetStream *s, UetQp *qp, UetReceive *receive)
 
     receive = uet_receive_add(qp, receive->index, &receive->recv);
     if (!receive) {
-        ruet_stream_refused(s, RUET_ERR_NO_RESOURCES);
+        ruet_stream_refused(s);
     } else if (!qp->halted) {
         g_tree_replace(s->receives, receive, receive);
     }

@@ -30,7 +30,7 @@ RuetObjectVisitor ruet_visit_gid, ruet_visit_ah, ruet_visit_stat_set;
 /* objects.c */
 void ruet_visit_objects(RuetStream *s);
 /* Fails the load for what the card has just refused to do. */
-void ruet_stream_refused(RuetStream *s, RuetStatus status);
+void ruet_stream_refused(RuetStream *s);
 /* In a load, runs a command as s->owner.  Returns ruet_stream_ok(). */
 bool ruet_stream_command(RuetStream *s, RuetCommandFn *run, const void *cmd);
 /* Returns @object in a save, what @run makes in a load, or else NULL. */
