@@ -31,7 +31,8 @@ struct Bus {
     bool deferred;
     bool resting;
     unsigned migrate_every;
-    unsigned entries;
+    unsigned entries;  /* since the last migration */
+    size_t state_size; /* at that time */
 
     uint8_t *ram;
     uint64_t dma_count;
@@ -249,14 +250,18 @@ void fake_migrate(Bus *bus)
 
     fake_load(bus, before, &error_abort);
     after = fake_save(bus);
+    bus->state_size = after->len;
+    bus->entries = 0;
     g_assert_cmpmem(after->data, after->len, before->data, before->len);
 }
 
 /* A pause would be lost, and a test that has made one looks for it. */
 static void enter(Bus *bus)
 {
-    if (bus->migrate_every && ++bus->entries % bus->migrate_every == 0 &&
-        !bus->ports[0].paused && !bus->ports[1].paused) {
+    size_t interval = bus->migrate_every * MAX(bus->state_size / (4 * KiB), 1);
+
+    if (interval && ++bus->entries >= interval && !bus->ports[0].paused &&
+        !bus->ports[1].paused) {
         fake_migrate(bus);
     }
 }

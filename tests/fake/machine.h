@@ -10,7 +10,8 @@ RuetCore *fake_core(Bus *bus);
 
 /*
  * A load and a migration each put a new core in the machine.  With
- * RDMA_UET_MIGRATE=N, every Nth register write, doorbell or frame migrates.
+ * RDMA_UET_MIGRATE=N, every Nth register write, doorbell or frame migrates;
+ * fewer do as the state grows, lest tests of the limits take quadratic time.
  */
 GByteArray *fake_save(Bus *bus);
 bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);

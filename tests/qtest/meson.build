@@ -16,6 +16,7 @@ rdma_uet_qtests = {
   'rdma-uet-iommu-test': files('iommu-test.c'),
   'rdma-uet-inspect-test': files('inspect-test.c'),
   'rdma-uet-isolation-test': files('isolation-test.c'),
+  'rdma-uet-migration-test': files('migration-test.c'),
   'rdma-uet-pci-test': files('pci-test.c'),
   'rdma-uet-properties-test': files('properties-test.c'),
   'rdma-uet-reentry-test': files('reentry-test.c'),

@@ -28,6 +28,7 @@ typedef struct BusConfig {
     /* Under QEMU: options that make netdev wire1, in place of the test's. */
     const char *backend;
     const char *properties; /* under QEMU: more of them, for -device */
+    const char *options;    /* under QEMU: the end of the command line */
     uint32_t max_contexts;
     uint32_t send_window;
     uint32_t ack_timeout_floor_ms;

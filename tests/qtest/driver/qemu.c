@@ -73,6 +73,7 @@ static char *command_line(const BusConfig *config, const int *fds)
             g_string_append_printf(line, ":%02x", mac[j]);
         }
     }
+    g_string_append_printf(line, " %s", config->options ?: "");
     return g_string_free(line, false);
 }
 
