@@ -47,9 +47,38 @@ foreach name : ['inspect', 'isolation', 'rss', 'traffic', 'uet']
   unit_programs += {'test-' + name: rdma_uet_qtests[f'rdma-uet-@name@-test']}
 endforeach
 
+# These run a second time, on a card that migrates at every turn.
+migrating = [
+  'test-atomics',
+  'test-keys',
+  'test-live-changes',
+  'test-port',
+  'test-qp-states',
+  'test-queues',
+  'test-roce-requester',
+  'test-roce-responder',
+  'test-roce-unreliable',
+  'test-srq',
+  'test-stats',
+  'test-uet-initiator',
+  'test-uet-objects',
+  'test-uet-target',
+]
+
 foreach name, sources : unit_programs
-  test(name, executable(name, sources, dependencies: fake_machine), suite: 'unit', kwargs: g_test)
+  program = executable(name, sources, dependencies: fake_machine)
+  test(name, program, suite: 'unit', kwargs: g_test)
+  if name in migrating
+    test(name.replace('test-', 'migrating-'), program, env: {'RDMA_UET_MIGRATE': '1'},
+         suite: 'unit', kwargs: g_test)
+  endif
 endforeach
+
+test('test-saved-states',
+     executable('test-saved-states', 'test-saved-states.c',
+                c_args: '-DSTATES_FOLDER="@0@"'.format(meson.current_source_dir() / 'states'),
+                dependencies: [fake_machine, dependency('zlib')]),
+     suite: 'unit', kwargs: g_test)
 
 # A tool, not a test: prints the UET headers in capture files.
 executable('uet-decode', 'uet-decode.c', dependencies: rdma_uet_core)

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Every state that a release has saved must go on loading, and go on working.
+ *
+ * Each file in states/ holds the test driver's scene: for both sides, the
+ * card's state, the guest's RAM, and the numbers that the driver remembers.
+ * "--write FILE" makes the file for a new format.
+ */
+#include "qemu/osdep.h"
+#include <zlib.h>
+#include "qapi/error.h"
+#include "driver/scene.h"
+#include "fake/machine.h"
+#include "state/state.h"
+
+typedef struct Notes {
+    GKeyFile *file;
+    const char *group;
+    bool reading;
+} Notes;
+
+static uint64_t note(Notes *notes, const char *object, const char *field,
+                     uint64_t value)
+{
+    g_autofree char *key = g_strdup_printf("%s.%s", object, field);
+    GError *err = NULL;
+
+    if (notes->reading) {
+        value = g_key_file_get_uint64(notes->file, notes->group, key, &err);
+        g_assert_no_error(err);
+    } else {
+        g_key_file_set_uint64(notes->file, notes->group, key, value);
+    }
+    return value;
+}
+
+#define NOTE(notes, name, object, field) \
+    ((object)->field = note(notes, name, #field, (object)->field))
+
+static void note_pages(Notes *notes, const char *name, Pages *pages)
+{
+    NOTE(notes, name, pages, base);
+    NOTE(notes, name, pages, size);
+    NOTE(notes, name, pages, desc.layout);
+}
+
+static void note_mr(Notes *notes, const char *name, Mr *mr)
+{
+    note_pages(notes, name, &mr->pages);
+    NOTE(notes, name, mr, key);
+    NOTE(notes, name, mr, iova);
+    NOTE(notes, name, mr, length);
+}
+
+static void note_ring(Notes *notes, const char *name, Ring *ring)
+{
+    note_pages(notes, name, &ring->pages);
+    NOTE(notes, name, ring, handle);
+    NOTE(notes, name, ring, entries);
+    NOTE(notes, name, ring, stride);
+    NOTE(notes, name, ring, index);
+}
+
+static void note_qp(Notes *notes, const char *name, Qp *qp)
+{
+    static const char *const parts[] = { "sq", "rq", "send-cq", "recv-cq" };
+    Ring *rings[] = { qp->send, qp->recv, qp->send_cq, qp->recv_cq };
+
+    NOTE(notes, name, qp, handle);
+    note_mr(notes, name, qp->mr);
+    for (size_t i = 0; i < ARRAY_SIZE(rings); i++) {
+        g_autofree char *part = g_strdup_printf("%s.%s", name, parts[i]);
+
+        if (rings[i]) {
+            note_ring(notes, part, rings[i]);
+        }
+    }
+}
+
+static void note_side(Notes *notes, Side *side)
+{
+    NOTE(notes, "card", side->card, cmdq);
+    NOTE(notes, "card", side->card, producer);
+    NOTE(notes, "card", side->card, ram_used);
+    NOTE(notes, "root", side->card->root, pd);
+    NOTE(notes, "context", side->ctx, handle);
+    NOTE(notes, "context", side->ctx, page);
+    NOTE(notes, "context", side->ctx, pd);
+    NOTE(notes, "side", side, window_key);
+    NOTE(notes, "side", side, device_key);
+    NOTE(notes, "side", side, counters);
+    NOTE(notes, "side", side, stat_set);
+    NOTE(notes, "side", side, last_handle);
+    note_qp(notes, "rc", side->rc);
+    note_qp(notes, "ru", side->ru);
+    note_qp(notes, "ud", side->ud);
+    note_qp(notes, "xrc", side->xrc);
+    note_qp(notes, "wq0", side->wqs[0]);
+    note_qp(notes, "wq1", side->wqs[1]);
+    note_ring(notes, "events", side->card->events);
+    note_ring(notes, "xrc-cq", side->xrc_cq);
+    note_ring(notes, "eq", side->eq);
+    note_ring(notes, "woken0", side->woken[0]);
+    note_ring(notes, "woken1", side->woken[1]);
+    note_mr(notes, "fast", side->fast);
+    note_mr(notes, "region", side->region);
+}
+
+static void write_blob(Notes *notes, const char *key, const void *data,
+                       size_t size)
+{
+    uLongf length = compressBound(size);
+    g_autofree uint8_t *packed = g_malloc(length);
+    g_autofree char *text = NULL;
+
+    g_assert_cmpint(compress2(packed, &length, data, size, Z_BEST_COMPRESSION),
+                    ==, Z_OK);
+    text = g_base64_encode(packed, length);
+    note(notes, key, "size", size);
+    g_key_file_set_value(notes->file, notes->group, key, text);
+}
+
+static GByteArray *read_blob(Notes *notes, const char *key)
+{
+    g_autofree char *text =
+        g_key_file_get_value(notes->file, notes->group, key, NULL);
+    uLongf size = note(notes, key, "size", 0);
+    GByteArray *blob = g_byte_array_set_size(g_byte_array_new(), size);
+    gsize length;
+    uint8_t *packed = g_base64_decode_inplace(text, &length);
+
+    g_assert_cmpint(uncompress(blob->data, &size, packed, length), ==, Z_OK);
+    return blob;
+}
+
+static void write_side(Notes *notes, Side *side)
+{
+    Card *card = side->card;
+    g_autoptr(GByteArray) state = fake_save(card->bus);
+    g_autofree uint8_t *ram = g_malloc(card->ram_used);
+
+    bus_read(card->bus, bus_ram(card->bus), ram, card->ram_used);
+    note_side(notes, side);
+    write_blob(notes, "state", state->data, state->len);
+    write_blob(notes, "ram", ram, card->ram_used);
+}
+
+/* Of today's scene, only the driver's structures are kept, to be filled in. */
+static void read_side(Notes *notes, Side *side)
+{
+    g_autoptr(GByteArray) state = read_blob(notes, "state");
+    g_autoptr(GByteArray) ram = read_blob(notes, "ram");
+    Card *card = side->card;
+
+    bus_free(card->bus);
+    card->bus = bus_new(&card->config);
+    note_side(notes, side);
+    bus_write(card->bus, bus_ram(card->bus), ram->data, ram->len);
+    fake_load(card->bus, state, &error_abort);
+}
+
+static const char *const groups[] = { "side 0", "side 1" };
+
+static int write_file(const char *path)
+{
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    Scene *scene = scene_begin();
+
+    for (int i = 0; i < 2; i++) {
+        write_side(&(Notes){ file, groups[i] }, &scene->sides[i]);
+    }
+    scene_end(scene);
+    g_key_file_set_comment(file, NULL, NULL,
+                           " SPDX-License-Identifier: GPL-2.0-or-later\n"
+                           " Made by test-saved-states --write."
+                           " Once released, it never changes.",
+                           NULL);
+    return g_key_file_save_to_file(file, path, NULL) ? EXIT_SUCCESS :
+                                                       EXIT_FAILURE;
+}
+
+static void test_version(const void *version)
+{
+    g_autofree char *path =
+        g_strdup_printf(STATES_FOLDER "/%u.ini", GPOINTER_TO_UINT(version));
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    Scene *scene = scene_begin();
+    GError *err = NULL;
+
+    g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &err);
+    g_assert_no_error(err);
+    for (int i = 0; i < 2; i++) {
+        read_side(&(Notes){ file, groups[i], true }, &scene->sides[i]);
+    }
+    scene_end(scene);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 3 && !strcmp(argv[1], "--write")) {
+        return write_file(argv[2]);
+    }
+    g_test_init(&argc, &argv, NULL);
+    for (unsigned version = 1; version <= RUET_STATE_VERSION; version++) {
+        g_autofree char *name = g_strdup_printf("/saved-states/%u", version);
+
+        g_test_add_data_func(name, GUINT_TO_POINTER(version), test_version);
+    }
+    return g_test_run();
+}
