@@ -45,7 +45,7 @@ foreach name : guest_tests
              install: true)
 endforeach
 
-foreach name : ['uet-isolation', 'uet-jobs', 'uet-objects', 'uet-post', 'uet-scribble']
+foreach name : ['checked-traffic', 'uet-isolation', 'uet-jobs', 'uet-objects', 'uet-post', 'uet-scribble']
   executable(name, name + '.c', 'uet-common.c',
              link_with: guest_test_helpers,
              dependencies: guest_test_dependencies,
