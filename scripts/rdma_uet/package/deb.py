@@ -63,8 +63,10 @@ def libraries(programs: Iterable[Path], system: Path) -> str:
         needed |= set(re.findall(r"^\s+NEEDED\s+(\S+)", headers, re.MULTILINE))
         own |= set(re.findall(r"^\s+SONAME\s+(\S+)", headers, re.MULTILINE))
     known = {}
-    listings = (system / "var/lib/dpkg/info").glob("*.shlibs")
-    for listing in (x for x in listings if x.stem.partition(":")[2] in ("", "amd64")):
+    info = system / "var/lib/dpkg/info"
+    # Multi-arch packages have the last word, since the likes of libc6-i386 claim the same names.
+    plain = [path for path in info.glob("*.shlibs") if ":" not in path.name]
+    for listing in (*plain, *info.glob("*:amd64.shlibs")):
         for name, number, packages in re.findall(
             r"^([^\s:#]+)\s+(\S+)\s+(.+)", listing.read_text(), re.MULTILINE
         ):
