@@ -94,7 +94,7 @@ def _read_counts(tree: host_tests.Tree) -> Lines:
         for file in json.loads(report)["files"]:
             path = os.path.normpath(file["file"])
             above, found, name = path.rpartition(f"/{_DEVICE}/")
-            if found and not above.endswith("/include"):
+            if found and not above.endswith("/include") and name.endswith((".c", ".h")):
                 for line in file["lines"]:
                     ran = lines[name].get(line["line_number"], False)
                     lines[name][line["line_number"]] = ran or line["count"] > 0
@@ -113,9 +113,9 @@ def _show(tested: Lines, together: Lines, missed: bool) -> None:
     def row(title: str, names: list[str]) -> str:
         count = sum(len(together[name]) for name in names)
         alone, both = (_percent({name: x[name] for name in names}) for x in (tested, together))
-        return f"{title:24}{count:6}{alone:8.1f}%{both:13.1f}%"
+        return f"{title:28}{count:6}{alone:8.1f}%{both:13.1f}%"
 
-    print(f"{'File':24}{'Lines':>6}{'Tests':>9}{'With fuzzers':>14}")
+    print(f"{'File':28}{'Lines':>6}{'Tests':>9}{'With fuzzers':>14}")
     for name, file in together.items():
         numbers = [str(number) for number in sorted(file) if missed and not file[number]]
         print(row(name, [name]), *numbers)
