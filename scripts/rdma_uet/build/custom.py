@@ -90,7 +90,7 @@ def _modules_of(kernel: Path, release: str) -> Path:
         raise UsageError(f"--kernel: its modules are not installed in {places[0]}")
     if missing := set(_NEEDED) - _provided(found):
         raise UsageError(f"--kernel: it was built without {', '.join(sorted(missing))}")
-    return found
+    return found.resolve()
 
 
 def _provided(source: Path) -> set[str]:
