@@ -2,14 +2,21 @@
 """What a run passes into its guests, and what it brings back."""
 
 import json
-import os
-import subprocess
 
-from commands import FABRIC, PATIENCE, CommandTest, Finished, fabric, script
+from commands import (
+    FABRIC,
+    PCAP_HEADER_BYTES,
+    UNPRIVILEGED,
+    CommandTest,
+    Finished,
+    fabric,
+    lines_of,
+    run,
+    script,
+    verdicts,
+)
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
-
-PCAP_HEADER_BYTES = 24
 
 
 def setUpModule() -> None:
@@ -21,12 +28,12 @@ def bash(program: str, *options: str) -> Finished:
     return fabric("--timeout=60", *options, "--", "bash", "-c", program)
 
 
-def lines_of(rank: int, output: str) -> list[str]:
-    prefix = f"[{rank}] "
-    return [line.removeprefix(prefix) for line in output.splitlines() if line.startswith(prefix)]
-
-
 class Runs(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.kept, self.report = self.folder / "kept, 'a'", self.folder / "new/junit.xml"
+        self.reporting = (f"--artifacts={self.kept}", f"--junit={self.report}")
+
     def test_output_is_complete_and_prefixed(self) -> None:
         done = bash("seq 20000; echo problem $FABRIC_RANK >/dev/stderr; printf unterminated")
         self.assertEqual(done.returncode, 0, done.stderr)
@@ -37,10 +44,20 @@ class Runs(CommandTest):
             self.assertEqual(lines_of(rank, done.stderr), [f"problem {rank}"])
 
     def test_status_of_one_node_fails_the_run_and_the_barrier(self) -> None:
-        done = bash("((FABRIC_RANK)) && exit 7; fabric-barrier; echo barrier $?")
+        program = "((FABRIC_RANK)) && exit 7; ping -c1 -w30 -p c0ffee node1 >/dev/null"
+        done = bash(f"{program}; fabric-barrier; echo barrier $?", *self.reporting)
         self.assertEqual(done.returncode, 7)
         self.assertEqual(done.stdout, "[0] barrier 1\n")
         self.assertIn("node 1: the command exited with status 7", done.stderr)
+        failure = "failure: the command exited with status 7"
+        self.assertEqual(verdicts(self.report), {"node0": "", "node1": failure})
+        for rank in (0, 1):
+            kept = self.kept / f"node{rank}"
+            self.assertIn("Linux version", (kept / "dmesg.txt").read_text())
+            self.assertIn("tx_roce_packets", (kept / "counters.txt").read_text())
+            self.assertIn("rdma_uet", (kept / "console.txt").read_text())
+            self.assertIn("port-states", json.loads((kept / "card.json").read_text()))
+            self.assertIn(b"\xc0\xff\xee" * 4, (kept / f"node{rank}.pcap").read_bytes())
 
     def test_unknown_program(self) -> None:
         done = fabric("--nodes=1", "--timeout=60", "--", "no-such-program")
@@ -48,8 +65,14 @@ class Runs(CommandTest):
         self.assertIn("no-such-program", done.stderr)
 
     def test_finished_node_stays_up_and_background_jobs_end(self) -> None:
-        done = bash("setsid sleep 1000 & ((FABRIC_RANK)) || exit 0; sleep 1; ping -c1 -w5 node0")
+        # A filter on the command line needs the other kind of cable.
+        dump = f"filter-dump,id=mine,netdev=wire0,file={self.folder}/{{rank}}.pcap"
+        done = bash(
+            "setsid sleep 1000 & ((FABRIC_RANK)) || exit 0; sleep 1; ping -c1 -w5 node0",
+            *("--qemu-arg=-object", f"--qemu-arg={dump}"),
+        )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertGreater((self.folder / "0.pcap").stat().st_size, PCAP_HEADER_BYTES)
 
     def test_awkward_paths_and_arguments(self) -> None:
         top = self.folder / "a b,c,,d='e\" $f"
@@ -72,25 +95,33 @@ class Runs(CommandTest):
 
     def test_cpus_and_memory(self) -> None:
         program = "nproc; awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"
-        done = bash(program, "--nodes=1", "--cpus=3", "--memory=256")
+        done = bash(f"{program}; tail /dev/zero", "--nodes=1", "--cpus=3", "--memory=256")
+        self.assertIn("the guest ran out of memory", done.stderr.splitlines()[-1])
         cpus, memory = map(int, lines_of(0, done.stdout))
         self.assertEqual(cpus, 3)
         self.assertIn(memory, range(150, 257))
 
     def test_timeout(self) -> None:
-        done = bash("echo started; sleep 1000", "--nodes=1", "--timeout=3")
+        done = bash("echo started; sleep 1000", "--nodes=1", "--timeout=3", *self.reporting)
         self.assertEqual(done.returncode, 124)
         self.assertEqual(done.stdout, "[0] started\n")
         self.assertIn("timed out after 3 s", done.stderr)
+        self.assertRegex(verdicts(self.report)["node0"], "^error: timed out")
+        self.assertIn("tx_roce_packets", (self.kept / "node0/counters.txt").read_text())
 
     def test_kernel_panic(self) -> None:
-        done = bash("((FABRIC_RANK)) && echo c >/proc/sysrq-trigger; sleep 1000")
+        done = bash("((FABRIC_RANK)) && echo c >/proc/sysrq-trigger; sleep 1000", *self.reporting)
         self.assertEqual(done.returncode, 1)
         self.assertIn("Kernel panic - not syncing: sysrq triggered crash", done.stderr)
         self.assertIn("node 1: the guest's kernel reported a fault", done.stderr)
+        self.assertIn("sysrq triggered crash", self.report.read_text())
+        self.assertIn("sysrq triggered crash", (self.kept / "node1/console.txt").read_text())
+        self.assertIn("Linux version", (self.kept / "node0/dmesg.txt").read_text())
 
     def test_kernel_complaint_without_a_panic(self) -> None:
-        done = bash("echo '<2>BUG: made up by a test' >/dev/kmsg", "--nodes=1")
+        program = "echo '<2>BUG: made up by a test' >/dev/kmsg; sleep 50; echo went on"
+        done = bash(program, "--nodes=1")
+        self.assertEqual(done.stdout, "")
         self.assertEqual(done.returncode, 1)
         self.assertIn("BUG: made up by a test", done.stderr)
 
@@ -108,17 +139,8 @@ class Runs(CommandTest):
         self.assertIn("netdev", done.stdout)
 
     def test_no_privilege_is_needed(self) -> None:
-        # Root without its capabilities is any other user, except that it can read its own cache.
-        drop = ["setpriv", "--securebits=+noroot", "--inh-caps=-all", "--bounding-set=-all"]
         pair = ["fabric-pair", "rping -s -V -C 3", "rping -c -V -C 3 -a node0"]
-        command = [FABRIC, "run", "--accel=tcg", "--timeout=60", "--", *pair]
-        done = subprocess.run(
-            [*drop, *command] if os.geteuid() == 0 else command,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-            check=False,
-        )
+        done = run(*UNPRIVILEGED, FABRIC, "run", "--accel=tcg", "--timeout=60", "--", *pair)
         self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_unknown_package(self) -> None:

@@ -5,11 +5,11 @@ import os
 import select
 import signal
 import subprocess
-from pathlib import Path
 
-from commands import FABRIC, CommandTest
+from commands import FABRIC, CommandTest, children
 
 EXIT_SECONDS = 10
+IDLE = ("sh", "-c", "echo up; sleep 100")
 
 
 class Signals(CommandTest):
@@ -17,7 +17,9 @@ class Signals(CommandTest):
         """Run a fabric until its command has started, and take hold of its VMs."""
         self.launcher = self.enterContext(
             subprocess.Popen(
-                [FABRIC, "run", "--timeout=60", *options, "--", "sh", "-c", "echo up; sleep 100"],
+                # As a terminal's foreground job, even if the tests run in the background.
+                ["env", "--default-signal", FABRIC, "run", "--timeout=60", *options, "--", *IDLE],
+                start_new_session=True,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -39,6 +41,11 @@ class Signals(CommandTest):
         for vm in self.vms:
             self.assertTrue(select.select([vm], [], [], EXIT_SECONDS)[0], "a VM is still running")
 
+    def test_ctrl_c(self) -> None:
+        self.start()
+        os.killpg(self.launcher.pid, signal.SIGINT)
+        self.assert_ends(128 + signal.SIGINT)
+
     def test_sigterm(self) -> None:
         self.start()
         self.launcher.terminate()
@@ -57,15 +64,3 @@ class Signals(CommandTest):
         self.start()
         signal.pidfd_send_signal(self.vms[0], signal.SIGKILL)
         self.assert_ends(1, "QEMU was killed by signal 9")
-
-
-def children(parent: int) -> list[int]:
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = stat.read_text().rpartition(")")[2].split()
-        except OSError:  # the process has just ended
-            continue
-        if int(fields[1]) == parent:
-            found.append(int(stat.parent.name))
-    return found
