@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The examples' commands, taken from their own files."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+from commands import FABRIC, CommandTest, Finished, in_private_network, lines_of, run, verdicts
+from rdma_uet.build import qemu
+from rdma_uet.program import CHECKOUT
+
+EXAMPLES = CHECKOUT / "examples"
+
+
+def command_in(file: str, word: str) -> list[str]:
+    """The arguments of the launcher in the one line of a file that runs it with this word."""
+    lines = re.findall(r"(?m)^[^|#\n]*fabric (run .*)", (EXAMPLES / file).read_text())
+    (line,) = (line for line in lines if word in line)
+    return shlex.split(line)
+
+
+def run_in_copy(folder: Path, place: str, arguments: list[str], timeout: float = 600) -> Finished:
+    """The examples build in their own folders."""
+    shutil.copytree(
+        EXAMPLES, folder / "examples", ignore=shutil.ignore_patterns("ring", "alltoall")
+    )
+    return run(FABRIC, *arguments, cwd=folder / place, timeout=timeout)
+
+
+def alltoall_output(rank: int, nodes: int) -> list[str]:
+    right = f"{8 * (nodes - 1)} blocks from {nodes - 1} ranks are right"
+    return [f"job {job}, rank {rank}: {right}" for job in (1, 2)]
+
+
+class Examples(CommandTest):
+    def test_verbs_ring_in_a_pipeline(self) -> None:
+        arguments = command_in("pipelines/gitlab-ci.yml", "test.sh")
+        self.assertEqual(command_in("pipelines/github-actions.yml", "test.sh"), arguments)
+        done = run_in_copy(self.folder, "examples/verbs-ring", arguments)
+        self.assert_succeeded(done)
+        for rank in range(4):
+            expected = f"1048576 bytes from node{(rank - 1) % 4} are right"
+            self.assertIn(expected, lines_of(rank, done.stdout))
+        report = self.folder / "examples/verbs-ring/rdma/junit.xml"
+        self.assertEqual(verdicts(report), {f"node{rank}": "" for rank in range(4)})
+
+    def test_libvirt_arguments(self) -> None:
+        domain = ElementTree.parse(EXAMPLES / "libvirt.xml")
+        arguments = [x.attrib["value"] for x in domain.findall(".//{*}arg")]
+        machine = ["-M", "q35", "-nodefaults", "-display", "none", "-S", "-monitor", "stdio"]
+        command = shlex.join([str(qemu.binary()), *machine, *arguments])
+        # Its UDP ports are fixed.
+        done = in_private_network(command, input="info network\nquit\n")
+        self.assert_succeeded(done)
+        self.assertRegex(done.stdout, r"nic0: .*52:54:00:77:01:01\s+\\ wire0: ")
