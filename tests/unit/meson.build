@@ -8,6 +8,7 @@ unit_tests = [
   'test-descriptors',
   'test-device',
   'test-device-faults',
+  'test-error-log',
   'test-fault-rules',
   'test-flow',
   'test-garbage',

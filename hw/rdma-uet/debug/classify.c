@@ -88,6 +88,7 @@ static void add_pdc(RuetFrameClass *class, RuetCore *core, uint16_t id,
 static void classify_uet(RuetFrameClass *class, RuetPort *port,
                          const RuetFrame *frame, RuetWay way)
 {
+    RuetGid anyone = { .port = port };
     UetArrival arrival;
     const UetPds *pds = &arrival.packet.pds;
     const UetSes *ses = &arrival.packet.ses;
@@ -96,8 +97,8 @@ static void classify_uet(RuetFrameClass *class, RuetPort *port,
 
     class->protocol = RUET_PROTO_UET;
     class->qps[RUET_TX] = NULL; /* that was the port's engine */
-    if (!uet_frame_parse(&arrival, uet_config(port->core),
-                         &(RuetGid){ .port = port }, frame, &cause)) {
+    if (!uet_frame_parse(&arrival, uet_config(port->core), &anyone, frame,
+                         &cause)) {
         return;
     }
     class->kind = uet_kind(&arrival.packet);

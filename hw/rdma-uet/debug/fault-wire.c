@@ -101,8 +101,10 @@ static void overtake(RuetPort *port, RuetWay way)
     RuetHeldFrame *held, *next;
 
     QTAILQ_FOREACH_SAFE(held, &faults->held, link, next) {
-        if (held->yields && held->port == port && held->way == way &&
-            !--held->yields) {
+        if (!held->yields || held->port != port || held->way != way) {
+            continue;
+        }
+        if (--held->yields == 0) {
             faults->yielding--;
             held->due = MIN(held->due, ruet_now(port->core));
             QTAILQ_REMOVE(&faults->held, held, link);

@@ -19,7 +19,8 @@ bool ruet_rule_fires(RuetCore *core, RuetRule *rule)
 {
     const uint64_t *values = rule->values;
 
-    if (++rule->matched < values[RUET_KEY_NTH] ||
+    rule->matched++;
+    if (rule->matched < values[RUET_KEY_NTH] ||
         (rule->matched - values[RUET_KEY_NTH]) % values[RUET_KEY_EVERY] ||
         rule->fired == values[RUET_KEY_LIMIT] ||
         ruet_rule_draw(core, rule, 0) >= values[RUET_KEY_RATE]) {

@@ -35,7 +35,7 @@ typedef struct RuetFaults {
 } RuetFaults;
 
 #define ruet_faults_watch(core, occasion) \
-    unlikely((core)->faults.watched &BIT(occasion))
+    unlikely(((core)->faults.watched >> (occasion)) & 1)
 
 void ruet_faults_init(RuetCore *core);
 void ruet_faults_reset(RuetCore *core);

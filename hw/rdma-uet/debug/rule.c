@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The language of fault rules: ACTION[:KEY=VALUE]..., joined by '+' */
 #include "qemu/osdep.h"
+#include <math.h>
 #include "qemu/timer.h"
 #include "qapi/error.h"
 #include "../core/device.h"
@@ -137,7 +138,7 @@ static bool parse_time(const char *text, uint64_t *value)
     if (time < 1 || time > MAX_TIME_NS) {
         return false;
     }
-    *value = time + 0.5;
+    *value = llround(time);
     return true;
 }
 

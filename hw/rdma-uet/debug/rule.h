@@ -71,8 +71,7 @@ typedef struct RuetRule {
     bool spent;          /* it was to strike at once, and has had its turn */
 } RuetRule;
 
-/* Returns an array that owns its RuetRules, which will join @others; or NULL.
- */
+/* An array that owns its RuetRules, which will join @others; or NULL. */
 GPtrArray *ruet_rules_parse(const char *text, unsigned others, Error **errp);
 
 static inline bool ruet_rule_has(const RuetRule *rule, RuetRuleKey key)

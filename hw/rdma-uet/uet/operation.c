@@ -9,12 +9,11 @@ UetCode uet_operation_refuse(const UetRequest *req, UetCode code)
 {
     const UetSes *ses = &req->packet->ses;
 
-    return ruet_refuse(
-        req->pdc->port->core, code,
-        "PDC 0x%x: the peer's opcode %u to QP 0x%x of job %u, %u bytes at 0x%" PRIx64
-        ": %s",
-        req->pdc->id, ses->opcode, uet_ses_qpn(ses), ses->job, ses->length,
-        ses->buffer_offset, uet_code_text(code));
+    return ruet_refuse(req->pdc->port->core, code,
+                       "PDC 0x%x: the peer's opcode %u to QP 0x%x of job %u, "
+                       "%u bytes at 0x%" PRIx64 ": %s",
+                       req->pdc->id, ses->opcode, uet_ses_qpn(ses), ses->job,
+                       ses->length, ses->buffer_offset, uet_code_text(code));
 }
 
 static UetCode find_qp(RuetPort *port, const UetAccess *access, UetQp **qp)
