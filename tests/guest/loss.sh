@@ -30,8 +30,8 @@ resending() {
     ((FABRIC_RANK != 0 || moved[retransmits] > 0))
 }
 
-rping="timeout $case_timeout rping -V -S 65000 -C $pings"
-check rping resending fabric-pair "$rping -s" "$rping -c -a $peer"
+checked_rping="timeout $case_timeout rping -V -S 65000 -C $pings"
+check rping resending fabric-pair "$checked_rping -s" "$checked_rping -c -a $peer"
 for mode in '' --ordered; do
     check "uet_bw${mode#-}" resending \
         uet-job -- uet_bw --check $mode --op send,write,read --size 65000 -n $messages
