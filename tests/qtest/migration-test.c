@@ -319,8 +319,7 @@ static void expect_quiet(Card *card)
     g_assert_cmpuint(card_drain(card, 1), ==, 0);
 }
 
-/* A frame, a timer, a bottom half, a doorbell and a command all have to wait.
- */
+/* A frame, a timer, a bottom half, a doorbell and a command all wait. */
 static void test_stopped(Card *card)
 {
     Peer *peer = peer_new(card, RUET_QPT_RC);

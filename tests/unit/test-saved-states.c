@@ -171,7 +171,8 @@ static int write_file(const char *path)
     }
     scene_end(scene);
     g_key_file_set_comment(file, NULL, NULL,
-                           " SPDX-License-Identifier: GPL-2.0-or-later\n"
+                           " SPDX-License"
+                           "-Identifier: GPL-2.0-or-later\n"
                            " Made by test-saved-states --write."
                            " Once released, it never changes.",
                            NULL);

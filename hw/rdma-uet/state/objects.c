@@ -176,12 +176,12 @@ static void reserve_handle(RuetStream *s, enum ruet_kind kind)
 static void visit_one(RuetStream *s, const Kind *kind, RuetObject *obj)
 {
     RuetContext *root = &s->core->objects.root;
+    RuetContext *owner = obj ? obj->owner : NULL;
     uint32_t handle = handle_of(obj);
 
     ruet_stream_subject(s, ruet_kind_name(kind->kind), VISIT(s, 32, handle));
-    s->owner =
-        ruet_visit_object(s, obj ? obj->owner : NULL, RUET_KIND_CONTEXT, true) ?:
-            root;
+    owner = ruet_visit_object(s, owner, RUET_KIND_CONTEXT, true);
+    s->owner = owner ?: root;
     ruet_stream_require(s, s->owner == root || !kind->root_only,
                         "only the root context can have one");
     if (ruet_stream_restoring(s)) {

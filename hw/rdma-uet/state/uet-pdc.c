@@ -39,7 +39,7 @@ static void visit_message(RuetStream *s, UetInitiator *in, UetMessageList *list,
     bool current = message && message == in->current;
 
     VISIT(s, 32, index);
-    if (s->loading) {
+    if (!message) {
         message = uet_stream_take_message(s, in->qp, index);
         if (!message) {
             return;
@@ -327,8 +327,10 @@ static void visit_idle(RuetStream *s, UetCard *card)
     }
     while (VISIT(s, 16, id)) {
         pdc = g_hash_table_lookup(card->pdcs_by_id, GUINT_TO_POINTER(id));
-        if (ruet_stream_require(s, pdc && can_idle(pdc), "one is not idle")) {
+        if (pdc && can_idle(pdc)) {
             QTAILQ_INSERT_TAIL(&card->idle, pdc, idle);
+        } else {
+            ruet_stream_fail(s, "0x%x is not one", id);
         }
     }
 }

@@ -246,7 +246,7 @@ static void close_a_pdc(Scene *scene, Side *side, Side *peer)
     await(scene, qp->send_cq, 1);
     expect_ok(qp_destroy(qp));
     while (carry(scene, UINT64_MAX)) {
-        continue;
+        /* The CLOSE, and then its ACK. */
     }
 }
 

@@ -39,8 +39,7 @@ typedef struct Scene {
 
 BusConfig scene_config(unsigned side);
 Scene *scene_begin(void);
-/* Lets the transfers end, checks them, uses the other objects, and frees all.
- */
+/* Ends the transfers, checks them, uses the other objects, and frees all. */
 void scene_end(Scene *scene);
 void scene_free(Scene *scene);
 
