@@ -17,6 +17,8 @@ _EXCUSES = (
     ("Saw acceptable license", r"GPL-2.0-or-later OR "),
     # One ABI header serves QEMU, Linux and rdma-core.
     ("architecture specific defines", r"\b__KERNEL__\b"),
+    # This is standard C, and says nothing of the architecture.
+    ("architecture specific defines", r"^#if __has_include\("),
     # Parentheses fit neither a list that is expanded through its parameter X, nor its items.
     ("Macros with complex values", r"#define \w+\(X\)|#define .*,$"),
     # An item of such a list takes all of its columns, whether it needs them or not.
