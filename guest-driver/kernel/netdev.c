@@ -23,11 +23,14 @@ static int ruet_query_hw_port(struct ruet_port *port,
 
 static void ruet_update_link(struct ruet_port *port)
 {
-	struct ruet_resp_query_port resp;
+	struct ruet_resp_query_port resp = {};
 
 	ASSERT_RTNL();
-	if (port->datapath && !ruet_query_hw_port(port, &resp) &&
-	    resp.link_up) {
+	/* Nothing would ask again, so the link would stay down for good. */
+	if (port->datapath && ruet_query_hw_port(port, &resp))
+		ruet_fail(port->dev, "cannot read the link's state");
+
+	if (resp.link_up) {
 		port->speed = le32_to_cpu(resp.speed_mbps);
 		netif_carrier_on(port->netdev);
 	} else {

@@ -118,7 +118,8 @@ def restart():
         log = card.Log()
         card.reset()
         log.expect("restarted as")
-        card.await_port()
+        # Not the GIDs: ib_core reports one that the card refuses, and goes on without it.
+        card.eventually(lambda: "ACTIVE" in (card.port() / "state").read_text(), "the port")
 
     with unbound(), ledger.balanced(ledger.mappings):
         card.bind()
