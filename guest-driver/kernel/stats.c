@@ -25,6 +25,10 @@ static struct rdma_hw_stats *ruet_alloc_hw_port_stats(struct ib_device *ibdev,
 static int ruet_get_hw_stats(struct ib_device *ibdev,
 			     struct rdma_hw_stats *stats, u32 port, int index)
 {
+	/* Registration's first read: ib_core leaks @stats if that fails. */
+	if (index == RUET_STAT_COUNT)
+		return RUET_STAT_COUNT;
+
 	return ruet_query_stats(to_ruet_dev(ibdev), RUET_STATS_UNBOUND, port, stats->value) ?:
 		       RUET_STAT_COUNT;
 }
