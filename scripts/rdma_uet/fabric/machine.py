@@ -21,6 +21,9 @@ _KERNEL_ARGUMENTS = (
     # A busy host makes the guest's timers look broken.
     "no_timer_check",
     "tsc=reliable",
+    # QEMU 10.0's TCG can abort in iotlb_to_section() if one CPU does MMIO while another moves
+    # BARs. The agent starts the other CPUs once PCI enumeration is over.
+    "maxcpus=1",
     # These only cost time in a throw-away guest.
     "mitigations=off",
     "cryptomgr.notests",
