@@ -121,10 +121,26 @@ static void add_snapshot_disk(Bus *bus)
                 "{'driver': 'qcow2', 'node-name': 'disk', 'file': 'file'}}");
 }
 
+/* QEMU's own savevm and loadvm leak.  Any other leak still fails the test. */
+static Scene *scene_with_snapshots(void)
+{
+    g_autofree char *path = path_of("leaks");
+    g_autofree char *options = g_strdup_printf(
+        "suppressions=%s:fast_unwind_on_malloc=0:malloc_context_size=6", path);
+    Scene *scene;
+
+    g_assert_true(g_file_set_contents(
+        path, "leak:qio_channel_block_new\nleak:migrate_init\n", -1, NULL));
+    g_setenv("LSAN_OPTIONS", options, true);
+    scene = scene_begin();
+    g_unsetenv("LSAN_OPTIONS");
+    return scene;
+}
+
 /* Between the two, the card lives another life. */
 static void test_snapshot(void)
 {
-    Scene *scene = scene_begin();
+    Scene *scene = scene_with_snapshots();
     Card *card = scene->sides[0].card;
     Card saved = *card;
 
