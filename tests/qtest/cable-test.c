@@ -26,6 +26,7 @@ static int bound_socket(struct sockaddr_in *address)
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
     socklen_t size = sizeof(*address);
 
+    g_assert(fd >= 0);
     *address = (struct sockaddr_in){
         .sin_family = AF_INET,
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),

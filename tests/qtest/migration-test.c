@@ -126,7 +126,7 @@ static Scene *scene_with_snapshots(void)
 {
     g_autofree char *path = path_of("leaks");
     g_autofree char *options = g_strdup_printf(
-        "suppressions=%s:fast_unwind_on_malloc=0:malloc_context_size=6", path);
+        "suppressions=%s:fast_unwind_on_malloc=0:malloc_context_size=9", path);
     Scene *scene;
 
     g_assert_true(g_file_set_contents(

@@ -99,6 +99,7 @@ static void test_wrong_cable(const void *properties)
     };
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
+    g_assert(fd >= 0);
     g_assert_no_errno(bind(fd, (struct sockaddr *)&address, sizeof(address)));
     g_assert_no_errno(dup2(fd, 100));
     expect_refusal("rdma-uet-udp", properties);
