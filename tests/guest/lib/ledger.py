@@ -46,6 +46,8 @@ def mappings():
     counts = Counter()
     for made, undone in _DMA_PAIRS.items():
         counts[f"dma_{made}"] = _hits(made) - _hits(undone)
+    # Each counter lags by its own amount until the CPUs' shares are added in.
+    Path("/proc/sys/vm/stat_refresh").write_text("1")
     pages = dict(map(str.split, Path("/proc/vmstat").read_text().splitlines()))
     counts["pinned"] = int(pages["nr_foll_pin_acquired"]) - int(pages["nr_foll_pin_released"])
     return counts
