@@ -7,11 +7,17 @@
 #ifndef RUET_COMPAT_H
 #define RUET_COMPAT_H
 
+#include <linux/workqueue.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
 #ifndef rdma_umem_for_each_dma_block
 #include <rdma/iter.h>
+#endif
+
+#ifndef HAVE_DFL_WQ
+#define system_dfl_wq system_unbound_wq
+#define system_percpu_wq system_wq
 #endif
 
 #ifndef HAVE_UMEM_GET_VA

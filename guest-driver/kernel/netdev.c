@@ -461,7 +461,7 @@ int ruet_netdevs_create(struct ruet_dev *dev)
 	}
 
 	/* A netdev may be open already, and have missed a change of link. */
-	enable_and_queue_work(system_wq, &dev->link_work);
+	enable_and_queue_work(system_percpu_wq, &dev->link_work);
 	return 0;
 }
 

@@ -34,7 +34,7 @@ void ruet_fail(struct ruet_dev *dev, const char *format, ...)
 	reason.va = &args;
 	dev_err(&dev->pdev->dev, "%pV; the device is stopped\n", &reason);
 	va_end(args);
-	queue_delayed_work(system_unbound_wq, &dev->recovery.work, 0);
+	queue_delayed_work(system_dfl_wq, &dev->recovery.work, 0);
 }
 
 /* Undoes ruet_restart(), from any stage and whether or not the device works. */
@@ -63,7 +63,7 @@ static void ruet_restart(struct ruet_dev *dev)
 	if (err) {
 		ruet_quiesce(dev);
 		dev_err(&dev->pdev->dev, "restart failed: %pe\n", ERR_PTR(err));
-		mod_delayed_work(system_unbound_wq, &dev->recovery.work,
+		mod_delayed_work(system_dfl_wq, &dev->recovery.work,
 				 RUET_RETRY_DELAY);
 	} else if (!ruet_stopped(dev)) {
 		dev_info(&dev->pdev->dev, "restarted as %s\n",
@@ -106,7 +106,7 @@ void ruet_recovery_init(struct ruet_dev *dev)
 void ruet_recovery_enable(struct ruet_dev *dev)
 {
 	enable_delayed_work(&dev->recovery.work);
-	queue_delayed_work(system_unbound_wq, &dev->recovery.work, 0);
+	queue_delayed_work(system_dfl_wq, &dev->recovery.work, 0);
 }
 
 void ruet_recovery_disable(struct ruet_dev *dev)

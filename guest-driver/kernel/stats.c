@@ -103,6 +103,13 @@ static int ruet_counter_unbind_qp(RUET_AND_PORT(struct ib_qp *ibqp))
 	return 0;
 }
 
+#ifdef HAVE_COUNTER_SIZE
+/* We keep nothing beside a counter, but ib_core calls this unchecked. */
+static void ruet_counter_init(struct rdma_counter *counter)
+{
+}
+#endif
+
 const struct ib_device_ops ruet_stats_ops = {
 	.alloc_hw_port_stats = ruet_alloc_hw_port_stats,
 	.get_hw_stats = ruet_get_hw_stats,
@@ -111,4 +118,8 @@ const struct ib_device_ops ruet_stats_ops = {
 	.counter_dealloc = ruet_counter_dealloc,
 	.counter_bind_qp = ruet_counter_bind_qp,
 	.counter_unbind_qp = ruet_counter_unbind_qp,
+#ifdef HAVE_COUNTER_SIZE
+	.counter_init = ruet_counter_init,
+	.size_rdma_counter = sizeof(struct rdma_counter),
+#endif
 };

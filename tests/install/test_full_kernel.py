@@ -1,39 +1,55 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on the kernel of Debian's backports, with the provider as it is."""
 
+import contextlib
+import io
 import unittest
 
 from rdma_uet.build import backports, module
-from rdma_uet.fabric import launch
-from rdma_uet.fabric.config import Config
+from rdma_uet.fabric import config, launch
+from rdma_uet.suite import scenarios
+from rdma_uet.suite.report import Report
 
+# Between them, these use every operation that the driver gives the kernel.
+SCENARIOS = (
+    "addressing",
+    "driver",
+    "rdma-core/short",
+    "recovery/short",
+    "roce",
+    "steering",
+    "storage/short",
+    "uet-local",
+    "uet/quick",
+    "verbs/short",
+)
 FLAP = """
 ibv_asyncwatch >/tmp/events &
 until grep -qs 'event FD' /tmp/events; do sleep 0.1; done
-ip link set "$FABRIC_NETDEV2" down && ip link set "$FABRIC_NETDEV2" up
+ip link set "$FABRIC_NETDEV" down && ip link set "$FABRIC_NETDEV" up
 until grep -q PORT_ACTIVE /tmp/events; do sleep 0.1; done
 grep -c PORT_ERR /tmp/events
 """
-# Each command, and what it must print on the last node. Most meet a change since 6.12.
-COMMANDS = {
-    "fabric-pair 'rping -s -C 3 -V' 'rping -c -a node0 -C 3 -V -v'": "ping data: rdma-ping-2",
-    "uet-job --hosts node1,node0 -- uet_bw --check --op send,write,read -n 16": "data checked",
-    'ethtool --show-rxfh "$FABRIC_NETDEV"': r"with \d+ RX ring",
-    'ethtool --show-nfc "$FABRIC_NETDEV" rx-flow-hash udp4': "L4 bytes 2 & 3",
-    **dict.fromkeys(("verbs-queues", "port-statistics", "netdev-rss"), "(?m)^ok "),
-    FLAP: r"\A1\n",
-}
 
 
 class Backports(unittest.TestCase):
-    def test_rdma_works(self) -> None:
-        system = backports.system()
-        driver = next(module.installed(system).rglob("rdma_uet.ko"))
-        with launch.boot(Config(ports=2, kernel=system.kernel, modules=(driver,))) as fabric:
-            self.assertEqual(fabric.capture(["uname", "-r"])[0].stdout.strip(), system.release)
-            for command, expected in COMMANDS.items():
-                nodes = fabric.capture(["bash", "-c", command], timeout=300)
-                with self.subTest(command):
-                    self.assertEqual([node.status for node in nodes], [0, 0], nodes)
-                    self.assertRegex(nodes[-1].stdout, expected)
-                    self.assertNotIn("not ok", nodes[-1].stdout)
+    def setUp(self) -> None:
+        self.system = backports.system()
+        driver = next(module.installed(self.system).rglob("rdma_uet.ko"))
+        self.options = [f"--kernel={self.system.kernel}", f"--module={driver}"]
+
+    def test_a_lost_link_is_one_event(self) -> None:
+        """Later kernels report a port's events themselves."""
+        with launch.boot(config.parse([*self.options, "--timeout=300"])) as fabric:
+            self.assertEqual(fabric.capture(["uname", "-r"])[0].stdout.strip(), self.system.release)
+            self.assertEqual([x.stdout for x in fabric.capture(["bash", "-c", FLAP])], ["1\n"] * 2)
+
+    def test_scenarios(self) -> None:
+        steps = {step.name: step for step in scenarios.steps(*self.options)}
+        for name in SCENARIOS:
+            report, shown = Report([]), io.StringIO()
+            with contextlib.redirect_stdout(shown):
+                steps[f"guest/{name}"].run(report)
+            complaints = [x for x in shown.getvalue().splitlines() if not x.startswith("ok ")]
+            with self.subTest(name):
+                self.assertFalse(report.failed, "\n".join(complaints))

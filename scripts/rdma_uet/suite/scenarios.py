@@ -26,8 +26,11 @@ _DEFAULT_TIMEOUT = "--timeout=600"
 _LINES_SHOWN = 60
 
 
-def steps() -> list[Step]:
-    """A step named guest/NAME, or guest/NAME/LABEL, for each run of each scenario."""
+def steps(*more: str) -> list[Step]:
+    """A step named guest/NAME, or guest/NAME/LABEL, for each run of each scenario.
+
+    `more` are launcher options that follow each scenario's own.
+    """
     found = []
     for path in sorted((CHECKOUT / _FOLDER).iterdir()):
         if path.suffix in _INTERPRETERS and not path.name.startswith("test_"):
@@ -36,7 +39,8 @@ def steps() -> list[Step]:
                 raise Error(f"{path} has no '# fabric:' line")
             for label, options in headers:
                 name = f"guest/{path.stem}/{label}".rstrip("/")
-                found.append(Step(name, partial(_run, name, path, options)))
+                arguments = [_DEFAULT_TIMEOUT, *shlex.split(options), *more]
+                found.append(Step(name, partial(_run, name, path, arguments)))
     return found
 
 
@@ -82,8 +86,8 @@ class Cases:
         self._report.case(f"{self._step}/{name}", all(ok for ok, _ in verdicts), detail)
 
 
-def _run(step: str, path: Path, options: str, report: Report) -> None:
-    fabric = config.parse([_DEFAULT_TIMEOUT, *shlex.split(options)])
+def _run(step: str, path: Path, options: list[str], report: Report) -> None:
+    fabric = config.parse(options)
     cases = Cases(step, fabric.nodes, report)
     chosen = "\n".join(report.chosen_within(step))
     command = ["env", f"SCENARIO_CASES={chosen}", "PYTHONPATH=/mnt/share/lib"]
