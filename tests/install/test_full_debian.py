@@ -2,20 +2,23 @@
 """The packages, installed by apt in a Debian 13 that has nothing else of ours."""
 
 import os
-import shlex
-import socket
-import subprocess
-import unittest
+import shutil
+import struct
 from pathlib import Path
+from xml.etree import ElementTree
 
 import users
+from system import SystemTest, inside
 from users import run
 
-from rdma_uet.build import debian, host, qemu, tools
+from rdma_uet.build import host, qemu
+from rdma_uet.program import CHECKOUT
+from rdma_uet.suite import documents
 
-BOOT_PATIENCE = 900
-PLAIN = ("linux-image-amd64", "systemd-sysv", "udev", "iproute2", "zstd")
-FOR_THE_CARD = ("linux-headers-amd64", "rdma-core", "rdmacm-utils")
+# Without recommendations, so that only what a package depends on comes with it.
+INSTALL = "apt-get install --yes --no-install-recommends"
+PLAIN = "linux-image-amd64,systemd-sysv,udev,iproute2,zstd,grub-pc-bin"
+FOR_THE_CARD = "linux-headers-amd64 rdma-core rdmacm-utils"
 # An initramfs with every driver takes long to make and to boot.
 SMALL_INITRAMFS = (
     '--setup-hook=cd "$1" && mkdir -p etc/initramfs-tools/conf.d'
@@ -23,75 +26,77 @@ SMALL_INITRAMFS = (
     " && echo MODULES=list >etc/initramfs-tools/conf.d/driver-policy"
     " && printf '%s\\n' virtio_blk ext4 crc32c >usr/share/initramfs-tools/modules.d/root"
 )
+BOOT_LOADER = """
+    cd /boot
+    cat >grub.cfg <<END
+set root=(hd0,msdos1)
+linux /vmlinuz root=/dev/vda1 rw console=ttyS0 quiet no_timer_check
+initrd /initrd.img
+boot
+END
+    grub-mkimage -O i386-pc -p / -c grub.cfg -o core.img biosdisk part_msdos ext2 linux
+"""
+SECTOR = 512
+PARTITION_TABLE = 446
+FIRST_SECTOR = 2048
+SECTORS = 6 << 20
+BOOT_PATIENCE = 900
+# What the README says to change for the second VM.
+SECOND_VM = {"node0": "node1", "5000,remote=5001": "5001,remote=5000", ":00:01": ":00:02"}
 
 
-class Debian(unittest.TestCase):
-    def setUp(self) -> None:
-        host.require("mmdebstrap", "e2fsprogs")
-        self.top = users.folder(type(self))
-        self.system = self.top / "root"
-        self.sudo = host.as_root("install Debian in a folder")
-        self.addCleanup(self.as_root, "rm", "-rf", "--one-file-system", self.system)
-
-    def as_root(self, *command) -> str:
-        return run(*self.sudo, *command, env=tools.environment(), cwd=self.top)
-
-    def install(self, side: str, base: tuple[str, ...], beside: tuple[str, ...] = ()) -> None:
-        """Without recommendations, so that only what a package depends on comes with it."""
-        run(users.script("package"), "--only", side, self.top)
-        apt = (
-            f"apt-get install --yes --no-install-recommends {shlex.join(beside)} /tmp/{side}/*.deb"
-        )
-        hooks = (f"copy-in {side} /tmp", f'chroot "$1" sh -c "{apt}"')
-        options = [f"--include={name}" for name in base] + [f"--customize-hook={x}" for x in hooks]
-        options += ["--variant=apt", SMALL_INITRAMFS]
-        self.as_root("mmdebstrap", *options, debian.SUITE, "root", debian.source_line())
-
-    def assert_purged(self, *packages: str) -> None:
-        self.as_root("chroot", "root", "dpkg", "--purge", *packages)
-        names = ("-name", "*rdma[-_]uet*", "-o", "-name", "*uetdv*")
-        self.assertEqual(self.as_root("find", "root/etc", "root/usr", "root/var/lib", *names), "")
-
+class Host(SystemTest):
     def test_host_runs_the_demo(self) -> None:
-        self.install("host", ())
+        self.bootstrap("host", inside(f"{INSTALL} /tmp/host/*.deb"))
         users.assert_demo(self, system=self.system)
         self.assert_purged("rdma-uet-image", "rdma-uet")
 
+    def test_pipeline_runs_as_written(self) -> None:
+        shutil.copytree(CHECKOUT / "examples/verbs-ring", self.top / "project")
+        job = ["cd /srv/project", "RDMA_UET_URL=file:///tmp/host"]
+        job += documents.commands("examples/pipelines/gitlab-ci.yml")
+        self.bootstrap("host", "--customize-hook=copy-in project /srv", inside("\n".join(job)))
+        report = ElementTree.parse(self.system / "srv/project/rdma/junit.xml")
+        cases = report.findall(".//testcase")
+        self.assertEqual([x.get("name") for x in cases], [f"node{rank}" for rank in range(4)])
+        for case in cases:
+            self.assertIn("are right", case.findtext("system-out", ""))
+
+
+class Guest(SystemTest):
     def test_guests_pass_rping_after_a_reboot(self) -> None:
-        self.make_disk()
-        self.assert_rping()
+        host.require("e2fsprogs", "iproute2", "qemu-utils")
+        install = inside(f"{INSTALL} {FOR_THE_CARD} /tmp/guest/*.deb")
+        self.bootstrap("guest", f"--include={PLAIN}", SMALL_INITRAMFS, install, inside(BOOT_LOADER))
+        self.as_root("install", Path(__file__).with_name("rc.local"), "root/etc")
+        self.make_disks()
+        self.boot_as_in_the_readme()
+        for rank in range(2):
+            console = (self.top / f"console{rank}").read_text(errors="replace")
+            self.assertIn("verdict: rping passed after a reboot", console, console)
         self.assert_purged("rdma-uet-dkms", "rdma-uet-provider")
 
-    def make_disk(self) -> None:
-        self.install("guest", PLAIN, FOR_THE_CARD)
-        self.as_root("install", Path(__file__).with_name("rc.local"), "root/etc")
-        for name in ("vmlinuz", "initrd.img"):
-            self.as_root("install", f"--owner={os.getuid()}", f"root/{name}", name)
-        (self.top / "disk").touch()
-        self.as_root("mke2fs", "-q", "-t", "ext4", "-d", "root", "disk", "3G")
+    def make_disks(self) -> None:
+        """GRUB is written by hand, because grub-install wants a block device."""
+        first = (self.system / "usr/lib/grub/i386-pc/boot.img").read_bytes()[:PARTITION_TABLE]
+        table = struct.pack("<B3xB3xII", 0x80, 0x83, FIRST_SECTOR, SECTORS).ljust(64, b"\0")
+        disk = self.top / "disk"
+        disk.write_bytes(first + table + b"\x55\xaa" + (self.system / "boot/core.img").read_bytes())
+        os.truncate(disk, (FIRST_SECTOR + SECTORS) * SECTOR)
+        place = ("-E", f"offset={FIRST_SECTOR * SECTOR}", disk, f"{SECTORS // 2}k")
+        self.as_root("mke2fs", "-q", "-F", "-t", "ext4", "-d", "root", *place)
+        for name in ("node0.qcow2", "node1.qcow2"):
+            run("qemu-img", "create", "-fqcow2", "-Fraw", "-bdisk", name, cwd=self.top)
 
-    def assert_rping(self) -> None:
-        ends = map(self.enterContext, socket.socketpair(type=socket.SOCK_DGRAM))
-        for rank, machine in enumerate([self.boot(*x) for x in enumerate(ends)]):
-            status = machine.wait(BOOT_PATIENCE)
-            console = (self.top / f"console{rank}").read_text(errors="replace")
-            self.assertEqual(status, 0, console)
-            self.assertIn("verdict: rping passed after a reboot", console, console)
-
-    def boot(self, rank: int, cable: socket.socket) -> subprocess.Popen:
-        arguments = f"root=/dev/vda rw console=ttyS0 quiet no_timer_check rank={rank}"
-        machine = subprocess.Popen(
-            [
-                *(qemu.binary(), "-machine", "q35", "-m", "1G", "-smp", "1,maxcpus=2"),
-                *("-nodefaults", "-display", "none", "-serial", f"file:console{rank}"),
-                *("-kernel", "vmlinuz", "-initrd", "initrd.img", "-append", arguments),
-                *("-drive", "file=disk,format=raw,if=virtio,snapshot=on"),
-                *("-netdev", f"dgram,id=wire,local.type=fd,local.str={cable.fileno()}"),
-                *("-device", f"rdma-uet,netdev=wire,mac=52:54:00:00:00:0{rank + 1}"),
-            ],
-            cwd=self.top,
-            pass_fds=[cable.fileno()],
-        )
-        self.addCleanup(machine.wait)
-        self.addCleanup(machine.kill)
-        return machine
+    def boot_as_in_the_readme(self) -> None:
+        """Its UDP ports are fixed, so the VMs get a network of their own."""
+        qemu.binary()
+        (self.top / "scripts").symlink_to(CHECKOUT / "scripts")
+        first = second = documents.command("README.md", "scripts/qemu")
+        for old, new in SECOND_VM.items():
+            second = second.replace(old, new)
+        program = "PATH=$PATH:/usr/sbin; ip link set lo up\n"
+        for rank, command in enumerate((first, second)):
+            program += f"timeout {BOOT_PATIENCE} {command} >console{rank} 2>&1 &\n"
+        namespaces = ("--map-root-user", "--net", "--pid", "--kill-child")
+        run("unshare", *namespaces, "sh", "-ec", f"{program}wait", cwd=self.top)

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The examples' commands, taken from their own files."""
 
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -10,15 +9,14 @@ from xml.etree import ElementTree
 from commands import FABRIC, CommandTest, Finished, in_private_network, lines_of, run, verdicts
 from rdma_uet.build import qemu
 from rdma_uet.program import CHECKOUT
+from rdma_uet.suite import documents
 
 EXAMPLES = CHECKOUT / "examples"
 
 
 def command_in(file: str, word: str) -> list[str]:
-    """The arguments of the launcher in the one line of a file that runs it with this word."""
-    lines = re.findall(r"(?m)^[^|#\n]*fabric (run .*)", (EXAMPLES / file).read_text())
-    (line,) = (line for line in lines if word in line)
-    return shlex.split(line)
+    """The arguments of the launcher in the one command of a file that has this word."""
+    return shlex.split(documents.command(f"examples/{file}", word))[1:]
 
 
 def run_in_copy(folder: Path, place: str, arguments: list[str], timeout: float = 600) -> Finished:
@@ -35,16 +33,34 @@ def alltoall_output(rank: int, nodes: int) -> list[str]:
 
 
 class Examples(CommandTest):
-    def test_verbs_ring_in_a_pipeline(self) -> None:
-        arguments = command_in("pipelines/gitlab-ci.yml", "test.sh")
-        self.assertEqual(command_in("pipelines/github-actions.yml", "test.sh"), arguments)
-        done = run_in_copy(self.folder, "examples/verbs-ring", arguments)
+    def assert_ring(self, done: Finished) -> None:
         self.assert_succeeded(done)
         for rank in range(4):
             expected = f"1048576 bytes from node{(rank - 1) % 4} are right"
             self.assertIn(expected, lines_of(rank, done.stdout))
+
+    def test_verbs_ring(self) -> None:
+        self.assert_ring(run_in_copy(self.folder, ".", command_in("README.md", "verbs-ring")))
+
+    def test_verbs_ring_in_a_pipeline(self) -> None:
+        """install/full_debian runs the commands before the last one too."""
+        self.assertEqual(
+            documents.commands("examples/pipelines/github-actions.yml"),
+            documents.commands("examples/pipelines/gitlab-ci.yml"),
+        )
+        arguments = command_in("pipelines/gitlab-ci.yml", "test.sh")
+        self.assert_ring(run_in_copy(self.folder, "examples/verbs-ring", arguments))
         report = self.folder / "examples/verbs-ring/rdma/junit.xml"
         self.assertEqual(verdicts(report), {f"node{rank}": "" for rank in range(4)})
+
+    def test_uet_alltoall(self) -> None:
+        done = run_in_copy(self.folder, ".", command_in("README.md", "uet-alltoall"))
+        self.assert_succeeded(done)
+        for rank in range(4):
+            self.assertCountEqual(lines_of(rank, done.stdout)[-2:], alltoall_output(rank, 4))
+
+    def test_rss_spread(self) -> None:
+        self.assert_succeeded(run_in_copy(self.folder, ".", command_in("README.md", "rss-spread")))
 
     def test_libvirt_arguments(self) -> None:
         domain = ElementTree.parse(EXAMPLES / "libvirt.xml")
