@@ -13,19 +13,15 @@
 static void nic_end_batch(void *opaque)
 {
     RdmaUetState *s = opaque;
-    MemReentrancyGuard *guard = &DEVICE(s)->mem_reentrancy_guard;
-    bool engaged = guard->engaged_in_io;
 
     s->in_batch = false;
     if (s->in_core) {
         qemu_bh_schedule(s->bh);
         return;
     }
-    guard->engaged_in_io = true;
     rdma_uet_enter(s);
     ruet_core_end_batch(s->core);
     rdma_uet_leave(s);
-    guard->engaged_in_io = engaged;
 }
 
 /*

@@ -21,14 +21,23 @@
 #include "compat.h"
 #include "pci.h"
 
+/*
+ * The guard stops an MSI-X message that is aimed at our own BARs.  QEMU engages
+ * it for MMIO, frames and bottom halves, but not for timers or deferred calls.
+ */
 void rdma_uet_enter(RdmaUetState *s)
 {
+    MemReentrancyGuard *guard = &s->parent_obj.qdev.mem_reentrancy_guard;
+
+    s->was_guarded = guard->engaged_in_io;
+    guard->engaged_in_io = true;
     s->in_core = true;
     ruet_core_set_stopped(s->core, !runstate_is_running());
 }
 
 void rdma_uet_leave(RdmaUetState *s)
 {
+    s->parent_obj.qdev.mem_reentrancy_guard.engaged_in_io = s->was_guarded;
     s->in_core = false;
     if (s->reset_wanted) {
         s->reset_wanted = false;
@@ -120,16 +129,6 @@ static void rdma_uet_run(void *opaque)
     ruet_core_run(s->core);
     rdma_uet_leave(s);
     defer_call_end();
-}
-
-/* The guard stops an MSI-X message that is aimed at our own BARs. */
-static void rdma_uet_timer(void *opaque)
-{
-    MemReentrancyGuard *guard = &DEVICE(opaque)->mem_reentrancy_guard;
-
-    guard->engaged_in_io = true;
-    rdma_uet_run(opaque);
-    guard->engaged_in_io = false;
 }
 
 static void rdma_uet_vm_state(void *opaque, bool running, RunState state)
@@ -246,7 +245,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     s->core = ruet_core_new(&s->config, &rdma_uet_ops, s);
     s->bh =
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
-    s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_timer, s);
+    s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_run, s);
     s->vm_state = qemu_add_vm_change_state_handler(rdma_uet_vm_state, s);
     rdma_uet_start_debugging(s);
 }

@@ -42,7 +42,8 @@ struct RdmaUetState {
      * the card.  Each has to wait until the core has returned.
      */
     bool in_core;
-    bool in_batch; /* a deferred call still needs the core */
+    bool was_guarded; /* before the core was entered */
+    bool in_batch;    /* a deferred call still needs the core */
     bool reset_wanted;
     bool unplugged;
     uint32_t held_vectors; /* a bit for each, raised while the VM was stopped */
@@ -57,7 +58,7 @@ void rdma_uet_add_fault_properties(ObjectClass *klass);
 /* The last step of realizing. */
 void rdma_uet_start_debugging(RdmaUetState *s);
 
-/* Every call that lets the core do work goes between these. */
+/* Every call that lets the core do work goes between these.  None nest. */
 void rdma_uet_enter(RdmaUetState *s);
 void rdma_uet_leave(RdmaUetState *s);
 
