@@ -163,6 +163,25 @@ static void test_priorities(Card *card)
     g_assert_cmphex(steer(&bench), ==, 0x01);
 }
 
+/* Each mask has a look-up of its own, and the priorities cut across them. */
+static void test_many_masks(Card *card)
+{
+    Bench bench = bench_new(card);
+    uint32_t flows[101];
+
+    for (unsigned i = 0; i < ARRAY_SIZE(flows); i++) {
+        unsigned priority = i * 37 % ARRAY_SIZE(flows);
+
+        flows[priority] =
+            flow_new(bench.qps[priority % QP_COUNT], .priority = priority,
+                     .value = key_of(&bench.packet), .mask.hop_limit = i % 43);
+    }
+    for (unsigned priority = 0; priority < ARRAY_SIZE(flows); priority++) {
+        g_assert_cmphex(steer(&bench), ==, 1 << priority % QP_COUNT);
+        remove_flow(card, flows[priority]);
+    }
+}
+
 static void test_defaults(Card *card)
 {
     enum {
@@ -356,6 +375,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     card_test("/flow/fields", test_fields);
     card_test("/flow/priorities", test_priorities);
+    card_test("/flow/many-masks", test_many_masks);
     card_test("/flow/defaults", test_defaults);
     card_test("/flow/drop-and-tag", test_drop_and_tag);
     card_test("/flow/sniffer", test_sniffer);

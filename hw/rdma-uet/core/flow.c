@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Flow steering and flow counters */
 #include "qemu/osdep.h"
+#include "qemu/host-utils.h"
 #include "qemu/xxhash.h"
 #include "device.h"
 #include "frame.h"
@@ -95,27 +96,60 @@ static bool act_on_list(RuetFlowList *list, const RuetFrame *frame)
     return !QTAILQ_EMPTY(list);
 }
 
-/* Merges the buckets that match into one chain, in the order of acting. */
+/* A chain is linked by next_match, in the order of acting. */
+static RuetFlow *chain_of(RuetFlowBucket *bucket)
+{
+    RuetFlow *flow;
+
+    QTAILQ_FOREACH(flow, &bucket->flows, link) {
+        flow->next_match = QTAILQ_NEXT(flow, link);
+    }
+    return QTAILQ_FIRST(&bucket->flows);
+}
+
+static RuetFlow *merge_chains(RuetFlow *a, RuetFlow *b)
+{
+    RuetFlow *merged, **tail = &merged;
+
+    while (a && b) {
+        RuetFlow **first = acts_before(a, b) ? &a : &b;
+
+        *tail = *first;
+        tail = &(*first)->next_match;
+        *first = *tail;
+    }
+    *tail = a ?: b;
+    return merged;
+}
+
+/*
+ * Makes one chain of the buckets that match.  There may be thousands, so this
+ * is a merge sort: chains[n] holds 2^n of them, if bit n of @found is set.
+ */
 static RuetFlow *find_matches(RuetFlowTable *table, const RuetFrame *frame)
 {
-    RuetFlow *matches = NULL, *flow;
+    RuetFlow *chains[32], *matches = NULL;
     RuetFlowGroup *group;
+    uint32_t found = 0;
 
     QTAILQ_FOREACH(group, &table->groups, link) {
         RuetFlowKey key = key_masked(&frame->key, &group->mask);
         RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &key);
-        RuetFlow **at = &matches;
+        RuetFlow *chain;
+        unsigned n;
 
         if (!bucket) {
             continue;
         }
-        QTAILQ_FOREACH(flow, &bucket->flows, link) {
-            while (*at && acts_before(*at, flow)) {
-                at = &(*at)->next_match;
-            }
-            flow->next_match = *at;
-            *at = flow;
+        chain = chain_of(bucket);
+        for (n = 0; found & BIT(n); n++) {
+            chain = merge_chains(chains[n], chain);
         }
+        chains[n] = chain;
+        found++;
+    }
+    for (; found; found &= found - 1) {
+        matches = merge_chains(chains[ctz32(found)], matches);
     }
     return matches;
 }
