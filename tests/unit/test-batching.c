@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "core/device.h"
 #include "driver/peer.h"
+#include "driver/shared.h"
 #include "fake/machine.h"
 
 #define VECTOR 5
@@ -172,7 +173,12 @@ static void test_rest(const void *enabled)
     g_assert_false(rests(a->send_cq, 1000));
     g_assert_false(wants_doorbell(a->send_cq));
 
+    /* A new ring has to ask afresh. */
     write_and_poll(a, b, QP_BUFFER_SIZE);
+    expect_ok(ring_resize(a->send_cq, RUET_KIND_CQ, 2 * QP_ENTRIES));
+    write_and_poll(a, b, QP_BUFFER_SIZE);
+    g_assert_cmpint(wants_doorbell(a->send_cq), ==, !!enabled);
+
     write_and_poll(a, b, 64);
     g_assert_false(wants_doorbell(a->send_cq));
     g_assert_false(rests(a->send_cq, 1000));

@@ -151,6 +151,7 @@ RuetStatus ruet_resize_cq(RuetContext *ctx, const void *in, void *out)
 {
     const struct ruet_cmd_resize *cmd = in;
     RuetCq *cq = ruet_object_lookup_cmd(ctx, &cmd->object, RUET_KIND_CQ);
+    RuetStatus status;
 
     if (!cq) {
         return RUET_ERR_HANDLE;
@@ -159,5 +160,9 @@ RuetStatus ruet_resize_cq(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(ctx->obj.core, RUET_ERR_STATE, "CQ 0x%x has failed",
                            cq->obj.handle);
     }
-    return ruet_ring_resize(&cq->ring, &cmd->ring, &limits, true, out);
+    status = ruet_ring_resize(&cq->ring, &cmd->ring, &limits, true, out);
+    if (!status) {
+        cq->spin.asking = false; /* the new ring's header is zeroed */
+    }
+    return status;
 }
