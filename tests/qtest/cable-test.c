@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* rdma-uet-udp, with a raw QP on its near side and plain sockets on the far */
 #include "qemu/osdep.h"
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/udp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include "qemu/atomic.h"
 #include "qemu/sockets.h"
+#include "driver/debug.h"
 #include "driver/qemu.h"
 #include "driver/steering.h"
 
@@ -147,6 +154,22 @@ static void exchange(Bench *bench, unsigned end)
     expect_at_end(bench, end, out);
 }
 
+/* Sends @count frames with one doorbell, from the buffer at *@at onwards. */
+static void post_frames(Bench *bench, GByteArray *const *frames, unsigned count,
+                        uint64_t *at)
+{
+    Qp *qp = bench->qp;
+
+    for (unsigned i = 0; i < count; i++) {
+        Sge sge = mr_write(qp->mr, *at, frames[i]->data, frames[i]->len);
+
+        qp_push_send(qp, &(Send){ .unsignaled = true, .sge = { sge } });
+        *at += frames[i]->len;
+    }
+    ring_publish(qp->send);
+    bus_settle(bench->card->bus);
+}
+
 /* Sizes that make trains, end them and start others, from one doorbell. */
 static void test_one_frame_a_datagram(const void *options)
 {
@@ -158,12 +181,8 @@ static void test_one_frame_a_datagram(const void *options)
 
     for (int i = 0; i < ARRAY_SIZE(sizes); i++) {
         frames[i] = frame_between(1, PEER_STATION, sizes[i], i);
-        qp_push_send(bench.qp, &(Send){ .sge = { mr_write(bench.qp->mr, at,
-                                                          frames[i]->data,
-                                                          frames[i]->len) } });
-        at += frames[i]->len;
     }
-    ring_publish(bench.qp->send);
+    post_frames(&bench, frames, ARRAY_SIZE(frames), &at);
     for (int i = 0; i < ARRAY_SIZE(sizes); i++) {
         expect_at_end(&bench, 0, frames[i]);
         g_byte_array_unref(frames[i]);
@@ -291,6 +310,99 @@ static void test_pcap(void)
     unlink(path);
 }
 
+static bool socket_full;
+
+/* Refuses each sendmmsg() while the socket is full, and else every other. */
+static void *answer_sends(void *listener)
+{
+    int fd = GPOINTER_TO_INT(listener);
+    bool refuse = false;
+
+    for (;;) {
+        struct seccomp_notif_resp answer = { 0 };
+        struct seccomp_notif call = { 0 };
+
+        /* Either ioctl fails if a signal has interrupted the caller. */
+        if (ioctl(fd, SECCOMP_IOCTL_NOTIF_RECV, &call)) {
+            g_assert(errno == EINTR || errno == ENOENT);
+            continue;
+        }
+        refuse = !refuse || qatomic_read(&socket_full);
+        answer.id = call.id;
+        answer.error = refuse ? -EAGAIN : 0;
+        answer.flags = refuse ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        ioctl(fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    }
+    return NULL;
+}
+
+/*
+ * The loopback device never lets a sender's buffer fill, so a seccomp filter
+ * plays the part.  It stays, and each QEMU that starts later inherits it.
+ */
+static bool intercept_sends(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendmmsg, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = { ARRAY_SIZE(code), code };
+    int fd;
+
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                 SECCOMP_FILTER_FLAG_NEW_LISTENER, &filter);
+    if (fd < 0) {
+        return false;
+    }
+    g_thread_unref(g_thread_new("sends", answer_sends, GINT_TO_POINTER(fd)));
+    return true;
+}
+
+/* Flooded frames of growing sizes need more messages than one call takes. */
+static void check_full_socket(void)
+{
+    g_auto(Bench) bench = bench_new(MAX_ENDS, "");
+    uint64_t at = SLOT_SIZE * SLOT_COUNT;
+    GByteArray *frames[32];
+    unsigned taken = ARRAY_SIZE(frames) - 2;
+
+    for (int i = 0; i < ARRAY_SIZE(frames); i++) {
+        frames[i] = frame_between(1, PEER_STATION, 100 + i, i);
+    }
+    qatomic_set(&socket_full, true);
+    post_frames(&bench, frames, taken, &at);
+    expect_report(bench.card, "port-states", "[{'blocked': false}, {}]");
+
+    /* One more waits in the net layer, and the last in the send ring. */
+    post_frames(&bench, frames + taken, 2, &at);
+    expect_report(bench.card, "port-states",
+                  "[{'blocked': true, 'counters': {'tx_packets': %d}}, {}]",
+                  taken + 1);
+
+    qatomic_set(&socket_full, false);
+    for (int i = 0; i < ARRAY_SIZE(frames); i++) {
+        for (unsigned end = 0; end < MAX_ENDS; end++) {
+            expect_at_end(&bench, end, frames[i]);
+        }
+        g_byte_array_unref(frames[i]);
+    }
+    for (unsigned end = 0; end < MAX_ENDS; end++) {
+        exchange(&bench, end);
+    }
+}
+
+static void test_full_socket(void)
+{
+    if (intercept_sends()) {
+        check_full_socket();
+    } else {
+        g_test_skip("seccomp has no user notification");
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -308,5 +420,7 @@ int main(int argc, char **argv)
     g_test_add_func("/cable/vxlan", test_vxlan);
     g_test_add_func("/cable/link-and-stop", test_link_and_stop);
     g_test_add_func("/cable/pcap", test_pcap);
+    /* Last, because its filter cannot be taken off. */
+    g_test_add_func("/cable/full-socket", test_full_socket);
     return g_test_run();
 }
