@@ -157,6 +157,27 @@ static void test_congestion(Card *card)
     g_assert_cmpuint(port_stat(card, 1, UET_ECN_ECHOES), >, 0);
 }
 
+static void check_first_timeout(uint32_t floor_ms, int64_t want)
+{
+    BusConfig config = BUS_DEFAULTS;
+    g_autoptr(Card) card = NULL;
+    Far *far;
+
+    config.ack_timeout_floor_ms = floor_ms;
+    card = card_new(&config);
+    far = far_new(card, 0);
+    post(far, RUET_OP_WRITE, 1, 1);
+    take(far);
+    g_assert_cmpint(fake_await_frame(card->bus, 1, 2 * want), ==, want);
+    g_assert_true(take(far).pds.flags & UET_PDS_RETX);
+}
+
+static void test_first_timeout(void)
+{
+    check_first_timeout(0, 5 * MS);
+    check_first_timeout(320, 20 * MS);
+}
+
 static void test_unreachable(Card *card)
 {
     Far *far = far_new(card, 0);
@@ -363,6 +384,7 @@ int main(int argc, char **argv)
     card_test("/uet-initiator/selective", test_selective);
     card_test("/uet-initiator/window", test_window);
     card_test("/uet-initiator/congestion", test_congestion);
+    g_test_add_func("/uet-initiator/first-timeout", test_first_timeout);
     card_test("/uet-initiator/unreachable", test_unreachable);
     card_test("/uet-initiator/own-pause", test_own_pause);
     card_test("/uet-initiator/endless-nacks", test_endless_nacks);

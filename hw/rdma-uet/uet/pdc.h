@@ -239,7 +239,6 @@ void uet_peer_leave(UetPdc *pdc);
 void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight);
 void uet_peer_release(UetPdc *pdc, UetSlot *slot);
 void uet_peer_sample(UetPeer *peer, int64_t rtt);
-int64_t uet_peer_timeout(const UetPeer *peer);
 /* What a packet counts as, in windows and in the bytes that ACKs report. */
 uint16_t uet_packet_weight(const UetPacket *packet);
 

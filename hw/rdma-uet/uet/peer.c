@@ -9,9 +9,8 @@
 #include "pdc.h"
 
 /* A packet counts as its UDP length plus 40, in either encapsulation. */
-#define OVERHEAD       (8 + 4 + 40)
-#define MAX_HEADERS    (12 + 44)
-#define MIN_TIMEOUT_NS (5 * SCALE_MS)
+#define OVERHEAD    (8 + 4 + 40)
+#define MAX_HEADERS (12 + 44)
 
 uint16_t uet_packet_weight(const UetPacket *packet)
 {
@@ -112,9 +111,4 @@ void uet_peer_sample(UetPeer *peer, int64_t rtt)
         peer->rtt_variation += (ABS(peer->rtt - rtt) - peer->rtt_variation) / 4;
         peer->rtt += (rtt - peer->rtt) / 8;
     }
-}
-
-int64_t uet_peer_timeout(const UetPeer *peer)
-{
-    return MAX(peer->rtt + 4 * peer->rtt_variation, MIN_TIMEOUT_NS);
 }

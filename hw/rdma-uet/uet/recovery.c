@@ -12,6 +12,7 @@
 #include "../trace.h"
 
 #define MIN_STRIKES    8
+#define MIN_TIMEOUT_NS (5 * SCALE_MS)
 #define MIN_REORDER_NS (20 * SCALE_US)
 /* How long the packets of a silent PDC may hold up the others. */
 #define STALL_NS     (50 * SCALE_MS)
@@ -122,6 +123,17 @@ void uet_sender_timed_out(RuetTimer *timer)
     resend(pdc, slot);
 }
 
+/*
+ * RFC 6298's.  A peer that the host has not scheduled yet has lost nothing, so
+ * the floor grows with @limit; and at its least it outlasts a delayed ACK.
+ */
+static int64_t first_timeout(const UetPeer *peer, int64_t limit)
+{
+    int64_t floor = MAX(limit / 16, MIN_TIMEOUT_NS);
+
+    return MIN(MAX(peer->rtt + 4 * peer->rtt_variation, floor), limit);
+}
+
 void uet_sender_watch(UetPdc *pdc)
 {
     UetSender *sender = &pdc->sender;
@@ -130,10 +142,7 @@ void uet_sender_watch(UetPdc *pdc)
     int64_t timeout;
 
     if (!ruet_timer_pending(&sender->timeout)) {
-        /* A peer that the host has not scheduled yet has lost nothing. */
-        timeout = MAX(uet_peer_timeout(pdc->peer), limit / 16);
-        timeout = MIN(timeout, limit);
-        timeout <<= MIN(sender->strikes, 16);
+        timeout = first_timeout(pdc->peer, limit) << MIN(sender->strikes, 16);
         ruet_timer_start(core, &sender->timeout, MIN(timeout, limit),
                          uet_sender_timed_out);
     }
