@@ -11,9 +11,7 @@
 #include "../trace.h"
 
 /* Half of what a target queues, since its ACKs may lag. */
-#define MAX_READS      (UET_WINDOW / 2)
-#define MIN_BACKOFF_NS (100 * SCALE_US)
-#define MAX_BACKOFF_NS (10 * SCALE_MS)
+#define MAX_READS (UET_WINDOW / 2)
 
 void uet_initiator_init(UetPdc *pdc, UetQp *qp)
 {
@@ -137,7 +135,7 @@ void uet_initiator_retry(RuetTimer *timer)
 
     /* Under ROD an earlier message may be about to bounce. */
     if (pdc->ordered && !QTAILQ_EMPTY(&in->open)) {
-        ruet_timer_start(pdc->port->core, timer, MAX_BACKOFF_NS,
+        ruet_timer_start(pdc->port->core, timer, UET_MAX_BACKOFF_NS,
                          uet_initiator_retry);
         return;
     }
@@ -154,8 +152,7 @@ static void defer(UetPdc *pdc, UetMessage *message)
     in->starved = true;
     insert_in_order(&in->deferred, message);
     if (!in->scout && !ruet_timer_pending(&in->retry)) {
-        in->backoff_ns =
-            MIN(MAX(2 * in->backoff_ns, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
+        in->backoff_ns = uet_next_backoff(in->backoff_ns);
         ruet_timer_start(pdc->port->core, &in->retry, in->backoff_ns,
                          uet_initiator_retry);
     }

@@ -18,6 +18,9 @@
 #define UET_MAX_PDCS 2048         /* of each role */
 #define UET_ACK_DATA sizeof_field(UetAnswer, data)
 
+#define UET_MIN_BACKOFF_NS (100 * SCALE_US)
+#define UET_MAX_BACKOFF_NS (10 * SCALE_MS)
+
 /* Has no padding.  A field that does not tell two of a kind apart is zero. */
 typedef struct UetKey {
     uint8_t local[16];
@@ -198,6 +201,12 @@ static inline int32_t uet_psn_diff(uint32_t a, uint32_t b)
 static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)
 {
     return &pdc->sender.slots[psn % UET_WINDOW];
+}
+
+/* The wait before a refused packet or message goes again.  @last may be 0. */
+static inline int64_t uet_next_backoff(int64_t last)
+{
+    return MIN(MAX(2 * last, UET_MIN_BACKOFF_NS), UET_MAX_BACKOFF_NS);
 }
 
 /* Counts for the PDC's port, job and QP. */

@@ -15,9 +15,7 @@
 #define MIN_TIMEOUT_NS (5 * SCALE_MS)
 #define MIN_REORDER_NS (20 * SCALE_US)
 /* How long the packets of a silent PDC may hold up the others. */
-#define STALL_NS     (50 * SCALE_MS)
-#define MIN_PAUSE_NS (100 * SCALE_US)
-#define MAX_PAUSE_NS (10 * SCALE_MS)
+#define STALL_NS (50 * SCALE_MS)
 
 static int64_t now(const UetPdc *pdc)
 {
@@ -337,8 +335,7 @@ static void back_off(UetPdc *pdc, UetSlot *slot)
         sender->cautious = true;
     }
     if (!ruet_timer_pending(&sender->pause)) {
-        sender->pause_ns =
-            MIN(MAX(2 * sender->pause_ns, MIN_PAUSE_NS), MAX_PAUSE_NS);
+        sender->pause_ns = uet_next_backoff(sender->pause_ns);
         ruet_timer_start(pdc->port->core, &sender->pause, sender->pause_ns,
                          uet_sender_pause_over);
     }
