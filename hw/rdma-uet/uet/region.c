@@ -45,10 +45,8 @@ static uint32_t job_of(const RuetMr *mr)
     return mr->uet.job_key ? mr->uet.job_key->job->id : UET_NO_JOB;
 }
 
-static RuetMr *find_chosen(RuetPd *pd, uint64_t key, uint32_t job)
+static RuetMr *find_in_chain(RuetMr *mr, uint32_t job)
 {
-    RuetMr *mr = first_chosen(pd, key);
-
     while (mr && job_of(mr) != job) {
         mr = mr->uet.same_key;
     }
@@ -67,7 +65,8 @@ static RuetMr *find_given(RuetPd *pd, uint64_t key)
 
 static RuetMr *find(RuetPd *pd, uint64_t key, uint32_t job)
 {
-    RuetMr *mr = find_chosen(pd, key, job) ?: find_chosen(pd, key, UET_NO_JOB);
+    RuetMr *chain = first_chosen(pd, key);
+    RuetMr *mr = find_in_chain(chain, job) ?: find_in_chain(chain, UET_NO_JOB);
 
     return mr ?: find_given(pd, key);
 }
@@ -133,8 +132,8 @@ static RuetStatus check_names(RuetMr *mr, uint64_t key, uint32_t key_handle,
                            inherited->job->id);
     }
     if (key && (find_given(mr->pd, key) ||
-                find_chosen(mr->pd, key,
-                            *job_key ? (*job_key)->job->id : UET_NO_JOB))) {
+                find_in_chain(first_chosen(mr->pd, key),
+                              *job_key ? (*job_key)->job->id : UET_NO_JOB))) {
         return ruet_refuse(core, RUET_ERR_EXISTS, "MR key 0x%" PRIx64 ": taken",
                            key);
     }
