@@ -184,24 +184,6 @@ static void visit_responses(RuetStream *s, UetReceiver *receiver)
     }
 }
 
-static void find_first_gap(UetReceiver *receiver)
-{
-    receiver->expected = receiver->cack + 1;
-    for (uint32_t i = 1; i <= UET_WINDOW; i++) {
-        uint32_t psn = receiver->cack + i;
-        const UetResponse *response = &receiver->responses[psn % UET_WINDOW];
-
-        if (!response->arrived || response->psn != psn) {
-            continue;
-        }
-        if (psn == receiver->expected) {
-            receiver->expected++;
-        } else {
-            receiver->ahead++;
-        }
-    }
-}
-
 void uet_visit_receiver(RuetStream *s, UetPdc *pdc)
 {
     UetReceiver *receiver = &pdc->receiver;
@@ -209,7 +191,7 @@ void uet_visit_receiver(RuetStream *s, UetPdc *pdc)
     VISIT(s, 32, receiver->cack);
     visit_responses(s, receiver);
     if (s->loading) {
-        find_first_gap(receiver);
+        uet_receiver_find_gap(receiver);
     }
     VISIT(s, 64, receiver->bytes);
     if (VISIT(s, 32, receiver->owed_bytes)) {

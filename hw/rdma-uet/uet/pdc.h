@@ -273,6 +273,8 @@ void uet_sender_pause_over(RuetTimer *timer);
 
 /* receiver.c */
 void uet_receiver_restart(UetPdc *pdc);
+/* Derives @expected and @ahead from @cack and the responses. */
+void uet_receiver_find_gap(UetReceiver *receiver);
 void uet_receiver_delay_over(RuetTimer *timer);
 /* Takes a request or control packet.  May free the PDC. */
 void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival);

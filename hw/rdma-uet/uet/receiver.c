@@ -28,6 +28,24 @@ static const UetResponse *recall(const UetReceiver *receiver, uint32_t psn)
     return response->arrived && response->psn == psn ? response : NULL;
 }
 
+static void pass_arrived(UetReceiver *receiver)
+{
+    while (recall(receiver, receiver->expected)) {
+        receiver->expected++;
+        receiver->ahead--;
+    }
+}
+
+void uet_receiver_find_gap(UetReceiver *receiver)
+{
+    receiver->expected = receiver->cack + 1;
+    receiver->ahead = 0;
+    for (uint32_t i = 0; i < UET_WINDOW; i++) {
+        receiver->ahead += !!recall(receiver, receiver->expected + i);
+    }
+    pass_arrived(receiver);
+}
+
 static bool is_guaranteed(const UetResponse *response)
 {
     return response->code > UET_RC_OK || response->has_data;
@@ -199,10 +217,7 @@ static void take_new(UetPdc *pdc, const UetArrival *arrival)
     receiver->responses[psn % UET_WINDOW] = response;
     receiver->bytes += uet_packet_weight(packet);
     receiver->ahead++;
-    while (recall(receiver, receiver->expected)) {
-        receiver->expected++;
-        receiver->ahead--;
-    }
+    pass_arrived(receiver);
     advance(receiver, receiver->cack);
     acknowledge_soon(pdc, arrival);
     uet_initiator_resume(pdc);
