@@ -208,13 +208,13 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
         .opcode = bth[0],
         .traits = traits_of(bth[0]),
         .solicited = bth[1] & BTH_SOLICITED,
-        .pad = extract8(bth[1], BTH_PAD_SHIFT, 2),
         .pkey = lduw_be_p(bth + 2),
         .dest_qpn = ldl_be_p(bth + 4) & LOW_24,
         .ack_request = ldl_be_p(bth + 8) & BTH_ACK_REQUEST,
         .psn = ldl_be_p(bth + 8) & LOW_24,
     };
-    overhead = headers_size(packet->traits) + packet->pad;
+    overhead =
+        headers_size(packet->traits) + extract8(bth[1], BTH_PAD_SHIFT, 2);
     /* An RC or XRC responder answers an unknown opcode; the others cannot. */
     if (bth[1] & BTH_VERSION || size % 4 || size < overhead ||
         (!packet->traits && roce_service(packet->opcode) != ROCE_RC)) {

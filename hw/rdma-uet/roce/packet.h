@@ -133,7 +133,6 @@ typedef struct RocePacket {
     /* Only in received packets. */
     uint32_t traits;
     uint16_t pkey;
-    uint8_t pad;
     const uint8_t *payload;
 } RocePacket;
 
