@@ -37,6 +37,14 @@ static void refuse(Far *far, uint32_t cack, uint32_t psn, UetCode code)
     far_send(far, &ack);
 }
 
+static void complete_write(Far *far, uint32_t id)
+{
+    post(far, RUET_OP_WRITE, id, 1);
+    take(far);
+    acknowledge(far, far->got.pds.psn, far->got.pds.psn);
+    expect_send(far->qp, id, SUCCESS);
+}
+
 static void test_life(Card *card)
 {
     Far *far = far_new(card, 0);
@@ -197,10 +205,7 @@ static void test_unreachable(Card *card)
     }
     g_assert_cmpuint(card_drain(card, 1), <, 16 + 20);
 
-    post(far, RUET_OP_WRITE, 11, 1);
-    take(far);
-    acknowledge(far, far->got.pds.psn, far->got.pds.psn);
-    expect_send(far->qp, 11, SUCCESS);
+    complete_write(far, 11);
 }
 
 /* The clock jumps, as it does when the host does not run the card. */
@@ -235,10 +240,7 @@ static void test_restart(Card *card)
     Far *far = far_new(card, 0);
     UetPacket lost;
 
-    post(far, RUET_OP_WRITE, 1, 1);
-    take(far);
-    acknowledge(far, far->got.pds.psn, far->got.pds.psn);
-    expect_send(far->qp, 1, SUCCESS);
+    complete_write(far, 1);
 
     /* The first of these may have run before the restart; the others not. */
     post(far, RUET_OP_WRITE, 2, 2);
@@ -264,10 +266,7 @@ static void test_restart_after_resend(Card *card)
     Far *far = far_new(card, 0);
     UetPacket late;
 
-    post(far, RUET_OP_WRITE, 1, 1);
-    take(far);
-    acknowledge(far, far->got.pds.psn, far->got.pds.psn);
-    expect_send(far->qp, 1, SUCCESS);
+    complete_write(far, 1);
 
     post(far, RUET_OP_FETCH_ADD, 2, 8);
     late = take(far);
