@@ -65,13 +65,49 @@ static __le64 *ruet_page_list_entry(struct ruet_page_list *list, size_t i)
 			.entries[i % RUET_PAGE_TABLE_ENTRIES];
 }
 
+static dma_addr_t ruet_first_page(struct ib_umem *umem, unsigned long page_size)
+{
+	return sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem) -
+	       ib_umem_dma_offset(umem, page_size);
+}
+
+/*
+ * ib_core's block iterator would give the same addresses, but makes a call
+ * into another module for each page, which is slow under emulation.
+ *
+ * The first page may begin before the first segment.  Each of the others
+ * begins inside a segment, @page_size bytes after the one before it.
+ */
+static void ruet_page_list_fill(struct ruet_page_list *list, size_t pages,
+				struct ib_umem *umem, unsigned long page_size)
+{
+	u64 offset = (u64)ib_umem_offset(umem) + page_size -
+		     ib_umem_dma_offset(umem, page_size);
+	struct sg_table *table = &umem->sgt_append.sgt;
+	struct scatterlist *sg;
+	unsigned int segment;
+	size_t i = 1;
+
+	*ruet_page_list_entry(list, 0) =
+		cpu_to_le64(ruet_first_page(umem, page_size));
+	for_each_sg(table->sgl, sg, table->nents, segment) {
+		dma_addr_t start = sg_dma_address(sg);
+		unsigned int length = sg_dma_len(sg);
+
+		for (; offset < length && i < pages; offset += page_size)
+			*ruet_page_list_entry(list, i++) =
+				cpu_to_le64(start + offset);
+		if (i == pages)
+			break;
+		offset -= length;
+	}
+}
+
 /* @page_size comes from ib_umem_find_best_pgsz(). */
 int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 			 struct ib_umem *umem, unsigned long page_size)
 {
 	size_t pages = ib_umem_num_dma_blocks(umem, page_size);
-	struct ib_block_iter block;
-	size_t i = 0;
 	int err;
 
 	if (pages > U32_MAX)
@@ -84,9 +120,8 @@ int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 
 	if (pages == 1) {
 		list->pages.layout = RUET_PAGES_CONTIGUOUS;
-		rdma_umem_for_each_dma_block(umem, &block, page_size)
-			list->pages.addr = cpu_to_le64(
-				rdma_block_iter_dma_address(&block));
+		list->pages.addr =
+			cpu_to_le64(ruet_first_page(umem, page_size));
 		return 0;
 	}
 
@@ -96,9 +131,7 @@ int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 		return err;
 	}
 
-	rdma_umem_for_each_dma_block(umem, &block, page_size)
-		*ruet_page_list_entry(list, i++) =
-			cpu_to_le64(rdma_block_iter_dma_address(&block));
+	ruet_page_list_fill(list, pages, umem, page_size);
 	return 0;
 }
 
