@@ -159,6 +159,11 @@ static inline struct ruet_qp *to_ruet_qp(struct ibv_qp *qp)
 	return container_of(qp, struct ruet_qp, vqp.qp);
 }
 
+static inline struct ruet_qp *ruet_qp_of(struct ibv_qp_ex *qp)
+{
+	return to_ruet_qp(&qp->qp_base);
+}
+
 static inline struct ruet_mr *to_ruet_mr(struct ibv_mr *mr)
 {
 	return container_of(mr, struct ruet_mr, vmr.ibv_mr);
@@ -217,6 +222,15 @@ static inline void ruet_kick(struct ruet_queue *queue,
 {
 	if (ruet_ring_publish(&work->ring))
 		ruet_doorbell(queue->context, which, queue->handle);
+}
+
+/* Voids the batch unless @err is 0.  Its first error is the one reported. */
+static inline void ruet_batch_check(struct ruet_batch *batch, int err)
+{
+	if (unlikely(err)) {
+		batch->err = batch->err ?: err;
+		batch->wqe = NULL;
+	}
 }
 
 static inline struct ruet_queue *ruet_queue_find(struct ruet_context *context,

@@ -41,16 +41,6 @@ static int ruet_narrow_sges(struct ibv_sge to[RUET_MAX_SGE],
 	return 0;
 }
 
-static void ruet_fail_batch(struct ibv_qp_ex *qp, int err)
-{
-	struct ruet_batch *batch = &to_ruet_qp(&qp->qp_base)->batch;
-
-	if (unlikely(err)) {
-		batch->err = batch->err ?: err;
-		batch->wqe = NULL;
-	}
-}
-
 /* The request being built.  Without one, or an RU QP, the batch fails. */
 static struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
 {
@@ -59,7 +49,7 @@ static struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
 	if (likely(ru && ru->qp.batch.wqe))
 		return ru->qp.batch.wqe;
 
-	ruet_fail_batch(qp, -EINVAL);
+	ruet_batch_check(&ruet_qp_of(qp)->batch, -EINVAL);
 	return NULL;
 }
 
@@ -76,9 +66,10 @@ static void ruet_wr_set_imm64(struct ibv_qp_ex *qp, __be64 imm)
 	struct ruet_send_wqe *wqe = ruet_ru_wqe(qp);
 
 	if (likely(wqe))
-		ruet_fail_batch(qp,
-				ruet_set_imm64(wqe, to_ruet_ru_qp(&qp->qp_base),
-					       imm));
+		ruet_batch_check(&ruet_qp_of(qp)->batch,
+				 ruet_set_imm64(wqe,
+						to_ruet_ru_qp(&qp->qp_base),
+						imm));
 }
 
 void uetdv_wr_send_imm64(struct ibv_qp_ex *qp, __be64 imm)
@@ -130,8 +121,9 @@ void uetdv_wr_set_ru_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah,
 	struct ruet_send_wqe *wqe = ruet_ru_wqe(qp);
 
 	if (likely(wqe))
-		ruet_fail_batch(qp,
-				ruet_set_peer(wqe, &qp->qp_base, ah, addr_idx));
+		ruet_batch_check(&ruet_qp_of(qp)->batch,
+				 ruet_set_peer(wqe, &qp->qp_base, ah,
+					       addr_idx));
 }
 
 void uetdv_wr_set_job_key(struct ibv_qp_ex *qp, uint32_t jkey)
@@ -147,7 +139,8 @@ void uetdv_wr_set_sge64_list(struct ibv_qp_ex *qp, size_t num_sge,
 {
 	struct ibv_sge sges[RUET_MAX_SGE];
 
-	ruet_fail_batch(qp, ruet_narrow_sges(sges, sg_list, num_sge));
+	ruet_batch_check(&ruet_qp_of(qp)->batch,
+			 ruet_narrow_sges(sges, sg_list, num_sge));
 	if (likely(ruet_ru_wqe(qp)))
 		ibv_wr_set_sge_list(qp, num_sge, sges);
 }

@@ -7,19 +7,6 @@
 
 #include <ccan/array_size.h>
 
-static inline struct ruet_qp *ruet_qp_of(struct ibv_qp_ex *qp)
-{
-	return to_ruet_qp(&qp->qp_base);
-}
-
-static inline void ruet_batch_check(struct ruet_batch *batch, int err)
-{
-	if (unlikely(err)) {
-		batch->err = err;
-		batch->wqe = NULL;
-	}
-}
-
 static void ruet_wr_start(struct ibv_qp_ex *ibqp)
 {
 	struct ruet_qp *qp = ruet_qp_of(ibqp);
