@@ -121,7 +121,7 @@ static inline enum ruet_verbs(wc_opcode) ruet_wc_opcode(uint8_t cqe_opcode)
 	return opcodes[cqe_opcode];
 }
 
-/* The hardware type of a verbs QP type, or -EOPNOTSUPP. */
+/* The hardware type of a verbs QP type that has rings, or -EOPNOTSUPP. */
 static inline int ruet_qp_type(enum ruet_verbs(qp_type) type)
 {
 	switch (type) {
@@ -135,8 +135,6 @@ static inline int ruet_qp_type(enum ruet_verbs(qp_type) type)
 		return RUET_QPT_RAW;
 	case RUET_VERBS_QPT_XRC_SEND:
 		return RUET_QPT_XRC_SEND;
-	case RUET_VERBS_QPT_XRC_RECV:
-		return RUET_QPT_XRC_RECV;
 	default:
 		return -EOPNOTSUPP;
 	}

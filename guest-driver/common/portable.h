@@ -15,7 +15,6 @@
 #define RUET_VERBS(name) IB_##name
 #define ruet_verbs(name) ib_##name
 #define RUET_VERBS_QPT_XRC_SEND IB_QPT_XRC_INI
-#define RUET_VERBS_QPT_XRC_RECV IB_QPT_XRC_TGT
 
 #define ruet_load(p) READ_ONCE(*(p))
 /* The virt_ barriers hold even in a kernel built for one CPU. */
@@ -35,7 +34,6 @@
 #define RUET_VERBS(name) IBV_##name
 #define ruet_verbs(name) ibv_##name
 #define RUET_VERBS_QPT_XRC_SEND IBV_QPT_XRC_SEND
-#define RUET_VERBS_QPT_XRC_RECV IBV_QPT_XRC_RECV
 
 #define ruet_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
 #define ruet_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)

@@ -8,8 +8,6 @@
 
 #include <ccan/array_size.h>
 
-#include "uetdv.h"
-
 DECLARE_DRV_CMD(ruet_alloc_ucontext, IB_USER_VERBS_CMD_GET_CONTEXT, empty,
 		ruet_ib_alloc_ucontext_resp);
 

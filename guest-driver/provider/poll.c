@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Polling, by ibv_poll_cq() and by the extended CQ's iterator. */
 #include "ruet.h"
-#include "uetdv.h"
 
 #define RUET_VLAN_PRIORITY_SHIFT 13
 #define RUET_POLLS_PER_IDLE 8

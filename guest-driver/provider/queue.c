@@ -7,8 +7,6 @@
 
 #include <util/util.h>
 
-#include "uetdv.h"
-
 /*
  * A ring has pages of its own, since keeping them from a child process must
  * not take other data away from it.
