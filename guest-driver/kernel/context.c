@@ -52,8 +52,7 @@ int ruet_udata_out_handle(struct ib_udata *udata, const struct ruet_object *obj)
 	return udata ? ruet_udata_out(udata, &resp, sizeof(resp)) : 0;
 }
 
-/* The ring of a CQ or SRQ: the caller's own if it is a process, or a new one.
- */
+/* The ring of a CQ or SRQ: a process's own, or a new one for the kernel. */
 int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		  struct ruet_ring *ring, u32 entries, u32 stride,
 		  struct ib_udata *udata)

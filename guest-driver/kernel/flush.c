@@ -150,8 +150,7 @@ void ruet_flush_work(struct work_struct *work)
 	struct ruet_ib *ib = to_ruet_ib(dev->ibdev);
 	struct ruet_cq *cq;
 
-	/* No interrupt calls a handler from now on, so none runs twice at once.
-	 */
+	/* After this no interrupt calls a handler, so none overlaps itself. */
 	ruet_eqs_synchronize(dev);
 
 	guard(mutex)(&ib->flush_mutex);

@@ -131,8 +131,7 @@ struct ruet_dev {
 		*netdevs[RUET_MAX_PORTS]; /* by port number less one */
 	struct work_struct link_work;
 
-	/* Each restart makes a new one, under the name that the last one had.
-	 */
+	/* Each restart makes a new one, under the last one's name. */
 	struct ib_device *ibdev;
 	char ib_name[IB_DEVICE_NAME_MAX];
 	__be64 guid;

@@ -67,8 +67,7 @@ static int ruet_query_rt_values(struct ibv_context *context,
 
 	fill_attr_out_ptr(cmd, RUET_IB_ATTR_QUERY_CLOCK_NSEC, &now);
 	err = execute_ioctl(context, cmd);
-	/* Applications take tv_nsec alone as the count, as other cards give it.
-	 */
+	/* Programs take tv_nsec alone as the count, as other cards give it. */
 	if (!err)
 		values->raw_clock = (struct timespec){ .tv_nsec = now };
 	return err;

@@ -314,8 +314,7 @@ static void run_child(char **command, const struct passwd *user, pid_t parent)
 	      "cannot run %s", command[0]);
 }
 
-/* Passes signals on until all have ended.  Returns the first failure's status.
- */
+/* Passes signals on until all have ended.  Returns the first bad status. */
 static int supervise(pid_t *children, int count, const sigset_t *signals)
 {
 	int running = count, result = 0;
@@ -331,8 +330,7 @@ static int supervise(pid_t *children, int count, const sigset_t *signals)
 
 			if (!children[i])
 				continue;
-			/* A terminal's signals reach the command by themselves.
-			 */
+			/* A terminal signals the command by itself. */
 			if (info.si_signo != SIGCHLD &&
 			    info.si_code != SI_KERNEL)
 				kill(children[i], info.si_signo);
@@ -418,8 +416,7 @@ int main(int argc, char **argv)
 	job = make_job(context, &opts, &members);
 	free(members.gids);
 
-	/* The descriptor is good for as long as this process has the context.
-	 */
+	/* The descriptor is good while this process has the context. */
 	need_ok(uetdv_export_job(job, &fd), "export the job");
 	need_ok(fcntl(fd, F_SETFD, 0) ? errno : 0, "pass the job on");
 	set_number("UET_JOB_FD", fd);
