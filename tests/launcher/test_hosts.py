@@ -41,6 +41,12 @@ THREE_HOSTS = """
     wait $!
     ip netns exec host2 nstat --ignore --noupdate --zeros IpFragCreates
 """
+STATE = b'{"name": "a", "shape": "b", "addresses": {"1": [[%s]]}}\n'
+STRANGERS = (
+    b'GET / HTTP/1.0\n{"addresses": 1}\n',
+    b"an unfinished line",
+    *(STATE % x for x in (b'"::1", 1e999', b'"::1", 65536', b'"::1%a,b=c", 1')),
+)
 PROGRAM = """
     fabric-pair 'rping -s -V -C 3 -S 60000' 'rping -c -V -C 3 -S 60000 -a node0' >/dev/null 2>&1
     echo rdma
@@ -97,7 +103,7 @@ class Hosts(CommandTest):
                 self.assertIn(cause, done.stderr.splitlines()[-1])
 
     def meet(self) -> list[Parts]:
-        """Three parts of one rank each, without VMs. A stranger calls first."""
+        """Three parts of one rank each, without VMs. Strangers call first."""
         loops = [Loop() for _ in range(3)]
         parts = [
             self.enterContext(closing(Parts(x, config.parse(self.part(str(rank), "--nodes=3")))))
@@ -105,11 +111,14 @@ class Hosts(CommandTest):
         ]
         own = [{rank: [Address("127.0.0.1", 1000 + rank)]} for rank in range(3)]
         meetings = [self.pool.submit(parts[0].meet, own[0])]
-        while not meetings[0].done():
+        unsaid = list(STRANGERS)
+        while unsaid and not meetings[0].done():
             with socket.socket() as stranger:
                 if stranger.connect_ex((self.host, 4789)) == 0:
-                    stranger.sendall(b'GET / HTTP/1.0\n{"addresses": 1}\n')
-                    break
+                    stranger.recv(4096)
+                    stranger.sendall(unsaid.pop())
+        if meetings[0].done():
+            meetings[0].result()
         meetings += [self.pool.submit(parts[rank].meet, own[rank]) for rank in (1, 2)]
         self.assertEqual(meetings[2].result(PATIENCE), own[0] | own[1])
         self.assertEqual(meetings[1].result(PATIENCE), own[0] | own[2])

@@ -112,8 +112,9 @@ class Channel:
             data = b""
         if not data:
             self._deliver_rest()
-            self.close()
-            self._on_end()
+            if not self.closed:  # by the reader of that last line
+                self.close()
+                self._on_end()
             return False
         self._partial += data
         lines = []

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.loop import Channel, Loop
-from rdma_uet.fabric.network import Address
+from rdma_uet.fabric.network import LAST_UDP_PORT, Address
 from rdma_uet.program import EXIT_TIMEOUT, Error, UsageError, say
 
 # Another part may have to build QEMU first.
@@ -26,6 +26,13 @@ _RETRY_SECONDS = 0.5
 _CONNECT_SECONDS = 5
 # A host that vanishes is noticed within a minute and a half.
 _KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 6}
+
+
+def _address(host: str, port: int) -> Address:
+    """It goes on QEMU's command line, and an IPv6 zone may be any text. Raises ValueError."""
+    if "%" in host or type(port) is not int or not 0 < port <= LAST_UDP_PORT:
+        raise ValueError("not an address")
+    return Address(str(ipaddress.ip_address(host)), port)
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class _State:
         with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
             fields = json.loads(line)
             addresses = {
-                int(rank): [Address(str(ipaddress.ip_address(x)), int(y)) for x, y in ports]
+                int(rank): [_address(host, port) for host, port in ports]
                 for rank, ports in fields.pop("addresses").items()
             }
             state = cls(addresses=addresses, **fields)
