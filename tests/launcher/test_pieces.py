@@ -11,6 +11,7 @@ from rdma_uet.fabric import cables, faults, junit, memory
 from rdma_uet.fabric.config import MAX_NODES, Config
 from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.loop import Channel, Loop
+from rdma_uet.fabric.network import LAST_UDP_PORT, Address
 from rdma_uet.program import Error
 
 FRAME_BYTES = 9 << 10
@@ -31,6 +32,13 @@ class Pieces(CommandTest):
             addresses = laid.addresses()
             for port, plug in enumerate(laid.plugs(3, {})):
                 self.assertEqual(plug.remotes, [addresses[rank][port] for rank in (0, 1, 2, 4)])
+
+    def test_single_node_takes_one_fixed_port(self) -> None:
+        host = f"127.{random.randrange(1, 255)}.{random.randrange(255)}.1"
+        last = Address(host, LAST_UDP_PORT)
+        with closing(cables.Cables(Config(nics=("rdma-uet",), listen=last))) as laid:
+            laid.bind()
+            self.assertEqual(laid.addresses()[0], [last])
 
     def test_too_little_memory(self) -> None:
         def write(name: str, text: str) -> None:

@@ -43,10 +43,10 @@ class Cables:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._resources = ExitStack()
-        alone = config.nodes == 1 and not config.peers
+        self._alone = config.nodes == 1 and not config.peers
         # A single node's cables lead to sockets that nobody reads.
         self._sockets: dict[int, list[socket.socket]] = {
-            rank: [] for rank in ((0, 1) if alone else config.here)
+            rank: [] for rank in ((0, 1) if self._alone else config.here)
         }
 
     def bind(self) -> None:
@@ -58,7 +58,9 @@ class Cables:
                 ends = [self._resources.enter_context(end) for end in pair]
             else:
                 first = (config.listen or _ANY_LOCAL_PORT).plus(port * SECOND_PORT_OFFSET)
-                ends = [self._bound(first.plus(number)) for number in range(len(self._sockets))]
+                ends = [self._bound(first.plus(number)) for number in range(len(config.here))]
+                if self._alone:
+                    ends.append(self._bound(first._replace(port=0)))
             if config.backend == "dgram":
                 ends[0].connect(ends[1].getsockname())
                 ends[1].connect(ends[0].getsockname())
