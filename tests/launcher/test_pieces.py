@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Parts of the launcher that need no VM."""
 
+import os
 import random
 import socket
 from contextlib import closing
@@ -39,6 +40,17 @@ class Pieces(CommandTest):
         with closing(cables.Cables(Config(nics=("rdma-uet",), listen=last))) as laid:
             laid.bind()
             self.assertEqual(laid.addresses()[0], [last])
+
+    def test_nodes_on_a_wildcard_address_hear_each_other(self) -> None:
+        with closing(cables.Cables(Config(listen=Address("0.0.0.0", 0)))) as laid:
+            laid.bind()
+            plugs = [laid.plugs(rank, {})[0] for rank in (0, 1)]
+            near, far = (
+                self.enterContext(socket.socket(fileno=os.dup(plug.descriptor))) for plug in plugs
+            )
+            near.sendto(b"frame", plugs[0].remotes[0])
+            far.settimeout(60)
+            self.assertEqual([far.recvfrom(16)[1]], plugs[1].remotes)
 
     def test_too_little_memory(self) -> None:
         def write(name: str, text: str) -> None:

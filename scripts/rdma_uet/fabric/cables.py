@@ -15,6 +15,8 @@ from rdma_uet.fabric.network import SECOND_PORT_OFFSET, Address
 from rdma_uet.program import Error
 
 _ANY_LOCAL_PORT = Address("127.0.0.1", 0)
+# A cable hears only its remotes, and no datagram comes from a wildcard address.
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # Linux lets root exceed net.core.rmem_max and wmem_max with these; Python has no names for them.
 _FORCED = {socket.SO_SNDBUF: 32, socket.SO_RCVBUF: 33}
 # What Linux charges a socket for a frame with 4 KiB of payload.
@@ -72,8 +74,7 @@ class Cables:
         if self._config.backend == "unix":
             return {}
         return {
-            rank: [Address(*end.getsockname()[:2]) for end in sockets]
-            for rank, sockets in self._sockets.items()
+            rank: [_address_of(end) for end in sockets] for rank, sockets in self._sockets.items()
         }
 
     def plugs(self, rank: int, elsewhere: dict[int, list[Address]]) -> list[Plug]:
@@ -100,6 +101,11 @@ class Cables:
         except OSError as error:
             raise Error(f"cannot listen on UDP {address}: {error.strerror}") from error
         return end
+
+
+def _address_of(end: socket.socket) -> Address:
+    host, port = end.getsockname()[:2]
+    return Address(_LOOPBACK.get(host, host), port)
 
 
 def _enlarge(end: socket.socket, size: int) -> None:
