@@ -89,11 +89,12 @@ class Node:
         self._descriptors = (*far_ends.values(), *(plug.descriptor for plug in plugs))
         self.vm = self.spawn()
 
-    def spawn(self, *arguments: str, pass_fds: Sequence[int] = ()) -> Vm:
+    def spawn(self, *arguments: str) -> Vm:
         """Start a QEMU on the node's channels and cables. Only the exit of `vm` is a failure."""
-        command, descriptors = [*self._command, *arguments], [*self._descriptors, *pass_fds]
-        self._vms.append(Vm(self._loop, command, descriptors, self._on_qemu_line, self._on_exit))
-        return self._vms[-1]
+        command = [*self._command, *arguments]
+        vm = Vm(self._loop, command, self._descriptors, self._on_qemu_line, self._on_exit)
+        self._vms.append(vm)
+        return vm
 
     def kill(self) -> None:
         """Cut the power, and read what the guest left."""
