@@ -64,3 +64,8 @@ class Signals(CommandTest):
         self.start()
         signal.pidfd_send_signal(self.vms[0], signal.SIGKILL)
         self.assert_ends(1, "QEMU was killed by signal 9")
+
+    def test_qemu_is_terminated(self) -> None:
+        self.start()
+        signal.pidfd_send_signal(self.vms[0], signal.SIGTERM)
+        self.assert_ends(1, "QEMU was killed by signal 15")

@@ -12,6 +12,7 @@ The channels are serial ports, so they work whatever the card under test does:
                   answer
 """
 
+import re
 import secrets
 import shlex
 import signal
@@ -35,6 +36,8 @@ KERNEL_FAULT = "the guest's kernel reported a fault"
 
 # After these QEMU pauses the VM and does not exit.
 _KVM_FAILURES = (b"KVM internal error", b"KVM: entry failed")
+# After this it exits with status 0, as it does when the guest powers off.
+_TERMINATED = re.compile(rb": terminating on signal (\d+)")
 _IMAGE_REFUSED = "fabric: --image: "
 # A report that no panic ends is taken to be whole after a silence of this length.
 _REPORT_SECONDS = 2
@@ -220,6 +223,8 @@ class Node:
     def _on_qemu_line(self, line: bytes) -> None:
         if line.startswith(_KVM_FAILURES):
             self._fail(f"{line.decode(errors='replace')}; try --accel tcg")
+        elif terminated := _TERMINATED.search(line):
+            self._fail(f"QEMU was killed by signal {int(terminated[1])}")
         elif self.boots or self.console.lines:
             self.sink(self.rank, "qemu", line)
         else:
@@ -235,7 +240,7 @@ class Node:
         if vm is not self.vm or self.killed:
             return
         self._drain()
-        if self._early_words:
+        if self._early_words and status != -signal.SIGKILL:
             self._fail(b" ".join(self._early_words).decode(errors="replace"))
         elif status == -signal.SIGKILL:
             self._fail("QEMU was killed by signal 9, as happens if the host runs out of memory")

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How the launcher starts QEMU and tells its end, with a shell script in QEMU's place."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from commands import PATIENCE, CommandTest
+from rdma_uet.build.guest import Guest
+from rdma_uet.fabric import launch
+from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.machine import Platform
+from rdma_uet.fabric.running import Fabric
+from rdma_uet.program import Error
+
+
+class Processes(CommandTest):
+    def platform(self, program: str) -> Platform:
+        qemu, empty = self.folder / "a 'b',\"c\" $d", Path(os.devnull)
+        qemu.write_text(f"#!/bin/sh\n{program}\n")
+        qemu.chmod(0o755)
+        return Platform(qemu, Guest(empty, empty, empty, empty, None), "tcg")
+
+    def test_end_names_its_cause(self) -> None:
+        for program, cause in {
+            "echo no such; echo option; exit 1": "no such option",
+            "exit 3": "QEMU exited with status 3",
+            "echo a warning; kill -9 $$": "QEMU was killed by signal 9",
+            "echo qemu: terminating on signal 15 from pid 1": "QEMU was killed by signal 15",
+            "exit 0": "the guest powered off",
+        }.items():
+            with self.subTest(program), closing(Fabric(Config(nics=("rxe",)), launch.show)) as one:
+                one.power_on(self.platform(program))
+                with self.assertRaisesRegex(Error, f"^node 0: {cause}"):
+                    one.wait_until(lambda: False, PATIENCE)
