@@ -5,7 +5,7 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from commands import PATIENCE, CommandTest
+from commands import PATIENCE, CommandTest, run
 from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
@@ -33,3 +33,8 @@ class Processes(CommandTest):
                 one.power_on(self.platform(program))
                 with self.assertRaisesRegex(Error, f"^node 0: {cause}"):
                     one.wait_until(lambda: False, PATIENCE)
+
+    def test_orphan_does_not_start(self) -> None:
+        command = self.platform('printf %s "$@"').bare_machine(1, 256, "a 'b',\"c\" $d")
+        self.assertEqual(run(*command).stdout, "".join(command[command.index("-nodefaults") :]))
+        self.assertEqual(run("sh", "-c", '"$@"; true', "sh", *command).stdout, "")

@@ -46,7 +46,9 @@ class Platform:
     def bare_machine(self, cpus: int, memory: int, *kernel_arguments: str) -> list[str]:
         """A VM that boots the kernel and has no devices. It dies with the calling thread."""
         return [
-            *("setpriv", "--pdeathsig", "KILL", str(self.qemu)),
+            *("setpriv", "--pdeathsig", "KILL"),
+            # That signal never comes if we die before setpriv has asked for it.
+            *("/bin/sh", "-c", f'[ "$PPID" = {os.getpid()} ] && exec "$@"', "sh", str(self.qemu)),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-machine", "q35,sata=off,smbus=off,i8042=off", "-m", f"{memory}M"),
             *("-accel", self.accel, "-cpu", _CPU_MODELS[self.accel]),
