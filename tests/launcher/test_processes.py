@@ -2,13 +2,14 @@
 """How the launcher starts QEMU and tells its end, with a shell script in QEMU's place."""
 
 import os
+import resource
 from contextlib import closing
 from pathlib import Path
 
 from commands import PATIENCE, CommandTest, run
 from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import launch
-from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.config import MAX_NODES, Config
 from rdma_uet.fabric.machine import Platform
 from rdma_uet.fabric.running import Fabric
 from rdma_uet.program import Error
@@ -38,3 +39,11 @@ class Processes(CommandTest):
         command = self.platform('printf %s "$@"').bare_machine(1, 256, "a 'b',\"c\" $d")
         self.assertEqual(run(*command).stdout, "".join(command[command.index("-nodefaults") :]))
         self.assertEqual(run("sh", "-c", '"$@"; true', "sh", *command).stdout, "")
+
+    def test_largest_fabric_has_enough_descriptors(self) -> None:
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+        config = Config(nics=("rdma-uet",) * MAX_NODES, ports=2, logs=self.folder)
+        with closing(Fabric(config, launch.show)) as fabric:
+            fabric.power_on(self.platform("exit 0"))

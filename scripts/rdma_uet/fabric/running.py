@@ -2,6 +2,7 @@
 """A fabric that is up: its nodes, the commands that run on them, and their barriers."""
 
 import math
+import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -18,6 +19,8 @@ from rdma_uet.qmp import Json
 
 _BOOT_SECONDS_PER_NODE = 90
 _STOP_SECONDS = 60
+# A node takes up to 17, so the usual soft limit of 1024 is too low for the largest fabrics.
+_DESCRIPTORS = 4096
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Fabric:
 
     def power_on(self, platform: Platform) -> None:
         """Lay the cables, once all parts of the fabric have met, and start the VMs."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_DESCRIPTORS, hard)), hard))
         cables = self._resources.enter_context(closing(Cables(self.config)))
         cables.bind()
         elsewhere = self._parts.meet(cables.addresses())
