@@ -4,6 +4,7 @@
 import json
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,7 +59,9 @@ class Monitor:
         """Run one command, and return its result."""
         deadline = time.monotonic() + self._timeout
         request = {"execute": command, "arguments": arguments}
-        self._socket.sendall(json.dumps(request).encode() + b"\n")
+        # Reading tells that QEMU has gone. A broken pipe would pass for that of standard output.
+        with suppress(BrokenPipeError):
+            self._socket.sendall(json.dumps(request).encode() + b"\n")
         while True:
             message = self._receive(deadline)
             if "return" in message:

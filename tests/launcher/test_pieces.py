@@ -14,6 +14,7 @@ from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.loop import Channel, Loop
 from rdma_uet.fabric.network import LAST_UDP_PORT, Address
 from rdma_uet.program import Error
+from rdma_uet.qmp import Monitor
 
 FRAME_BYTES = 9 << 10
 
@@ -68,6 +69,11 @@ class Pieces(CommandTest):
         write("sys/fs/cgroup/runner/memory.max", f"{512 << 20}\n")
         with self.assertRaisesRegex(Error, "of 512 MiB free"):
             memory.check(four, self.folder)
+
+    def test_monitor_tells_that_qemu_has_gone(self) -> None:
+        near, far = socket.socketpair()
+        far.close()
+        self.assertRaisesRegex(ConnectionError, "QEMU closed the connection", Monitor, near)
 
     def test_faults_are_parsed(self) -> None:
         for text, fault in {

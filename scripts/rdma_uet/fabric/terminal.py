@@ -76,7 +76,8 @@ def _relay(port: socket.socket, resized: socket.socket, unsent: bytearray) -> in
                 if (status := _deliver(received)) is not None:
                     return status
             elif writable:
-                del unsent[: port.send(unsent)]
+                with suppress(BrokenPipeError):  # reading tells that the node has gone
+                    del unsent[: port.send(unsent)]
             if resized.fileno() in readable and resized.recv(_CHUNK):
                 unsent += _frame(b"w", _window())
             if _INPUT in readable:
