@@ -4,8 +4,8 @@
 import shlex
 import time
 
-from rdma_uet.bench.usage import Process
 from rdma_uet.fabric.running import Fabric
+from rdma_uet.fabric.usage import Process
 from rdma_uet.program import Error
 
 SERVER, CLIENT = 0, 1
@@ -71,7 +71,7 @@ class Pair:
 
     def resident_mebibytes(self) -> list[float]:
         """Each QEMU's own memory."""
-        return [qemu.resident_mebibytes(self.fabric.config.memory) for qemu in self._qemus]
+        return [qemu.own_kibibytes(self.fabric.config.memory, "Rss") / 1024 for qemu in self._qemus]
 
     def _cpu_seconds(self) -> float:
         return sum(qemu.cpu_seconds() for qemu in self._qemus)

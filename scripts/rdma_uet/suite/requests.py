@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rdma_uet.fabric.node import Sink
 from rdma_uet.fabric.running import Fabric
+from rdma_uet.fabric.usage import Process
 from rdma_uet.qmp import Json, QmpError
 
 _REQUEST = re.compile(rb"host-request ([\w-]+) (.*)")
@@ -40,18 +41,8 @@ def serving(fabric: Fabric, share: Path, rest: Sink) -> Sink:
 def _call(fabric: Fabric, rank: int, command: str, arguments: dict[str, Json]) -> Json:
     if command != _FOOTPRINT:
         return fabric.qmp(rank, command, **arguments)
-    process = Path("/proc", str(fabric.nodes[rank].vm.process.pid))
+    qemu = Process(fabric.nodes[rank].vm.process.pid)
     return {
-        "kib": _own_memory((process / "smaps").read_text(), fabric.config.memory << 10),
-        "descriptors": len(list((process / "fd").iterdir())),
+        "kib": qemu.own_kibibytes(fabric.config.memory, "Anonymous", "Swap"),
+        "descriptors": qemu.descriptors(),
     }
-
-
-def _own_memory(smaps: str, guest_kib: int) -> int:
-    """Anonymous memory in KiB, but for the guest's RAM and TCG's code, which only ever fill up."""
-    total = 0
-    for mapping in re.split(r"^(?=[0-9a-f]+-)", smaps, flags=re.MULTILINE)[1:]:
-        sizes = {key: int(kib) for key, kib in re.findall(r"(\w+): +(\d+) kB", mapping)}
-        if "x" not in mapping.split()[1] and sizes["Size"] < guest_kib:
-            total += sizes["Anonymous"] + sizes["Swap"]
-    return total
