@@ -10,6 +10,7 @@ from rdma_uet.program import Error
 
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
+LINUX_SOURCE = "linux-source-6.12"
 STATUS = "var/lib/dpkg/status"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from rdma_uet.build import cache, debian, host, tools
 from rdma_uet.program import Error
 
-_PACKAGE = "linux-source-6.12"
+_PACKAGE = debian.LINUX_SOURCE
 _TOOLS = ("gcc", "make", "flex", "bison", "bc", "lz4", "libelf-dev", "xz-utils")
 _OPTIONS = Path(__file__).with_suffix(".config")
 

@@ -14,7 +14,7 @@ from rdma_uet.program import CHECKOUT, Error
 # Each release of these formats a little differently. Debian 12 and 13 both have this LLVM.
 _LLVM = "19"
 _RUFF = "ruff=0.16"
-_LINUX = "linux-source-6.12"
+_LINUX = debian.LINUX_SOURCE
 
 
 def llvm(tool: str) -> str:
