@@ -16,7 +16,9 @@ EMULATOR = f"{PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
 IMAGE = (f"{PRIVATE}/{prebuilt.GUEST}", "share/doc/rdma-uet-image")
 
 _COMMANDS = ("demo", "fabric", "inspect")
-_DEVELOPMENT = tuple(f"scripts/rdma_uet/{name}" for name in ("bench", "graft", "package", "suite"))
+_DEVELOPMENT = tuple(
+    f"scripts/rdma_uet/{name}" for name in ("bench", "fuzz", "graft", "package", "suite")
+)
 # Debian's firmware for other architectures is left out.
 _FIRMWARE = (
     "seabios/*.bin",
