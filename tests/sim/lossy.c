@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Several cards on a wire that drops, duplicates and reorders.
- *
- * A failure prints its seed.  RDMA_UET_SIM_SEED=N runs that seed alone, and
- * RDMA_UET_SIM_SEEDS=N runs that many.
- */
+/* Several cards on a wire that drops, duplicates and reorders */
 #include "qemu/osdep.h"
-#include "qemu/cutils.h"
 #include "driver/roce.h"
 #include "fake/machine.h"
 #include "fake/wire.h"
+#include "seeds.h"
 #include "sim.h"
 
 #define CARDS     3
@@ -40,18 +35,10 @@ static const Case cases[] = {
 };
 
 typedef struct Totals {
+    const Case *of;
     uint64_t messages;
     uint64_t stats[RUET_STAT_COUNT];
 } Totals;
-
-static char seed_report[64];
-
-/* A failed assertion aborts, and this then runs on its way out. */
-static void report_seed(int signal)
-{
-    ssize_t written G_GNUC_UNUSED =
-        write(STDERR_FILENO, seed_report, strlen(seed_report));
-}
 
 static Qp *new_qp(GRand *rand, Context *ctx, enum ruet_qp_type type)
 {
@@ -102,8 +89,10 @@ static void run_streams(Wire *wire, Stream **streams, unsigned count)
     }
 }
 
-static void run_seed(uint32_t seed, const Case *c, Totals *totals)
+static void run_seed(uint32_t seed, void *opaque)
 {
+    Totals *totals = opaque;
+    const Case *c = totals->of;
     WireFaults faults = lossy;
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     unsigned count = 2 * pick(rand, 1, MAX_PAIRS);
@@ -144,32 +133,14 @@ static void run_seed(uint32_t seed, const Case *c, Totals *totals)
     }
 }
 
-static unsigned setting(const char *name, unsigned fallback)
-{
-    const char *text = getenv(name);
-
-    if (text) {
-        g_assert_cmpint(qemu_strtoui(text, NULL, 0, &fallback), ==, 0);
-    }
-    return fallback;
-}
-
 static void test_transport(const void *data)
 {
     const Case *c = data;
     unsigned usual = c->seeds;
-    unsigned first = setting("RDMA_UET_SIM_SEED", 0);
-    unsigned count =
-        setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : usual);
-    Totals totals = { 0 };
+    Totals totals = { .of = c };
     const uint64_t *stats = totals.stats;
+    unsigned count = run_seeds(usual, run_seed, &totals);
 
-    for (unsigned seed = first; seed - first < count; seed++) {
-        snprintf(seed_report, sizeof(seed_report),
-                 "To repeat: RDMA_UET_SIM_SEED=%u\n", seed);
-        run_seed(seed, c, &totals);
-    }
-    seed_report[0] = '\0';
     g_test_message("%u seeds, %" PRIu64 " messages, %" PRIu64 " packets, "
                    "%" PRIu64 " retransmitted",
                    count, totals.messages, stats[RUET_STAT_TX_ROCE_PACKETS],
@@ -189,13 +160,7 @@ static void test_transport(const void *data)
 
 int main(int argc, char **argv)
 {
-    struct sigaction action = {
-        .sa_handler = report_seed,
-        .sa_flags = SA_RESETHAND,
-    };
-
     g_test_init(&argc, &argv, NULL);
-    sigaction(SIGABRT, &action, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         g_test_add_data_func(cases[i].path, &cases[i], test_transport);
     }

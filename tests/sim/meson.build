@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-test('lossy',
-     executable('lossy', 'lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c', dependencies: fake_machine),
-     suite: 'sim', kwargs: g_test)
-test('uet', executable('uet', 'uet.c', dependencies: fake_machine), suite: 'sim', kwargs: g_test)
-test('rss', executable('rss', 'rss.c', dependencies: fake_machine), suite: 'sim', kwargs: g_test)
+sim_programs = {
+  'lossy': files('lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c'),
+  'uet': files('uet.c'),
+  'rss': files('rss.c'),
+}
+
+foreach name, sources : sim_programs
+  test(name, executable(name, sources, 'seeds.c', dependencies: fake_machine),
+       suite: 'sim', kwargs: g_test)
+endforeach

@@ -7,6 +7,7 @@
 #include "driver/steering.h"
 #include "fake/machine.h"
 #include "fake/wire.h"
+#include "seeds.h"
 #include "sim.h"
 
 #define SEEDS  10
@@ -82,7 +83,7 @@ static void poll_wqs(Spread *s)
     }
 }
 
-static void run_seed(uint32_t seed)
+static void run_seed(uint32_t seed, void *opaque)
 {
     static const WireFaults faults = {
         .drop = 0.05, .duplicate = 0.02, .reorder = 0.05, .migrate = 0.1
@@ -130,9 +131,7 @@ static void run_seed(uint32_t seed)
 
 static void test_migrating(void)
 {
-    for (uint32_t seed = 0; seed < SEEDS; seed++) {
-        run_seed(seed);
-    }
+    run_seeds(SEEDS, run_seed, NULL);
 }
 
 int main(int argc, char **argv)

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Ultra Ethernet on a wire that drops, duplicates and reorders.
- *
- * RDMA_UET_SIM_SEED=N runs that seed alone, and RDMA_UET_SIM_SEEDS=N that many.
- */
+/* Ultra Ethernet on a wire that drops, duplicates and reorders */
 #include "qemu/osdep.h"
-#include "qemu/cutils.h"
 #include "qemu/host-utils.h"
 #include "driver/uet.h"
 #include "fake/machine.h"
 #include "fake/wire.h"
+#include "seeds.h"
 #include "sim.h"
 
 #define NODES      8
@@ -343,16 +339,6 @@ static void execute(Run *run, const WireFaults *faults, BusConfig config,
     g_free(run);
 }
 
-static unsigned setting(const char *name, unsigned fallback)
-{
-    const char *text = getenv(name);
-
-    if (text) {
-        g_assert_cmpint(qemu_strtoui(text, NULL, 0, &fallback), ==, 0);
-    }
-    return fallback;
-}
-
 static uint32_t any_length(GRand *rand)
 {
     if (one_in(rand, 4)) {
@@ -384,45 +370,39 @@ static void plan_all_to_all(Run *run)
     }
 }
 
-static char seed_report[64];
+typedef struct AllToAll {
+    WireFaults faults;
+    unsigned messages;
+    uint64_t stats[RUET_STAT_COUNT];
+} AllToAll;
 
-static void report_seed(int signal)
+static void run_all_to_all(uint32_t seed, void *opaque)
 {
-    ssize_t written G_GNUC_UNUSED =
-        write(STDERR_FILENO, seed_report, strlen(seed_report));
+    Run *run = run_new(seed, NODES);
+    BusConfig config = BUS_DEFAULTS;
+    AllToAll *all = opaque;
+
+    config.send_window = pick(run->rand, 2, 64);
+    plan_all_to_all(run);
+    all->messages += run->messages->len;
+    execute(run, &all->faults, config, all->stats, NODES);
 }
 
 static void test_all_to_all(const void *migrating)
 {
-    const WireFaults faults = {
-        .drop = 0.05,
-        .duplicate = 0.02,
-        .reorder = 0.05,
-        .pause = 0.01,
-        .migrate = migrating ? 0.03 : 0,
+    AllToAll all = {
+        .faults.drop = 0.05,
+        .faults.duplicate = 0.02,
+        .faults.reorder = 0.05,
+        .faults.pause = 0.01,
+        .faults.migrate = migrating ? 0.03 : 0,
     };
-    unsigned usual = migrating ? 50 : 1000;
-    unsigned first = setting("RDMA_UET_SIM_SEED", 0);
-    unsigned count =
-        setting("RDMA_UET_SIM_SEEDS", getenv("RDMA_UET_SIM_SEED") ? 1 : usual);
-    uint64_t stats[RUET_STAT_COUNT] = { 0 };
-    unsigned messages = 0;
+    const uint64_t *stats = all.stats;
+    unsigned count = run_seeds(migrating ? 50 : 1000, run_all_to_all, &all);
 
-    for (unsigned seed = first; seed - first < count; seed++) {
-        Run *run = run_new(seed, NODES);
-        BusConfig config = BUS_DEFAULTS;
-
-        snprintf(seed_report, sizeof(seed_report),
-                 "To repeat: RDMA_UET_SIM_SEED=%u\n", seed);
-        config.send_window = pick(run->rand, 2, 64);
-        plan_all_to_all(run);
-        messages += run->messages->len;
-        execute(run, &faults, config, stats, NODES);
-    }
-    seed_report[0] = '\0';
     g_test_message("%u seeds, %u messages, %" PRIu64 " packets, %" PRIu64
                    " retransmitted",
-                   count, messages, stats[RUET_STAT_TX_UET_PACKETS],
+                   count, all.messages, stats[RUET_STAT_TX_UET_PACKETS],
                    stats[RUET_STAT_RETRANSMITS]);
 
     /* The run proves something only if it reached the recovery paths. */
@@ -483,13 +463,8 @@ int main(int argc, char **argv)
 {
     static const WireFaults loss = { .drop = 0.01 };
     static const WireFaults spray = { .drop = 0.01, .reorder = 0.2 };
-    struct sigaction action = {
-        .sa_handler = report_seed,
-        .sa_flags = SA_RESETHAND,
-    };
 
     g_test_init(&argc, &argv, NULL);
-    sigaction(SIGABRT, &action, NULL);
     g_test_add_data_func("/uet/all-to-all", NULL, test_all_to_all);
     g_test_add_data_func("/uet/migrating", "", test_all_to_all);
     g_test_add_data_func("/uet/resend-share/loss", &loss, test_resend_share);
