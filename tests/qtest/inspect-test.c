@@ -19,7 +19,7 @@ static void test_card(Card *card)
     expect_report(card, "usage",
                   "{'host-memory': %" PRIu64 ", 'objects': {'gids': 8, "
                   "'eqs': 1, 'pds': 1, 'qps': 0, 'pdcs': 0}}",
-                  le64_to_cpu(usage.host_memory));
+                  usage.host_memory);
     expect_object(card, "gids", card->gids[1][NETWORK_IPV6_VLAN],
                   "{'port': 2, 'index': %d, 'vlan': %d}", NETWORK_IPV6_VLAN,
                   NETWORK_VLAN);

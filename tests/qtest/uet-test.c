@@ -6,8 +6,6 @@
 #define JOB_A 0xabcdef
 #define JOB_B 0
 #define IMM64 0x0123456789abcdefULL
-/* An offset in any region whose address is a multiple of 8. */
-#define WORD (8 - MR_OFFSET % 8)
 
 typedef struct Pair {
     uint32_t job;
@@ -88,32 +86,30 @@ static void test_operations(Card *card)
 static uint64_t atomic(const Pair *p, enum ruet_send_opcode opcode,
                        uint64_t operand, uint64_t compare)
 {
-    uint64_t old;
-
     ru_send(p->from, opcode, .ah = p->ah, .sge = { mr_sge(p->from->mr, 0, 8) },
-            .addr = WORD, .key = p->to->mr->key, .operand = operand,
+            .addr = MR_ALIGNED, .key = p->to->mr->key, .operand = operand,
             .compare = compare);
     expect_send(p->from, 0, SUCCESS);
-    mr_read(p->from->mr, 0, &old, sizeof(old));
-    return le64_to_cpu(old);
+    return mr_load64(p->from->mr, 0);
 }
 
 static void test_atomics(Card *card)
 {
     Pair p = pair_new(card->root, JOB_A, RUET_RU_ORDERED);
 
-    mr_write(p.to->mr, WORD, &(uint64_t){ cpu_to_le64(IMM64) }, 8);
+    mr_store64(p.to->mr, MR_ALIGNED, IMM64);
     g_assert_cmphex(atomic(&p, RUET_OP_FETCH_ADD, 0x11, 0), ==, IMM64);
     g_assert_cmphex(atomic(&p, RUET_OP_COMPARE_SWAP, 5, IMM64), ==,
                     IMM64 + 0x11);
     g_assert_cmphex(atomic(&p, RUET_OP_COMPARE_SWAP, 6, IMM64 + 0x11), ==,
                     IMM64 + 0x11);
 
-    ru_send(p.from, RUET_OP_FETCH_ADD, .ah = p.ah, .addr = WORD + 4,
+    ru_send(p.from, RUET_OP_FETCH_ADD, .ah = p.ah, .addr = MR_ALIGNED + 4,
             .sge = { mr_sge(p.from->mr, 0, 8) }, .key = p.to->mr->key,
             .operand = 1);
     expect_send(p.from, 0, REM_INV_REQ_ERR);
-    g_assert_true(mr_take(p.to->mr, WORD, &(uint64_t){ cpu_to_le64(6) }, 8));
+    g_assert_true(
+        mr_take(p.to->mr, MR_ALIGNED, &(uint64_t){ cpu_to_le64(6) }, 8));
     g_assert_true(mr_blank(p.to->mr));
 }
 

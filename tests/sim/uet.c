@@ -16,7 +16,7 @@
 #define MAX_STEPS  2000000
 
 /* A node's region: an aligned counter for each peer, then the rest. */
-#define COUNTERS    (8 - MR_OFFSET % 8)
+#define COUNTERS    MR_ALIGNED
 #define FIRST_SPACE (COUNTERS + NODES * 8)
 
 typedef struct Node {
@@ -226,11 +226,9 @@ static void check_sum(Run *run, Message *message)
 {
     uint64_t *seen =
         &run->sums_seen[message->from - run->nodes][message->to - run->nodes];
-    uint64_t old;
+    uint64_t old = mr_load64(message->from->qp->mr, message->local);
 
-    mr_read(message->from->qp->mr, message->local, &old, sizeof(old));
     mr_erase(message->from->qp->mr, message->local, sizeof(old));
-    old = le64_to_cpu(old);
     g_assert_cmpuint(old, <, 64);
     g_assert_false(*seen & 1ULL << old);
     g_assert_true(!message->from->ordered || old == message->earlier_adds);
