@@ -20,7 +20,6 @@ typedef struct WireFaults {
 Wire *wire_new(GRand *rand, const WireFaults *faults, Card **cards,
                unsigned count);
 void wire_free(Wire *wire);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wire, wire_free)
 
 /* Moves on to the next frame or timer.  False if there is none. */
 bool wire_step(Wire *wire);

@@ -25,7 +25,8 @@ static void write_ram(Scene *s, uint64_t addr, const void *data, size_t size)
     }
 }
 
-void scene_submit(Scene *s, const struct ruet_command *command)
+/* Unlike the test driver's, this may meet a card that is broken or reset. */
+static void scene_submit(Scene *s, const struct ruet_command *command)
 {
     const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
     uint32_t slot = queue->producer % MAX(queue->entries, 1);
@@ -49,7 +50,7 @@ static void submit_body(Scene *s, uint32_t context, enum ruet_opcode opcode,
     scene_submit(s, &command);
 }
 
-void scene_destroy(Scene *s, uint32_t handle)
+static void scene_destroy(Scene *s, uint32_t handle)
 {
     const RuetObject *obj = fake_core(s->card->bus)->objects.slots[handle];
 

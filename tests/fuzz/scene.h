@@ -90,9 +90,6 @@ void scene_play(Scene *s, Step step);
 void scene_check_awake(Scene *s);
 /* Follows each call into the core. */
 void scene_after_entry(Scene *s);
-/* Unlike the test driver's, this may meet a card that is broken or reset. */
-void scene_submit(Scene *s, const struct ruet_command *command);
-void scene_destroy(Scene *s, uint32_t handle);
 
 /* alter.c */
 void scene_alter(Scene *s, Step step);

@@ -28,7 +28,7 @@ enum {
     OLD = SUM + 8,
 };
 
-BusConfig scene_config(unsigned side)
+static BusConfig scene_config(unsigned side)
 {
     return (BusConfig){
         .station = 1 + 2 * side,

@@ -37,7 +37,6 @@ typedef struct Scene {
     Side sides[2];
 } Scene;
 
-BusConfig scene_config(unsigned side);
 Scene *scene_begin(void);
 /* Ends the transfers, checks them, uses the other objects, and frees all. */
 void scene_end(Scene *scene);
