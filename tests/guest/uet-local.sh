@@ -61,10 +61,7 @@ stopped_by() {
     exits 1 'in use' uet-job -- true
     kill "-$1" "$job"
     cat <&3
-    until (($(job_count) == 0)); do
-        ((SECONDS < 300))
-        sleep 0.1
-    done
+    eventually shows '^0$' job_count
 }
 
 check job/alone uet-job -- uet_pingpong --check --op all -n 3
@@ -74,6 +71,6 @@ check job/bad-options bad_options
 check job/terminated stopped_by TERM
 check job/killed stopped_by KILL
 
-uet-objects
+program uet-objects
 rdma link add rxe0 type rxe netdev lo
-uet-jobs
+program uet-jobs

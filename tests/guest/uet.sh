@@ -109,5 +109,5 @@ check tools/check-notices check_notices
 check tools/other-options other_options
 fabric-barrier
 
-uet-post
-uet-isolation
+program uet-post
+program uet-isolation
