@@ -24,6 +24,8 @@ PEER = "node0" if VICTIM else "node1"
 FULL = bool(os.environ["SCENARIO_FULL"])
 # Only the long run is timed, as CI's host may be busy.
 SECONDS_ALLOWED = 10
+# The driver's own value.
+COMMAND_TIMEOUT_MS = 5000
 
 
 def pair(server, client):
@@ -102,7 +104,7 @@ def fatal_error():
 
 
 def stalled_command():
-    card.set_parameter("command_timeout_ms", 5000 if FULL else 300)
+    card.set_parameter("command_timeout_ms", COMMAND_TIMEOUT_MS if FULL else 300)
     host.inject("stall-command:nth=1")
     try:
         card.objects()
@@ -110,6 +112,8 @@ def stalled_command():
         assert error.errno == errno.EIO
     else:
         raise AssertionError("the command was answered")
+    finally:
+        card.set_parameter("command_timeout_ms", COMMAND_TIMEOUT_MS)
 
 
 def rmmod():
