@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Pulling a port's cable, with QMP's set_link, shows in the netdev and in verbs."""
 
-import tempfile
 import unittest
-from pathlib import Path
-
-from lib.monitor import Monitor
 
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
@@ -32,16 +28,15 @@ PROGRAM = """
 
 class Link(unittest.TestCase):
     def test_down_and_up(self) -> None:
-        monitor = Monitor(Path(self.enterContext(tempfile.TemporaryDirectory())))
         lines = []
 
         def on_line(_rank: int, _stream: str, data: bytes) -> None:
             lines.append(data.decode())
             if data.startswith(b"link "):
-                monitor.run(0, "set_link", name="wire1", up=data == b"link up")
+                fabric.qmp(0, "set_link", name="wire1", up=data == b"link up")
 
-        fabric = Config(nics=("rdma-uet",), ports=2, qemu_args=monitor.qemu_args, timeout=120)
-        (status,) = launch.run(fabric, ["bash", "-e", "-c", PROGRAM], on_line)
+        with launch.boot(Config(nics=("rdma-uet",), ports=2, timeout=120), on_line) as fabric:
+            (status,) = fabric.run(["bash", "-e", "-c", PROGRAM])
         self.assertEqual(status, 0, lines)
         self.assertEqual(
             [line for line in lines if line.startswith("states")],

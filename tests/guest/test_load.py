@@ -34,27 +34,18 @@ TWO_WRITERS = f"""{HELPERS}
 
 
 class Load(unittest.TestCase):
-    def run_watched(self, nodes, program, requests):
-        """Run a program. Some lines of node 1 ask for a call with the fabric."""
+    def test_two_writers(self):
         lines = []
+        answers = []
 
         def on_line(rank, _stream, data):
             lines.append(f"[{rank}] {data.decode()}")
-            if rank == 1 and data.decode() in requests:
-                requests[data.decode()](fabric)
+            if data == b"query":
+                answers.extend(fabric.qmp(node, "query-status")["status"] for node in fabric.nodes)
 
-        with launch.boot(Config(nics=("rdma-uet",) * nodes)) as fabric:
-            statuses = fabric.run(["bash", "-e", "-c", program], on_line, SECONDS + 240)
-        self.assertEqual(statuses, [0] * nodes, "\n".join(lines))
-        return lines
-
-    def test_two_writers(self):
-        answers = []
-
-        def query(fabric):
-            answers.extend(fabric.qmp(rank, "query-status")["status"] for rank in fabric.nodes)
-
-        lines = self.run_watched(3, TWO_WRITERS, {"query": query})
+        with launch.boot(Config(nics=("rdma-uet",) * 3)) as fabric:
+            statuses = fabric.run(["bash", "-e", "-c", TWO_WRITERS], on_line, SECONDS + 240)
+        self.assertEqual(statuses, [0, 0, 0], "\n".join(lines))
         results = [line for line in lines if line[4:].startswith(" 65536 ")]
         print(*results, f"QMP answered {len(answers)} times", sep="\n")
         self.assertEqual(set(answers), {"running"})
