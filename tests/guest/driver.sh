@@ -96,10 +96,7 @@ unbind_in_use() {
 
 # roce_works NAME: also takes note of the names and GID indexes that the card has now.
 roce_works() {
-    set -a
-    # shellcheck source=/dev/null
-    . /run/fabric/environment
-    set +a
+    reread_environment
     pair "$1/rping" 'rping -s -V -C 2' "rping -c -V -C 2 -a $peer"
     fabric-barrier
 }

@@ -21,10 +21,7 @@ rerun() {
         echo "not ok $1"
     check "$1/lockdep-is-on" lockdep_is_on
     fabric-barrier
-    set -a
-    # shellcheck source=/dev/null
-    . /run/fabric/environment
-    set +a
+    reread_environment
 }
 
 rerun verbs

@@ -92,6 +92,14 @@ eventually() {
     done
 }
 
+# fabric-link-up may have given the card other names and GID indexes.
+reread_environment() {
+    set -a
+    # shellcheck source=/dev/null
+    . /run/fabric/environment
+    set +a
+}
+
 # The kernel's log, less what a guest writes by itself when its host is slow.
 kernel_messages() {
     dmesg | sed -E '/\] (hrtimer|clocksource|tsc|sched|perf|random): |hogged CPU/d'
