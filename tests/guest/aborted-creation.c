@@ -25,10 +25,8 @@
 /* A fresh page that may be written, then one that may not, and one that may. */
 static uint64_t new_page(void)
 {
-	char *pages = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages = map_pages(3 * PAGE, 0);
 
-	check(pages != MAP_FAILED);
 	check_eq(mprotect(pages + PAGE, PAGE, PROT_READ), 0);
 	return (uintptr_t)pages;
 }

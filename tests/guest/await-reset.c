@@ -3,12 +3,12 @@
  * Waits in every way that the verbs and rdma_cm offer, says "ready", and exits
  * once each of the waits has ended as it should when the card goes.
  */
-#include <netdb.h>
 #include <pthread.h>
 
 #include <rdma/rdma_cma.h>
 
 #include "lib/endpoint.h"
+#include "lib/net.h"
 
 #define POLL_INTERVAL_US 20000
 
@@ -57,14 +57,11 @@ static void *await_cm_event(void *channel)
 static struct rdma_event_channel *bound_channel(void)
 {
 	struct rdma_event_channel *channel = must(rdma_create_event_channel());
-	struct addrinfo hints = { .ai_family = AF_INET }, *found;
+	struct sockaddr_in address = node_address(test_rank());
 	struct rdma_cm_id *id;
-	char host[16];
 
-	snprintf(host, sizeof(host), "node%d", test_rank());
-	check_eq(getaddrinfo(host, NULL, &hints, &found), 0);
 	check_eq(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);
-	check_eq(rdma_bind_addr(id, found->ai_addr), 0);
+	check_eq(rdma_bind_addr(id, (struct sockaddr *)&address), 0);
 	check(id->verbs);
 	return channel;
 }

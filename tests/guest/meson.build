@@ -8,14 +8,21 @@ guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('threads')]
 guest_test_helpers = static_library(
   'guest-test',
   'lib/endpoint.c',
+  'lib/net.c',
   'lib/packet.c',
   'lib/rules.c',
   'lib/sink.c',
   'lib/test.c',
+  'uet-common.c',
   dependencies: guest_test_dependencies)
 
 # Each program is built from the file of the same name.
 guest_tests = [
+  'aborted-creation',
+  'await-reset',
+  'checked-traffic',
+  'connect-rounds',
+  'every-object',
   'flow-actions',
   'flow-match',
   'killed-process',
@@ -25,6 +32,11 @@ guest_tests = [
   'raw-qps',
   'rss-hash',
   'steering-refusals',
+  'uet-isolation',
+  'uet-jobs',
+  'uet-objects',
+  'uet-post',
+  'uet-scribble',
   'verbs-atomics',
   'verbs-errors',
   'verbs-events',
@@ -41,14 +53,7 @@ foreach name : guest_tests
   executable(name, name + '.c',
              include_directories: hardware_abi,
              link_with: guest_test_helpers,
-             dependencies: guest_test_dependencies,
-             install: true)
-endforeach
-
-foreach name : ['checked-traffic', 'uet-isolation', 'uet-jobs', 'uet-objects', 'uet-post', 'uet-scribble']
-  executable(name, name + '.c', 'uet-common.c',
-             link_with: guest_test_helpers,
-             dependencies: guest_test_dependencies,
+             dependencies: [guest_test_dependencies, uverbs_abi],
              install: true)
 endforeach
 
@@ -57,12 +62,3 @@ executable('verbs-bench', 'bench/main.c', 'bench/objects.c', 'bench/steer.c', 'b
            link_with: guest_test_helpers,
            dependencies: guest_test_dependencies,
            install: true)
-
-# The programs of recovery.py and leaks.py.
-foreach name : ['aborted-creation', 'await-reset', 'connect-rounds', 'every-object']
-  executable(name, name + '.c', 'uet-common.c',
-             include_directories: hardware_abi,
-             link_with: guest_test_helpers,
-             dependencies: [guest_test_dependencies, uverbs_abi],
-             install: true)
-endforeach

@@ -6,9 +6,9 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <netdb.h>
 
 #include "lib/endpoint.h"
+#include "lib/net.h"
 
 #define SERVER_PORT "18602"
 #define STREAM_BYTES (512 << 10)
@@ -22,17 +22,14 @@ static const char *netdev(void)
 	return fabric_setting("NETDEV", 1);
 }
 
-static void receive_stream(int fd, const struct addrinfo *server)
+static void receive_stream(const struct addrinfo *server)
 {
-	int on = 1;
+	int listener = tcp_listen(server), fd;
 
 	shell("ethtool -K %s rx off", netdev());
-	check_eq(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
-	check_eq(bind(fd, server->ai_addr, server->ai_addrlen), 0);
-	check_eq(listen(fd, 1), 0);
 	peer_sync();
 
-	fd = must_fd(accept(fd, NULL, NULL));
+	fd = must_fd(accept(listener, NULL, NULL));
 	check_eq(recv(fd, data, sizeof(data), MSG_WAITALL), sizeof(data));
 	check(pattern_matches(data, sizeof(data), 1));
 	check_eq(number_after(shell("nstat -asz"), "TcpInCsumErrors"), 0);
@@ -87,17 +84,16 @@ static bool send_stream(int fd, const struct addrinfo *server)
 /* With @options the headers are too long for the card, and the kernel cuts. */
 static void stream(const char *host, bool options)
 {
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *server;
+	struct addrinfo *server = tcp_address(host, SERVER_PORT);
 	uint8_t header[256] = { 0, sizeof(header) / 8 - 1, EXPERIMENTAL_OPTION,
 				sizeof(header) - 4 };
 	int fd;
 
-	check_eq(getaddrinfo(host, SERVER_PORT, &hints, &server), 0);
-	fd = must_fd(socket(server->ai_family, SOCK_STREAM, 0));
 	if (!test_rank()) {
-		receive_stream(fd, server);
+		receive_stream(server);
 		return;
 	}
+	fd = tcp_socket(server);
 	if (options)
 		check_eq(setsockopt(fd, SOL_IPV6, IPV6_DSTOPTS, header,
 				    sizeof(header)),

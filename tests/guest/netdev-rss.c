@@ -8,8 +8,8 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <netdb.h>
 
+#include "lib/net.h"
 #include "lib/packet.h"
 
 #define TABLE_SIZE 128
@@ -109,35 +109,19 @@ static int check_connection(int fd, bool ipv6)
 
 static void run_flows(const char *server, int *flows_on_queue)
 {
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *address;
-	int listener = -1, on = 1;
+	struct addrinfo *address = tcp_address(server, SERVER_PORT);
+	int listener = test_rank() ? -1 : tcp_listen(address);
+	bool ipv6 = address->ai_family == AF_INET6;
 
-	check_eq(getaddrinfo(server, SERVER_PORT, &hints, &address), 0);
-	if (!test_rank()) {
-		listener = must_fd(socket(address->ai_family, SOCK_STREAM, 0));
-		check_eq(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on,
-				    sizeof(on)),
-			 0);
-		check_eq(bind(listener, address->ai_addr, address->ai_addrlen),
-			 0);
-		check_eq(listen(listener, 1), 0);
-	}
 	peer_sync();
-
 	for (int i = 0; i < FLOWS; i++) {
 		int fd;
 
-		if (listener >= 0) {
+		if (listener >= 0)
 			fd = must_fd(accept(listener, NULL, NULL));
-		} else {
-			fd = must_fd(
-				socket(address->ai_family, SOCK_STREAM, 0));
-			check_eq(connect(fd, address->ai_addr,
-					 address->ai_addrlen),
-				 0);
-		}
-		flows_on_queue[check_connection(fd, address->ai_family ==
-							    AF_INET6)]++;
+		else
+			fd = tcp_connect(address);
+		flows_on_queue[check_connection(fd, ipv6)]++;
 	}
 	if (listener >= 0)
 		close(listener);

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "uet-common.h"
 
-#include <netdb.h>
-#include <sys/mman.h>
+#include "lib/net.h"
 
 #define POLL_INTERVAL_US 100
 
@@ -13,7 +12,7 @@ uint8_t uet_gid_index(void)
 
 struct uetdv_ah_attr_ex uet_address(int rank, uint32_t qpn)
 {
-	struct addrinfo hints = { .ai_family = AF_INET }, *found;
+	struct in_addr ip = node_address(rank).sin_addr;
 	struct uetdv_ah_attr_ex attr = {
 		.ah_attr.is_global = 1,
 		.ah_attr.port_num = 1,
@@ -21,13 +20,8 @@ struct uetdv_ah_attr_ex uet_address(int rank, uint32_t qpn)
 		.ah_attr.grh.dgid.raw = { [10] = 0xff, 0xff },
 		.remote_qpn = qpn,
 	};
-	char host[16];
 
-	snprintf(host, sizeof(host), "node%d", rank);
-	check_eq(getaddrinfo(host, NULL, &hints, &found), 0);
-	memcpy(&attr.ah_attr.grh.dgid.raw[12],
-	       &((struct sockaddr_in *)found->ai_addr)->sin_addr, 4);
-	freeaddrinfo(found);
+	memcpy(&attr.ah_attr.grh.dgid.raw[12], &ip, sizeof(ip));
 	return attr;
 }
 
@@ -212,19 +206,15 @@ struct ru_wc ru_poll_ok(struct ibv_cq_ex *cq)
 
 struct uetdv_mr_init_attr region_attr(struct uetdv_job_key *key, uint64_t rkey)
 {
-	struct uetdv_mr_init_attr attr = {
+	return (struct uetdv_mr_init_attr){
 		.comp_mask = (key ? UETDV_REG_MR_MASK_JKEY : 0) |
 			     (rkey ? UETDV_REG_MR_MASK_RKEY : 0),
 		.access = ALL_ACCESS,
-		.addr = mmap(NULL, RU_BYTES, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		.addr = map_pages(RU_BYTES, 0),
 		.length = RU_BYTES,
 		.job_key = key,
 		.rkey = rkey,
 	};
-
-	check(attr.addr != MAP_FAILED);
-	return attr;
 }
 
 struct ibv_mr *region_new(struct uetdv_job_key *key, uint64_t rkey)

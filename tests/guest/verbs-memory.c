@@ -9,15 +9,6 @@
 #define HUGE_PAGE (2UL << 20)
 #define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
-static uint8_t *map(size_t size, int flags)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-
-	check(memory != MAP_FAILED);
-	return memory;
-}
-
 /* Has the other node write pattern @seed to @addr. */
 static void get_written(struct endpoint *ep, struct ibv_mr *mr, void *addr,
 			uint32_t seed)
@@ -33,7 +24,8 @@ static void rereg_translation_and_pd(void)
 {
 	struct endpoint *ep = endpoint_permissive();
 	struct ibv_pd *pd = must(ibv_alloc_pd(device_get()->context));
-	uint8_t *first = map(BYTES, 0), *second = map(BYTES + 1, 0) + 1;
+	uint8_t *first = map_pages(BYTES, 0);
+	uint8_t *second = (uint8_t *)map_pages(BYTES + 1, 0) + 1;
 	struct ibv_mr *mr = must(ibv_reg_mr(pd, first, BYTES, WRITABLE));
 
 	check_eq(ibv_rereg_mr(mr,
@@ -51,7 +43,7 @@ static void rereg_translation_and_pd(void)
 static void rereg_to_writable(void)
 {
 	struct endpoint *ep = endpoint_permissive();
-	uint8_t *memory = map(BYTES, 0);
+	uint8_t *memory = map_pages(BYTES, 0);
 	struct ibv_mr *mr =
 		must(ibv_reg_mr(device_get()->pd, memory, BYTES, 0));
 
@@ -61,7 +53,7 @@ static void rereg_to_writable(void)
 	get_written(ep, mr, memory, 1);
 	check(pattern_matches(memory, BYTES, 1));
 
-	memory = map(BYTES, 0);
+	memory = map_pages(BYTES, 0);
 	check_eq(mprotect(memory, BYTES, PROT_READ), 0);
 	mr = must(ibv_reg_mr(device_get()->pd, memory, BYTES, 0));
 	check_eq(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
@@ -77,7 +69,7 @@ static void huge_pages(void)
 	uint64_t held;
 
 	shell("echo 2 >/proc/sys/vm/nr_hugepages");
-	memory = map(2 * HUGE_PAGE, MAP_HUGETLB);
+	memory = map_pages(2 * HUGE_PAGE, MAP_HUGETLB);
 	across = memory + HUGE_PAGE - BYTES / 2;
 	held = number_after(device_objects(), "host_memory");
 	mr = must(ibv_reg_mr(device_get()->pd, memory + 1, 2 * HUGE_PAGE - 1,
@@ -132,8 +124,8 @@ static void all_device_memory_comes_zeroed(void)
 
 	check_eq(ibv_query_device_ex(device_get()->context, NULL, &attr), 0);
 	size = attr.max_dm_size;
-	copy = map(size, 0);
-	zeroes = map(size, 0);
+	copy = map_pages(size, 0);
+	zeroes = map_pages(size, 0);
 	check_refused(dm_new(size + 1), EINVAL);
 
 	for (int owner = 0; owner < 2; owner++) {

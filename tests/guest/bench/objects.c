@@ -16,12 +16,10 @@ void bench_register(const struct options *options, size_t mebibytes)
 {
 	struct ibv_pd *pd = device_get()->pd;
 	size_t bytes = mebibytes * MIB;
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory = map_pages(bytes, 0);
 	struct ibv_mr *mr;
 	double start;
 
-	check(memory != MAP_FAILED);
 	check_eq(madvise(memory, bytes, MADV_NOHUGEPAGE), 0);
 	check_eq(madvise(memory, bytes, MADV_POPULATE_WRITE), 0);
 

@@ -3,12 +3,13 @@
 #include "test.h"
 
 #include <ctype.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+#include "net.h"
 
 #define CASE_SECONDS 60
 #define SIDE_CHANNEL_PORT "18600"
@@ -83,28 +84,6 @@ void peer_sync(void)
 	peer_exchange(&token, &token, sizeof(token));
 }
 
-static struct addrinfo *side_channel_address(void)
-{
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;
-
-	check_eq(getaddrinfo(getenv("FABRIC_NETDEV2") ? "node0-2" : "node0",
-			     SIDE_CHANNEL_PORT, &hints, &found),
-		 0);
-	return found;
-}
-
-static int side_channel_listen(const struct addrinfo *address)
-{
-	int fd = must_fd(
-		socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-	int on = 1;
-
-	check_eq(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
-	check_eq(bind(fd, address->ai_addr, address->ai_addrlen), 0);
-	check_eq(listen(fd, 1), 0);
-	return fd;
-}
-
 void peer_open(void)
 {
 	static struct addrinfo *address;
@@ -112,21 +91,19 @@ void peer_open(void)
 	int on = 1;
 
 	if (!address) {
-		address = side_channel_address();
+		bool two_ports = getenv("FABRIC_NETDEV2");
+
+		address = tcp_address(two_ports ? "node0-2" : "node0",
+				      SIDE_CHANNEL_PORT);
 		if (!test_rank())
-			listener = side_channel_listen(address);
+			listener = tcp_listen(address);
 		free(shell("fabric-barrier"));
 	}
 
-	if (listener >= 0) {
+	if (listener >= 0)
 		peer_fd = must_fd(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
-	} else {
-		peer_fd = must_fd(socket(address->ai_family,
-					 SOCK_STREAM | SOCK_CLOEXEC, 0));
-		check_eq(connect(peer_fd, address->ai_addr,
-				 address->ai_addrlen),
-			 0);
-	}
+	else
+		peer_fd = tcp_connect(address);
 	check_eq(setsockopt(peer_fd, SOL_TCP, TCP_NODELAY, &on, sizeof(on)), 0);
 	peer_sync();
 }
@@ -267,6 +244,15 @@ uint64_t number_after(const char *text, const char *name)
 	}
 	printf("no %s in: %s\n", name, text);
 	exit(EXIT_FAILURE);
+}
+
+void *map_pages(size_t size, int flags)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+
+	check(memory != MAP_FAILED);
+	return memory;
 }
 
 static uint8_t pattern_byte(size_t index, uint32_t seed)

@@ -75,6 +75,9 @@ char *read_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The number that follows the word @name in @text, which must have one. */
 uint64_t number_after(const char *text, const char *name);
 
+/* Private pages that are still untouched.  @flags are more for mmap(). */
+void *map_pages(size_t size, int flags);
+
 /* Bytes that differ from place to place and from seed to seed. */
 void pattern_fill(void *data, size_t size, uint32_t seed);
 bool pattern_matches(const void *data, size_t size, uint32_t seed);
