@@ -2,8 +2,9 @@
 #
 # For .gitlab-ci.yml of a project with a test.sh like that of ../verbs-ring.
 #
-# Run scripts/package once on Debian 13, put the files of its host/ folder where runners can fetch
+# Run `scripts/package --only host` once, put the two files of dist/host/ where runners can fetch
 # them, and set the CI/CD variable RDMA_UET_URL to that place.
+# docs/pipelines.md has the steps.
 rdma:
   image: debian:13
   timeout: 20 minutes
