@@ -4,6 +4,7 @@
   attribute, the emulator and the command line.
 
   For the second VM, swap the two UDP ports, and change the MAC, the name and the disk.
+  docs/device.md has the properties, and what to do in the guest.
 -->
 <domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>node0</name>
