@@ -21,6 +21,19 @@ GHashTable *ruet_groups_new(void)
     return g_hash_table_new_full(gid_hash, gid_equal, NULL, g_free);
 }
 
+static gint compare_groups(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    const RuetGroup *x = a, *y = b;
+
+    return memcmp(x->gid, y->gid, sizeof(x->gid));
+}
+
+GList *ruet_groups_sorted(RuetCore *core)
+{
+    return g_list_sort_with_data(g_hash_table_get_values(core->groups),
+                                 compare_groups, NULL);
+}
+
 const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame)
 {
     uint8_t gid[16];

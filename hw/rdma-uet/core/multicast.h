@@ -15,6 +15,8 @@ typedef struct RuetGroup {
 } RuetGroup;
 
 GHashTable *ruet_groups_new(void);
+/* All groups, by address.  The caller frees the list. */
+GList *ruet_groups_sorted(RuetCore *core);
 /* The group that an IP frame is addressed to, if it has members. */
 const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame);
 void ruet_groups_leave(RuetQp *qp);

@@ -129,16 +129,9 @@ void ruet_describe_counters(Visitor *v, RuetObject *obj)
     put_number(v, "bytes", counters->bytes);
 }
 
-static gint compare_groups(gconstpointer a, gconstpointer b)
-{
-    return memcmp(((const RuetGroup *)a)->gid, ((const RuetGroup *)b)->gid,
-                  sizeof_field(RuetGroup, gid));
-}
-
 void ruet_describe_groups(Visitor *v, RuetCore *core)
 {
-    g_autoptr(GList) groups =
-        g_list_sort(g_hash_table_get_values(core->groups), compare_groups);
+    g_autoptr(GList) groups = ruet_groups_sorted(core);
 
     for (GList *next = groups; next; next = next->next) {
         const RuetGroup *group = next->data;

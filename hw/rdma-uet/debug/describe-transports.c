@@ -255,15 +255,9 @@ static void describe_pdc(Visitor *v, const UetPdc *pdc)
     }
 }
 
-static gint compare_pdcs(gconstpointer a, gconstpointer b)
-{
-    return ((const UetPdc *)a)->id - ((const UetPdc *)b)->id;
-}
-
 void ruet_describe_pdcs(Visitor *v, RuetCore *core)
 {
-    g_autoptr(GList) pdcs = g_list_sort(
-        g_hash_table_get_values(core->uet->pdcs_by_id), compare_pdcs);
+    g_autoptr(GList) pdcs = uet_pdcs_sorted(core->uet);
 
     for (GList *next = pdcs; next; next = next->next) {
         begin_dict(v, NULL);

@@ -283,22 +283,15 @@ static void visit_group(RuetStream *s, RuetGroup *group)
     }
 }
 
-static int compare_groups(gconstpointer a, gconstpointer b)
-{
-    const RuetGroup *x = a, *y = b;
-
-    return memcmp(x->gid, y->gid, sizeof(x->gid));
-}
-
 void ruet_visit_groups(RuetStream *s)
 {
-    g_autoptr(GPtrArray) groups =
-        ruet_sorted_values(s->core->groups, compare_groups);
-    uint32_t count = groups->len;
+    g_autoptr(GList) groups = ruet_groups_sorted(s->core);
+    uint32_t count = g_list_length(groups);
 
     ruet_stream_subject(s, "multicast groups", 0);
     VISIT_RANGE(s, 32, count, 0, RUET_MAX_GROUPS);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        visit_group(s, s->loading ? &(RuetGroup){ 0 } : groups->pdata[i]);
+        visit_group(s, s->loading ? &(RuetGroup){ 0 } : groups->data);
+        groups = g_list_delete_link(groups, groups);
     }
 }

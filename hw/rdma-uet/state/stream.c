@@ -128,15 +128,3 @@ void ruet_visit_timer(RuetStream *s, RuetTimer *timer,
         }
     }
 }
-
-GPtrArray *ruet_sorted_values(GHashTable *table, GCompareFunc compare)
-{
-    g_autoptr(GList) list =
-        g_list_sort(g_hash_table_get_values(table), compare);
-    GPtrArray *values = g_ptr_array_new();
-
-    for (const GList *item = list; item; item = item->next) {
-        g_ptr_array_add(values, item->data);
-    }
-    return values;
-}

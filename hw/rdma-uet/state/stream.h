@@ -71,7 +71,4 @@ void ruet_visit_past(RuetStream *s, int64_t *time);
 void ruet_visit_timer(RuetStream *s, RuetTimer *timer,
                       void (*expire)(RuetTimer *timer));
 
-/* The elements of @table in an order that does not depend on its history. */
-GPtrArray *ruet_sorted_values(GHashTable *table, GCompareFunc compare);
-
 #endif

@@ -287,23 +287,18 @@ static void visit_pdc(RuetStream *s, UetPdc *pdc, GHashTable *peers)
     uet_visit_receiver(s, pdc);
 }
 
-static int compare_pdcs(gconstpointer a, gconstpointer b)
-{
-    return ((const UetPdc *)a)->id - ((const UetPdc *)b)->id;
-}
-
 static void visit_pdcs(RuetStream *s, UetCard *card)
 {
-    g_autoptr(GPtrArray) pdcs =
-        ruet_sorted_values(card->pdcs_by_id, compare_pdcs);
+    g_autoptr(GList) pdcs = uet_pdcs_sorted(card);
     g_autoptr(GHashTable) peers = g_hash_table_new(NULL, NULL);
-    uint32_t count = pdcs->len;
+    uint32_t count = g_list_length(pdcs);
 
     ruet_stream_subject(s, "PDCs", 0);
     VISIT_RANGE(s, 32, count, 0,
                 s->core->state == RUET_DEVICE_RESET ? 0 : 2 * UET_MAX_PDCS);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        visit_pdc(s, s->loading ? NULL : pdcs->pdata[i], peers);
+        visit_pdc(s, s->loading ? NULL : pdcs->data, peers);
+        pdcs = g_list_delete_link(pdcs, pdcs);
     }
 }
 

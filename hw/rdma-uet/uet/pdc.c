@@ -397,6 +397,17 @@ void uet_pdcs_init(UetCard *card)
     QTAILQ_INIT(&card->wanting);
 }
 
+static gint compare_ids(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return ((const UetPdc *)a)->id - ((const UetPdc *)b)->id;
+}
+
+GList *uet_pdcs_sorted(UetCard *card)
+{
+    return g_list_sort_with_data(g_hash_table_get_values(card->pdcs_by_id),
+                                 compare_ids, NULL);
+}
+
 /* Closed PDCs are remembered, since their packets may still be on the wire. */
 void uet_pdcs_reset(UetCard *card)
 {

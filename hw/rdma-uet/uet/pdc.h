@@ -219,6 +219,8 @@ int64_t uet_patience(const RuetCore *core);
 void uet_pdcs_init(UetCard *card);
 void uet_pdcs_reset(UetCard *card);
 void uet_pdcs_finalize(UetCard *card);
+/* All PDCs, by id.  The caller frees the list. */
+GList *uet_pdcs_sorted(UetCard *card);
 /* Finds or opens one.  After NULL, @qp is woken when it may try again. */
 UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job);
 UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal);
