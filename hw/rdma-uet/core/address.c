@@ -185,7 +185,7 @@ bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame)
 size_t ruet_path_header_size(const RuetPath *path)
 {
     return ETH_HLEN + (path->vlan == RUET_NO_VLAN ? 0 : RUET_VLAN_HLEN) +
-           (path->ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN);
+           ruet_ip_header_size(path->ipv4);
 }
 
 static void write_ipv4(const RuetPath *path, uint8_t *ip, uint8_t protocol,

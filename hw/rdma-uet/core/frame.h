@@ -26,6 +26,12 @@ struct RuetFrame {
     bool routed;
 };
 
+/* Without options or extension headers. */
+static inline size_t ruet_ip_header_size(bool ipv4)
+{
+    return ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN;
+}
+
 /* @length is at least ETH_HLEN. */
 void ruet_frame_parse(RuetFrame *frame, const uint8_t *data, size_t length);
 

@@ -95,11 +95,6 @@ static size_t headers_size(uint32_t traits)
            (traits & ROCE_HAS_IMM ? IMM_SIZE : 0);
 }
 
-static size_t ip_header_size(bool ipv4)
-{
-    return ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN;
-}
-
 /*
  * The CRC-32 of the bytes from @ip to @end, behind a blank local route header
  * and with all ones in the fields that a router may change (A17.3.3).
@@ -107,9 +102,9 @@ static size_t ip_header_size(bool ipv4)
 static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
 {
     uint8_t head[LRH_SIZE + RUET_IPV6_HLEN + RUET_UDP_HLEN + BTH_SIZE];
-    size_t size = ip_header_size(ipv4) + RUET_UDP_HLEN + BTH_SIZE;
+    size_t size = ruet_ip_header_size(ipv4) + RUET_UDP_HLEN + BTH_SIZE;
     uint8_t *copy = head + LRH_SIZE;
-    uint8_t *udp = copy + ip_header_size(ipv4);
+    uint8_t *udp = copy + ruet_ip_header_size(ipv4);
 
     memset(head, 0xff, LRH_SIZE);
     memcpy(copy, ip, size);
@@ -193,7 +188,7 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
 
     /* RoCE has neither IPv4 options nor IPv6 extension headers. */
     *cause = RUET_STAT_RX_DROP_MALFORMED;
-    if (frame->l4 - frame->l3 != ip_header_size(ipv4) ||
+    if (frame->l4 - frame->l3 != ruet_ip_header_size(ipv4) ||
         !ruet_frame_l3_ok(frame) ||
         lduw_be_p(udp + 4) != frame->l3_end - frame->l4) {
         return false;
@@ -325,7 +320,7 @@ void roce_packet_finish(RuetQp *qp, const RuetPath *path,
 {
     RuetCore *core = qp->obj.core;
     uint8_t *ip = core->tx_frame + ruet_path_header_size(path) -
-                  ip_header_size(path->ipv4);
+                  ruet_ip_header_size(path->ipv4);
     uint8_t *end = payload + packet->length + pad_size(packet);
 
     memset(payload + packet->length, 0, pad_size(packet));

@@ -12,7 +12,7 @@
 
 static size_t ip_size(const UetRoute *route)
 {
-    return route->path.ipv4 ? RUET_IPV4_HLEN : RUET_IPV6_HLEN;
+    return ruet_ip_header_size(route->path.ipv4);
 }
 
 static size_t shim_size(const UetRoute *route)
