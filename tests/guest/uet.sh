@@ -50,11 +50,14 @@ counters() {
         awk '$1 == "tx_uet_packets" && $2 >= 100 { found = 1 } END { exit !found }'
 }
 
+# The rank that notices first may leave before the other has heard it.
 other_options() {
-    local output
+    local said=other-options.$FABRIC_RANK
     fabric-barrier
-    output=$(fails uet-job -- uet_bw --timeout 3 --iters $((FABRIC_RANK + 1)) 2>&1)
-    grep -E 'other options|cannot reach' <<<"$output"
+    uet-job -- uet_bw --timeout 15 --iters $((FABRIC_RANK + 1)) >"$said" 2>&1 && echo ran >"$said"
+    fabric-barrier
+    grep -E 'other options|cannot reach' "$said"
+    grep 'other options' other-options.*
 }
 
 # Rank 0 leaves without a word, so rank 1 is stopped. A short timeout might beat a slow start.

@@ -15,7 +15,7 @@ objects() {
 }
 
 nothing_left() {
-    equal "$(objects)" "$before"
+    [[ $before ]] && equal "$(objects)" "$before"
 }
 
 quiet() {

@@ -183,7 +183,6 @@ static void test_resets(Card *card)
     for (int i = 0; i < ARRAY_SIZE(resets); i++) {
         Qp *qp = qp_new(context_new(card), RUET_QPT_RC);
         Peer *peer = peer_attach(qp, RUET_QPS_RTS);
-        struct ruet_resp_query_usage usage;
 
         qp_send(qp, .id = 1);
         expect_packet(peer, SEND_ONLY, 0);
@@ -198,8 +197,7 @@ static void test_resets(Card *card)
         g_assert_true(cq_idle(qp->send_cq));
 
         card_start(card);
-        usage = card_usage(card);
-        g_assert_cmpmem(&usage, sizeof(usage), &fresh, sizeof(fresh));
+        expect_usage(card, &fresh);
         card_check_working(card);
     }
 }

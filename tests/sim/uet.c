@@ -141,7 +141,7 @@ static void start_node(Run *run, unsigned rank, BusConfig config)
     node->qp = ru_new(ctx, .job_key = job_key_new(ctx, job), .number = rank + 1,
                       .src_id = rank, .entries = run->count == NODES ? 32 : 256,
                       .flags = node->ordered ? RUET_RU_ORDERED : 0,
-                      .mr = mr_new(ctx, node->used, RU_ACCESS));
+                      .mr = mr_new(ctx, node->used, ACCESS_ATOMIC));
     mr_write(node->qp->mr, COUNTERS, zeroes, sizeof(zeroes));
 
     for (unsigned to = 0; to < run->count; to++) {
@@ -294,7 +294,7 @@ static void check_end(Run *run, unsigned rank, uint64_t *totals)
 
         g_assert_true(mr_take(node->qp->mr, COUNTERS + from * 8, &sum, 8));
     }
-    g_assert_true(mr_blank(node->qp->mr));
+    g_assert_true(mr_blank(node->qp->mr) && mr_blank(node->inbox));
     g_assert_true(cq_idle(node->qp->recv_cq) && cq_idle(node->qp->send_cq));
     g_assert_cmpuint(port_stat(node->card, 1, UET_PDCS_OPENED), ==,
                      port_stat(node->card, 1, UET_PDCS_CLOSED));

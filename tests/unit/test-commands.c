@@ -281,11 +281,10 @@ static Context *run_every_command(Card *card)
 static void check_refused(Card *card, const struct ruet_command *command,
                           enum ruet_status status)
 {
-    struct ruet_resp_query_usage before = card_usage(card), after;
+    struct ruet_resp_query_usage before = card_usage(card);
 
     expect_status(card_submit(card, command), status);
-    after = card_usage(card);
-    g_assert_cmpmem(&after, sizeof(after), &before, sizeof(before));
+    expect_usage(card, &before);
 }
 
 static void check_fault(const Fault *fault, enum ruet_opcode opcode,

@@ -17,10 +17,7 @@ static void submit(Card *card, enum ruet_opcode opcode)
 {
     struct ruet_command command = { .opcode = cpu_to_le16(opcode) };
 
-    bus_write(card->bus,
-              card->cmdq + card->producer % CARD_CMDQ_ENTRIES * sizeof(command),
-              &command, sizeof(command));
-    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, ++card->producer);
+    card_post(card, &command, 1);
 }
 
 static uint32_t unanswered(Card *card)

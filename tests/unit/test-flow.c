@@ -285,6 +285,7 @@ static void test_sniffer(Card *card)
 static void test_ports(Card *card)
 {
     Qp *qps[] = { raw_qp_new(card->root, 1), raw_qp_new(card->root, 2) };
+    Packet first = packet_between(PEER_STATION, 1, NETWORK_IPV4);
 
     for (unsigned port = 1; port <= 2; port++) {
         flow_new(qps[port - 1], .port = port);
@@ -302,14 +303,11 @@ static void test_ports(Card *card)
     /* A QP cannot take its flows' frames along to another port. */
     qp_reset(qps[0]);
     qps[0]->attr.port = 2;
-    if (qp_modify(qps[0], RUET_QPS_INIT, RUET_QP_PORT) == RUET_OK) {
-        Packet packet = packet_between(PEER_STATION, 1, NETWORK_IPV4);
-
-        expect_ok(qp_modify(qps[0], RUET_QPS_RTR, 0));
-        slots_post(qps[0]);
-        card_inject(card, 1, packet_build(&packet));
-        g_assert_true(cq_idle(qps[0]->recv_cq));
-    }
+    expect_ok(qp_modify(qps[0], RUET_QPS_INIT, RUET_QP_PORT));
+    expect_ok(qp_modify(qps[0], RUET_QPS_RTR, 0));
+    slots_post(qps[0]);
+    card_inject(card, 1, packet_build(&first));
+    g_assert_true(cq_idle(qps[0]->recv_cq));
 }
 
 static void test_refused(Card *card)

@@ -223,7 +223,7 @@ static void run_seed(uint32_t seed, bool commands)
     g_autoptr(Card) card = card_new(NULL);
     Qp *bystander = qp_new(context_new(card), RUET_QPT_RC);
     Scene s = { .card = card, .rand = rand };
-    struct ruet_resp_query_usage before, after;
+    struct ruet_resp_query_usage before;
 
     qp_raise(bystander, RUET_QPS_RTS);
     before = card_usage(card);
@@ -251,8 +251,7 @@ static void run_seed(uint32_t seed, bool commands)
     fake_resume(card->bus, 1);
 
     expect_ok(context_close(s.ctx));
-    after = card_usage(card);
-    g_assert_cmpmem(&after, sizeof(after), &before, sizeof(before));
+    expect_usage(card, &before);
     g_assert_true(mr_blank(bystander->mr));
     expect_qp_state(bystander, RTS);
     card_check_working(card);

@@ -39,19 +39,6 @@ static void test_drain(Card *card)
     g_assert_true(eq_idle(card->events));
 }
 
-/* Submits several commands with one write of the producer index. */
-static void submit_batch(Card *card, const struct ruet_command *commands,
-                         unsigned count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        bus_write(card->bus,
-                  card->cmdq +
-                      card->producer++ % CARD_CMDQ_ENTRIES * sizeof(*commands),
-                  &commands[i], sizeof(*commands));
-    }
-    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, card->producer);
-}
-
 static void test_drain_in_one_batch(Card *card)
 {
     Qp *qp = peer_new(card, RUET_QPT_RC)->qp;
@@ -64,7 +51,7 @@ static void test_drain_in_one_batch(Card *card)
     batch[1] = card_recall(card, RUET_CMD_MODIFY_QP);
     expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
 
-    submit_batch(card, batch, 2);
+    card_post(card, batch, 2);
     expect_qp_event(qp, SQ_DRAINED);
 }
 
@@ -84,7 +71,7 @@ static void test_heavy_batch_pauses(Card *card)
              1 * GiB - MR_OFFSET);
     batch[1] = batch[0];
 
-    submit_batch(card, batch, 2);
+    card_post(card, batch, 2);
     g_assert_cmpuint(bus_read_register(card->bus, RUET_REG_CMDQ_CONSUMER), ==,
                      card->producer - 1);
     bus_settle(card->bus);
@@ -108,7 +95,7 @@ static void test_leave_sqe_early(Card *card)
     }
     ring_publish(qp->send);
     qp_send(qp, .id = id++);
-    submit_batch(card, &resume, 1);
+    card_post(card, &resume, 1);
 
     expect_send(qp, 0, LOC_PROT_ERR);
     for (uint32_t i = 1; i < id; i++) {

@@ -271,7 +271,6 @@ static void test_qp_rights(Card *card)
     for (int read = 0; read <= 1; read++) {
         Qp *a = qp_new(card->root, RUET_QPT_RC);
         Qp *b = qp_new(card->root, RUET_QPT_RC);
-        struct ruet_cqe cqe;
 
         b->attr.access =
             read ? RUET_ACCESS_REMOTE_WRITE : RUET_ACCESS_REMOTE_READ;
@@ -279,10 +278,7 @@ static void test_qp_rights(Card *card)
         qp_send(a, read ? RUET_OP_READ : RUET_OP_WRITE,
                 .sge = { mr_write(a->mr, 0, pattern(0), 8) },
                 .remote = mr_sge(b->mr, 0, 8));
-        /* Hardware differs: the operation is unsupported, or it is denied. */
-        g_assert_true(cq_wait(a->send_cq, &cqe));
-        g_assert_true(cqe.status == RUET_WC_REM_INV_REQ_ERR ||
-                      cqe.status == RUET_WC_REM_ACCESS_ERR);
+        expect_send(a, 0, REM_INV_REQ_ERR);
         g_assert_true(mr_holds(a->mr, 0, pattern(0), 8));
         g_assert_true(mr_blank(b->mr));
     }

@@ -312,14 +312,11 @@ static void test_stopped(Card *card)
     struct ruet_command command = {
         .opcode = cpu_to_le16(RUET_CMD_CREATE_PD),
     };
-    uint64_t slot =
-        card->cmdq + card->producer % CARD_CMDQ_ENTRIES * sizeof(command);
     uint64_t dma_count = fake_dma_count(card->bus);
 
     ruet_core_set_stopped(fake_core(card->bus), true);
     qp_send(peer->qp, .id = 1);
-    bus_write(card->bus, slot, &command, sizeof(command));
-    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, ++card->producer);
+    card_post(card, &command, 1);
     context_doorbell(card->root, RUET_DB_CQ_IDLE, peer->qp->send_cq->handle);
     bus_set_link(card->bus, 2, false);
     g_assert_cmpuint(fake_dma_count(card->bus), ==, dma_count);

@@ -125,7 +125,6 @@ static void test_receive_sizes(Card *card)
 static void test_send_sizes(Card *card)
 {
     Qp *qp = raw_qp_new(card->root, 1);
-    struct ruet_cqe cqe;
 
     card_set_port(card, 1, RUET_PORT_ENABLED, RUET_MAX_MTU);
     for (Network network = 0; network < NETWORK_COUNT; network++) {
@@ -144,8 +143,8 @@ static void test_send_sizes(Card *card)
         };
 
         qp_send(qp, .sge = { mr_sge(qp->mr, 0, lengths[i]) });
-        g_assert_true(cq_wait(qp->send_cq, &cqe));
-        expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+        expect_send(qp, 0, SUCCESS);
+        expect_qp_state(qp, RTS);
     }
     expect_stat(card, TX_DROP_TRUNCATED, 2);
     expect_stat(card, TX_DROP_OVERSIZED, 2);

@@ -12,13 +12,6 @@
 
 #define PAGE (4 * KiB)
 
-static void expect_usage(Card *card, const struct ruet_resp_query_usage *want)
-{
-    struct ruet_resp_query_usage usage = card_usage(card);
-
-    g_assert_cmpmem(&usage, sizeof(usage), want, sizeof(*want));
-}
-
 /* Leaves in the history each CREATE that has a count, or several stages. */
 static Context *create_everything(Card *card)
 {

@@ -240,7 +240,7 @@ static void run_garbage(uint32_t seed)
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     g_autoptr(Card) card = card_new(NULL);
     Far *far = far_new(card, seed % 2 ? RUET_RU_ORDERED : 0);
-    Mr *secret = mr_new(context_new(card), 8 * KiB, RU_ACCESS);
+    Mr *secret = mr_new(context_new(card), 8 * KiB, ACCESS_ATOMIC);
     unsigned sends = 0, receives = 0;
     struct ruet_cqe cqe;
 

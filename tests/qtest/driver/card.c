@@ -104,15 +104,27 @@ void *card_own(Card *card, size_t size)
     return memory;
 }
 
+static uint64_t next_slot(const Card *card)
+{
+    return card->cmdq +
+           card->producer % CARD_CMDQ_ENTRIES * sizeof(struct ruet_command);
+}
+
+void card_post(Card *card, const struct ruet_command *commands, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++, card->producer++) {
+        bus_write(card->bus, next_slot(card), &commands[i], sizeof(*commands));
+    }
+    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, card->producer);
+}
+
 enum ruet_status card_submit(Card *card, const struct ruet_command *command)
 {
-    uint64_t slot =
-        card->cmdq + card->producer % CARD_CMDQ_ENTRIES * sizeof(*command);
+    uint64_t slot = next_slot(card);
     struct ruet_command result;
 
     g_array_append_vals(card->history, command, 1);
-    bus_write(card->bus, slot, command, sizeof(*command));
-    bus_write_register(card->bus, RUET_REG_CMDQ_PRODUCER, ++card->producer);
+    card_post(card, command, 1);
     for (int i = 0; i < BUS_PATIENCE; i++) {
         bus_read(card->bus, slot, &result, sizeof(result));
         if (result.done) {
@@ -177,6 +189,13 @@ struct ruet_resp_query_usage card_usage(Card *card)
         le32_to_cpus(&usage.objects[kind]);
     }
     return usage;
+}
+
+void expect_usage(Card *card, const struct ruet_resp_query_usage *want)
+{
+    struct ruet_resp_query_usage usage = card_usage(card);
+
+    g_assert_cmpmem(&usage, sizeof(usage), want, sizeof(*want));
 }
 
 uint32_t card_count(Card *card, enum ruet_kind kind)

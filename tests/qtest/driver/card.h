@@ -67,6 +67,8 @@ uint32_t card_state(Card *card);
 uint64_t card_ram(Card *card, uint64_t size, uint64_t align);
 void *card_own(Card *card, size_t size);
 
+/* Submits with one write of the producer index, and does not wait. */
+void card_post(Card *card, const struct ruet_command *commands, unsigned count);
 enum ruet_status card_submit(Card *card, const struct ruet_command *command);
 /* The latest command with this opcode, as a valid one to start from. */
 struct ruet_command card_recall(Card *card, enum ruet_opcode opcode);
@@ -77,6 +79,7 @@ uint32_t card_number(Card *card);
 unsigned card_station(Card *card, unsigned port);
 void card_set_port(Card *card, unsigned port, unsigned flags, unsigned mtu);
 struct ruet_resp_query_usage card_usage(Card *card);
+void expect_usage(Card *card, const struct ruet_resp_query_usage *want);
 uint32_t card_count(Card *card, enum ruet_kind kind);
 uint32_t card_limit(Card *card, enum ruet_kind kind);
 uint64_t card_stat(Card *card, enum ruet_stats_scope scope, uint32_t which,

@@ -52,7 +52,7 @@ enum ruet_status ru_try(Context *ctx, const RuConfig *config, Qp **result)
     qp->recv = ring_new(ctx, entries, sizeof(RecvEntry), RUET_DB_RECV);
     qp->send_cq = cq_new(ctx, entries, NULL);
     qp->recv_cq = cq_new(ctx, entries, NULL);
-    qp->mr = config->mr ?: mr_new(ctx, QP_BUFFER_SIZE, RU_ACCESS);
+    qp->mr = config->mr ?: mr_new(ctx, QP_BUFFER_SIZE, ACCESS_ATOMIC);
     qp->attr.port = config->port ?: 1;
 
     cmd = (struct ruet_cmd_create_ru_qp){
@@ -174,7 +174,7 @@ enum ruet_status region_try(Context *ctx, const RegionConfig *config,
             .length = cpu_to_le64(mr->length),
             .offset = cpu_to_le32(parent ? 0 : MR_OFFSET),
             .pd = cpu_to_le32(ctx->pd),
-            .access = cpu_to_le32(config->access ?: RU_ACCESS),
+            .access = cpu_to_le32(config->access ?: ACCESS_ATOMIC),
         },
         .key = cpu_to_le64(config->key),
         .job_key = cpu_to_le32(config->job_key),

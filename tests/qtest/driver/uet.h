@@ -6,7 +6,6 @@
 #include "qp.h"
 
 #define JOB_ADDRESSES 8
-#define RU_ACCESS     ACCESS_ATOMIC
 
 /* These return handles.  The job is on port 1. */
 uint32_t job_new(Card *card, uint32_t id);
