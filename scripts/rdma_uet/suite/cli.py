@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
         "names",
         nargs="*",
         metavar="NAME",
-        help="a group, step or case, as in lint, unit/test-cq or guest/environment (default: all)",
+        help="a group, step or case, as in lint, unit/test-queues or guest/roce (default: all)",
     )
     parser.add_argument("--full", action="store_true", help="also run the long scenarios")
     parser.add_argument("--list", action="store_true", help="only name the steps")

@@ -2,6 +2,7 @@
 """The C tests that run on the host, through `meson test`: plain, and with sanitizers."""
 
 import json
+import os
 import re
 import subprocess
 from functools import partial
@@ -55,8 +56,9 @@ def _run_suite(step: str, suite: str, variant: qemu.Variant, report: Report) -> 
             paths = report.chosen_within(f"{step}/{tests[0].name}")
             command += [f"--test-args=-p /{path}" for path in paths]
         command += [test.name for test in tests]
+        seeds = {k: v for k, v in os.environ.items() if k.startswith("RDMA_UET_SIM_SEED")}
         done = subprocess.run(
-            command, cwd=tree.out, env=meson.environment(), capture_output=True, check=False
+            command, cwd=tree.out, env=meson.environment() | seeds, capture_output=True, check=False
         )
         results = log.read_text().splitlines() if log.exists() else []
         if len(results) != len(tests):
