@@ -38,7 +38,7 @@ def files() -> Path:
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
     }
     launcher = _launcher()
-    manual = Snapshot.of("README.md", "docs", "examples")
+    manual = Snapshot.of("README.md", "CONTRIBUTING.md", "SECURITY.md", "docs", "examples")
     recipe = Snapshot.of(metadata.FOLDER, "scripts/rdma_uet/package")
 
     def make(folder: Path) -> None:
