@@ -9,7 +9,6 @@
 <domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>node0</name>
   <memory unit='GiB'>2</memory>
-  <!-- Under emulation the card needs a machine with room for two CPUs. -->
   <vcpu>2</vcpu>
   <os>
     <type arch='x86_64' machine='q35'>hvm</type>

@@ -41,8 +41,6 @@ PARTITION_TABLE = 446
 FIRST_SECTOR = 2048
 SECTORS = 6 << 20
 BOOT_PATIENCE = 900
-# What the README says to change for the second VM.
-SECOND_VM = {"node0": "node1", "5000,remote=5001": "5001,remote=5000", ":00:01": ":00:02"}
 
 
 class Host(SystemTest):
@@ -70,7 +68,7 @@ class Guest(SystemTest):
         self.bootstrap("guest", f"--include={PLAIN}", SMALL_INITRAMFS, install, inside(BOOT_LOADER))
         self.as_root("install", Path(__file__).with_name("rc.local"), "root/etc")
         self.make_disks()
-        self.boot_as_in_the_readme()
+        self.boot_as_in_the_manual()
         for rank in range(2):
             console = (self.top / f"console{rank}").read_text(errors="replace")
             self.assertIn("verdict: rping passed after a reboot", console, console)
@@ -88,15 +86,12 @@ class Guest(SystemTest):
         for name in ("node0.qcow2", "node1.qcow2"):
             run("qemu-img", "create", "-fqcow2", "-Fraw", "-bdisk", name, cwd=self.top)
 
-    def boot_as_in_the_readme(self) -> None:
-        """Its UDP ports are fixed, so the VMs get a network of their own."""
+    def boot_as_in_the_manual(self) -> None:
+        """The first command is the README's. Their UDP ports are fixed, so the VMs get a network of their own."""
         qemu.binary()
         (self.top / "scripts").symlink_to(CHECKOUT / "scripts")
-        first = second = documents.command("README.md", "scripts/qemu")
-        for old, new in SECOND_VM.items():
-            second = second.replace(old, new)
         program = "PATH=$PATH:/usr/sbin; ip link set lo up\n"
-        for rank, command in enumerate((first, second)):
+        for rank, command in enumerate(documents.commands("docs/device.md", "scripts/qemu")):
             program += f"timeout {BOOT_PATIENCE} {command} >console{rank} 2>&1 &\n"
         namespaces = ("--map-root-user", "--net", "--pid", "--kill-child")
         run("unshare", *namespaces, "sh", "-ec", f"{program}wait", cwd=self.top)

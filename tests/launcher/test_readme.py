@@ -16,7 +16,7 @@ class Readme(CommandTest):
             "scripts/demo",  # guest/commands
             "scripts/test",
             documents.command("examples/README.md", "verbs-ring"),  # launcher/examples
-            documents.command("README.md", "scripts/qemu"),
+            documents.commands("docs/device.md", "scripts/qemu")[0],  # install/full_debian
         ]
         self.assertEqual(documents.commands("README.md"), tested)
 

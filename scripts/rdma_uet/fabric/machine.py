@@ -52,8 +52,8 @@ class Platform:
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-machine", "q35,sata=off,smbus=off,i8042=off", "-m", f"{memory}M"),
             *("-accel", self.accel, "-cpu", _CPU_MODELS[self.accel]),
-            # With room for one CPU only, TCG drops the ordering of locked instructions, on
-            # which the rings that guest and device share depend.
+            # With room for one CPU only, TCG drops the ordering of locked instructions. Our
+            # driver's barrier is not one, but that of a user's own may be.
             *("-smp", f"{cpus},maxcpus={max(cpus, 2)}"),
             *("-kernel", str(self.guest.kernel), "-initrd", str(self.guest.initrd)),
             *("-append", " ".join((*_KERNEL_ARGUMENTS, *kernel_arguments))),
