@@ -33,13 +33,17 @@ class Signals(CommandTest):
             self.addCleanup(os.close, vm)
         self.assertEqual(len(self.vms), 2)
 
-    def assert_ends(self, status: int, cause: str = "") -> None:
+    def assert_ends(self, status: int, cause: str = "") -> str:
         errors = self.launcher.communicate(timeout=EXIT_SECONDS)[1]
         self.assertEqual(self.launcher.returncode, status)
         self.assertIn(cause, errors)
         self.assertNotIn("Traceback", errors)
         for vm in self.vms:
             self.assertTrue(select.select([vm], [], [], EXIT_SECONDS)[0], "a VM is still running")
+        return errors
+
+    def assert_one_line(self, cause: str) -> None:
+        self.assertRegex(self.assert_ends(1), rf"\Afabric: node \d: {cause}.*\n\Z")
 
     def test_ctrl_c(self) -> None:
         self.start()
@@ -63,9 +67,9 @@ class Signals(CommandTest):
     def test_qemu_dies(self) -> None:
         self.start()
         signal.pidfd_send_signal(self.vms[0], signal.SIGKILL)
-        self.assert_ends(1, "QEMU was killed by signal 9")
+        self.assert_one_line("QEMU was killed by signal 9")
 
     def test_qemu_is_terminated(self) -> None:
         self.start()
         signal.pidfd_send_signal(self.vms[0], signal.SIGTERM)
-        self.assert_ends(1, "QEMU was killed by signal 15")
+        self.assert_one_line("QEMU was killed by signal 15")

@@ -54,6 +54,8 @@ class Node:
         self.ready = False
         self.killed = False
         self.failure = ""
+        # Whether the console may explain the failure.
+        self.guest_failed = False
         self.status: int | None = None
         # How long the last command took.
         self.seconds = 0.0
@@ -224,7 +226,7 @@ class Node:
         if line.startswith(_KVM_FAILURES):
             self._fail(f"{line.decode(errors='replace')}; try --accel tcg")
         elif terminated := _TERMINATED.search(line):
-            self._fail(f"QEMU was killed by signal {int(terminated[1])}")
+            self._fail_in_qemu(f"QEMU was killed by signal {int(terminated[1])}")
         elif self.boots or self.console.lines:
             self.sink(self.rank, "qemu", line)
         else:
@@ -241,13 +243,15 @@ class Node:
             return
         self._drain()
         if self._early_words and status != -signal.SIGKILL:
-            self._fail(b" ".join(self._early_words).decode(errors="replace"))
+            self._fail_in_qemu(b" ".join(self._early_words).decode(errors="replace"))
         elif status == -signal.SIGKILL:
-            self._fail("QEMU was killed by signal 9, as happens if the host runs out of memory")
+            self._fail_in_qemu(
+                "QEMU was killed by signal 9, as happens if the host runs out of memory"
+            )
         elif status < 0:
-            self._fail(f"QEMU was killed by signal {-status}")
+            self._fail_in_qemu(f"QEMU was killed by signal {-status}")
         elif status:
-            self._fail(f"QEMU exited with status {status}")
+            self._fail_in_qemu(f"QEMU exited with status {status}")
         else:
             self._fail("the guest powered off or rebooted")
 
@@ -256,4 +260,8 @@ class Node:
             channel.drain()
 
     def _fail(self, cause: str) -> None:
+        self.guest_failed |= not self.failure
+        self.failure = self.failure or cause
+
+    def _fail_in_qemu(self, cause: str) -> None:
         self.failure = self.failure or cause

@@ -142,7 +142,8 @@ class Fabric:
         while True:
             for node in self.nodes.values():
                 if node.failure:
-                    raise Error(f"node {node.rank}: {node.failure}", node.console.tail())
+                    detail = node.console.tail() if node.guest_failed else ""
+                    raise Error(f"node {node.rank}: {node.failure}", detail)
             self._settle_barrier()
             if done():
                 return True
