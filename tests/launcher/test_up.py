@@ -149,15 +149,24 @@ class Up(CommandTest):
         self.assertEqual(select.select(vms, [], [], 0)[0], vms)
         self.assertEqual(len(vms), 2)
 
-    def test_5_up_is_killed_while_it_boots(self) -> None:
-        # With -S the boot never ends.
+    def boot_for_ever(self) -> tuple[subprocess.Popen, int]:
+        """`up`, and its one VM."""
         command = [*self.command, "up", "--nodes=1", "--qemu-arg=-S", *SMALL]
         up = self.enterContext(subprocess.Popen(command))
         self.addCleanup(up.kill)
         while not (found := self.qemus(up.pid)):
             self.assertIsNone(up.poll())
             time.sleep(0.05)
-        vm = self.pidfd(found[0])
+        return up, self.pidfd(found[0])
+
+    def test_5_down_while_it_boots(self) -> None:
+        up, vm = self.boot_for_ever()
+        self.assert_succeeded(self.fabric("down"))
+        self.assertEqual(select.select([vm], [], [], 0)[0], [vm])
+        self.assertNotEqual(up.wait(PATIENCE), 0)
+
+    def test_6_up_is_killed_while_it_boots(self) -> None:
+        up, vm = self.boot_for_ever()
         up.kill()
         self.assertTrue(has_ended(vm))
 

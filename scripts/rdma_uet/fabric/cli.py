@@ -138,7 +138,10 @@ def _down(place: Home) -> int:
     """Taking down nothing succeeds, for the sake of clean-up steps. A failure is told once."""
     failure = place.path / Home.FAILURE
     if place.is_held() and not failure.exists():
-        _ask(place, "down")
+        if (place.path / Home.SOCKET).exists():
+            _ask(place, "down")
+        else:
+            place.cancel()
     place.wait()
     try:
         if failure.exists():

@@ -31,7 +31,7 @@ _ANSWER_SECONDS = 60
 
 def up(config: Config, home: Home) -> int:
     """Return once the fabric is up, or has failed. Until then it dies with this process."""
-    home.claim()
+    cancelled = home.claim()
     near, far = socket.socketpair()
     if pid := os.fork():
         far.close()
@@ -41,6 +41,7 @@ def up(config: Config, home: Home) -> int:
     os.setsid()
     detached = threading.Event()
     threading.Thread(target=_die_with_parent, args=(far, detached), daemon=True).start()
+    threading.Thread(target=_die_if_cancelled, args=(cancelled,), daemon=True).start()
     monitor = f"unix:{home.short_path('node{rank}.qmp')},server=on,wait=off"
     config = dataclasses.replace(config, qemu_args=(*config.qemu_args, "-qmp", monitor))
     try:
@@ -61,6 +62,11 @@ def _die_with_parent(parent: socket.socket, detached: threading.Event) -> None:
         parent.recv(1)
     if not detached.is_set():
         os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _die_if_cancelled(cancelled: int) -> None:
+    os.read(cancelled, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _detach(home: Home) -> None:

@@ -10,7 +10,7 @@ import socket
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -39,6 +39,7 @@ class Home:
     SOCKET = "socket"
     LOG = "log"
     FAILURE = "failure"
+    _CANCEL = "cancel"
 
     def __init__(self, name: str) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
@@ -54,8 +55,8 @@ class Home:
         """A path that fits in a socket's address, however deep the folder is."""
         return f"/proc/{os.getpid()}/fd/{self._descriptor}/{name}"
 
-    def claim(self) -> None:
-        """Take the folder for this process and those that it forks."""
+    def claim(self) -> int:
+        """Take the folder for this process and its forks. The result is readable after cancel()."""
         self.path.mkdir(exist_ok=True)
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -63,6 +64,13 @@ class Home:
             raise Error(f"the fabric {self.name!r} is up already; choose another --name") from None
         for file in self.path.iterdir():
             file.unlink()
+        os.mkfifo(self.path / self._CANCEL)
+        return os.open(self.path / self._CANCEL, os.O_RDWR)
+
+    def cancel(self) -> None:
+        """Stop a holder that takes no requests, since it is starting or stopping."""
+        with suppress(FileNotFoundError), (self.path / self._CANCEL).open("r+b", 0) as fifo:
+            fifo.write(b"\0")
 
     def is_held(self) -> bool:
         """Whether it is claimed. Asking through the claim's own descriptor would give that up."""
