@@ -72,7 +72,8 @@ def main(arguments: list[str]) -> int:
         if any(launch.run(fabric, ["bash", "-c", script], display.on_line)):
             raise Error("a command failed")
     except Error as error:
-        raise Error(str(error), "\n".join([*display.transcript, error.detail])) from error
+        detail = "\n".join([*display.transcript, error.detail])
+        raise Error(str(error), detail, error.status) from error
     print(
         f"\nRDMA works. Run your own program with: {command('fabric')} run --share DIR -- COMMAND"
     )
