@@ -39,6 +39,7 @@ class Usage(CommandTest):
             "--fault": ("", "kill 1", "1s", "1s melt", "1s kill 2", "1s loss 101%"),
             "--kernel": ("", "/", str(self.folder / "missing")),
             "--module": (str(self.folder / "missing.ko"), __file__),
+            "--kernel-arg": ('a="b c',),
             "--image": ("/",),
             "--junit": ("", "/"),
             "--packages": ("", "fio,", "-o", "fio-", "Fio"),

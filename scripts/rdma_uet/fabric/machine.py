@@ -89,8 +89,13 @@ def _kernel_arguments(config: Config) -> list[str]:
         # Stay put, or the next boot would run into the report, or the card be gone with QEMU.
         arguments.append("panic=0")
     for argument in config.kernel_args:
-        arguments.append(f'"{argument}"' if " " in argument and '"' not in argument else argument)
+        arguments.append(f'"{argument}"' if _needs_quotes(argument) else argument)
     return arguments
+
+
+def _needs_quotes(argument: str) -> bool:
+    """One that has quotes of its own is already in the kernel's syntax."""
+    return '"' not in argument and any(map(str.isspace, argument))
 
 
 def _escape(path: Path) -> str:

@@ -39,6 +39,12 @@ def _address(text: str) -> network.Address:
     return first
 
 
+def _kernel_argument(text: str) -> str:
+    if text.count('"') % 2:
+        raise argparse.ArgumentTypeError("an open quote would swallow the arguments that follow")
+    return text
+
+
 def parser() -> Parser:
     """The options that `fabric run` and `fabric up` share."""
     options = Parser(add_help=False, allow_abbrev=False)
@@ -85,6 +91,7 @@ def _add_software(add: Callable[..., object]) -> None:
     add(
         "--kernel-arg",
         dest="kernel_args",
+        type=_kernel_argument,
         action="append",
         metavar="ARG",
         help="one more argument for the kernel",
