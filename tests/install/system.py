@@ -33,7 +33,8 @@ class SystemTest(unittest.TestCase):
         run(users.script("package"), "--only", side, self.top)
         common = ("--variant=apt", f"--customize-hook=copy-in {side} /tmp")
         where = (debian.SUITE, "root", debian.source_line())
-        return self.as_root("mmdebstrap", *common, *options, *where)
+        # Whatever a package mounts while it installs must not outlast this.
+        return self.as_root("unshare", "--mount", "mmdebstrap", *common, *options, *where)
 
     def assert_purged(self, *packages: str) -> None:
         self.as_root("chroot", "root", "dpkg", "--purge", *packages)
