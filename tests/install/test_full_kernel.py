@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on the kernel of Debian's backports, with the provider as it is."""
 
-import contextlib
-import io
 import unittest
+
+from versions import assert_scenarios
 
 from rdma_uet.build import backports, module
 from rdma_uet.fabric import config, launch
-from rdma_uet.suite import scenarios
-from rdma_uet.suite.report import Report
 
 # Between them, these use every operation that the driver gives the kernel.
 SCENARIOS = (
@@ -45,11 +43,4 @@ class Backports(unittest.TestCase):
             self.assertEqual([x.stdout for x in fabric.capture(["bash", "-c", FLAP])], ["1\n"] * 2)
 
     def test_scenarios(self) -> None:
-        steps = {step.name: step for step in scenarios.steps(*self.options)}
-        for name in SCENARIOS:
-            report, shown = Report([]), io.StringIO()
-            with contextlib.redirect_stdout(shown):
-                steps[f"guest/{name}"].run(report)
-            complaints = [x for x in shown.getvalue().splitlines() if not x.startswith("ok ")]
-            with self.subTest(name):
-                self.assertFalse(report.failed, "\n".join(complaints))
+        assert_scenarios(self, SCENARIOS, *self.options)

@@ -3,9 +3,11 @@
 
 import re
 import unittest
+from unittest import mock
 
 import users
 from users import run
+from versions import assert_scenarios
 
 from rdma_uet.build import debian, host, meson, qemu
 from rdma_uet.build.sources import Snapshot
@@ -27,6 +29,10 @@ class Qemu(unittest.TestCase):
         for program in programs:
             with self.subTest(program.name):
                 self.assertRegex(run(program, "--tap", "-k", env=environment), r"(?m)^ok 1 ")
+
+    def test_guests_run_in_the_newest(self) -> None:
+        with mock.patch.object(qemu, "binary", return_value=qemu.binary(qemu.NEWEST)):
+            assert_scenarios(self, ("recovery/short", "roce", "uet/quick"))
 
     def test_checkpatch_accepts_the_series(self) -> None:
         host.require("git", "perl")

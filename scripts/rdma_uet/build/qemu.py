@@ -27,7 +27,6 @@ _PACKAGES = (
     "zlib1g-dev",
 )
 _LIBRARIES = ("libqemuutil.a", "libqom.a", "libevent-loop-base.a", "tests/qtest/libqos/libqos.a")
-_QTEST_DEVICES = ("Q35", "PCIE_PORT", "VTD", "RDMA_UET")
 _COMMON_OPTIONS = (
     f"--python={meson.PYTHON}",
     "--target-list=x86_64-softmmu",
@@ -57,13 +56,11 @@ REGULAR = Variant("qemu", ("--enable-tcg", "--enable-slirp", "--enable-virtfs", 
 SANITIZED = Variant(
     "qemu-sanitized",
     ("--disable-tcg", "--enable-asan", "--enable-ubsan", "--extra-cflags=-g1", "-Doptimization=1"),
-    _QTEST_DEVICES,
+    ("Q35", "PCIE_PORT", "VTD", "RDMA_UET"),
 )
 
 # The newest release that Debian carries, to show that the device builds and works there too.
-NEWEST = Variant(
-    "qemu-newest", ("--disable-tcg", "-Doptimization=0"), _QTEST_DEVICES, debian.BACKPORTS
-)
+NEWEST = Variant("qemu-newest", REGULAR.options, suite=debian.BACKPORTS)
 
 
 @dataclass(frozen=True)
