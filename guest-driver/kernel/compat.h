@@ -11,10 +11,6 @@
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
-#ifndef rdma_umem_for_each_dma_block
-#include <rdma/iter.h>
-#endif
-
 #ifndef HAVE_DFL_WQ
 #define system_dfl_wq system_unbound_wq
 #define system_percpu_wq system_wq
