@@ -87,7 +87,7 @@ class Guest(SystemTest):
             run("qemu-img", "create", "-fqcow2", "-Fraw", "-bdisk", name, cwd=self.top)
 
     def boot_as_in_the_manual(self) -> None:
-        """The first command is the README's. Their UDP ports are fixed, so the VMs get a network of their own."""
+        """The first is the README's. Their UDP ports are fixed, so they get a private network."""
         qemu.binary()
         (self.top / "scripts").symlink_to(CHECKOUT / "scripts")
         program = "PATH=$PATH:/usr/sbin; ip link set lo up\n"
