@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rdma_uet.build.guest import Guest
-from rdma_uet.fabric import network
+from rdma_uet.fabric import clock, network
 from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
 
@@ -45,6 +45,9 @@ class Platform:
 
     def bare_machine(self, cpus: int, memory: int, *kernel_arguments: str) -> list[str]:
         """A VM that boots the kernel and has no devices. It dies with the calling thread."""
+        if self.accel == "tcg":
+            rate = clock.kernel_arguments(Path("/proc/cpuinfo").read_text())
+            kernel_arguments = (*rate, *kernel_arguments)
         return [
             *("setpriv", "--pdeathsig", "KILL"),
             # That signal never comes if we die before setpriv has asked for it.
