@@ -242,12 +242,12 @@ class Node:
         if vm is not self.vm or self.killed:
             return
         self._drain()
-        if self._early_words and status != -signal.SIGKILL:
-            self._fail_in_qemu(b" ".join(self._early_words).decode(errors="replace"))
-        elif status == -signal.SIGKILL:
+        if status == -signal.SIGKILL:
             self._fail_in_qemu(
                 "QEMU was killed by signal 9, as happens if the host runs out of memory"
             )
+        elif self._early_words:
+            self._fail_in_qemu(b" ".join(self._early_words).decode(errors="replace"))
         elif status < 0:
             self._fail_in_qemu(f"QEMU was killed by signal {-status}")
         elif status:
@@ -260,8 +260,8 @@ class Node:
             channel.drain()
 
     def _fail(self, cause: str) -> None:
-        self.guest_failed |= not self.failure
-        self.failure = self.failure or cause
+        if not self.failure:
+            self.failure, self.guest_failed = cause, True
 
     def _fail_in_qemu(self, cause: str) -> None:
         self.failure = self.failure or cause
