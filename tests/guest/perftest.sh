@@ -16,7 +16,7 @@ for size in 1 4095 4096 4097 8388608; do
         for tool in "${verb}_bw" "${verb}_lat"; do
             command="ib_$tool -F -n 5 -s $size --payload_file_path=/tmp/payload"
             both "$tool/$size/plain" "$command -x $FABRIC_GID"
-            check "$tool/$size/rdma_cm" bash -c "lib/perftest-cm timeout $case_timeout $command -R"
+            check "$tool/$size/rdma_cm" bash -c "lib/perftest-cm timeout -k 5 $case_timeout $command -R"
             if [[ $tool == *_bw ]]; then
                 both "$tool/$size/8-qps" "$command -x $FABRIC_GID -q 8"
                 both "$tool/$size/both-ways" "$command -x $FABRIC_GID -b"
