@@ -28,13 +28,13 @@ class SystemTest(unittest.TestCase):
     def as_root(self, *command) -> str:
         return run(*self.sudo, *command, env=tools.environment(), cwd=self.top)
 
-    def bootstrap(self, side: str, *options: str) -> str:
+    def bootstrap(self, side: str, *options: str) -> None:
         """Make the system, with the packages of one side in /tmp/SIDE for the options' hooks."""
         run(users.script("package"), "--only", side, self.top)
         common = ("--variant=apt", f"--customize-hook=copy-in {side} /tmp")
         where = (debian.SUITE, "root", debian.source_line())
         # Whatever a package mounts while it installs must not outlast this.
-        return self.as_root("unshare", "--mount", "mmdebstrap", *common, *options, *where)
+        self.as_root("unshare", "--mount", "mmdebstrap", *common, *options, *where)
 
     def assert_purged(self, *packages: str) -> None:
         self.as_root("chroot", "root", "dpkg", "--purge", *packages)

@@ -8,7 +8,7 @@ from versions import assert_scenarios
 from rdma_uet.build import backports, module
 from rdma_uet.fabric import config, launch
 
-# Between them, these use every operation that the driver gives the kernel.
+# Between them, these reach the verbs, the netdev, recovery and kernel consumers.
 SCENARIOS = (
     "addressing",
     "driver",
