@@ -156,6 +156,9 @@ static void test_moderation(Card *card)
         qp_send(qp, .id = i);
     }
     expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+    for (int i = 0; i < 3; i++) {
+        expect_send(qp, i, FLUSH_ERR);
+    }
 
     context_doorbell(card->root, RUET_DB_CQ_ARM, cq->handle);
     bus_advance(card->bus, 5 * MS);

@@ -2,6 +2,7 @@
 /* Rings and their indices, completion queues and event queues */
 #include "qemu/osdep.h"
 #include "driver/peer.h"
+#include "driver/shared.h"
 #include "driver/steering.h"
 #include "fake/machine.h"
 
@@ -170,6 +171,72 @@ static void test_arming(Card *card)
     g_assert_true(eq_idle(card->events));
 }
 
+static void complete_receive(Qp *qp, bool solicited)
+{
+    qp_recv(qp, .id = 1);
+    qp_send(qp, .flags = solicited ? RUET_SEND_SOLICITED : 0);
+    expect_send(qp, 0, SUCCESS);
+}
+
+static bool arming_fires(Ring *cq, Ring *eq, enum ruet_doorbell doorbell)
+{
+    struct ruet_eqe eqe;
+
+    g_assert_true(eq_idle(eq));
+    context_doorbell(cq->ctx, doorbell, cq->handle);
+    return eq_poll(eq, &eqe);
+}
+
+static void test_arming_late(Card *card)
+{
+    Ring *eq = eq_new(card, 4, VECTOR, 0);
+    Ring *cq = cq_new(card->root, 4, eq);
+    Qp *qp = qp_new(card->root, RUET_QPT_UC, .recv_cq = cq);
+
+    qp_raise(qp, RUET_QPS_RTS);
+    for (int lap = 0; lap < 3; lap++) {
+        complete_receive(qp, false);
+        complete_receive(qp, true);
+        complete_receive(qp, false);
+        for (int polled = 0; polled < 2; polled++) {
+            g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+            g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+            expect_recv(qp, 1, SUCCESS);
+        }
+        g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+        g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+        expect_recv(qp, 1, SUCCESS);
+    }
+
+    qp_recv(qp, .id = 2);
+    expect_ok(qp_modify(qp, RUET_QPS_ERR, 0));
+    g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+    expect_ok(ring_resize(cq, RUET_KIND_CQ, 16));
+    g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+    expect_recv(qp, 2, FLUSH_ERR);
+    g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+    g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+}
+
+/* The CQEs that wait count once towards moderation, however often it is armed.
+ */
+static void test_arming_late_moderated(Card *card)
+{
+    Ring *eq = eq_new(card, 4, VECTOR, 0);
+    Ring *cq = cq_new(card->root, 4, eq);
+    Qp *qp = qp_new(card->root, RUET_QPT_UC, .recv_cq = cq);
+
+    qp_raise(qp, RUET_QPS_RTS);
+    expect_ok(cq_moderate(cq, 2, 1000));
+    complete_receive(qp, false);
+    g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+    g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+    bus_advance(card->bus, MS);
+    expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+    complete_receive(qp, false);
+    g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+}
+
 static void test_overrun(Card *card)
 {
     Ring *cq = cq_new(card->root, 4, NULL);
@@ -294,6 +361,8 @@ int main(int argc, char **argv)
     card_test("/ring/bad-indices", test_bad_indices);
     card_test("/ring/unreachable", test_unreachable_rings);
     card_test("/cq/arming", test_arming);
+    card_test("/cq/arming-late", test_arming_late);
+    card_test("/cq/arming-late-moderated", test_arming_late_moderated);
     card_test("/cq/overrun", test_overrun);
     card_test("/cq/bad-index", test_bad_consumer_index);
     card_test("/cq/write-order", test_write_order);

@@ -24,21 +24,36 @@ void ruet_cq_notify(RuetTimer *timer)
                     RUET_EVENT_COMPLETION);
 }
 
-static void moderate(RuetCq *cq)
+/* Raises the event for @held CQEs, or lets moderation hold it back. */
+static void cq_moderate(RuetCq *cq, uint32_t held)
 {
-    if (++cq->held >= cq->count || !cq->period_us) {
+    if (held >= cq->count || !cq->period_us) {
         ruet_cq_notify(&cq->timer);
-    } else if (cq->held == 1) {
+        return;
+    }
+    if (!cq->held) {
         ruet_timer_start(cq->obj.core, &cq->timer,
                          (int64_t)cq->period_us * SCALE_US, ruet_cq_notify);
     }
+    cq->held = held;
 }
 
 void ruet_cq_arm(RuetCq *cq, bool solicited_only)
 {
     RuetCqArm arm = solicited_only ? RUET_CQ_ARMED_SOLICITED : RUET_CQ_ARMED;
+    uint32_t waiting;
 
     cq->arm = MAX(cq->arm, arm);
+    if (!ruet_ring_unconsumed(&cq->ring, &waiting)) {
+        ruet_cq_fail(cq, "its ring is unusable");
+        return;
+    }
+    if (cq->arm == RUET_CQ_ARMED_SOLICITED) {
+        waiting = waiting > cq->unsolicited;
+    }
+    if (waiting > cq->held) {
+        cq_moderate(cq, waiting);
+    }
 }
 
 void ruet_cq_fail(RuetCq *cq, const char *reason)
@@ -82,9 +97,11 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
     if (cq->obj.core->config.rest_vcpus) {
         ruet_spin_completion(cq, le32_to_cpu(cqe->length));
     }
+    solicited = solicited || cqe->status;
+    cq->unsolicited = solicited ? 0 : MIN(cq->unsolicited + 1, RUET_MAX_CQES);
     if (cq->arm == RUET_CQ_ARMED ||
-        (cq->arm == RUET_CQ_ARMED_SOLICITED && (solicited || cqe->status))) {
-        moderate(cq);
+        (cq->arm == RUET_CQ_ARMED_SOLICITED && solicited)) {
+        cq_moderate(cq, cq->held + 1);
     }
     return true;
 }

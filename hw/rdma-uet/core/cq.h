@@ -23,6 +23,8 @@ struct RuetCq {
     RuetCqArm arm;
     bool timestamps;
     bool failed;
+    /* CQEs since the last solicited or failed one, up to RUET_MAX_CQES. */
+    uint32_t unsolicited;
     RuetSpin spin;
 
     /* Moderation: @held CQEs would each have raised the event by now. */
@@ -35,6 +37,7 @@ struct RuetCq {
 /* False means that the CQ has failed, and the completion is lost. */
 bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);
 void ruet_cq_fail(RuetCq *cq, const char *reason);
+/* CQEs that the driver has not yet consumed count as if they came now. */
 void ruet_cq_arm(RuetCq *cq, bool solicited_only);
 /* Raises the completion event of the CQ whose timer this is. */
 void ruet_cq_notify(RuetTimer *timer);

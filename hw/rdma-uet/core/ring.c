@@ -141,6 +141,15 @@ bool ruet_ring_available(RuetRing *ring, uint32_t *count)
     return ok;
 }
 
+bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count)
+{
+    bool ok = ring->index == ring->driver_index || ring->owner->core->stopped ||
+              refresh(ring, ring->index);
+
+    *count = ring->index - ring->driver_index;
+    return ok;
+}
+
 bool ruet_ring_drained(RuetRing *ring)
 {
     return refresh(ring, ring->index) && ring->driver_index == ring->index;

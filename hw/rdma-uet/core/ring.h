@@ -51,6 +51,11 @@ bool ruet_ring_read(RuetRing *ring, uint32_t index, void *buf, size_t len);
 /* Reads the driver's index afresh, and counts the entries not yet taken. */
 bool ruet_ring_available(RuetRing *ring, uint32_t *count);
 
+/*
+ * Counts the pushed entries that the driver has not consumed.  A stopped card
+ * cannot read the driver's index, and goes by the last one that it has seen.
+ */
+bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count);
 /* Whether the driver has consumed every entry that was pushed. */
 bool ruet_ring_drained(RuetRing *ring);
 

@@ -92,6 +92,10 @@ void ruet_visit_cq(RuetStream *s, void *object)
     VISIT(s, 16, cq->period_us);
     VISIT(s, 16, cq->held);
     ruet_visit_timer(s, &cq->timer, ruet_cq_notify);
+    /* In format 1, any CQE that waits may be a solicited one. */
+    if (s->version >= 2) {
+        VISIT_RANGE(s, 32, cq->unsolicited, 0, RUET_MAX_CQES);
+    }
 }
 
 void ruet_visit_srq(RuetStream *s, void *object)

@@ -5,7 +5,7 @@
 
 #include "../core/core.h"
 
-#define RUET_STATE_VERSION  1
+#define RUET_STATE_VERSION  2
 #define RUET_STATE_MAX_SIZE (2 * GiB)
 
 /*

@@ -65,8 +65,8 @@ enum ruet_device_state {
 enum ruet_doorbell {
     RUET_DB_SEND = 0x00,             /* QP: its send ring has new entries */
     RUET_DB_RECV = 0x04,             /* QP or WQ: so has its receive ring */
-    RUET_DB_CQ_ARM = 0x08,           /* CQ: one event, at the next CQE */
-    RUET_DB_CQ_ARM_SOLICITED = 0x0c, /* ... at the next solicited or failed */
+    RUET_DB_CQ_ARM = 0x08,           /* CQ: one event, once a CQE waits */
+    RUET_DB_CQ_ARM_SOLICITED = 0x0c, /* ... a solicited or failed one */
     RUET_DB_EQ = 0x10,               /* EQ: there is room again */
     RUET_DB_CQ_IDLE = 0x14,          /* CQ: this CPU keeps finding it empty */
 };
