@@ -63,31 +63,10 @@ static inline void ruet_cqe_release(struct ruet_ring *cq)
 	ruet_store_release(&cq->header->driver_index, cpu_to_le32(cq->index));
 }
 
-/* A CQ's oldest entry that was not discarded, or NULL. */
-static inline struct ruet_cqe *ruet_cqe_next(struct ruet_ring *cq)
+/* A CQ's oldest entry, or NULL. */
+static inline struct ruet_cqe *ruet_cqe_next(const struct ruet_ring *cq)
 {
-	for (;;) {
-		struct ruet_cqe *cqe = ruet_ring_peek(cq, cq->index);
-
-		if (!cqe || cqe->queue)
-			return cqe;
-		ruet_cqe_release(cq);
-	}
-}
-
-/* Discards the CQEs of a QP or WQ that produces no more. */
-static inline void ruet_cqe_discard(struct ruet_ring *cq, uint32_t queue)
-{
-	for (uint32_t i = 0; i < cq->entries; i++) {
-		struct ruet_cqe *cqe = ruet_ring_peek(cq, cq->index + i);
-
-		if (!cqe)
-			break;
-		if (cqe->queue == cpu_to_le32(queue))
-			cqe->queue = 0;
-	}
-	/* Free what room can be freed without waiting for the next poll. */
-	ruet_cqe_next(cq);
+	return ruet_ring_peek(cq, cq->index);
 }
 
 #endif

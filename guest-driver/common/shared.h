@@ -71,25 +71,48 @@ static inline uint64_t ruet_shared_retire(struct ruet_shared_ring *shared,
 }
 
 /*
- * Like ruet_cqe_discard(), for a QP of this SRQ or for the SRQ itself.  The
- * SRQ gets back the room of the requests that will now never be polled.
+ * Whether a CQE is that of the QP, WQ or SRQ @handle, which receives from the
+ * SRQ @srq unless that is 0.  An SRQ receives from itself.
  */
-static inline void ruet_shared_discard(struct ruet_shared_ring *shared,
-				       struct ruet_ring *cq, uint32_t handle)
+static inline bool ruet_cqe_belongs(const struct ruet_cqe *cqe, uint32_t handle,
+				    uint32_t srq)
 {
-	for (uint32_t i = 0; i < cq->entries; i++) {
-		struct ruet_cqe *cqe = ruet_ring_peek(cq, cq->index + i);
+	if (cqe->srq && le32_to_cpu(cqe->srq) != srq)
+		return false;
+	return le32_to_cpu(cqe->queue) == handle || (cqe->srq && handle == srq);
+}
 
-		if (!cqe)
-			break;
-		if (cqe->queue && cqe->srq &&
-		    (cqe->queue == cpu_to_le32(handle) ||
-		     cqe->srq == cpu_to_le32(handle))) {
-			ruet_shared_retire(shared, le32_to_cpu(cqe->id));
-			cqe->queue = 0;
+/*
+ * Discards the CQEs of a queue that produces no more.  The older entries move
+ * up over the gaps, so the device gets all the room back at once.  So does
+ * @shared, the ring of @srq, for the requests that will now never be polled.
+ */
+static inline void ruet_cqes_discard(struct ruet_ring *cq, uint32_t handle,
+				     uint32_t srq,
+				     struct ruet_shared_ring *shared)
+{
+	uint32_t count = 0, freed = 0;
+
+	while (count < cq->entries && ruet_ring_peek(cq, cq->index + count))
+		count++;
+
+	while (count--) {
+		struct ruet_cqe *cqe = ruet_ring_slot(cq, cq->index + count);
+
+		if (ruet_cqe_belongs(cqe, handle, srq)) {
+			if (cqe->srq)
+				ruet_shared_retire(shared,
+						   le32_to_cpu(cqe->id));
+			freed++;
+		} else if (freed) {
+			/* The owner byte belongs to the slot, and stays. */
+			memcpy(ruet_ring_slot(cq, cq->index + count + freed),
+			       cqe, offsetof(struct ruet_cqe, owner));
 		}
 	}
-	ruet_cqe_discard(cq, handle);
+
+	cq->index += freed;
+	ruet_store_release(&cq->header->driver_index, cpu_to_le32(cq->index));
 }
 
 #endif

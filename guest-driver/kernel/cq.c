@@ -128,9 +128,10 @@ void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp)
 		struct ruet_srq *srq = to_ruet_srq(qp->ibqp.srq);
 
 		guard(spinlock)(&srq->lock);
-		ruet_shared_discard(&srq->shared, &cq->ring, qp->obj.handle);
+		ruet_cqes_discard(&cq->ring, qp->obj.handle, srq->obj.handle,
+				  &srq->shared);
 	} else {
-		ruet_cqe_discard(&cq->ring, qp->obj.handle);
+		ruet_cqes_discard(&cq->ring, qp->obj.handle, 0, NULL);
 	}
 }
 

@@ -153,18 +153,14 @@ static int ruet_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 
 static int ruet_destroy_qp(struct ibv_qp *ibqp)
 {
-	struct ruet_context *context = to_ruet_context(ibqp->context);
 	struct ruet_qp *qp = to_ruet_qp(ibqp);
-	int err;
+	int err = ibv_cmd_destroy_qp(ibqp);
 
-	pthread_mutex_lock(&context->table_mutex);
-	err = ibv_cmd_destroy_qp(ibqp);
-	if (!err && ibqp->qp_type != IBV_QPT_XRC_RECV)
-		ruet_queue_remove(&qp->queue);
-	pthread_mutex_unlock(&context->table_mutex);
 	if (err)
 		return err;
 
+	if (ibqp->qp_type != IBV_QPT_XRC_RECV)
+		ruet_queue_remove(&qp->queue);
 	ruet_queue_free(&qp->queue);
 	free(qp);
 	return 0;

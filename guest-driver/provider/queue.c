@@ -150,39 +150,18 @@ static struct ruet_table_leaf **ruet_leaf_of(const struct ruet_queue *queue)
 				      RUET_TABLE_SIZE];
 }
 
-/* Lets polls find the queue. */
-int ruet_queue_add(struct ruet_queue *queue, uint32_t handle)
-{
-	struct ruet_table_leaf **leaf;
-	int err = 0;
-
-	queue->handle = handle;
-	leaf = ruet_leaf_of(queue);
-
-	pthread_mutex_lock(&queue->context->table_mutex);
-	if (!*leaf)
-		*leaf = calloc(1, sizeof(**leaf));
-	if (*leaf) {
-		(*leaf)->queues[handle % RUET_TABLE_SIZE] = queue;
-		(*leaf)->used++;
-	} else {
-		err = ENOMEM;
-	}
-	pthread_mutex_unlock(&queue->context->table_mutex);
-	return err;
-}
-
 static void ruet_discard_from(struct ruet_cq *cq,
 			      const struct ruet_queue *queue)
 {
 	pthread_spin_lock(&cq->lock);
 	if (queue->srq) {
 		pthread_spin_lock(&queue->srq->lock);
-		ruet_shared_discard(&queue->srq->shared, &cq->ring,
-				    queue->handle);
+		ruet_cqes_discard(&cq->ring, queue->handle,
+				  queue->srq->queue.handle,
+				  &queue->srq->shared);
 		pthread_spin_unlock(&queue->srq->lock);
 	} else {
-		ruet_cqe_discard(&cq->ring, queue->handle);
+		ruet_cqes_discard(&cq->ring, queue->handle, 0, NULL);
 	}
 	pthread_spin_unlock(&cq->lock);
 }
@@ -196,19 +175,56 @@ static void ruet_queue_discard(const struct ruet_queue *queue)
 }
 
 /*
- * For a queue that the device no longer has.  The caller has held the table's
- * mutex since before destroying it, as a new queue may get the same handle.
+ * Lets polls find a queue that has no CQEs yet.  The handle's last owner may
+ * still be in the table, if the thread that destroys it is waiting for an
+ * event to be acknowledged.  The new queue then takes its place.
+ */
+int ruet_queue_add(struct ruet_queue *queue, uint32_t handle)
+{
+	struct ruet_table_leaf **leaf;
+	int err = 0;
+
+	queue->handle = handle;
+	leaf = ruet_leaf_of(queue);
+
+	pthread_mutex_lock(&queue->context->table_mutex);
+	if (!*leaf)
+		*leaf = calloc(1, sizeof(**leaf));
+	if (*leaf) {
+		struct ruet_queue **slot =
+			&(*leaf)->queues[handle % RUET_TABLE_SIZE];
+
+		if (*slot)
+			ruet_queue_discard(*slot);
+		else
+			(*leaf)->used++;
+		*slot = queue;
+	} else {
+		err = ENOMEM;
+	}
+	pthread_mutex_unlock(&queue->context->table_mutex);
+	return err;
+}
+
+/*
+ * For a queue that the device no longer has.  The command that destroys it
+ * waits until the program has acknowledged the queue's events, so that command
+ * must run with no lock held.
  */
 void ruet_queue_remove(struct ruet_queue *queue)
 {
 	struct ruet_table_leaf **leaf = ruet_leaf_of(queue);
 
-	ruet_queue_discard(queue);
-	(*leaf)->queues[queue->handle % RUET_TABLE_SIZE] = NULL;
-	if (!--(*leaf)->used) {
-		free(*leaf);
-		*leaf = NULL;
+	pthread_mutex_lock(&queue->context->table_mutex);
+	if (ruet_queue_find(queue->context, queue->handle) == queue) {
+		ruet_queue_discard(queue);
+		(*leaf)->queues[queue->handle % RUET_TABLE_SIZE] = NULL;
+		if (!--(*leaf)->used) {
+			free(*leaf);
+			*leaf = NULL;
+		}
 	}
+	pthread_mutex_unlock(&queue->context->table_mutex);
 }
 
 /* For a queue that the device has just put in RESET. */

@@ -196,19 +196,15 @@ static int ruet_get_srq_num(struct ibv_srq *ibsrq, uint32_t *number)
 
 static int ruet_destroy_srq(struct ibv_srq *ibsrq)
 {
-	struct ruet_context *context = to_ruet_context(ibsrq->context);
 	struct ruet_srq *srq = to_ruet_srq(ibsrq);
-	int err;
+	int err = ibv_cmd_destroy_srq(ibsrq);
 
-	pthread_mutex_lock(&context->table_mutex);
-	err = ibv_cmd_destroy_srq(ibsrq);
-	if (!err)
-		ruet_queue_remove(&srq->queue);
-	pthread_mutex_unlock(&context->table_mutex);
+	if (err)
+		return err;
 
-	if (!err)
-		ruet_srq_free(srq);
-	return err;
+	ruet_queue_remove(&srq->queue);
+	ruet_srq_free(srq);
+	return 0;
 }
 
 static int ruet_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *first,

@@ -103,18 +103,13 @@ static int ruet_modify_wq(struct ibv_wq *wq, struct ibv_wq_attr *attr)
 
 static int ruet_destroy_wq(struct ibv_wq *ibwq)
 {
-	struct ruet_context *context = to_ruet_context(ibwq->context);
 	struct ruet_wq *wq = to_ruet_wq(ibwq);
-	int err;
+	int err = ibv_cmd_destroy_wq(ibwq);
 
-	pthread_mutex_lock(&context->table_mutex);
-	err = ibv_cmd_destroy_wq(ibwq);
-	if (!err)
-		ruet_queue_remove(&wq->queue);
-	pthread_mutex_unlock(&context->table_mutex);
 	if (err)
 		return err;
 
+	ruet_queue_remove(&wq->queue);
 	ruet_queue_free(&wq->queue);
 	free(wq);
 	return 0;
