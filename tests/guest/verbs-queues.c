@@ -41,6 +41,9 @@ IN_BOTH_ROLES(drain)
 	check_eq(ibv_query_qp(ep->qp, &attr, IBV_QP_STATE, &init), 0);
 	check_eq(attr.qp_state, IBV_QPS_SQD);
 	check_eq(attr.sq_draining, 0);
+	check_eq(ibv_modify_qp(ep->qp, &attr, IBV_QP_PORT), 0);
+	check_eq(ibv_query_qp(ep->qp, &attr, IBV_QP_AV, &init), 0);
+	check_eq(ibv_modify_qp(ep->qp, &attr, IBV_QP_AV), 0);
 	peer_sync();
 	peer_sync();
 

@@ -55,6 +55,37 @@ static void test_drain_in_one_batch(Card *card)
     expect_qp_event(qp, SQ_DRAINED);
 }
 
+/* Linux adds the port to every change of a drained QP's address. */
+static void test_drained_moves(Card *card)
+{
+    Qp *a = qp_new(card->root, RUET_QPT_RC),
+       *b = qp_new(card->root, RUET_QPT_RC);
+    Qp *qps[] = { a, b };
+
+    qp_connect(a, b);
+    for (unsigned port = 1; port <= 2; port++) {
+        for (int i = 0; i < 2; i++) {
+            Qp *qp = qps[i];
+
+            expect_ok(qp_modify(qp, RUET_QPS_SQD, 0));
+            qp->attr.port = port;
+            expect_status(qp_modify(qp, RUET_QPS_SQD, RUET_QP_PORT),
+                          port == 1 ? RUET_OK : RUET_ERR_INVALID);
+            qp->attr.address.port = port;
+            qp_aim(qp, card_station(card, port), qps[!i]->number);
+            expect_ok(
+                qp_modify(qp, RUET_QPS_SQD, RUET_QP_PORT | RUET_QP_ADDRESS));
+            expect_ok(qp_modify(qp, RUET_QPS_RTS, 0));
+            g_assert_cmpuint(qp_query(qp).port, ==, port);
+        }
+        qp_recv(b, .id = port);
+        qp_send(a, .id = port);
+        expect_recv(b, port, SUCCESS);
+        expect_send(a, port, SUCCESS);
+        g_assert_cmpuint(port_stat(card, port, LOOPBACK_PACKETS), >, 0);
+    }
+}
+
 static void test_heavy_batch_pauses(Card *card)
 {
     struct ruet_command batch[2];
@@ -197,6 +228,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     card_test("/live/drain", test_drain);
     card_test("/live/drain-in-one-batch", test_drain_in_one_batch);
+    card_test("/live/drained-moves", test_drained_moves);
     card_test("/live/heavy-batch-pauses", test_heavy_batch_pauses);
     card_test("/live/leave-sqe-early", test_leave_sqe_early);
     card_test("/live/cq-resize", test_resize);

@@ -126,6 +126,12 @@ static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
 {
     RuetCore *core = qp->obj.core;
 
+    if (qp->state == RUET_QPS_SQD && port != qp->port &&
+        !(mask & RUET_QP_ADDRESS)) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "QP 0x%x: a move to port %u needs an address on it",
+                           qp->obj.handle, port->number);
+    }
     if (mask & RUET_QP_ADDRESS) {
         RuetStatus status = ruet_path_init(path, core, &attr->address);
 
@@ -177,6 +183,10 @@ static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
         return status;
     }
 
+    /* A drained QP that moves gives up what it holds of its old port. */
+    if (qp->state == RUET_QPS_SQD && port != qp->port && qp->transport->halt) {
+        qp->transport->halt(qp);
+    }
     qp->attr = attr;
     qp->path = path;
     qp->port = port;

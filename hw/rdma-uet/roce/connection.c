@@ -102,14 +102,15 @@ static void connection_reset(RuetQp *qp)
      RUET_QP_MAX_READS)
 #define RESPONDER (RUET_QP_MAX_PEER_READS | RUET_QP_MIN_RNR_TIMER)
 
-#define CONNECTION(requester, responder)                                       \
-    .qp_size = sizeof(RoceQp), .rules.init = RUET_QP_PORT | RUET_QP_ACCESS,    \
-    .rules.rtr = PATH | (responder), .rules.rtr_optional = RUET_QP_ACCESS,     \
-    .rules.rts = RUET_QP_SQ_PSN | (requester),                                 \
-    .rules.rts_optional =                                                      \
-        RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),                \
-    .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) | (responder), \
-    .modified = connection_modified, .query = connection_query,                \
+#define CONNECTION(requester, responder)                                    \
+    .qp_size = sizeof(RoceQp), .rules.init = RUET_QP_PORT | RUET_QP_ACCESS, \
+    .rules.rtr = PATH | (responder), .rules.rtr_optional = RUET_QP_ACCESS,  \
+    .rules.rts = RUET_QP_SQ_PSN | (requester),                              \
+    .rules.rts_optional =                                                   \
+        RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),             \
+    .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |           \
+                 (responder) | ((requester) ? RUET_QP_PORT : 0),            \
+    .modified = connection_modified, .query = connection_query,             \
     .reset = connection_reset
 
 #define RELIABLE(requester, responder)                       \
