@@ -81,7 +81,7 @@ static struct ib_mr *ruet_reg_dm_mr(struct ib_pd *ibpd, struct ib_dm *ibdm,
 {
 	const struct ruet_mapping *mapping = to_ruet_dm(ibdm)->mapping;
 	unsigned long skipped = PFN_DOWN(attr->offset);
-	int access = attr->access_flags & ~IB_ZERO_BASED;
+	int access = attr->access_flags;
 	struct ruet_cmd_create_mr cmd = {
 		.pages.addr =
 			cpu_to_le64(PFN_PHYS(mapping->first_page + skipped)),

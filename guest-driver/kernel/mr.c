@@ -69,7 +69,8 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 	if (IS_ERR(umem))
 		return umem;
 
-	page_size = ib_umem_find_best_pgsz(umem, RUET_PAGE_SIZES, iova);
+	/* The device is told the first byte's offset, so any iova suits it. */
+	page_size = ib_umem_find_best_pgsz(umem, RUET_PAGE_SIZES, start);
 	if (page_size)
 		err = ruet_page_list_build(dev, list, umem, page_size);
 	if (err) {
@@ -101,6 +102,11 @@ static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 		err = ruet_udata_in(udata, &req, sizeof(req));
 	if (err)
 		return ERR_PTR(err);
+	if (req.comp_mask & RUET_IB_MR_IOVA) {
+		iova = req.iova;
+		req.comp_mask &= ~RUET_IB_MR_IOVA;
+		req.iova = 0;
+	}
 	if (memchr_inv(&req, 0, sizeof(req)))
 		return ruet_reg_uet_mr(ibpd, start, length, iova, access, &req,
 				       udata);
@@ -117,6 +123,7 @@ static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	}
 
 	mr->umem = umem;
+	mr->iova = iova;
 	return &mr->ibmr;
 }
 
@@ -149,7 +156,7 @@ static struct ib_mr *ruet_rereg_user_mr(struct ib_mr *ibmr, int flags,
 		flags |= IB_MR_REREG_TRANS;
 		start = mr->umem->address;
 		length = mr->umem->length;
-		iova = ibmr->iova;
+		iova = mr->iova;
 	}
 	if (flags & IB_MR_REREG_TRANS) {
 		umem = ruet_mr_pin(dev, start, length, iova, access, &list,
@@ -166,8 +173,10 @@ static struct ib_mr *ruet_rereg_user_mr(struct ib_mr *ibmr, int flags,
 			  sizeof(cmd));
 	if (!err) {
 		mr->access = access;
-		if (umem)
+		if (umem) {
 			swap(mr->umem, umem);
+			mr->iova = iova;
+		}
 	}
 	ruet_page_list_free(dev, &list);
 	ib_umem_release(umem);

@@ -143,7 +143,7 @@ struct ib_mr *ruet_reg_uet_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	struct ruet_mr *mr;
 	int err;
 
-	if (req->comp_mask != RUET_IB_MR_UET || req->reserved)
+	if (req->comp_mask != RUET_IB_MR_UET || req->reserved || req->iova)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!length)
 		return ERR_PTR(-EINVAL);
@@ -165,6 +165,7 @@ struct ib_mr *ruet_reg_uet_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	}
 
 	mr->umem = umem;
+	mr->iova = iova;
 	mr->access = access;
 	return &mr->ibmr;
 }

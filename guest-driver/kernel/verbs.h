@@ -18,7 +18,7 @@
 	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |  \
 	 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
 	 IB_ACCESS_FLUSH_GLOBAL)
-#define RUET_HW_MR_ACCESS (RUET_HW_ACCESS | IB_ACCESS_MW_BIND)
+#define RUET_HW_MR_ACCESS (RUET_HW_ACCESS | IB_ACCESS_MW_BIND | IB_ZERO_BASED)
 #define RUET_HW_QP_ACCESS (RUET_HW_ACCESS | IB_ACCESS_FLUSH_PERSISTENT)
 
 /* The verbs' view of a port.  struct ruet_port is the netdev's. */
@@ -62,6 +62,8 @@ struct ruet_mr {
 	struct ib_mr ibmr;
 	struct ruet_object obj;
 	struct ib_umem *umem;
+	u64 iova; /* ib_core's is not always the one that the device was given
+		   */
 	int access;
 	struct list_head orphan;
 	struct ruet_mapping *mapping; /* an orphan's device memory */
@@ -258,6 +260,8 @@ int ruet_netdev_event(struct notifier_block *block, unsigned long event,
 /* ah.c */
 void ruet_address_from_attr(struct ruet_address *address,
 			    const struct rdma_ah_attr *attr);
+int ruet_address_resolve(struct ruet_address *address,
+			 const struct rdma_ah_attr *attr);
 void ruet_address_to_attr(const struct ruet_address *address,
 			  struct rdma_ah_attr *attr);
 

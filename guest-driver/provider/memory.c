@@ -2,26 +2,57 @@
 /* Memory regions and windows. */
 #include "ruet.h"
 
+#include <unistd.h>
+
+DECLARE_DRV_CMD(ruet_reg_mr, IB_USER_VERBS_CMD_REG_MR, ruet_ib_reg_mr,
+		ruet_ib_reg_mr_resp);
+
+/*
+ * Registers @mr, which has its iova already.  ib_core wants an iova to have the
+ * same offset in a page as @addr.  That rule is waived for the regions whose
+ * addresses are offsets, which may begin anywhere.
+ */
+int ruet_mr_register(struct ruet_mr *mr, struct ibv_pd *pd, void *addr,
+		     size_t length, int access,
+		     const struct ruet_ib_reg_mr *req)
+{
+	struct ruet_reg_mr cmd = { .drv_payload = *req };
+	struct ruet_reg_mr_resp resp = {};
+	uint64_t iova = mr->iova;
+	int err;
+
+	mr->zero_based = access & IBV_ACCESS_ZERO_BASED;
+	if ((!iova || mr->zero_based || req->parent) &&
+	    (iova ^ (uintptr_t)addr) % sysconf(_SC_PAGESIZE)) {
+		cmd.comp_mask |= RUET_IB_MR_IOVA;
+		cmd.iova = iova;
+		iova = (uintptr_t)addr;
+	}
+
+	err = ibv_cmd_reg_mr(pd, addr, length, iova, access, &mr->vmr,
+			     &cmd.ibv_cmd, sizeof(cmd), &resp.ibv_resp,
+			     sizeof(resp));
+	mr->rkey64 = (uint64_t)resp.key_high << 32 | resp.key_low;
+	return err;
+}
+
 static struct ibv_mr *ruet_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 				  uint64_t iova, int access)
 {
-	struct verbs_mr *mr = ruet_mr_new();
-	struct ib_uverbs_reg_mr_resp resp;
-	struct ibv_reg_mr cmd;
+	struct ruet_mr *mr = calloc(1, sizeof(*mr));
+	struct ruet_ib_reg_mr req = {};
 	int err;
 
 	if (!mr)
 		return NULL;
 
-	err = ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd,
-			     sizeof(cmd), &resp, sizeof(resp));
+	mr->iova = iova;
+	err = ruet_mr_register(mr, pd, addr, length, access, &req);
 	if (err) {
 		free(mr);
 		return ruet_fail(err);
 	}
-
-	to_ruet_mr(&mr->ibv_mr)->iova = iova;
-	return &mr->ibv_mr;
+	return &mr->vmr.ibv_mr;
 }
 
 static int ruet_dereg_mr(struct verbs_mr *mr)
@@ -44,6 +75,9 @@ static int ruet_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd,
 			       pd, &cmd, sizeof(cmd), &resp, sizeof(resp));
 	if (!err && flags & IBV_REREG_MR_CHANGE_TRANSLATION)
 		to_ruet_mr(&mr->ibv_mr)->iova = (uintptr_t)addr;
+	if (!err && flags & IBV_REREG_MR_CHANGE_ACCESS)
+		to_ruet_mr(&mr->ibv_mr)->zero_based = access &
+						      IBV_ACCESS_ZERO_BASED;
 	return err;
 }
 

@@ -113,7 +113,8 @@ struct ruet_qp {
 
 struct ruet_mr {
 	struct verbs_mr vmr; /* first, so that freeing it frees the whole */
-	uint64_t iova;
+	uint64_t iova; /* it counts only while the region is not zero-based */
+	bool zero_based;
 	uint64_t rkey64;
 };
 
@@ -276,6 +277,11 @@ void ruet_queue_free(struct ruet_queue *queue);
 int ruet_queue_add(struct ruet_queue *queue, uint32_t handle);
 void ruet_queue_remove(struct ruet_queue *queue);
 void ruet_queue_restart(struct ruet_queue *queue);
+
+/* memory.c */
+int ruet_mr_register(struct ruet_mr *mr, struct ibv_pd *pd, void *addr,
+		     size_t length, int access,
+		     const struct ruet_ib_reg_mr *req);
 
 /* poll.c */
 void ruet_cq_init_ex(struct ruet_cq *cq);

@@ -10,9 +10,6 @@
 /* A 32-bit key is the region's handle, then this many bits that vary. */
 #define RUET_KEY_VARIANT_BITS 8
 
-DECLARE_DRV_CMD(ruet_reg_uet_mr, IB_USER_VERBS_CMD_REG_MR, ruet_ib_reg_mr,
-		ruet_ib_reg_mr_resp);
-
 static bool ruet_lies_within(const struct uetdv_mr_init_attr *attr,
 			     const struct ibv_mr *parent)
 {
@@ -23,7 +20,7 @@ static bool ruet_lies_within(const struct uetdv_mr_init_attr *attr,
 }
 
 static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
-			     const struct ibv_pd *pd,
+			     int *access, const struct ibv_pd *pd,
 			     const struct uetdv_mr_init_attr *attr)
 {
 	uint32_t mask = attr->comp_mask;
@@ -49,9 +46,12 @@ static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 			return EINVAL;
 
 		/* The device finds the bytes by their address in the parent. */
-		inherited = to_ruet_mr(parent)->iova +
-			    ((uintptr_t)attr->addr - (uintptr_t)parent->addr);
-		if (mask & UETDV_REG_MR_MASK_IOVA && *iova != inherited)
+		inherited = (uintptr_t)attr->addr - (uintptr_t)parent->addr;
+		if (!to_ruet_mr(parent)->zero_based)
+			inherited += to_ruet_mr(parent)->iova;
+		if (mask & UETDV_REG_MR_MASK_IOVA && !*iova)
+			*access |= IBV_ACCESS_ZERO_BASED;
+		else if (mask & UETDV_REG_MR_MASK_IOVA && *iova != inherited)
 			return EINVAL;
 		*iova = inherited;
 		req->parent = parent->lkey >> RUET_KEY_VARIANT_BITS;
@@ -62,11 +62,11 @@ static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
 			    const struct uetdv_mr_init_attr *attr)
 {
-	struct ruet_reg_uet_mr cmd = { .comp_mask = RUET_IB_MR_UET };
-	struct ruet_reg_uet_mr_resp resp = {};
+	struct ruet_ib_reg_mr req = { .comp_mask = RUET_IB_MR_UET };
+	int access = attr->access;
 	int err;
 
-	err = ruet_take_mr_attr(&cmd.drv_payload, &mr->iova, pd, attr);
+	err = ruet_take_mr_attr(&req, &mr->iova, &access, pd, attr);
 	if (err)
 		return err;
 
@@ -74,9 +74,7 @@ static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
 	if (ibv_dontfork_range(attr->addr, attr->length))
 		return ENOMEM;
 
-	err = ibv_cmd_reg_mr(pd, attr->addr, attr->length, mr->iova,
-			     attr->access, &mr->vmr, &cmd.ibv_cmd, sizeof(cmd),
-			     &resp.ibv_resp, sizeof(resp));
+	err = ruet_mr_register(mr, pd, attr->addr, attr->length, access, &req);
 	if (err) {
 		ibv_dofork_range(attr->addr, attr->length);
 		return err;
@@ -85,7 +83,6 @@ static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
 	mr->vmr.ibv_mr.pd = pd;
 	mr->vmr.ibv_mr.addr = attr->addr;
 	mr->vmr.ibv_mr.length = attr->length;
-	mr->rkey64 = (uint64_t)resp.key_high << 32 | resp.key_low;
 	return 0;
 }
 

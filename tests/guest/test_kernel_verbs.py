@@ -45,6 +45,12 @@ class KernelVerbs(unittest.TestCase):
     def test_atomics(self):
         self.passes("atomics")
 
+    def test_zero_based(self):
+        self.passes("zero-based")
+
+    def test_armed_late(self):
+        self.passes("armed-late")
+
     def test_cq_resize(self):
         self.passes("cq-resize")
 

@@ -224,6 +224,14 @@ struct ibv_mr *region_new(struct uetdv_job_key *key, uint64_t rkey)
 	return must(uetdv_reg_mr_ex(device_get()->pd, &attr));
 }
 
+struct ibv_mr *region_by_offset(struct uetdv_job_key *key, uint64_t rkey)
+{
+	struct uetdv_mr_init_attr attr = region_attr(key, rkey);
+
+	attr.comp_mask |= UETDV_REG_MR_MASK_IOVA;
+	return must(uetdv_reg_mr_ex(device_get()->pd, &attr));
+}
+
 uint64_t theirs(uint64_t value)
 {
 	uint64_t other;

@@ -82,6 +82,8 @@ struct ru_wc ru_poll_ok(struct ibv_cq_ex *cq);
 /* For a region of fresh, zeroed pages with every right.  Either may be 0. */
 struct uetdv_mr_init_attr region_attr(struct uetdv_job_key *key, uint64_t rkey);
 struct ibv_mr *region_new(struct uetdv_job_key *key, uint64_t rkey);
+/* The same with an iova of 0, so that its addresses are offsets. */
+struct ibv_mr *region_by_offset(struct uetdv_job_key *key, uint64_t rkey);
 /* The other node's @value. */
 uint64_t theirs(uint64_t value);
 

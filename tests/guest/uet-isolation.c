@@ -98,7 +98,7 @@ static void check_class(bool bound, bool attached)
 	struct uetdv_job_key *a = job_join(10, NULL), *b = job_join(11, NULL);
 	struct ru *senders[] = { ru_open(a, 0), ru_open(b, 0) };
 	struct ibv_qp *absolute = ru_open(a, ABSOLUTE)->qp;
-	struct ibv_mr *mr = region_new(bound ? a : NULL, KEY);
+	struct ibv_mr *mr = region_by_offset(bound ? a : NULL, KEY);
 	const uint64_t keys[] = { KEY, theirs(mr->rkey) };
 
 	if (attached)
@@ -162,9 +162,12 @@ static void other_pd(void)
 	struct uetdv_mr_init_attr attr = region_attr(NULL, KEY);
 	struct ru *ru = ru_open(job_join(10, NULL), 0);
 	struct ibv_pd *pd = must(ibv_alloc_pd(ru->qp->context));
-	struct ibv_mr *mr = must(uetdv_reg_mr_ex(pd, &attr));
-	uint64_t rkey = theirs(mr->rkey);
+	struct ibv_mr *mr;
+	uint64_t rkey;
 
+	attr.access |= IBV_ACCESS_ZERO_BASED;
+	mr = must(uetdv_reg_mr_ex(pd, &attr));
+	rkey = theirs(mr->rkey);
 	check_eq(write_to(ru, 0), IBV_WC_REM_ACCESS_ERR);
 	check_eq(access_at(ru, IBV_WR_RDMA_WRITE, 0, rkey, 0, 8),
 		 IBV_WC_REM_ACCESS_ERR);
@@ -195,6 +198,7 @@ static void derived(void)
 		  *foreign = ru_open(job_join(11, NULL), 0);
 	struct uetdv_mr_init_attr attr = region_attr(a, 0);
 	uint8_t *bytes = attr.addr;
+	uint64_t first;
 
 	attr.comp_mask |= UETDV_REG_MR_MASK_IOVA;
 	attr.iova = 1ULL << 40;
@@ -208,12 +212,15 @@ static void derived(void)
 	must(uetdv_reg_mr_ex(a->pd, &attr));
 	peer_sync();
 
-	check_eq(write_to(foreign, 0), IBV_WC_REM_ACCESS_ERR);
-	check_eq(access_at(ru, IBV_WR_RDMA_READ, 0, KEY, 0, 8),
+	first = attr.iova + 5000;
+	check_eq(access_at(foreign, IBV_WR_RDMA_WRITE, 0, KEY, first, 8),
 		 IBV_WC_REM_ACCESS_ERR);
-	check_eq(access_at(ru, IBV_WR_RDMA_WRITE, 0, KEY, 0, 9),
+	check_eq(access_at(ru, IBV_WR_RDMA_READ, 0, KEY, first, 8),
 		 IBV_WC_REM_ACCESS_ERR);
-	check_eq(access_at(ru, IBV_WR_RDMA_WRITE, 0, KEY, attr.iova + 5000, 8),
+	check_eq(access_at(ru, IBV_WR_RDMA_WRITE, 0, KEY, first, 9),
+		 IBV_WC_REM_ACCESS_ERR);
+	check_eq(write_to(ru, 0), IBV_WC_REM_ACCESS_ERR);
+	check_eq(access_at(ru, IBV_WR_RDMA_WRITE, 0, KEY, first, 8),
 		 IBV_WC_SUCCESS);
 	peer_sync();
 	for (int i = 0; i < RU_BYTES; i++)
@@ -224,7 +231,7 @@ static void bad_key_range_index(void)
 {
 	struct uetdv_job *job;
 	struct ru *ru = ru_open(job_join(10, &job), 0);
-	struct ibv_mr *mr = region_new(NULL, KEY);
+	struct ibv_mr *mr = region_by_offset(NULL, KEY);
 	uint64_t no_qp = port_stat(1, "rx_drop_no_qp");
 
 	peer_sync();
@@ -253,7 +260,7 @@ static void unknown_job(void)
 {
 	struct ru *ru = ru_open(job_join(10 + test_rank(), NULL), 0);
 	uint64_t before = port_stat(1, "rx_drop_no_job");
-	struct ibv_mr *mr = region_new(NULL, KEY);
+	struct ibv_mr *mr = region_by_offset(NULL, KEY);
 
 	peer_sync();
 	check_eq(write_to(ru, 0), IBV_WC_REM_ACCESS_ERR);
@@ -269,7 +276,7 @@ static void bad_destination(void)
 	struct ibv_pd *pd = must(ibv_alloc_pd(job->context));
 	struct uetdv_send_wr wr = ru_wr(ru, IBV_WR_SEND, 8, 0);
 
-	region_new(NULL, KEY);
+	region_by_offset(NULL, KEY);
 	peer_sync();
 	check_eq(write_to(ru, ENTRY_EMPTY), IBV_WC_LOC_QP_OP_ERR);
 	check_eq(write_to(ru, TABLE_SIZE), IBV_WC_LOC_QP_OP_ERR);
@@ -298,7 +305,7 @@ static void unreachable_peer(void)
 		"ip neigh replace %u.%u.%u.%u lladdr 02:00:00:00:00:01 dev %s",
 		ip[0], ip[1], ip[2], ip[3], fabric_setting("NETDEV", 1)));
 	check_eq(uetdv_insert_addr(job, &nobody, ENTRY_EMPTY, 0), 0);
-	region_new(NULL, KEY);
+	region_by_offset(NULL, KEY);
 	peer_sync();
 
 	wr.wr.ru_rdma.rkey64 = KEY;

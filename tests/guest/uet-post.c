@@ -86,7 +86,7 @@ static void list(void)
 	struct uetdv_sge64 sge[ARRAY_SIZE(opcodes)];
 	uint64_t *words = local->addr;
 
-	region_new(ru->uet.job_key, KEY);
+	region_by_offset(ru->uet.job_key, KEY);
 	for (size_t i = 0; i < ARRAY_SIZE(wr); i++) {
 		sge[i] = (struct uetdv_sge64){ (uintptr_t)&words[i],
 					       uetdv_mr_lkey64(local), 8 };

@@ -55,6 +55,26 @@ static void solicited(void)
 	check(next_event(ep) == ep->recv_cq);
 }
 
+/* As on ConnectX, and as UCX expects when it goes to sleep. */
+static void armed_after_completion(void)
+{
+	struct endpoint *ep = endpoint_open(IBV_QPT_RC);
+
+	for (int solicited_only = 0; solicited_only < 2; solicited_only++) {
+		endpoint_recv(ep, 0, 1);
+		peer_sync();
+		endpoint_post(ep, IBV_WR_SEND, 1,
+			      solicited_only ? IBV_SEND_SOLICITED : 0);
+		poll_ok(ep->send_cq);
+		peer_sync();
+		check_eq(ibv_req_notify_cq(ep->recv_cq, solicited_only), 0);
+		check(next_event(ep) == ep->recv_cq);
+		poll_ok(ep->recv_cq);
+	}
+	check_eq(ibv_req_notify_cq(ep->recv_cq, 0), 0);
+	check(no_event_waits(ep));
+}
+
 static void error_is_solicited(void)
 {
 	struct endpoint *ep = endpoint_open(IBV_QPT_RC);
@@ -121,6 +141,7 @@ static void gid_change(void)
 static const struct test_case cases[] = {
 	{ "one-per-arming", one_event_per_arming },
 	{ "solicited", solicited },
+	{ "armed-after-completion", armed_after_completion },
 	{ "error-is-solicited", error_is_solicited },
 	{ "established", established },
 	{ "cq-overrun", cq_overrun },

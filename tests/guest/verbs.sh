@@ -34,6 +34,8 @@ else
         program "$name" card
     done
     program verbs-queues
+    program verbs-addresses
+    program verbs-destroy
     program verbs-memory
     program verbs-limits
 fi

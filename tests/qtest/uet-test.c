@@ -55,10 +55,9 @@ static void check_length(const Pair *p, uint32_t length)
     g_assert_cmphex(cqe_imm64(&cqe), ==, IMM64);
     expect_send(p->from, 0, SUCCESS);
 
-    /* The same place, this time by its offset. */
     mr_erase(here, 0, length);
-    ru_send(p->from, RUET_OP_READ, .ah = p->ah, .sge = { data }, .addr = 9,
-            .key = there->key);
+    ru_send(p->from, RUET_OP_READ, .ah = p->ah, .sge = { data },
+            .addr = there->iova + 9, .key = there->key);
     expect_send(p->from, 0, SUCCESS);
     g_assert_true(mr_take(here, 0, pattern(length), length));
     g_assert_true(mr_take(there, 9, pattern(length), length));
@@ -87,8 +86,8 @@ static uint64_t atomic(const Pair *p, enum ruet_send_opcode opcode,
                        uint64_t operand, uint64_t compare)
 {
     ru_send(p->from, opcode, .ah = p->ah, .sge = { mr_sge(p->from->mr, 0, 8) },
-            .addr = MR_ALIGNED, .key = p->to->mr->key, .operand = operand,
-            .compare = compare);
+            .addr = p->to->mr->iova + MR_ALIGNED, .key = p->to->mr->key,
+            .operand = operand, .compare = compare);
     expect_send(p->from, 0, SUCCESS);
     return mr_load64(p->from->mr, 0);
 }
@@ -104,7 +103,8 @@ static void test_atomics(Card *card)
     g_assert_cmphex(atomic(&p, RUET_OP_COMPARE_SWAP, 6, IMM64 + 0x11), ==,
                     IMM64 + 0x11);
 
-    ru_send(p.from, RUET_OP_FETCH_ADD, .ah = p.ah, .addr = MR_ALIGNED + 4,
+    ru_send(p.from, RUET_OP_FETCH_ADD, .ah = p.ah,
+            .addr = p.to->mr->iova + MR_ALIGNED + 4,
             .sge = { mr_sge(p.from->mr, 0, 8) }, .key = p.to->mr->key,
             .operand = 1);
     expect_send(p.from, 0, REM_INV_REQ_ERR);
@@ -152,9 +152,11 @@ static bool reaches(Qp *from, Qp *to, const Region *region, uint64_t key)
     uint32_t ah = ru_ah_to(from, to);
     struct ruet_cqe write, read;
 
-    ru_send(from, RUET_OP_WRITE, .ah = ah, .sge = { data }, .key = key);
+    ru_send(from, RUET_OP_WRITE, .ah = ah, .sge = { data }, .key = key,
+            .addr = region->mr.iova);
     g_assert_true(cq_wait(from->send_cq, &write));
-    ru_send(from, RUET_OP_READ, .ah = ah, .sge = { data }, .key = key);
+    ru_send(from, RUET_OP_READ, .ah = ah, .sge = { data }, .key = key,
+            .addr = region->mr.iova);
     g_assert_true(cq_wait(from->send_cq, &read));
     g_assert_cmpuint(write.status, ==, read.status);
     if (write.status) {
@@ -243,8 +245,8 @@ static void test_derived(Card *card)
     Sge data = mr_write(p.from->mr, 0, pattern(0), 100);
 
     g_assert_false(reaches(p.from, p.to, &parent, parent.key));
-    ru_send(p.from, RUET_OP_WRITE, .ah = p.ah, .sge = { data }, .addr = 1,
-            .key = child.key);
+    ru_send(p.from, RUET_OP_WRITE, .ah = p.ah, .sge = { data },
+            .addr = child.mr.iova + 1, .key = child.key);
     expect_send(p.from, 0, REM_ACCESS_ERR);
     ru_send(p.from, RUET_OP_WRITE, .ah = p.ah, .sge = { data },
             .addr = child.mr.iova, .key = child.key);

@@ -168,8 +168,7 @@ static void post_next(Run *run, Node *node)
     ru_send(node->qp, message->opcode, RUET_SEND_IMM64, .id = index,
             .addr_index = message->to - run->nodes, .imm = index, .operand = 1,
             .sge = { mr_sge(local, message->local, message->length) },
-            .addr = message->remote + (index % 2 ? remote->iova : 0),
-            .key = remote->key);
+            .addr = remote->iova + message->remote, .key = remote->key);
 }
 
 /* A place is erased once checked, so a second write shows at the end. */

@@ -313,7 +313,7 @@ static void test_uet(Card *card)
                      "such QP\nM QP *: SEND *: the target answers: no such QP");
 
     ru_send(from, RUET_OP_FETCH_ADD, .ah = ah, .sge = { word }, .key = mr->key,
-            .addr = MR_ALIGNED + 1);
+            .addr = mr->iova + MR_ALIGNED + 1);
     expect_log(card, "M PDC *: an atomic must be aligned to 8 bytes\n"
                      "M QP *: FETCH_ADD *: an atomic must be aligned *");
 

@@ -2,6 +2,7 @@
 /* Keys that change: windows, fast registration and re-registration */
 #include "qemu/osdep.h"
 #include "driver/peer.h"
+#include "driver/uet.h"
 
 #define WRITE RUET_ACCESS_REMOTE_WRITE
 
@@ -238,6 +239,55 @@ static void test_reregister(Card *card)
     g_assert_true(mr_blank(mr) && mr_blank(to));
 }
 
+static void test_zero_based(Card *card)
+{
+    const unsigned zero_based = ACCESS_ALL | RUET_ACCESS_ZERO_BASED;
+    Context *root = card->root;
+    Mr *mr = mr_new(root, 100, zero_based);
+    struct ruet_cmd_modify_mr cmd = { .mr = cpu_to_le32(mr->handle),
+                                      .mask = cpu_to_le32(RUET_MR_ACCESS) };
+    uint32_t fast = mr_new_fast(card, 1);
+    Pair p = pair_new(root);
+
+    expect_write(SUCCESS, p.user, 90, mr->key);
+    expect_outcome(SUCCESS, p.owner, RUET_OP_WRITE,
+                   .sge = { { 90, 10, mr->key } },
+                   .remote = mr_sge(p.user->mr, 0, 0));
+    g_assert_true(mr_take(mr, 90, pattern(0), 10));
+    g_assert_true(mr_take(p.user->mr, 0, pattern(0), 10));
+    expect_refused(root, 91, mr->key);
+    expect_refused(root, mr->iova, mr->key);
+
+    for (int round = 0; round < 2; round++) {
+        cmd.to.access = cpu_to_le32(round ? zero_based : ACCESS_ALL);
+        expect_ok(context_command(root, RUET_CMD_MODIFY_MR, &cmd, sizeof(cmd)));
+        expect_refused(root, round ? mr->iova : 0, mr->key);
+        expect_write(SUCCESS, p.user, round ? 0 : mr->iova, mr->key);
+        g_assert_true(mr_take(mr, 0, pattern(0), 10));
+    }
+
+    expect_outcome(SUCCESS, p.owner, RUET_OP_REGISTER_MR, .access = zero_based,
+                   .pages = &mr->pages, .remote = { mr->iova, 100, fast });
+    expect_refused(root, mr->iova, fast);
+    expect_write(SUCCESS, p.user, 5, fast);
+    g_assert_true(mr_take(mr, 5, pattern(0), 10));
+    g_assert_true(mr_blank(mr));
+}
+
+static void test_zero_based_derived(Card *card)
+{
+    Region parent = region_new(card->root, .length = 1000);
+    Region part =
+        region_new(card->root, .parent = &parent.mr, .offset = 500,
+                   .length = 20, .access = ACCESS_ALL | RUET_ACCESS_ZERO_BASED);
+
+    expect_refused(card->root, part.mr.iova, part.mr.key);
+    expect_refused(card->root, 11, part.mr.key);
+    expect_write(SUCCESS, pair_new(card->root).user, 10, part.mr.key);
+    g_assert_true(mr_take(&parent.mr, 510, pattern(0), 10));
+    g_assert_true(mr_blank(&parent.mr));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -247,5 +297,7 @@ int main(int argc, char **argv)
     card_test("/keys/fast", test_fast);
     card_test("/keys/invalidate-waits", test_invalidate_waits);
     card_test("/keys/reregister", test_reregister);
+    card_test("/keys/zero-based", test_zero_based);
+    card_test("/keys/zero-based-derived", test_zero_based_derived);
     return g_test_run();
 }

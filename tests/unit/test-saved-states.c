@@ -5,6 +5,9 @@
  * Each file in states/ holds the test driver's scene: for both sides, the
  * card's state, the guest's RAM, and the numbers that the driver remembers.
  * "--write FILE" makes the file for a new format.
+ *
+ * The UET requests in 1.ini give offsets for addresses.  The same release wrote
+ * 1-by-address.ini, where they must all succeed.
  */
 #include "qemu/osdep.h"
 #include <zlib.h>
@@ -180,10 +183,10 @@ static int write_file(const char *path)
                                                        EXIT_FAILURE;
 }
 
-static void test_version(const void *version)
+static void test_file(const void *name)
 {
     g_autofree char *path =
-        g_strdup_printf(STATES_FOLDER "/%u.ini", GPOINTER_TO_UINT(version));
+        g_strdup_printf(STATES_FOLDER "/%s.ini", (const char *)name);
     g_autoptr(GKeyFile) file = g_key_file_new();
     Scene *scene = scene_begin();
     GError *err = NULL;
@@ -193,6 +196,7 @@ static void test_version(const void *version)
     for (int i = 0; i < 2; i++) {
         read_side(&(Notes){ file, groups[i], true }, &scene->sides[i]);
     }
+    scene->by_offset = !strcmp(name, "1");
     scene_end(scene);
 }
 
@@ -203,9 +207,12 @@ int main(int argc, char **argv)
     }
     g_test_init(&argc, &argv, NULL);
     for (unsigned version = 1; version <= RUET_STATE_VERSION; version++) {
-        g_autofree char *name = g_strdup_printf("/saved-states/%u", version);
+        char *name = g_strdup_printf("%u", version);
+        g_autofree char *path = g_strconcat("/saved-states/", name, NULL);
 
-        g_test_add_data_func(name, GUINT_TO_POINTER(version), test_version);
+        g_test_add_data_func_full(path, name, test_file, g_free);
     }
+    g_test_add_data_func("/saved-states/1-by-address", "1-by-address",
+                         test_file);
     return g_test_run();
 }

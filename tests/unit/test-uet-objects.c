@@ -207,6 +207,7 @@ static void test_bad_requests(Card *card)
     card_set_port(card, 1, RUET_PORT_ENABLED, 1500);
     for (unsigned length = 1412; length <= 1413; length++) {
         ru_send(qp, RUET_OP_WRITE, .ah = self, .key = qp->mr->key,
+                .addr = qp->mr->iova,
                 .sge = { mr_sge(keyless->mr, 0, length) });
     }
     expect_send(qp, 0, SUCCESS);

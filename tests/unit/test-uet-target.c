@@ -87,7 +87,7 @@ static void test_once(Card *card)
 
     add.ses.atomic_opcode = UET_ATOMIC_SUM;
     add.ses.atomic_type = UET_ATOMIC_UINT64;
-    add.ses.buffer_offset = WORD;
+    add.ses.buffer_offset += WORD;
     add.payload = one;
     mr_write(far->qp->mr, WORD, zero, 8);
     for (int i = 0; i < 3; i++) {
@@ -165,6 +165,11 @@ static void test_refusals(Card *card)
     expect_refusal(READ, key, local->key, OP_VIOLATION, ACCESS_ERRORS);
     expect_refusal(WRITE, buffer_offset, end - 7, BAD_ADDRESS, ACCESS_ERRORS);
     expect_refusal(READ, buffer_offset, -4, BAD_ADDRESS, ACCESS_ERRORS);
+    /* No address outside the region is taken for an offset into it. */
+    expect_refusal(WRITE, buffer_offset, 0, BAD_ADDRESS, ACCESS_ERRORS);
+    expect_refusal(READ, buffer_offset, 256, BAD_ADDRESS, ACCESS_ERRORS);
+    expect_refusal(WRITE, buffer_offset, far->qp->mr->iova - 1, BAD_ADDRESS,
+                   ACCESS_ERRORS);
     expect_refusal(WRITE, length, 7, UNSUPPORTED_SIZE, INVALID_REQUESTS);
     expect_refusal(SEND, length, 9, UNSUPPORTED_SIZE, INVALID_REQUESTS);
     expect_refusal(SEND, opcode, 9, UNSUPPORTED_OP, INVALID_REQUESTS);
@@ -175,7 +180,7 @@ static void test_refusals(Card *card)
     first = far_part(far_request(far, index++, UET_OP_WRITE, 1000), 0, 100);
     check_refusal(far, &first, UET_RC_BAD_ADDRESS, RUET_STAT_ACCESS_ERRORS);
     g_assert_true(cq_idle(far->qp->recv_cq));
-    g_assert_cmpuint(job_stat(card, far->job, ACCESS_ERRORS), ==, 7);
+    g_assert_cmpuint(job_stat(card, far->job, ACCESS_ERRORS), ==, 10);
 
     expect_ok(qp_modify(far->qp, RUET_QPS_ERR, 0));
     expect_refusal(WRITE, job, FAR_JOB, UNDELIVERABLE, RX_DROP_QP_STATE);

@@ -339,6 +339,7 @@ static void test_transports_survive(Card *card)
                 .sge = { mr_write(a->mr, 0, pattern(i), size) },
                 .remote = mr_sge(b->mr, 0, 0));
         ru_send(u, RUET_OP_WRITE, .ah = ah, .key = v->mr->key,
+                .addr = v->mr->iova,
                 .sge = { mr_write(u->mr, 0, pattern(i), size) });
         await(card, a);
         await(card, u);

@@ -67,10 +67,11 @@ struct ruet_ib_create_ru_qp_resp {
 	__u32 number; /* all 32 bits; ib_core's QP number is the handle */
 };
 
-/* Without its flag, each of the next two requests must be all zero. */
+/* The fields of the next two requests must be zero without their flags. */
 enum ruet_ib_uet_flags {
 	RUET_IB_AH_UET = 1 << 0,
 	RUET_IB_MR_UET = 1 << 0,
+	RUET_IB_MR_IOVA = 1 << 1,
 };
 
 struct ruet_ib_create_ah {
@@ -86,6 +87,11 @@ struct ruet_ib_reg_mr {
 	__u32 parent;
 	__u32 comp_mask;
 	__u32 reserved;
+	/*
+	 * Replaces the command's iova, which ib_core takes only if it has the
+	 * same offset in a page as the region's first byte.
+	 */
+	__aligned_u64 iova;
 };
 
 /* In halves, since ib_core's part of the response has 12 bytes. */

@@ -43,7 +43,7 @@ static RuetStatus check_access(RuetCore *core, uint32_t access)
 {
     if (!ruet_check_bits(core, "MR access", access,
                          RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE |
-                             RUET_ACCESS_MW_BIND)) {
+                             RUET_ACCESS_MW_BIND | RUET_ACCESS_ZERO_BASED)) {
         return RUET_ERR_UNSUPPORTED;
     }
     if (access & RUET_ACCESS_REMOTE_MODIFY &&
@@ -53,6 +53,14 @@ static RuetStatus check_access(RuetCore *core, uint32_t access)
                            access);
     }
     return RUET_OK;
+}
+
+/* Follows the mapping of the pages, since the rights decide on the addresses.
+ */
+static void mr_set_access(RuetMr *mr, uint32_t access)
+{
+    mr->access = access;
+    mr->iova = access & RUET_ACCESS_ZERO_BASED ? 0 : mr->given_iova;
 }
 
 /* Fills @pages from @cmd and, if all is well, gives @mr its new bounds. */
@@ -77,7 +85,7 @@ static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
     }
     status = ruet_pages_load(pages, &mr->obj, &cmd->pages, offset + length);
     if (!status) {
-        mr->iova = iova;
+        mr->given_iova = iova;
         mr->length = length;
         mr->offset = offset;
     }
@@ -88,11 +96,11 @@ static RuetStatus map_derived(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
 {
     const RuetMr *parent = mr->parent;
 
-    mr->iova = le64_to_cpu(cmd->iova);
+    mr->given_iova = le64_to_cpu(cmd->iova);
     mr->length = le64_to_cpu(cmd->length);
     if (mr->flags || parent->flags || mr->pd != parent->pd ||
-        mr->access & ~parent->access & RUET_ACCESS_LOCAL_WRITE ||
-        !ruet_range_within(mr->iova, mr->length, parent->iova,
+        le32_to_cpu(cmd->access) & ~parent->access & RUET_ACCESS_LOCAL_WRITE ||
+        !ruet_range_within(mr->given_iova, mr->length, parent->iova,
                            parent->length)) {
         return ruet_refuse(mr->obj.core, RUET_ERR_INVALID,
                            "derived MR: must lie in the PD, range and local "
@@ -100,7 +108,7 @@ static RuetStatus map_derived(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
                            parent->obj.handle);
     }
     mr->backing = parent->backing;
-    mr->offset = parent->offset + (mr->iova - parent->iova);
+    mr->offset = parent->offset + (mr->given_iova - parent->iova);
     return RUET_OK;
 }
 
@@ -159,7 +167,6 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
     mr->pd = ruet_object_get(pd);
     mr->parent = ruet_object_get(parent);
     mr->backing = &mr->pages;
-    mr->access = le32_to_cpu(cmd->access);
     mr->flags = le32_to_cpu(cmd->flags);
     mr->valid = true;
     status = parent ? map_derived(mr, cmd) : map_new(mr, cmd);
@@ -167,6 +174,7 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
         ruet_object_free(&mr->obj);
         return status;
     }
+    mr_set_access(mr, le32_to_cpu(cmd->access));
     *result = mr;
     return RUET_OK;
 }
@@ -257,7 +265,7 @@ RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
     if (!status) {
         ruet_object_put(mr->pd);
         mr->pd = ruet_object_get(pd);
-        mr->access = access;
+        mr_set_access(mr, access);
     }
     return status;
 }
@@ -284,7 +292,7 @@ bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
         map_pages(mr, &mr->pages, &cmd)) {
         return false;
     }
-    mr->access = send->region.access;
+    mr_set_access(mr, send->region.access);
     mr->key = key;
     mr->valid = true;
     return true;

@@ -28,7 +28,8 @@ struct RuetMr {
     RuetMr *parent;
     const RuetPages *backing; /* @pages, or an ancestor's */
     RuetPages pages;
-    uint64_t iova;
+    uint64_t given_iova; /* as in the command or request */
+    uint64_t iova;       /* the same, or 0 while the region is zero-based */
     uint64_t length;
     uint64_t offset; /* of the first byte in @backing */
     uint32_t access;

@@ -62,7 +62,7 @@ static void visit_translation(RuetStream *s, struct ruet_cmd_create_mr *cmd,
                               const RuetMr *mr, bool derived)
 {
     if (mr) {
-        cmd->iova = cpu_to_le64(mr->iova);
+        cmd->iova = cpu_to_le64(mr->given_iova);
         cmd->length = cpu_to_le64(mr->length);
         cmd->offset = cpu_to_le32(mr->offset);
     }

@@ -303,14 +303,11 @@ UetCode uet_region_resolve(UetQp *qp, const UetAccess *access, uint32_t rights,
                       "the region lacks the right");
     }
 
-    /* What is no address in the region is an offset into it. */
-    *offset = access->addr;
-    if (ruet_range_within(access->addr, 1, mr->iova, mr->length)) {
-        *offset -= mr->iova;
-    }
-    if (!ruet_range_within(*offset, access->length, 0, mr->length)) {
+    if (!ruet_range_within(access->addr, access->length, mr->iova,
+                           mr->length)) {
         return refuse(qp, access, UET_RC_BAD_ADDRESS, "outside the region");
     }
+    *offset = access->addr - mr->iova;
     *found = mr;
     return UET_RC_OK;
 }

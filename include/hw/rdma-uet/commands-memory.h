@@ -12,7 +12,8 @@ enum ruet_access {
     RUET_ACCESS_REMOTE_READ = 1 << 2,
     RUET_ACCESS_REMOTE_ATOMIC = 1 << 3, /* so does this */
     RUET_ACCESS_MW_BIND = 1 << 4,       /* MRs only */
-    RUET_ACCESS_ZERO_BASED = 1 << 5,    /* windows of type 2 only */
+    /* MRs and windows of type 2: the first byte has address 0. */
+    RUET_ACCESS_ZERO_BASED = 1 << 5,
     RUET_ACCESS_FLUSH_GLOBAL = 1 << 8,
     RUET_ACCESS_FLUSH_PERSISTENT = 1 << 9, /* QPs only: no memory persists */
 };

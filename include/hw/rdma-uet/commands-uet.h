@@ -116,7 +116,8 @@ struct ruet_cmd_create_uet_mr {
     /*
      * Or 0.  A derived region lies within its parent's addresses, shares its
      * pages (mr.pages and mr.offset are not used), PD and job, and keeps it
-     * busy.  It has LOCAL_WRITE only if the parent does.
+     * busy.  It has LOCAL_WRITE only if the parent does.  If it is zero-based,
+     * mr.iova still tells where it begins in the parent.
      */
     ruet_le32 parent;
 };

@@ -33,6 +33,7 @@ struct words {
 };
 
 static struct ib_device *ibdev;
+static DECLARE_COMPLETION(notified);
 static struct ib_pd *pd;
 static struct ib_cq *send_cq, *recv_cq;
 static struct ib_srq *srq;
@@ -86,6 +87,7 @@ static struct ib_wc run_request(const struct ib_send_wr *wr)
 	return poll_one(send_cq);
 }
 
+/* Like SMC-R, this leaves the destination MAC to the driver. */
 static void connect_to_self(void)
 {
 	const struct ib_gid_attr *gid =
@@ -105,7 +107,6 @@ static void connect_to_self(void)
 	if (!gid)
 		return;
 	rdma_ah_set_grh(&attr.ah_attr, (union ib_gid *)&gid->gid, 0, 0, 1, 0);
-	check_eq(rdma_read_gid_l2_fields(gid, NULL, attr.ah_attr.roce.dmac), 0);
 	rdma_put_gid_attr(gid);
 
 	check_eq(ib_modify_qp(qp, &attr,
@@ -127,6 +128,11 @@ static void connect_to_self(void)
 		 0);
 }
 
+static void notify(struct ib_cq *cq, void *context)
+{
+	complete(&notified);
+}
+
 static void set_up(u32 recv_cqes, u32 srq_wrs)
 {
 	struct ib_srq_init_attr srq_attr = { .attr = { srq_wrs, 1 } };
@@ -141,7 +147,7 @@ static void set_up(u32 recv_cqes, u32 srq_wrs)
 				   &words_dma, GFP_KERNEL);
 	check_eq(!words, false);
 	send_cq = must(ib_create_cq(ibdev, NULL, NULL, NULL, &cq_attr));
-	recv_cq = must(ib_create_cq(ibdev, NULL, NULL, NULL, &cq_attr));
+	recv_cq = must(ib_create_cq(ibdev, notify, NULL, NULL, &cq_attr));
 	pd = must(ib_alloc_pd(ibdev, 0));
 	if (failed)
 		return;
@@ -178,13 +184,13 @@ static void tear_down(void)
 				  words_dma);
 }
 
-static void register_words(void)
+static void register_words(int access)
 {
 	struct ib_reg_wr wr = {
 		.wr.opcode = IB_WR_REG_MR,
 		.mr = mr,
 		.key = mr->rkey,
-		.access = ACCESS,
+		.access = access,
 	};
 	struct scatterlist sg;
 
@@ -204,7 +210,7 @@ static void atomics(void)
 		.rkey = mr->rkey,
 	};
 
-	register_words();
+	register_words(ACCESS);
 	words->target = 0x1ffffffff;
 	wr.wr.opcode = IB_WR_ATOMIC_FETCH_AND_ADD;
 	wr.compare_add = 0x100000002;
@@ -228,6 +234,23 @@ static void atomics(void)
 	wr.swap = 0;
 	check_eq(run_request(&wr.wr).status, IB_WC_WR_FLUSH_ERR);
 	check_eq(words->target, 0x500000006);
+}
+
+static void zero_based(void)
+{
+	struct ib_sge sge = sge_of(&words->fetched);
+	struct ib_atomic_wr wr = {
+		.wr = { .opcode = IB_WR_ATOMIC_FETCH_AND_ADD,
+			.sg_list = &sge,
+			.num_sge = 1 },
+		.remote_addr = offsetof(struct words, message),
+		.compare_add = 5,
+		.rkey = mr->rkey,
+	};
+
+	register_words(ACCESS | IB_ZERO_BASED);
+	check_eq(run_request(&wr.wr).status, IB_WC_SUCCESS);
+	check_eq(words->message, 5);
 }
 
 static int post_receive(int id)
@@ -317,6 +340,17 @@ static void srq_resize(void)
 	exchange(0, LARGE);
 }
 
+static void armed_late(void)
+{
+	post_receives(0, 1);
+	send_messages(0, 1);
+	check_eq(ib_req_notify_cq(recv_cq, IB_CQ_NEXT_COMP), 0);
+	check_eq(!wait_for_completion_timeout(&notified,
+					      usecs_to_jiffies(PATIENCE_US)),
+		 false);
+	check_received(0, 1);
+}
+
 static const struct test_case {
 	const char *name;
 	void (*run)(void);
@@ -324,6 +358,8 @@ static const struct test_case {
 	u32 srq_wrs;
 } cases[] = {
 	{ "atomics", atomics, SMALL, SMALL },
+	{ "zero-based", zero_based, SMALL, SMALL },
+	{ "armed-late", armed_late, SMALL, SMALL },
 	{ "cq-resize", cq_resize, SMALL, LARGE },
 	{ "srq-resize", srq_resize, LARGE, SMALL },
 };

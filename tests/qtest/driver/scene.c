@@ -80,7 +80,11 @@ static void await(Scene *scene, Ring *cq, unsigned count)
     for (unsigned rounds = 0; count; rounds++) {
         g_assert_cmpuint(rounds, <, MAX_ROUNDS);
         if (cq_poll(cq, &cqe)) {
-            g_assert_cmpuint(cqe.status, ==, RUET_WC_SUCCESS);
+            if (!scene->by_offset || !(cqe.flags & RUET_CQE_JOB) ||
+                cqe.opcode == RUET_OP_SEND ||
+                cqe.status != RUET_WC_REM_ACCESS_ERR) {
+                g_assert_cmpuint(cqe.status, ==, RUET_WC_SUCCESS);
+            }
             count--;
         } else if (!carry(scene, UINT64_MAX)) {
             bus_advance(scene->sides[0].card->bus, 20 * MS);
@@ -307,7 +311,7 @@ static void start_ru(Qp *qp, Qp *peer)
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         send.opcode = requests[i].opcode;
         send.sge[0] = mr_sge(qp->mr, requests[i].local, requests[i].length);
-        send.addr = requests[i].remote;
+        send.addr = peer->mr->iova + requests[i].remote;
         ru_post(qp, &send);
     }
 }
@@ -377,6 +381,7 @@ static void use_remote_keys(Scene *scene, Side *side, Side *peer)
     qp_send(side->rc, RUET_OP_WRITE, .remote = { 0, 0, peer->window_key },
             .sge = { mr_sge(side->rc->mr, SOURCE, LENGTH) });
     ru_send(side->ru, RUET_OP_WRITE, .addr_index = 3, .key = CHOSEN_KEY,
+            .addr = peer->region->iova,
             .sge = { mr_sge(side->ru->mr, SOURCE, LENGTH) });
     await(scene, side->rc->send_cq, 1);
     await(scene, side->ru->send_cq, 1);
@@ -429,7 +434,11 @@ void scene_end(Scene *scene)
     }
     for (Side *side = scene->sides; side < scene->sides + 2; side++) {
         check_buffer(side->rc->mr);
-        check_buffer(side->ru->mr);
+        if (scene->by_offset) {
+            g_assert_true(mr_holds(side->ru->mr, RECEIVED, pattern(0), LENGTH));
+        } else {
+            check_buffer(side->ru->mr);
+        }
         g_assert_true(mr_holds(side->rc->mr, SHARED, pattern(0), LENGTH));
         g_assert_cmpuint(card_stat(side->card, RUET_STATS_SET, side->stat_set,
                                    RUET_STAT_DUPLICATE_REQUESTS),

@@ -35,6 +35,8 @@ typedef struct Side {
 
 typedef struct Scene {
     Side sides[2];
+    /* The UET requests under way give offsets, which the card refuses. */
+    bool by_offset;
 } Scene;
 
 Scene *scene_begin(void);
