@@ -1,8 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Address handles.  The MAD layer makes and drops them in atomic context. */
+#include <linux/etherdevice.h>
+#include <net/if_inet6.h>
+#include <net/ip.h>
+#include <rdma/ib_addr.h>
+
 #include "verbs.h"
 
-/* ib_core has checked that there is a GRH, and has resolved the MAC. */
+/* As long as ib_core waits for a process's neighbour. */
+#define RUET_RESOLVE_TIMEOUT_MS 1000
+
+struct ruet_resolution {
+	struct completion done;
+	int err;
+};
+
+static void ruet_resolved(int status, struct sockaddr *source,
+			  struct rdma_dev_addr *addr, void *context)
+{
+	struct ruet_resolution *resolution = context;
+
+	resolution->err = status;
+	complete(&resolution->done);
+}
+
+/*
+ * ib_core finds the destination's MAC only for processes.  A kernel consumer
+ * may leave it zero, as SMC-R does, and then this asks the routing and
+ * neighbour tables of the source GID's netdev.  It may sleep.
+ */
+int ruet_address_resolve(struct ruet_address *address,
+			 const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	const struct in6_addr *dgid = (const struct in6_addr *)grh->dgid.raw;
+	struct rdma_dev_addr found = { .net = &init_net,
+				       .sgid_attr = grh->sgid_attr };
+	struct sockaddr_storage source, destination;
+	struct ruet_resolution resolution;
+	int err;
+
+	if (!is_zero_ether_addr(address->dmac))
+		return 0;
+
+	if (ipv6_addr_is_multicast(dgid)) {
+		ipv6_eth_mc_map(dgid, address->dmac);
+		return 0;
+	}
+	if (ipv6_addr_v4mapped(dgid) && ipv4_is_multicast(dgid->s6_addr32[3])) {
+		ip_eth_mc_map(dgid->s6_addr32[3], address->dmac);
+		return 0;
+	}
+
+	rdma_gid2ip((struct sockaddr *)&source, &grh->sgid_attr->gid);
+	rdma_gid2ip((struct sockaddr *)&destination, &grh->dgid);
+	init_completion(&resolution.done);
+	err = rdma_resolve_ip((struct sockaddr *)&source,
+			      (struct sockaddr *)&destination, &found,
+			      RUET_RESOLVE_TIMEOUT_MS, ruet_resolved, true,
+			      &resolution);
+	if (err)
+		return err;
+
+	wait_for_completion(&resolution.done);
+	if (!resolution.err)
+		memcpy(address->dmac, found.dst_dev_addr,
+		       sizeof(address->dmac));
+	return resolution.err;
+}
+
+/* ib_core has checked that there is a GRH. */
 void ruet_address_from_attr(struct ruet_address *address,
 			    const struct rdma_ah_attr *attr)
 {
@@ -51,6 +118,12 @@ static int ruet_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 		return err;
 
 	ruet_address_from_attr(&ah->address, attr->ah_attr);
+	if (!udata && attr->flags & RDMA_CREATE_AH_SLEEPABLE) {
+		err = ruet_address_resolve(&ah->address, attr->ah_attr);
+		if (err)
+			return err;
+	}
+
 	cmd.address = ah->address;
 	if (memchr_inv(&req, 0, sizeof(req)))
 		err = ruet_create_uet_ah(ah, &req);

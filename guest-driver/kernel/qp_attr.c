@@ -121,6 +121,12 @@ static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (!attr->en_sqd_async_notify)
 		cmd.mask &= ~cpu_to_le32(RUET_QP_NOTIFY_DRAINED);
 	ruet_qp_attr_to_hw(attr, mask, &cmd.attr);
+	if (mask & IB_QP_AV && !udata) {
+		err = ruet_address_resolve(&cmd.attr.address, &attr->ah_attr);
+		if (err)
+			return err;
+	}
+
 	err = ruet_modify(to_ruet_dev(ibqp->device), qp->obj.context,
 			  RUET_CMD_MODIFY_QP, &cmd, sizeof(cmd));
 	if (err || !(mask & IB_QP_STATE))
