@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rdma_uet.build import graft, lockdep, module, qemu, userland
+from rdma_uet.build import graft, lockdep, module, qemu, userland, virtiofsd
 from rdma_uet.build.guest import guest
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.build.sources import Snapshot
@@ -26,16 +26,21 @@ _PARTS: dict[str, Callable[[], Path]] = {
     "module": lambda: module.installed(rootfs()),
     "userland": lambda: userland.installed(rootfs()),
     "guest": lambda: guest().layer,
+    "virtiofsd": virtiofsd.files,
     "lockdep": lockdep.kernel,
     "prefix": prefix.files,
 }
+_DEFAULT = ("qemu", "guest", "virtiofsd")
 
 
 def main(arguments: list[str]) -> int:
     """Build the named parts and print where each is."""
     parser = Parser(description="Set up and build, and print the path of each result.")
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)} (default: qemu guest)"
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"{', '.join(_PARTS)} (default: {' '.join(_DEFAULT)})",
     )
     parser.add_argument(
         "--graft", type=Path, metavar="DIR", help="the same as scripts/graft --link DIR"
@@ -46,6 +51,6 @@ def main(arguments: list[str]) -> int:
         return 0
     if unknown := [part for part in options.parts if part not in _PARTS]:
         raise UsageError(f"unknown part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
-    for part in options.parts or ("qemu", "guest"):
+    for part in options.parts or _DEFAULT:
         print(_PARTS[part](), flush=True)
     return 0

@@ -15,7 +15,7 @@ from rdma_uet.program import UsageError
 
 _DRIVER = "rdma_uet"
 _NEEDED = ("virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay")
-_FOR_SHARE = ("9pnet_virtio", "9p")
+_FOR_SHARE = "virtiofs"
 _FOR_IMAGE = ("crc32c_generic", "ext4", "squashfs", "xfs")
 
 # The x86 boot protocol: a magic number, and where the text of the version is, less 0x200.
@@ -55,13 +55,14 @@ def guest(
     if not (kernel or image):
         return dataclasses.replace(stock, modules=(_updates_disk(system, updates),))
     own = _with_modules(system, source)
-    early = [*_NEEDED, *_FOR_SHARE, *(_FOR_IMAGE if image else ())]
+    early = [*_NEEDED, _FOR_SHARE, *(_FOR_IMAGE if image else ())]
     provided = _provided(source)
     return dataclasses.replace(
         stock,
         kernel=kernel or stock.kernel,
         initrd=initrd(own, [name for name in early if name in provided]),
         modules=(own.top / "modules.erofs", *([_updates_disk(own, updates)] if updates else [])),
+        has_virtiofs=_FOR_SHARE in provided,
     )
 
 

@@ -62,7 +62,7 @@ def _apt_get(
 
 
 def unpack_packages(folder: Path, *packages: str, suite: str = SUITE) -> None:
-    """Put the files of architecture-independent binary packages in a folder."""
+    """Put the files of binary packages, without their dependencies, in a folder."""
     folder.mkdir(exist_ok=True)
     _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder, suite)
     _extract(folder, folder)

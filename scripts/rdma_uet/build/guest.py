@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The files that a VM boots from: Debian's kernel and disk, and a layer with all that is ours."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from rdma_uet.build import cache, debian, module, prebuilt, rootfs, tools, userl
 from rdma_uet.build.initrd import initrd
 from rdma_uet.build.sources import Snapshot
 from rdma_uet.program import INSTALLED
+
+_SHARE_DAEMON = "scripts/guest/fabric-share.c"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Guest:
     additions: Path | None
     # Disks with the user's own kernel modules.
     modules: tuple[Path, ...] = ()
+    # The user's own kernel may lack it.
+    has_virtiofs: bool = True
 
 
 def guest(packages: Sequence[str] = ()) -> Guest:
@@ -53,7 +58,7 @@ def _additions(system: Path, packages: list[str]) -> Path:
 
 def _layer(system: rootfs.Rootfs) -> Path:
     parts = (module.installed(system), userland.installed(system))
-    agent = Snapshot.of("scripts/guest")
+    agent, daemon = Snapshot.of("scripts/guest"), _share_daemon(system)
 
     def make(folder: Path) -> None:
         agent.mirror(folder / "mirror")
@@ -63,6 +68,7 @@ def _layer(system: rootfs.Rootfs) -> Path:
             tools.output(["cp", "--archive", "--link", f"{part}/.", root])
         for name in ("bin", "libexec"):
             (folder / "mirror/scripts/guest" / name).rename(root / "usr/local" / name)
+        shutil.copy(daemon, root / "usr/local/libexec")
         # Whatever the host's umask, the guest's unprivileged user must be able to read it all.
         tools.output(["chmod", "--recursive", "a+rX", root])
         rootfs.make_image("Packing our files for the guest", root, folder / "layer.erofs")
@@ -70,3 +76,15 @@ def _layer(system: rootfs.Rootfs) -> Path:
         cache.remove(root)
 
     return cache.result("layer", (parts, agent), make) / "layer.erofs"
+
+
+def _share_daemon(system: rootfs.Rootfs) -> Path:
+    source = Snapshot.of(_SHARE_DAEMON)
+
+    def make(folder: Path) -> None:
+        source.write(folder)
+        gcc = ["gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-s", "-o", "/build/fabric-share"]
+        command = [*system.enter({"/build": folder}), *gcc, f"/build/{_SHARE_DAEMON}"]
+        tools.step("Building the shared folder's daemon", command)
+
+    return cache.result("share-daemon", (system, source), make) / "fabric-share"

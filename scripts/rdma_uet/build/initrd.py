@@ -11,7 +11,7 @@ from rdma_uet.build import cache, host, tools
 from rdma_uet.build.rootfs import Rootfs
 from rdma_uet.build.sources import Snapshot
 
-_MODULES = ("virtio_blk", "erofs", "overlay", "9pnet_virtio", "9p")
+_MODULES = ("virtio_blk", "erofs", "overlay", "virtiofs")
 _INIT = "scripts/guest/init"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rdma_uet.program import CHECKOUT, Error
 
 QEMU = "qemu"
+VIRTIOFSD = "virtiofsd"
 GUEST = "guest"
 
 # Within GUEST.

@@ -50,7 +50,10 @@ class Variant:
     suite: str = field(default=debian.SUITE, repr=False)
 
 
-REGULAR = Variant("qemu", ("--enable-tcg", "--enable-slirp", "--enable-virtfs", "--enable-attr"))
+REGULAR = Variant(
+    "qemu",
+    ("--enable-tcg", "--enable-slirp", "--enable-virtfs", "--enable-attr", "--enable-vhost-user"),
+)
 
 # qtests run no guest code, so TCG and most devices would only lengthen this build.
 SANITIZED = Variant(

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rdma_uet.build import custom, lockdep, qemu
+from rdma_uet.build import custom, lockdep, qemu, virtiofsd
 from rdma_uet.build.guest import guest
-from rdma_uet.fabric import accel, memory
+from rdma_uet.fabric import accel, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.injector import Injector
 from rdma_uet.fabric.machine import Platform
 from rdma_uet.fabric.node import Sink
 from rdma_uet.fabric.running import Fabric, Outcome, Transcript
-from rdma_uet.program import Error, UsageError
+from rdma_uet.program import Error, UsageError, say
 
 __all__ = ["Outcome", "boot", "capture", "make_folder", "platform", "run", "show"]
 
@@ -34,7 +34,12 @@ def platform(config: Config) -> Platform:
     has_card = any(config.nics[rank] == "rdma-uet" for rank in config.here)
     kernel = lockdep.kernel() if config.lockdep else config.kernel
     own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), has_card)
-    return Platform(stock.qemu, own, stock.accel)
+    virtiofsd.files()
+    sandbox = share.choose_sandbox(config.share) if config.share and own.has_virtiofs else None
+    if config.share and not sandbox:
+        cause = "this host cannot confine virtiofsd" if own.has_virtiofs else "no virtiofs module"
+        say(f"--share: {cause}; using 9p, which is slow and has no shared mmap")
+    return Platform(stock.qemu, own, stock.accel, sandbox)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import clock, network
 from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.share import Sandbox
 
 _KERNEL_ARGUMENTS = (
     "console=ttyS0",
@@ -42,6 +43,8 @@ class Platform:
     qemu: Path
     guest: Guest
     accel: str
+    # How virtiofsd runs. Without it, QEMU serves any shared folder over 9p.
+    sandbox: Sandbox | None = None
 
     def bare_machine(self, cpus: int, memory: int, *kernel_arguments: str) -> list[str]:
         """A VM that boots the kernel and has no devices. It dies with the calling thread."""
@@ -69,16 +72,22 @@ def command(
     rank: int,
     channels: Mapping[str, int],
     plugs: Sequence[Plug],
+    virtiofsd: int | None,
 ) -> list[str]:
-    """The whole command, given file descriptors for the channels to the host and the ports."""
+    """The whole command, given file descriptors for the channels, the ports and virtiofsd."""
     disks = _disks(platform.guest, config)
     kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config)]
+    if virtiofsd is not None and platform.accel == "tcg":
+        # TCG does not see virtiofsd's writes to RAM. If a program were read into a page that had
+        # held other code, the old translation would run. The guest's clearing the page drops it.
+        kernel_arguments.insert(0, "init_on_alloc=1")
     return [
         *platform.bare_machine(config.cpus, config.memory, *kernel_arguments),
         *(("-action", "reboot=reset") if config.allow_reboot else ()),
         *(("-device", "intel-iommu") if config.iommu else ()),
         *("-name", f"node{rank},debug-threads=on"),
-        *_storage(disks, config),
+        *_storage(disks),
+        *_shared_folder(config, virtiofsd),
         *_channels(channels),
         *_backends(config, rank, plugs),
         *_cards(config, rank, plugs[0].send_window if plugs else None),
@@ -112,16 +121,27 @@ def _disks(guest: Guest, config: Config) -> dict[str, Path]:
     return {name: image for name, image in disks.items() if image}
 
 
-def _storage(disks: Mapping[str, Path], config: Config) -> list[str]:
+def _storage(disks: Mapping[str, Path]) -> list[str]:
     arguments = []
     for name, image in disks.items():
         drive = f"if=none,id={name},format={_format(image)},readonly=on"
         arguments += ["-drive", f"{drive},file.filename={_escape(image)}"]
         arguments += ["-device", f"virtio-blk-pci,drive={name}"]
-    if config.share:
-        export = f"local,id=share,security_model=none,multidevs=remap,path={_escape(config.share)}"
-        arguments += ["-fsdev", export, "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
     return arguments
+
+
+def _shared_folder(config: Config, virtiofsd: int | None) -> list[str]:
+    if not config.share:
+        return []
+    if virtiofsd is None:
+        export = f"local,id=share,security_model=none,multidevs=remap,path={_escape(config.share)}"
+        return ["-fsdev", export, "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+    return [
+        # virtiofsd maps the guest's RAM.
+        *("-object", f"memory-backend-memfd,id=ram,size={config.memory}M,share=on"),
+        *("-machine", "memory-backend=ram", "-chardev", f"socket,id=share,fd={virtiofsd}"),
+        *("-device", "vhost-user-fs-pci,chardev=share,tag=share"),
+    ]
 
 
 def _format(image: Path) -> str:

@@ -22,7 +22,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from rdma_uet.fabric import machine, network
+from rdma_uet.fabric import machine, network, share
 from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.console import Console
@@ -71,6 +71,7 @@ class Node:
         self._early_words: list[bytes] = []
         self._vms: list[Vm] = []
         self._channels: dict[str, Channel] = {}
+        self.server: share.Server | None = None
         self._resources = ExitStack()
         log = (config.logs / f"node{rank}.log").open("w") if config.logs else None
         self.console = Console(rank, self._resources.enter_context(log) if log else None)
@@ -90,8 +91,16 @@ class Node:
             near, far = socket.socketpair()
             self._channels[name] = Channel(self._loop, near, handler)
             far_ends[name] = self._resources.enter_context(far).fileno()
-        self._command = machine.command(platform, self._config, self.rank, far_ends, plugs)
-        self._descriptors = (*far_ends.values(), *(plug.descriptor for plug in plugs))
+        self._descriptors = [*far_ends.values(), *(plug.descriptor for plug in plugs)]
+        virtiofsd = None
+        if (folder := self._config.share) and platform.sandbox:
+            self.server = share.Server(self._loop, platform.sandbox, folder, self._fail_on_host)
+            self._resources.callback(self.server.close)
+            virtiofsd = self.server.connection.fileno()
+            self._descriptors.append(virtiofsd)
+        self._command = machine.command(
+            platform, self._config, self.rank, far_ends, plugs, virtiofsd
+        )
         self.vm = self.spawn()
 
     def spawn(self, *arguments: str) -> Vm:
@@ -107,6 +116,8 @@ class Node:
         for vm in self._vms:
             vm.kill()
             vm.output.drain()
+        if self.server:
+            self.server.close()
         self._drain()
 
     def close(self) -> None:
@@ -156,7 +167,8 @@ class Node:
             "nic": config.nics[self.rank],
             "mtu": config.mtu if addressed else "",
             "hosts": network.hosts(config.nodes, config.ports),
-            "shared": "yes" if config.share else "",
+            "shared": "virtiofs" if self.server else "9p" if config.share else "",
+            "share_cached": "yes" if self.server and self.server.cached else "",
             "end_mark": self._end_mark,
         }
         arrays = {
@@ -226,7 +238,7 @@ class Node:
         if line.startswith(_KVM_FAILURES):
             self._fail(f"{line.decode(errors='replace')}; try --accel tcg")
         elif terminated := _TERMINATED.search(line):
-            self._fail_in_qemu(f"QEMU was killed by signal {int(terminated[1])}")
+            self._fail_on_host(f"QEMU was killed by signal {int(terminated[1])}")
         elif self.boots or self.console.lines:
             self.sink(self.rank, "qemu", line)
         else:
@@ -243,15 +255,15 @@ class Node:
             return
         self._drain()
         if status == -signal.SIGKILL:
-            self._fail_in_qemu(
+            self._fail_on_host(
                 "QEMU was killed by signal 9, as happens if the host runs out of memory"
             )
         elif self._early_words:
-            self._fail_in_qemu(b" ".join(self._early_words).decode(errors="replace"))
+            self._fail_on_host(b" ".join(self._early_words).decode(errors="replace"))
         elif status < 0:
-            self._fail_in_qemu(f"QEMU was killed by signal {-status}")
+            self._fail_on_host(f"QEMU was killed by signal {-status}")
         elif status:
-            self._fail_in_qemu(f"QEMU exited with status {status}")
+            self._fail_on_host(f"QEMU exited with status {status}")
         else:
             self._fail("the guest powered off or rebooted")
 
@@ -263,5 +275,5 @@ class Node:
         if not self.failure:
             self.failure, self.guest_failed = cause, True
 
-    def _fail_in_qemu(self, cause: str) -> None:
+    def _fail_on_host(self, cause: str) -> None:
         self.failure = self.failure or cause

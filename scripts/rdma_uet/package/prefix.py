@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools
+from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, virtiofsd
 from rdma_uet.build.guest import guest
 from rdma_uet.build.sources import File, Snapshot
 from rdma_uet.package import deb, metadata
@@ -37,7 +37,7 @@ def files() -> Path:
         prebuilt.LAYER: built.layer,
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
     }
-    launcher = _launcher()
+    launcher, server = _launcher(), virtiofsd.files()
     manual = Snapshot.of("README.md", "CONTRIBUTING.md", "SECURITY.md", "docs", "examples")
     recipe = Snapshot.of(metadata.FOLDER, "scripts/rdma_uet/package")
 
@@ -52,13 +52,16 @@ def files() -> Path:
         documents = metadata.write_copyright("rdma-uet", top)
         manual.write(documents)
         _add_emulator(emulator, top / EMULATOR, documents)
+        link(server, top / PRIVATE / prebuilt.VIRTIOFSD)
+        for path in sorted((top / PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
+            path.rename(documents / path.name)
         for name, source in guest_files.items():
             link(source, top / PRIVATE / prebuilt.GUEST / name)
         listing = metadata.write_copyright("rdma-uet-image", top) / "sources"
         listing.write_text(system.query("${Package} ${source:Package} ${source:Version}\n"))
         deb.make_public(top)
 
-    inputs = (metadata.version(), emulator, guest_files, launcher, manual, recipe)
+    inputs = (metadata.version(), emulator, server, guest_files, launcher, manual, recipe)
     return cache.result("prefix", inputs, make) / "prefix"
 
 
