@@ -94,16 +94,75 @@ static int rdma_uet_pre_save(void *opaque)
     return 0;
 }
 
-/* As with QEMU's other NICs, a cable that was pulled stays pulled. */
-static int rdma_uet_post_load(void *opaque, int version_id)
+/* A subsection is left out of a stream if it would hold these values. */
+static int rdma_uet_pre_load(void *opaque)
 {
     RdmaUetState *s = opaque;
 
+    s->intx_vectors = 0;
+    rdma_uet_resize_doorbells(s, rdma_uet_max_doorbell_pages(s));
+    return 0;
+}
+
+static int rdma_uet_post_load(void *opaque, int version_id)
+{
+    RdmaUetState *s = opaque;
+    Error *err = NULL;
+
+    if (!rdma_uet_resize_doorbells(s, s->doorbell_pages)) {
+        error_setg(&err, "the doorbell BAR cannot have %u pages",
+                   s->doorbell_pages);
+        s->doorbell_pages = rdma_uet_max_doorbell_pages(s);
+        ruet_core_reset(s->core);
+        return report(s, err);
+    }
+    rdma_uet_restore_capabilities(s);
+
+    /* As with QEMU's other NICs, a cable that was pulled stays pulled. */
     for (unsigned i = 0; i < s->config.ports; i++) {
         qemu_get_queue(s->nics[i].nic)->link_down = s->links_down >> i & 1;
     }
     return 0;
 }
+
+static bool rdma_uet_intx_needed(void *opaque)
+{
+    RdmaUetState *s = opaque;
+
+    return s->intx_vectors;
+}
+
+static const VMStateDescription rdma_uet_vmstate_intx = {
+    .name = TYPE_RDMA_UET "/intx",
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .needed = rdma_uet_intx_needed,
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_UINT32(intx_vectors, RdmaUetState),
+            VMSTATE_END_OF_LIST(),
+        },
+};
+
+static bool rdma_uet_doorbells_needed(void *opaque)
+{
+    RdmaUetState *s = opaque;
+
+    return s->doorbell_pages != rdma_uet_max_doorbell_pages(s);
+}
+
+/* The destination has a hot-plugged card on its command line, at full size. */
+static const VMStateDescription rdma_uet_vmstate_doorbells = {
+    .name = TYPE_RDMA_UET "/doorbells",
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .needed = rdma_uet_doorbells_needed,
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_UINT32(doorbell_pages, RdmaUetState),
+            VMSTATE_END_OF_LIST(),
+        },
+};
 
 /* The core's state has a version of its own, and this one need not follow. */
 const VMStateDescription rdma_uet_vmstate = {
@@ -111,6 +170,7 @@ const VMStateDescription rdma_uet_vmstate = {
     .version_id = 1,
     .minimum_version_id = 1,
     .pre_save = rdma_uet_pre_save,
+    .pre_load = rdma_uet_pre_load,
     .post_load = rdma_uet_post_load,
     .fields =
         (const VMStateField[]){
@@ -121,5 +181,11 @@ const VMStateDescription rdma_uet_vmstate = {
             VMSTATE_UINT32(held_vectors, RdmaUetState),
             VMSTATE_UINT8(links_down, RdmaUetState),
             VMSTATE_END_OF_LIST(),
+        },
+    .subsections =
+        (const VMStateDescription *const[]){
+            &rdma_uet_vmstate_intx,
+            &rdma_uet_vmstate_doorbells,
+            NULL,
         },
 };

@@ -10,16 +10,18 @@
 #include "qemu/osdep.h"
 #include "qemu/defer-call.h"
 #include "qemu/guest-random.h"
-#include "qemu/host-utils.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "qemu/timer.h"
 #include "qapi/error.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
+#include "hw/pci/pcie_aer.h"
 #include "system/runstate.h"
 #include "compat.h"
 #include "pci.h"
+
+#define AER_OFFSET PCI_CONFIG_SPACE_SIZE
 
 /*
  * The guard stops an MSI-X message that is aimed at our own BARs.  QEMU engages
@@ -68,17 +70,6 @@ static bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
                         DMA_DIRECTION_FROM_DEVICE);
 }
 
-static void rdma_uet_interrupt(void *opaque, unsigned vector)
-{
-    RdmaUetState *s = opaque;
-
-    if (!runstate_is_running()) {
-        s->held_vectors |= 1U << vector;
-    } else if (!s->unplugged && msix_enabled(&s->parent_obj)) {
-        msix_notify(&s->parent_obj, vector);
-    }
-}
-
 static int64_t rdma_uet_now(void *opaque)
 {
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
@@ -123,9 +114,7 @@ static void rdma_uet_run(void *opaque)
         rdma_uet_nic_catch_up(&s->nics[i]);
     }
     rdma_uet_enter(s);
-    for (; s->held_vectors; s->held_vectors &= s->held_vectors - 1) {
-        rdma_uet_interrupt(s, ctz32(s->held_vectors));
-    }
+    rdma_uet_raise_held_vectors(s);
     ruet_core_run(s->core);
     rdma_uet_leave(s);
     defer_call_end();
@@ -142,6 +131,9 @@ static uint64_t rdma_uet_register_read(void *opaque, hwaddr addr, unsigned size)
 {
     RdmaUetState *s = opaque;
 
+    if (addr == RUET_REG_INTX_STATUS && size == 4) {
+        return rdma_uet_clear_intx(s);
+    }
     return ruet_core_read_register(s->core, addr, size);
 }
 
@@ -150,6 +142,9 @@ static void rdma_uet_register_write(void *opaque, hwaddr addr, uint64_t value,
 {
     RdmaUetState *s = opaque;
 
+    if (addr == RUET_REG_CONTROL && size == 4 && value == RUET_CONTROL_RESET) {
+        rdma_uet_clear_intx(s);
+    }
     rdma_uet_enter(s);
     ruet_core_write_register(s->core, addr, value, size);
     rdma_uet_leave(s);
@@ -206,12 +201,43 @@ static void rdma_uet_init_bars(RdmaUetState *s)
                      &s->memory);
     memory_region_init_io(&s->doorbells, OBJECT(s), &rdma_uet_doorbell_ops, s,
                           "rdma-uet-doorbells",
-                          pow2ceil(s->config.max_contexts) *
+                          rdma_uet_max_doorbell_pages(s) *
                               RUET_DOORBELL_PAGE_SIZE);
     pci_register_bar(pdev, RUET_BAR_DOORBELLS,
                      PCI_BASE_ADDRESS_SPACE_MEMORY |
                          PCI_BASE_ADDRESS_MEM_TYPE_64,
                      &s->doorbells);
+}
+
+static void rdma_uet_init_aer(PCIDevice *pdev)
+{
+    pcie_cap_deverr_init(pdev);
+    pcie_aer_init(pdev, PCI_ERR_VER, AER_OFFSET, PCI_ERR_SIZEOF, &error_abort);
+
+    /*
+     * QEMU refuses a stream whose read-only bits differ from ours.  These may:
+     * the stream's card may have had no AER, and an error changes the log.
+     * pcie_aer_inject_error() also zeroes the word that follows DEVSTA.
+     */
+    memset(pdev->cmask + AER_OFFSET, 0, PCI_ERR_SIZEOF);
+    pci_set_word(pdev->cmask + pdev->exp.exp_cap + PCI_EXP_LNKCAP, 0);
+}
+
+/*
+ * A stream replaces the whole configuration space, and its card may have had
+ * neither INTx nor AER.  The guest finds them when it next scans the bus.
+ */
+void rdma_uet_restore_capabilities(RdmaUetState *s)
+{
+    PCIDevice *pdev = &s->parent_obj;
+
+    pci_config_set_interrupt_pin(pdev->config, 1);
+    if (pci_get_long(pdev->config + AER_OFFSET) !=
+        PCI_EXT_CAP(PCI_EXT_CAP_ID_ERR, PCI_ERR_VER, 0)) {
+        pcie_aer_exit(pdev);
+        memset(pdev->config + AER_OFFSET, 0, PCI_ERR_SIZEOF);
+        rdma_uet_init_aer(pdev);
+    }
 }
 
 static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
@@ -232,6 +258,8 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
         return;
     }
     pcie_cap_flr_init(pdev);
+    rdma_uet_init_aer(pdev);
+    pci_config_set_interrupt_pin(pdev->config, 1);
     for (unsigned vector = 0; vector < RUET_MSIX_VECTORS; vector++) {
         msix_vector_use(pdev, vector);
     }
@@ -243,6 +271,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     qemu_guest_getrandom_nofail(&s->config.uet.seed,
                                 sizeof(s->config.uet.seed));
     s->core = ruet_core_new(&s->config, &rdma_uet_ops, s);
+    rdma_uet_resize_doorbells(s, rdma_uet_fit_doorbell_pages(s));
     s->bh =
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_run, s);
@@ -276,6 +305,7 @@ static void rdma_uet_exit(PCIDevice *pdev)
     } else {
         rdma_uet_release(s);
     }
+    pcie_aer_exit(pdev);
     pcie_cap_exit(pdev);
     msix_uninit_exclusive_bar(pdev);
 }
@@ -284,6 +314,10 @@ static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
                                   uint32_t value, int len)
 {
     pci_default_write_config(pdev, addr, value, len);
+    if (msix_enabled(pdev)) {
+        rdma_uet_clear_intx(RDMA_UET(pdev));
+    }
+    pcie_aer_write_config(pdev, addr, value, len);
     pcie_cap_flr_write_config(pdev, addr, value, len);
 }
 
@@ -292,6 +326,8 @@ static void rdma_uet_reset_hold(Object *obj, ResetType type)
     RdmaUetState *s = RDMA_UET(obj);
 
     s->held_vectors = 0;
+    rdma_uet_clear_intx(s);
+    pcie_cap_deverr_reset(&s->parent_obj);
     if (s->in_core) {
         s->reset_wanted = true;
     } else {

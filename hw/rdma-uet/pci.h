@@ -32,6 +32,7 @@ struct RdmaUetState {
     MemoryRegion registers;
     MemoryRegion memory;
     MemoryRegion doorbells;
+    uint32_t doorbell_pages; /* the size of @doorbells */
     QEMUBH *bh;
     QEMUTimer *timer;
     VMChangeStateEntry *vm_state;
@@ -47,6 +48,7 @@ struct RdmaUetState {
     bool reset_wanted;
     bool unplugged;
     uint32_t held_vectors; /* a bit for each, raised while the VM was stopped */
+    uint32_t intx_vectors; /* the same, since INTX_STATUS was last read */
     uint8_t links_down;    /* a bit for each port; only for migration */
 };
 
@@ -57,6 +59,21 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);
 void rdma_uet_add_fault_properties(ObjectClass *klass);
 /* The last step of realizing. */
 void rdma_uet_start_debugging(RdmaUetState *s);
+
+/* For a configuration space that has come from a stream. */
+void rdma_uet_restore_capabilities(RdmaUetState *s);
+
+uint32_t rdma_uet_max_doorbell_pages(const RdmaUetState *s);
+/* As many of those as the bridge above a hot-plugged card has room for. */
+uint32_t rdma_uet_fit_doorbell_pages(RdmaUetState *s);
+/* Returns false if the BAR cannot have that size. */
+bool rdma_uet_resize_doorbells(RdmaUetState *s, uint32_t pages);
+
+void rdma_uet_interrupt(void *opaque, unsigned vector);
+/* Raises the vectors that had to wait while the VM was stopped. */
+void rdma_uet_raise_held_vectors(RdmaUetState *s);
+/* Lowers the INTx line, and returns the vectors that had raised it. */
+uint32_t rdma_uet_clear_intx(RdmaUetState *s);
 
 /* Every call that lets the core do work goes between these.  None nest. */
 void rdma_uet_enter(RdmaUetState *s);

@@ -21,6 +21,7 @@ rdma_uet_qtests = {
   'rdma-uet-properties-test': files('properties-test.c'),
   'rdma-uet-reentry-test': files('reentry-test.c'),
   'rdma-uet-rss-test': files('rss-test.c'),
+  'rdma-uet-slot-test': files('slot-test.c'),
   'rdma-uet-traffic-test': files('traffic-test.c'),
   'rdma-uet-uet-test': files('uet-test.c'),
 }

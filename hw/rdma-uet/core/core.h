@@ -82,6 +82,8 @@ RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
                         void *opaque);
 void ruet_core_free(RuetCore *core);
 void ruet_core_reset(RuetCore *core);
+/* A doorbell BAR with fewer pages than max_contexts lowers that limit. */
+void ruet_core_set_doorbell_pages(RuetCore *core, uint32_t pages);
 
 /* The BARs take any access, and refuse those that the ABI does not define. */
 uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset,

@@ -49,7 +49,7 @@ const char *ruet_kind_name(enum ruet_kind kind)
 
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
 {
-    return kind == RUET_KIND_CONTEXT ? core->config.max_contexts - 1 :
+    return kind == RUET_KIND_CONTEXT ? core->objects.usable_pages - 1 :
                                        kinds[kind].limit;
 }
 
@@ -290,8 +290,14 @@ void ruet_objects_init(RuetCore *core)
 
     table->slots = g_new0(RuetObject *, RUET_HANDLES);
     table->next_handle = RUET_FIRST_HANDLE;
+    table->usable_pages = core->config.max_contexts;
     table->root.obj.core = core;
     context_init(&table->root, 0);
+}
+
+void ruet_core_set_doorbell_pages(RuetCore *core, uint32_t pages)
+{
+    core->objects.usable_pages = MIN(pages, core->config.max_contexts);
 }
 
 void ruet_objects_reset(RuetCore *core)

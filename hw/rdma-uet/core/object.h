@@ -47,6 +47,7 @@ typedef struct RuetObjectTable {
     uint64_t host_memory;
     RuetContext root;
     RuetContext *by_page[RUET_MAX_CONTEXTS];
+    uint32_t usable_pages; /* new contexts get a page below this one */
     DECLARE_BITMAP(wq_ranges, RUET_WQ_RANGES);
     uint32_t next_wq_range;
 } RuetObjectTable;

@@ -36,6 +36,11 @@ enum ruet_register {
     RUET_REG_CMDQ_CONSUMER = 0x20, /* read: commands finished */
     RUET_REG_CLOCK_LO = 0x28,      /* read: nanoseconds, as in CQEs */
     RUET_REG_CLOCK_HI = 0x2c,
+    /*
+     * read: a bit for each vector that was raised with MSI-X off.  INTx is
+     * asserted while any is set.  Reading clears them all, as a reset does.
+     */
+    RUET_REG_INTX_STATUS = 0x30,
 };
 
 #define RUET_MAX_CMDQ_ENTRIES 64
