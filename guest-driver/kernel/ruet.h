@@ -264,6 +264,12 @@ void ruet_ib_report_fatal(struct ruet_dev *dev);
 /* flush.c */
 void ruet_flush_work(struct work_struct *work);
 
+/* pma.c */
+int ruet_process_mad(struct ib_device *ibdev, int flags, u32 port,
+		     const struct ib_wc *in_wc, const struct ib_grh *in_grh,
+		     const struct ib_mad *in, struct ib_mad *out,
+		     size_t *out_size, u16 *out_pkey_index);
+
 /* rss.c */
 int ruet_create_hw_rss_table(struct ruet_dev *dev, struct ruet_object *obj,
 			     u32 context, const u32 *wqs, u32 size);

@@ -113,6 +113,7 @@ static void ruet_counter_init(struct rdma_counter *counter)
 const struct ib_device_ops ruet_stats_ops = {
 	.alloc_hw_port_stats = ruet_alloc_hw_port_stats,
 	.get_hw_stats = ruet_get_hw_stats,
+	.process_mad = ruet_process_mad,
 	.counter_alloc_stats = ruet_counter_alloc_stats,
 	.counter_update_stats = ruet_counter_update_stats,
 	.counter_dealloc = ruet_counter_dealloc,

@@ -62,6 +62,10 @@ static void test_delivery(Card *card)
 {
     check_delivery(card, NETWORK_IPV4);
     check_delivery(card, NETWORK_IPV6);
+    /* A port counts a packet once, and only if the group has a member. */
+    expect_stat(card, TX_ROCE_MULTICAST, 8);
+    expect_stat(card, RX_ROCE_MULTICAST, 6);
+    g_assert_cmpuint(port_stat(card, 2, RX_ROCE_MULTICAST), ==, 2);
 }
 
 static void test_limits(Card *card)

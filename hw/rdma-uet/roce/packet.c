@@ -331,4 +331,7 @@ void roce_packet_finish(RuetQp *qp, const RuetPath *path,
                              packet->psn & LOW_24, packet->length);
     ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_PACKETS, 1);
     ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_BYTES, core->tx_length);
+    if (is_multicast_ether_addr(core->tx_frame)) {
+        ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_MULTICAST, 1);
+    }
 }

@@ -115,6 +115,7 @@ bool roce_receive(RuetPort *port, const RuetFrame *frame)
     ruet_count(port, NULL, RUET_STAT_RX_ROCE_PACKETS, 1);
     ruet_count(port, NULL, RUET_STAT_RX_ROCE_BYTES, frame->length);
     if (group) {
+        ruet_count(port, NULL, RUET_STAT_RX_ROCE_MULTICAST, 1);
         dispatch_to_group(port, group, frame, &packet);
     } else {
         dispatch(port, find_qp(port, &packet), frame, &packet);

@@ -62,7 +62,9 @@
     X(RX_DROP_NO_PDC, rx_drop_no_pdc)                 \
     X(RX_DROP_UET_WINDOW, rx_drop_uet_window)         \
     X(RX_DROP_UET_LIMIT, rx_drop_uet_limit)           \
-    X(TX_DROP_UET_ANSWER, tx_drop_uet_answer)
+    X(TX_DROP_UET_ANSWER, tx_drop_uet_answer)         \
+    X(TX_ROCE_MULTICAST, tx_roce_multicast)           \
+    X(RX_ROCE_MULTICAST, rx_roce_multicast)
 
 #define RUET_STAT_ENUM(id, name) RUET_STAT_##id,
 enum ruet_stat {
