@@ -5,13 +5,48 @@
 
 #include "netdev.h"
 
-static void ruet_channel_notify(struct ruet_object *obj, enum ruet_event event)
+static void ruet_channel_cq_notify(struct ruet_object *obj,
+				   enum ruet_event event)
 {
 	struct ruet_channel *channel = container_of(obj, struct ruet_channel,
 						    cq.obj);
 
 	if (event == RUET_EVENT_COMPLETION)
 		napi_schedule(&channel->napi);
+	else if (event == RUET_EVENT_CQ_ERROR)
+		ruet_queue_failed(channel->port, &channel->failed,
+				  "completion queue %u", channel->index);
+}
+
+static void ruet_channel_tx_notify(struct ruet_object *obj,
+				   enum ruet_event event)
+{
+	struct ruet_channel *channel = container_of(obj, struct ruet_channel,
+						    tx.obj);
+
+	if (event == RUET_EVENT_QP_FATAL)
+		ruet_queue_failed(channel->port, &channel->failed,
+				  "send queue %u", channel->index);
+}
+
+static void ruet_channel_rx_notify(struct ruet_object *obj,
+				   enum ruet_event event)
+{
+	struct ruet_channel *channel = container_of(obj, struct ruet_channel,
+						    rx.obj);
+
+	if (event == RUET_EVENT_WQ_FATAL)
+		ruet_queue_failed(channel->port, &channel->failed,
+				  "receive queue %u", channel->index);
+}
+
+static void ruet_steering_notify(struct ruet_object *obj, enum ruet_event event)
+{
+	struct ruet_steering *steering = container_of(obj, struct ruet_steering,
+						      qp);
+
+	if (event == RUET_EVENT_QP_FATAL)
+		ruet_queue_failed(steering->port, &steering->failed, "RSS QP");
 }
 
 static int ruet_channel_create_cq(struct ruet_channel *channel)
@@ -29,7 +64,7 @@ static int ruet_channel_create_cq(struct ruet_channel *channel)
 
 	return ruet_create_hw_cq(dev, &cq->obj, RUET_ROOT_CONTEXT, &cq->memory,
 				 channel->index % ruet_num_comp_vectors(dev), 0,
-				 ruet_channel_notify);
+				 ruet_channel_cq_notify);
 }
 
 int ruet_channel_set_tx_state(struct ruet_channel *channel,
@@ -74,6 +109,8 @@ static int ruet_channel_create_tx(struct ruet_channel *channel)
 	cmd.send_ring = tx->memory.desc;
 	err = ruet_create(dev, &tx->obj, RUET_ROOT_CONTEXT, RUET_CMD_CREATE_QP,
 			  &cmd, sizeof(cmd));
+	if (!err)
+		err = ruet_listen(dev, &tx->obj, ruet_channel_tx_notify);
 	for (int state = RUET_QPS_INIT; !err && state <= RUET_QPS_RTS; state++)
 		err = ruet_channel_set_tx_state(channel, state, false);
 	return err;
@@ -128,6 +165,8 @@ static int ruet_channel_create_rx(struct ruet_channel *channel,
 	create.ring = rx->memory.desc;
 	err = ruet_create(dev, &rx->obj, RUET_ROOT_CONTEXT, RUET_CMD_CREATE_WQ,
 			  &create, sizeof(create));
+	if (!err)
+		err = ruet_listen(dev, &rx->obj, ruet_channel_rx_notify);
 	if (err)
 		return err;
 
@@ -187,9 +226,13 @@ static struct ruet_channel *ruet_channel_create(struct ruet_port *port,
 static void ruet_steering_destroy(struct ruet_dev *dev,
 				  struct ruet_steering *steering)
 {
+	if (!steering)
+		return;
+
 	ruet_destroy(dev, &steering->flow);
 	ruet_destroy(dev, &steering->qp);
 	ruet_destroy(dev, &steering->table);
+	kfree(steering);
 }
 
 static int ruet_steering_create(struct ruet_port *port,
@@ -216,6 +259,8 @@ static int ruet_steering_create(struct ruet_port *port,
 	memcpy(qp.key, key, sizeof(qp.key));
 	err = ruet_create(dev, &steering->qp, RUET_ROOT_CONTEXT,
 			  RUET_CMD_CREATE_RSS_QP, &qp, sizeof(qp));
+	if (!err)
+		err = ruet_listen(dev, &steering->qp, ruet_steering_notify);
 	if (err)
 		return err;
 
@@ -228,23 +273,36 @@ static int ruet_steering_create(struct ruet_port *port,
 int ruet_datapath_steer(struct ruet_port *port, struct ruet_datapath *path,
 			const struct ruet_rss_config *rss)
 {
-	struct ruet_steering steering = {};
 	u32 wqs[RUET_MAX_RSS_TABLE_SIZE];
+	struct ruet_steering *steering;
 	int err;
 
+	steering = kzalloc(sizeof(*steering), GFP_KERNEL);
+	if (!steering)
+		return -ENOMEM;
+
+	steering->port = port;
 	for (int i = 0; i < ARRAY_SIZE(wqs); i++)
 		wqs[i] = path->channels[rss->table[i]]->rx.obj.handle;
 
-	err = ruet_steering_create(port, &steering, wqs, rss->key);
+	err = ruet_steering_create(port, steering, wqs, rss->key);
 	if (!err)
 		swap(steering, path->steering);
-	ruet_steering_destroy(port->dev, &steering);
+	ruet_steering_destroy(port->dev, steering);
 	return err;
+}
+
+bool ruet_datapath_failed(const struct ruet_datapath *path)
+{
+	for (unsigned int i = 0; i < path->num_channels; i++)
+		if (READ_ONCE(path->channels[i]->failed))
+			return true;
+	return READ_ONCE(path->steering->failed);
 }
 
 void ruet_datapath_destroy(struct ruet_port *port, struct ruet_datapath *path)
 {
-	ruet_steering_destroy(port->dev, &path->steering);
+	ruet_steering_destroy(port->dev, path->steering);
 	while (path->num_channels)
 		ruet_channel_destroy(path->channels[--path->num_channels]);
 	kfree(path);

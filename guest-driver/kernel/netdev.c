@@ -6,6 +6,9 @@
 
 #include "netdev.h"
 
+/* The least time between restarts of a port's queues. */
+#define RUET_RESTART_INTERVAL (HZ / 4)
+
 static int ruet_query_hw_port(struct ruet_port *port,
 			      struct ruet_resp_query_port *resp)
 {
@@ -30,7 +33,7 @@ static void ruet_update_link(struct ruet_port *port)
 	if (port->datapath && ruet_query_hw_port(port, &resp))
 		ruet_fail(port->dev, "cannot read the link's state");
 
-	if (resp.link_up) {
+	if (resp.link_up && !port->restart_failed) {
 		port->speed = le32_to_cpu(resp.speed_mbps);
 		netif_carrier_on(port->netdev);
 	} else {
@@ -150,6 +153,10 @@ static void ruet_replace_datapath(struct ruet_port *port,
 		ruet_datapath_destroy(port, port->datapath);
 	}
 	port->datapath = path;
+	if (port->restart_failed) {
+		port->restart_failed = false;
+		schedule_work(&port->dev->link_work);
+	}
 }
 
 /* The port stays enabled meanwhile, so RDMA connections notice nothing. */
@@ -176,6 +183,71 @@ int ruet_port_rebuild(struct ruet_port *port, unsigned int channels,
 	if (port->datapath)
 		ruet_resume(port);
 	return err;
+}
+
+/*
+ * Reports a queue that will carry nothing more, and has the port's queues
+ * replaced.  @failed is the flag of its channel or steering.  Any context.
+ *
+ * A send queue that merely makes no progress is no fault, since the wire may
+ * hold it back for as long as a peer is slow.  So there is no ndo_tx_timeout.
+ */
+void ruet_queue_failed(struct ruet_port *port, bool *failed, const char *format,
+		       ...)
+{
+	unsigned long now = jiffies, next = READ_ONCE(port->next_restart);
+	struct va_format what = { .fmt = format };
+	unsigned long delay = 0;
+	va_list args;
+
+	if (READ_ONCE(*failed))
+		return;
+	WRITE_ONCE(*failed, true);
+
+	va_start(args, format);
+	what.va = &args;
+	if (net_ratelimit())
+		netdev_err(port->netdev, "%pV failed\n", &what);
+	va_end(args);
+
+	if (time_in_range(next, now, now + RUET_RESTART_INTERVAL))
+		delay = next - now;
+	queue_delayed_work(system_dfl_wq, &port->restart_work, delay);
+}
+
+static void ruet_restart_queues(struct ruet_port *port)
+{
+	int err;
+
+	WRITE_ONCE(port->next_restart, jiffies + RUET_RESTART_INTERVAL);
+	err = ruet_port_rebuild(port, port->num_channels, port->netdev->mtu,
+				&port->rss);
+	if (!err) {
+		if (net_ratelimit())
+			netdev_info(port->netdev, "queues restarted\n");
+		return;
+	}
+
+	if (!port->restart_failed)
+		netdev_err(port->netdev, "cannot restart the queues yet: %pe\n",
+			   ERR_PTR(err));
+	port->restart_failed = true;
+	netif_carrier_off(port->netdev);
+	queue_delayed_work(system_dfl_wq, &port->restart_work,
+			   RUET_RESTART_INTERVAL);
+}
+
+static void ruet_restart_work(struct work_struct *work)
+{
+	struct ruet_port *port = container_of(work, struct ruet_port,
+					      restart_work.work);
+
+	rtnl_lock();
+	/* A stopped device gets new queues when it is restarted. */
+	if (port->datapath && !ruet_stopped(port->dev) &&
+	    (port->restart_failed || ruet_datapath_failed(port->datapath)))
+		ruet_restart_queues(port);
+	rtnl_unlock();
 }
 
 static int ruet_stop(struct net_device *netdev)
@@ -348,6 +420,7 @@ static int ruet_port_init_hw(struct ruet_port *port)
 
 static void ruet_port_free(struct ruet_port *port)
 {
+	cancel_delayed_work_sync(&port->restart_work);
 	ruet_port_unload(port);
 	free_netdev(port->netdev);
 }
@@ -419,6 +492,7 @@ static int ruet_netdev_create(struct ruet_dev *dev, unsigned int index)
 	port->dev = dev;
 	port->netdev = netdev;
 	port->number = index + 1;
+	INIT_DELAYED_WORK(&port->restart_work, ruet_restart_work);
 	port->num_channels = min(netif_get_num_default_rss_queues(),
 				 RUET_MAX_CHANNELS);
 	netdev_rss_key_fill(port->rss.key, sizeof(port->rss.key));

@@ -49,6 +49,7 @@ struct ruet_channel {
 	unsigned int index;
 	struct napi_struct napi;
 	struct ruet_net_queue cq;
+	bool failed; /* see ruet_queue_failed() */
 
 	struct ruet_net_queue tx;
 	u32 tx_retired;
@@ -67,6 +68,8 @@ struct ruet_rss_config {
 
 /* What leads the port's frames to its channels. */
 struct ruet_steering {
+	struct ruet_port *port;
+	bool failed; /* see ruet_queue_failed() */
 	struct ruet_object table;
 	struct ruet_object qp;
 	struct ruet_object flow;
@@ -77,7 +80,7 @@ struct ruet_steering {
  * beside the old, so that a failure changes nothing.
  */
 struct ruet_datapath {
-	struct ruet_steering steering;
+	struct ruet_steering *steering;
 	unsigned int num_channels;
 	struct ruet_channel *channels[RUET_MAX_CHANNELS];
 };
@@ -95,6 +98,9 @@ struct ruet_port {
 	unsigned int num_channels;
 	struct ruet_rss_config rss;
 	struct ruet_datapath *datapath; /* changes with TX stopped */
+	struct delayed_work restart_work; /* replaces a datapath that failed */
+	unsigned long next_restart; /* in jiffies; read without the RTNL */
+	bool restart_failed; /* keeps the carrier off */
 
 	/* These outlive the channels, whose NAPI polls write them. */
 	struct ruet_queue_stats tx_stats[RUET_MAX_CHANNELS];
@@ -104,6 +110,8 @@ struct ruet_port {
 /* netdev.c */
 int ruet_port_rebuild(struct ruet_port *port, unsigned int channels,
 		      unsigned int mtu, const struct ruet_rss_config *rss);
+__printf(3, 4) void ruet_queue_failed(struct ruet_port *port, bool *failed,
+				      const char *format, ...);
 struct ruet_queue_totals
 ruet_queue_totals(const struct ruet_queue_stats *stats);
 
@@ -113,6 +121,7 @@ struct ruet_datapath *ruet_datapath_create(struct ruet_port *port,
 					   unsigned int mtu,
 					   const struct ruet_rss_config *rss);
 void ruet_datapath_destroy(struct ruet_port *port, struct ruet_datapath *path);
+bool ruet_datapath_failed(const struct ruet_datapath *path);
 int ruet_datapath_steer(struct ruet_port *port, struct ruet_datapath *path,
 			const struct ruet_rss_config *rss);
 int ruet_channel_set_tx_state(struct ruet_channel *channel,

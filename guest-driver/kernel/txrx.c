@@ -204,8 +204,10 @@ static unsigned int ruet_tx_complete(struct ruet_channel *channel,
 	} else {
 		totals->errors++;
 		/* A failed send leaves the QP in SQE. */
-		if (cqe->status != RUET_WC_FLUSH_ERR)
-			ruet_channel_set_tx_state(channel, RUET_QPS_RTS, true);
+		if (cqe->status != RUET_WC_FLUSH_ERR &&
+		    ruet_channel_set_tx_state(channel, RUET_QPS_RTS, true))
+			ruet_queue_failed(channel->port, &channel->failed,
+					  "send queue %u", channel->index);
 	}
 	napi_consume_skb(skb, budget);
 	return length;
@@ -327,13 +329,11 @@ static void ruet_rx_complete(struct ruet_channel *channel,
 	u32 length = le32_to_cpu(cqe->length);
 	struct sk_buff *skb;
 
-	/* A WQ that fails stays failed; a new buffer would only be flushed. */
+	/* The WQ has failed, and its event has the queues replaced. */
 	if (unlikely(cqe->status != RUET_WC_SUCCESS)) {
+		/* A buffer that is only flushed stands for no frame. */
 		if (cqe->status != RUET_WC_FLUSH_ERR)
-			netdev_err(channel->port->netdev,
-				   "receive queue %u failed with status %u\n",
-				   channel->index, cqe->status);
-		totals->errors++;
+			totals->errors++;
 		return;
 	}
 
