@@ -44,6 +44,8 @@ static int ruet_map_function(struct ruet_dev *dev)
 				     version);
 
 	pci_set_master(pdev);
+	/* For ruet_slot_reset(), since an error gives no chance to save. */
+	pci_save_state(pdev);
 	return 0;
 }
 
@@ -97,7 +99,7 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	dev->pdev = pdev;
 	pci_set_drvdata(pdev, dev);
-	xa_init(&dev->listeners);
+	ruet_eqs_init(dev);
 	spin_lock_init(&dev->memory_lock);
 
 	/* Each is enabled only while the layer that it reports to exists. */
@@ -179,6 +181,7 @@ static struct pci_driver ruet_driver = {
 	.remove = ruet_remove,
 	.shutdown = ruet_shutdown,
 	.err_handler = &ruet_error_handlers,
+	.driver.pm = pm_sleep_ptr(&ruet_pm_ops),
 };
 
 static int __init ruet_init(void)

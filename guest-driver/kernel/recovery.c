@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Taking the card through a reset, after a fault or for the PCI core.
+ * Taking the card through a reset, after a fault, for the PCI core or for
+ * sleep.
  *
  * A reset loses every object, so the ib_device goes and a new one comes.  The
  * netdevs stay registered, with their addresses and settings.
  *
- * The PCI core holds the device lock over its calls, and each of those disables
- * the work first.  So no two of the functions here run at once.
+ * The PCI and PM cores hold the device lock over their calls, and the first of
+ * those disables the work.  So no two functions here run at once.
  */
 #include <linux/module.h>
 
@@ -114,24 +115,90 @@ void ruet_recovery_disable(struct ruet_dev *dev)
 	disable_delayed_work_sync(&dev->recovery.work);
 }
 
-static void ruet_reset_prepare(struct pci_dev *pdev)
+/*
+ * Gives the card up for a function reset, a PCIe error or system sleep.  These
+ * can overlap, and a failed recovery from an error never resumes.  So this and
+ * ruet_unpause() do nothing when they are repeated.
+ */
+static void ruet_pause(struct ruet_dev *dev, const char *fault)
 {
-	struct ruet_dev *dev = pci_get_drvdata(pdev);
+	if (dev->recovery.paused)
+		return;
 
+	dev->recovery.paused = true;
 	ruet_recovery_disable(dev);
+	if (fault) {
+		ruet_fail(dev, "%s", fault);
+		ruet_ib_report_fatal(dev);
+	}
 	ruet_quiesce(dev);
 }
 
-static void ruet_reset_done(struct pci_dev *pdev)
+static void ruet_unpause(struct ruet_dev *dev)
 {
-	struct ruet_dev *dev = pci_get_drvdata(pdev);
+	if (!dev->recovery.paused)
+		return;
 
+	/* Some kernels restore a saved state only once. */
+	pci_save_state(dev->pdev);
+	dev->recovery.paused = false;
 	dev->recovery.attempts = 0;
 	ruet_restart(dev);
 	ruet_recovery_enable(dev);
 }
 
+static void ruet_reset_prepare(struct pci_dev *pdev)
+{
+	ruet_pause(pci_get_drvdata(pdev), NULL);
+}
+
+static void ruet_reset_done(struct pci_dev *pdev)
+{
+	ruet_unpause(pci_get_drvdata(pdev));
+}
+
+/* Even a non-fatal error has lost a transaction, so no queue can be trusted. */
+static pci_ers_result_t ruet_error_detected(struct pci_dev *pdev,
+					    pci_channel_state_t state)
+{
+	ruet_pause(pci_get_drvdata(pdev), "PCIe error");
+	if (state == pci_channel_io_perm_failure)
+		return PCI_ERS_RESULT_DISCONNECT;
+	return PCI_ERS_RESULT_NEED_RESET;
+}
+
+static pci_ers_result_t ruet_slot_reset(struct pci_dev *pdev)
+{
+	struct ruet_dev *dev = pci_get_drvdata(pdev);
+
+	if (dev->recovery.paused)
+		pci_restore_state(pdev);
+	if (readl(dev->registers + RUET_REG_VERSION) != RUET_ABI_VERSION) {
+		dev_err(&pdev->dev, "the device does not answer after reset\n");
+		return PCI_ERS_RESULT_DISCONNECT;
+	}
+	return PCI_ERS_RESULT_RECOVERED;
+}
+
 const struct pci_error_handlers ruet_error_handlers = {
+	.error_detected = ruet_error_detected,
+	.slot_reset = ruet_slot_reset,
+	.resume = ruet_reset_done,
 	.reset_prepare = ruet_reset_prepare,
 	.reset_done = ruet_reset_done,
 };
+
+static int ruet_pm_suspend(struct device *device)
+{
+	ruet_pause(dev_get_drvdata(device), NULL);
+	return 0;
+}
+
+/* A restart that fails is tried again, as after any other reset. */
+static int ruet_pm_resume(struct device *device)
+{
+	ruet_unpause(dev_get_drvdata(device));
+	return 0;
+}
+
+DEFINE_SIMPLE_DEV_PM_OPS(ruet_pm_ops, ruet_pm_suspend, ruet_pm_resume);

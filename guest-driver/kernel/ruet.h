@@ -20,7 +20,7 @@
  * @handle: its handle, or 0 if it does not exist
  * @number: its doorbell page, key or number, for the kinds that have one
  * @kind: an enum ruet_kind
- * @notify: gets its events, in interrupt context; see ruet_listen()
+ * @notify: gets its events, with interrupts off; see ruet_listen()
  */
 struct ruet_object {
 	u32 context;
@@ -84,8 +84,10 @@ struct ruet_eq {
 	struct ruet_dev *dev;
 	struct ruet_object obj;
 	struct ruet_ring_memory memory;
+	spinlock_t lock; /* @ring and @waiting; held over each event handler */
 	struct ruet_ring ring;
-	int irq;
+	bool waiting; /* the health poll has seen an undelivered event */
+	int irq; /* 0 with INTx */
 	char name[40];
 };
 
@@ -110,6 +112,7 @@ struct ruet_recovery {
 	struct delayed_work work;
 	unsigned int attempts; /* to restart, since the card last worked well */
 	unsigned long last; /* when the latest ended, in jiffies */
+	bool paused; /* for the PCI core; under the device lock */
 };
 
 struct ruet_dev {
@@ -125,15 +128,18 @@ struct ruet_dev {
 
 	struct ruet_eq eqs[RUET_MAX_EQS];
 	unsigned int num_eqs;
+	int intx_irq; /* serves all EQs, or is 0 with MSI-X */
+	struct delayed_work health_poll;
 	struct xarray listeners; /* struct ruet_object, by handle */
 
 	struct net_device
 		*netdevs[RUET_MAX_PORTS]; /* by port number less one */
 	struct work_struct link_work;
 
-	/* Each restart makes a new one, under the last one's name. */
+	/* Each restart makes a new one, in the last one's place. */
 	struct ib_device *ibdev;
 	char ib_name[IB_DEVICE_NAME_MAX];
+	u64 ib_net_cookie; /* identifies its network namespace */
 	__be64 guid;
 	struct work_struct flush_work;
 
@@ -164,6 +170,7 @@ static inline bool ruet_stopped(struct ruet_dev *dev)
 
 /* recovery.c */
 extern const struct pci_error_handlers ruet_error_handlers;
+extern const struct dev_pm_ops ruet_pm_ops;
 __printf(2, 3) void ruet_fail(struct ruet_dev *dev, const char *format, ...);
 void ruet_recovery_init(struct ruet_dev *dev);
 void ruet_recovery_enable(struct ruet_dev *dev);
@@ -219,6 +226,7 @@ static inline int ruet_modify(struct ruet_dev *dev, u32 context,
 }
 
 /* eq.c */
+void ruet_eqs_init(struct ruet_dev *dev);
 int ruet_eqs_create(struct ruet_dev *dev);
 void ruet_eqs_destroy(struct ruet_dev *dev);
 void ruet_eqs_synchronize(struct ruet_dev *dev);

@@ -6,6 +6,7 @@
  * port, so none of those happens here with the RTNL held.
  */
 #include <net/addrconf.h>
+#include <net/net_namespace.h>
 
 #include "verbs.h"
 
@@ -191,17 +192,35 @@ static void ruet_ib_free(struct ruet_ib *ib)
 	ib_dealloc_device(&ib->ibdev);
 }
 
-/* Takes the name of the last ib_device, unless another has it by now. */
+/*
+ * The last ib_device's network namespace, or the initial one if that has gone.
+ * The driver keeps no reference, which would keep a deleted namespace alive.
+ */
+static struct net *ruet_ib_get_net(struct ruet_dev *dev)
+{
+	struct net *net;
+
+	guard(rcu)();
+	for_each_net_rcu(net) if (net->net_cookie == dev->ib_net_cookie &&
+				  maybe_get_net(net)) return net;
+	return get_net(&init_net);
+}
+
+/* Takes the last ib_device's namespace, and its name unless another has it. */
 static int ruet_ib_publish(struct ruet_dev *dev)
 {
+	struct net *net = ruet_ib_get_net(dev);
 	int err = -ENFILE;
 
+	write_pnet(&dev->ibdev->coredev.rdma_net, net);
 	/* ib_core reads a name with a percent sign as a pattern. */
 	if (dev->ib_name[0] && !strchr(dev->ib_name, '%'))
 		err = ib_register_device(dev->ibdev, dev->ib_name,
 					 &dev->pdev->dev);
 	if (err == -ENFILE)
 		err = ib_register_device(dev->ibdev, "uet_%d", &dev->pdev->dev);
+	/* If the namespace ends from now on, ib_core moves the device out. */
+	put_net(net);
 	return err;
 }
 
@@ -244,6 +263,9 @@ void ruet_ib_unregister(struct ruet_dev *dev)
 		return;
 
 	ib = to_ruet_ib(dev->ibdev);
+	scoped_guard(rcu)
+		dev->ib_net_cookie =
+			read_pnet_rcu(&ib->ibdev.coredev.rdma_net)->net_cookie;
 	unregister_netdevice_notifier(&ib->netdev_notifier);
 	ib_unregister_device(&ib->ibdev);
 	strscpy(dev->ib_name, dev_name(&ib->ibdev.dev));
