@@ -12,6 +12,7 @@
 #include "ruet.h"
 
 #define RUET_CMD_POLL_US 200
+#define RUET_CMD_WAIT_PARTS 10
 #define RUET_CMD_ATOMIC_TIMEOUT_US USEC_PER_SEC
 #define RUET_CMD_ATOMIC_POLL_US 10
 
@@ -134,6 +135,23 @@ static bool ruet_worth_waiting(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	return !ruet_advance(dev, waiter) && ruet_check_status(dev);
 }
 
+/*
+ * The clock jumps if the host does not run this VM for a while, and then the
+ * device has not run either.  So wait in parts: a jump ends only one of them.
+ */
+static void ruet_wait_sleeping(struct ruet_dev *dev, struct ruet_waiter *waiter,
+			       u64 timeout_us)
+{
+	u64 part_us = div_u64(timeout_us, RUET_CMD_WAIT_PARTS);
+	bool pending = true;
+	int part;
+
+	for (part = 0; pending && part < RUET_CMD_WAIT_PARTS; part++)
+		read_poll_timeout(ruet_worth_waiting, pending, !pending,
+				  RUET_CMD_POLL_US, part_us, false, dev,
+				  waiter);
+}
+
 int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 {
 	u64 timeout_us = (u64)(READ_ONCE(command_timeout_ms) ?: 1) *
@@ -152,9 +170,7 @@ int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 					       RUET_CMD_ATOMIC_TIMEOUT_US),
 					 false, dev, &waiter);
 	else
-		read_poll_timeout(ruet_worth_waiting, pending, !pending,
-				  RUET_CMD_POLL_US, timeout_us, false, dev,
-				  &waiter);
+		ruet_wait_sleeping(dev, &waiter, timeout_us);
 
 	while (!ruet_advance(dev, &waiter))
 		ruet_fail(dev, "command %#x got no answer", req->opcode);
