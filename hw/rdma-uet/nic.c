@@ -69,6 +69,62 @@ bool rdma_uet_transmit(void *opaque, unsigned port, const uint8_t *frame,
     return qemu_send_packet_async(nc, frame, len, nic_sent);
 }
 
+/* The cable is between two sends, so the core can usually go on at once. */
+static void nic_room_made(Notifier *notifier, void *data)
+{
+    RdmaUetNic *nic = container_of(notifier, RdmaUetNic, room);
+    RdmaUetState *s = nic->state;
+
+    if (s->in_core || !runstate_is_running()) {
+        nic->sent = true;
+        qemu_bh_schedule(s->bh);
+        return;
+    }
+    rdma_uet_enter(s);
+    ruet_core_resume(s->core, nic->number);
+    rdma_uet_leave(s);
+}
+
+static UdpCable *nic_cable(RdmaUetState *s, unsigned port)
+{
+    return s->nics[port - 1].cable;
+}
+
+bool rdma_uet_has_room(void *opaque, unsigned port, const uint8_t *mac,
+                       bool shared)
+{
+    UdpCable *cable = nic_cable(opaque, port);
+
+    return !cable || cable_has_room(cable, mac, shared);
+}
+
+bool rdma_uet_is_lossless(void *opaque, unsigned port, const uint8_t *mac)
+{
+    UdpCable *cable = nic_cable(opaque, port);
+
+    return cable && cable_is_lossless(cable, mac);
+}
+
+bool rdma_uet_is_stalled(void *opaque, unsigned port, const uint8_t *mac,
+                         uint64_t *probe)
+{
+    UdpCable *cable = nic_cable(opaque, port);
+
+    return cable && cable_is_stalled(cable, mac, probe);
+}
+
+/*
+ * While the VM is suspended, the net layer queues a frame without calling us,
+ * and the back end stops reading.  Nothing else flushes that queue on wake-up.
+ */
+static void nic_woken(Notifier *notifier, void *data)
+{
+    RdmaUetNic *nic = container_of(notifier, RdmaUetNic, wakeup);
+
+    nic->receive_held = true;
+    qemu_bh_schedule(nic->state->bh);
+}
+
 static void nic_link_changed(NetClientState *nc)
 {
     RdmaUetNic *nic = qemu_get_nic_opaque(nc);
@@ -132,4 +188,17 @@ void rdma_uet_nic_init(RdmaUetState *s, unsigned number)
     nic->nic = qemu_new_nic(&nic_info, &nic->conf, TYPE_RDMA_UET,
                             name ?: dev->id, &dev->mem_reentrancy_guard, nic);
     qemu_format_nic_info_str(qemu_get_queue(nic->nic), nic->conf.macaddr.a);
+
+    nic->room.notify = nic_room_made;
+    nic->cable = cable_attach(qemu_get_queue(nic->nic)->peer, &nic->room);
+    nic->wakeup.notify = nic_woken;
+    qemu_register_wakeup_notifier(&nic->wakeup);
+}
+
+void rdma_uet_nic_finalize(RdmaUetNic *nic)
+{
+    notifier_remove(&nic->wakeup);
+    g_clear_pointer(&nic->cable, cable_detach);
+    qemu_purge_queued_packets(qemu_get_queue(nic->nic));
+    qemu_del_nic(nic->nic);
 }

@@ -94,6 +94,9 @@ static const RuetOps rdma_uet_ops = {
     .dma_write = rdma_uet_dma_write,
     .interrupt = rdma_uet_interrupt,
     .transmit = rdma_uet_transmit,
+    .has_room = rdma_uet_has_room,
+    .is_lossless = rdma_uet_is_lossless,
+    .is_stalled = rdma_uet_is_stalled,
     .now = rdma_uet_now,
     .set_timer = rdma_uet_set_timer,
     .defer = rdma_uet_defer,
@@ -284,8 +287,7 @@ static void rdma_uet_release(void *opaque)
     RdmaUetState *s = opaque;
 
     for (unsigned i = 0; i < s->config.ports; i++) {
-        qemu_purge_queued_packets(qemu_get_queue(s->nics[i].nic));
-        qemu_del_nic(s->nics[i].nic);
+        rdma_uet_nic_finalize(&s->nics[i]);
     }
     qemu_del_vm_change_state_handler(s->vm_state);
     ruet_core_free(s->core);

@@ -5,6 +5,7 @@
 
 #include "hw/pci/pci_device.h"
 #include "net/net.h"
+#include "cable/flow-control.h"
 #include "core/core.h"
 
 #define TYPE_RDMA_UET "rdma-uet"
@@ -15,6 +16,9 @@ typedef struct RdmaUetNic {
     unsigned number;
     NICConf conf;
     NICState *nic;
+    UdpCable *cable; /* NULL with any other back end */
+    Notifier room;
+    Notifier wakeup;
     /* What the net layer said while the core could not be told. */
     bool receive_held;
     bool sent;
@@ -84,9 +88,15 @@ void rdma_uet_rest(void *opaque);
 void rdma_uet_rouse(void *opaque);
 
 void rdma_uet_nic_init(RdmaUetState *s, unsigned number);
+void rdma_uet_nic_finalize(RdmaUetNic *nic);
 /* Tells the core what it missed while it was busy. */
 void rdma_uet_nic_catch_up(RdmaUetNic *nic);
 bool rdma_uet_transmit(void *opaque, unsigned port, const uint8_t *frame,
                        size_t len);
+bool rdma_uet_has_room(void *opaque, unsigned port, const uint8_t *mac,
+                       bool shared);
+bool rdma_uet_is_lossless(void *opaque, unsigned port, const uint8_t *mac);
+bool rdma_uet_is_stalled(void *opaque, unsigned port, const uint8_t *mac,
+                         uint64_t *probe);
 
 #endif

@@ -18,8 +18,7 @@ static const Property rdma_uet_properties[] = {
     DEFINE_PROP_UINT8("ports", RdmaUetState, config.ports, 1),
     DEFINE_PROP_UINT32("max-contexts", RdmaUetState, config.max_contexts,
                        RUET_MAX_CONTEXTS),
-    DEFINE_PROP_UINT32("send-window", RdmaUetState, config.send_window,
-                       RUET_DEFAULT_SEND_WINDOW),
+    DEFINE_PROP_UINT32("send-window", RdmaUetState, config.send_window, 0),
     DEFINE_PROP_UINT32("ack-timeout-floor-ms", RdmaUetState,
                        config.ack_timeout_floor_ms,
                        RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
@@ -122,8 +121,9 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
     return check_range("ports", config->ports, 1, RUET_MAX_PORTS, errp) &&
            check_range("max-contexts", config->max_contexts, 2,
                        RUET_MAX_CONTEXTS, errp) &&
-           check_range("send-window", config->send_window, RUET_MIN_SEND_WINDOW,
-                       RUET_MAX_SEND_WINDOW, errp) &&
+           (!config->send_window ||
+            check_range("send-window", config->send_window,
+                        RUET_MIN_SEND_WINDOW, RUET_MAX_SEND_WINDOW, errp)) &&
            check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
                        MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
            check_uet(&config->uet, errp) && check_port(s, 0, errp) &&

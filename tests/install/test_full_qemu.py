@@ -32,7 +32,7 @@ class Qemu(unittest.TestCase):
 
     def test_guests_run_in_the_newest(self) -> None:
         with mock.patch.object(qemu, "binary", return_value=qemu.binary(qemu.NEWEST)):
-            assert_scenarios(self, ("recovery/short", "roce", "uet/quick"))
+            assert_scenarios(self, ("recovery/short", "roce", "soft-roce", "uet/quick"))
 
     def test_checkpatch_accepts_the_series(self) -> None:
         host.require("git", "perl")

@@ -13,6 +13,7 @@ subdir('driver')
 rdma_uet_qtests = {
   'rdma-uet-debug-test': files('debug-test.c'),
   'rdma-uet-cable-test': files('cable-test.c'),
+  'rdma-uet-flow-control-test': files('flow-control-test.c'),
   'rdma-uet-iommu-test': files('iommu-test.c'),
   'rdma-uet-inspect-test': files('inspect-test.c'),
   'rdma-uet-isolation-test': files('isolation-test.c'),

@@ -371,6 +371,8 @@ static void test_stopped(Card *card)
 
     qmp_ok(card->bus, "{'execute': 'cont'}");
     expect_packet(peer, SEND_ONLY, 0);
+    /* A timer that fires late runs on for as long again. */
+    bus_advance(card->bus, 50 * MS);
     expect_send(doomed, 1, RETRY_EXC_ERR);
     expect_event(card->events, RUET_EVENT_PORT_CHANGE, 2);
     g_assert_true(mr_holds(qp->mr, 0, pattern(0), 8));

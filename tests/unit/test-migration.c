@@ -210,13 +210,13 @@ static void test_properties(Card *card)
 
     with(ports, 1, "ports is 1 here, and was 2");
     with(max_contexts, 5, "max-contexts is 5 here, and was 4");
-    with(send_window, 17, "send-window is 17 here, and was 16");
     with(uet_payload_size, 2048, "uet-payload-size is 2048 here");
     with(uet_udp_port, 9, "uet-udp-port is 9 here");
     with(uet_ip_protocol, 254, "uet-ip-protocol is 254 here");
     with(uet_no_crc, true, "uet-crc is 0 here, and was 1");
     with(station, 7, "mac differs");
     with(ack_timeout_floor_ms, 1, NULL);
+    with(send_window, 17, NULL);
 }
 
 static void test_host_memory(Card *card)

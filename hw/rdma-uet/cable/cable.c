@@ -10,31 +10,26 @@
  * objects are made before the net layer exists.
  */
 #include "qemu/osdep.h"
-#include <netinet/udp.h>
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
-#include "qemu/sockets.h"
 #include "qapi/error.h"
 #include "system/runstate.h"
 #include "cable.h"
 
-#define MIN_BUFFER (64 * KiB)
 #define MAX_BUFFER GiB
-
-/* A stopped VM leaves the socket alone: its successor may share it. */
-void cable_watch(UdpCable *cable)
-{
-    bool read = cable->nc && runstate_is_running() && !cable->rx_waiting;
-    bool write = cable->nc && cable->tx.blocked;
-
-    aio_set_fd_handler(iothread_get_aio_context(cable->reader), cable->fd,
-                       read ? cable_readable : NULL, NULL, NULL, NULL, cable);
-    qemu_set_fd_handler(cable->fd, NULL, write ? cable_writable : NULL, cable);
-}
 
 static void cable_vm_state(void *opaque, bool running, RunState state)
 {
-    cable_watch(opaque);
+    UdpCable *cable = opaque;
+
+    cable_update_reader(cable);
+    /* Frames that wait for credit are not in the stream: they go now. */
+    for (unsigned i = 0; i < cable->remotes.count; i++) {
+        if (state == RUN_STATE_FINISH_MIGRATE && cable->links[i].queue.cost) {
+            cable_credit_abandon(&cable->links[i]);
+        }
+    }
+    cable_flush(cable);
 }
 
 static ssize_t cable_receive_iov(NetClientState *nc, const struct iovec *iov,
@@ -50,7 +45,7 @@ static void cable_cleanup(NetClientState *nc)
 
     g_clear_pointer(&cable->vm_state, qemu_del_vm_change_state_handler);
     cable->nc = NULL;
-    cable_watch(cable);
+    cable_update_reader(cable);
 }
 
 static NetClientInfo cable_info = {
@@ -59,6 +54,20 @@ static NetClientInfo cable_info = {
     .receive_iov = cable_receive_iov,
     .cleanup = cable_cleanup,
 };
+
+UdpCable *cable_attach(NetClientState *backend, Notifier *room)
+{
+    if (!backend || backend->info != &cable_info) {
+        return NULL;
+    }
+    cable_of(backend)->room = room;
+    return cable_of(backend);
+}
+
+void cable_detach(UdpCable *cable)
+{
+    cable->room = NULL;
+}
 
 static bool cable_check(UdpCable *cable, Error **errp)
 {
@@ -74,7 +83,7 @@ static bool cable_check(UdpCable *cable, Error **errp)
         error_setg(errp, "remote is needed");
     } else if (cable->vni != CABLE_NO_VNI && cable->vni > VXLAN_MAX_VNI) {
         error_setg(errp, "vni must be from 0 to %d", VXLAN_MAX_VNI);
-    } else if (cable->buffer_size < MIN_BUFFER ||
+    } else if (cable->buffer_size < CABLE_MIN_BUFFER ||
                cable->buffer_size > MAX_BUFFER) {
         error_setg(errp, "buffer must be from 64K to 1G");
     } else {
@@ -83,84 +92,19 @@ static bool cable_check(UdpCable *cable, Error **errp)
     return false;
 }
 
-static bool cable_adopt(UdpCable *cable, CableAddress *local, Error **errp)
+static void cable_init_links(UdpCable *cable)
 {
-    socklen_t address_size = sizeof(*local);
-    int protocol = 0;
-    socklen_t size = sizeof(protocol);
-    int fd = cable->given_fd;
+    QTAILQ_INIT(&cable->to_flush);
+    cable->links = g_new0(CableLink, cable->remotes.count);
+    for (unsigned i = 0; i < cable->remotes.count; i++) {
+        CableLink *link = &cable->links[i];
 
-    if (getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) ||
-        protocol != IPPROTO_UDP ||
-        getsockname(fd, &local->any, &address_size) ||
-        !cable_address_port(local)) {
-        error_setg(errp, "fd %d is not a bound UDP socket", fd);
-        return false;
+        link->cable = cable;
+        link->address = &cable->remotes.list[i];
+        cable_queue_init(&link->queue,
+                         cable_address_is_loopback(link->address));
+        cable_credit_init(link);
     }
-    cable->fd = fd;
-    return true;
-}
-
-/* Only CAP_NET_ADMIN can exceed net.core.rmem_max and wmem_max. */
-static void cable_set_buffer(UdpCable *cable, int forced, int capped)
-{
-    int size = cable->buffer_size;
-
-    if (setsockopt(cable->fd, SOL_SOCKET, forced, &size, sizeof(size))) {
-        setsockopt(cable->fd, SOL_SOCKET, capped, &size, sizeof(size));
-    }
-}
-
-static bool cable_bind(UdpCable *cable, CableAddress *local, Error **errp)
-{
-    if (!cable_address_parse(local, "local", cable->local, AF_UNSPEC, errp)) {
-        return false;
-    }
-    cable->fd = qemu_socket(local->any.sa_family, SOCK_DGRAM, 0);
-    if (cable->fd < 0 ||
-        bind(cable->fd, &local->any, cable_address_size(local))) {
-        error_setg_errno(errp, errno, "local: cannot bind to %s", cable->local);
-        return false;
-    }
-    cable_set_buffer(cable, SO_RCVBUFFORCE, SO_RCVBUF);
-    cable_set_buffer(cable, SO_SNDBUFFORCE, SO_SNDBUF);
-    return true;
-}
-
-static bool cable_open(UdpCable *cable, Error **errp)
-{
-    CableRemotes *remotes = &cable->remotes;
-    CableAddress local = { 0 };
-    int on = 1;
-    int none = 0;
-
-    if (!(cable->local ? cable_bind : cable_adopt)(cable, &local, errp) ||
-        !cable_remotes_init(remotes, cable->remote, local.any.sa_family,
-                            errp)) {
-        return false;
-    }
-    if (cable_remotes_identify(remotes, &local, false) >= 0) {
-        error_setg(errp, "remote lists the cable's own address");
-        return false;
-    }
-    /* A connected socket keeps its route, and strangers cannot fill it. */
-    cable->connected = remotes->count == 1 && !cable_header_size(cable);
-    if (cable->connected && connect(cable->fd, &remotes->list->any,
-                                    cable_address_size(remotes->list))) {
-        error_setg_errno(errp, errno, "remote: cannot reach %s", cable->remote);
-        return false;
-    }
-    if (fcntl(cable->fd, F_SETFL, O_NONBLOCK)) {
-        error_setg_errno(errp, errno, "cannot make the socket non-blocking");
-        return false;
-    }
-
-    /* A kernel that lacks these moves a datagram at a time. */
-    setsockopt(cable->fd, SOL_UDP, UDP_GRO, &on, sizeof(on));
-    if (!setsockopt(cable->fd, SOL_UDP, UDP_SEGMENT, &none, sizeof(none))) {
-        cable->tx.gso_limit = UINT32_MAX;
-    }
-    return true;
 }
 
 static void cable_realize(DeviceState *dev, Error **errp)
@@ -168,8 +112,11 @@ static void cable_realize(DeviceState *dev, Error **errp)
     ERRP_GUARD();
     UdpCable *cable = RDMA_UET_UDP(dev);
 
-    if (!cable_check(cable, errp) || !cable_open(cable, errp) ||
-        !cable_start_reader(cable, errp)) {
+    if (!cable_check(cable, errp) || !cable_open(cable, errp)) {
+        return;
+    }
+    if (event_notifier_init(&cable->reading_changed, false)) {
+        error_setg_errno(errp, errno, "cannot make an event notifier");
         return;
     }
     cable->nc =
@@ -185,8 +132,10 @@ static void cable_realize(DeviceState *dev, Error **errp)
         qemu_del_net_client(cable->nc);
         return;
     }
-    cable->tx.buffer = g_malloc(CABLE_TX_BYTES);
-    cable->rx_buffer = g_malloc(CABLE_RX_TRAINS * CABLE_RX_SLOT);
+    cable->resume_bh =
+        qemu_bh_new_guarded(cable_resume, cable, &dev->mem_reentrancy_guard);
+    cable_init_links(cable);
+    cable_start_reader(cable);
     cable->vm_state = qemu_add_vm_change_state_handler(cable_vm_state, cable);
 }
 
@@ -200,13 +149,11 @@ static void cable_finalize(Object *obj)
 {
     UdpCable *cable = RDMA_UET_UDP(obj);
 
-    g_clear_pointer(&cable->reader, iothread_destroy);
+    event_notifier_cleanup(&cable->reading_changed);
     if (cable->fd >= 0) {
         close(cable->fd);
     }
     cable_remotes_finalize(&cable->remotes);
-    g_free(cable->tx.buffer);
-    g_free(cable->rx_buffer);
 }
 
 static const Property cable_properties[] = {

@@ -3,16 +3,20 @@
  * From the socket to the NIC.
  *
  * A thread of its own reads the socket, because a pass of the main loop takes
- * longer than a small message does.  It holds the BQL only to deliver.
+ * longer than a small message does.  It holds the BQL only to deliver.  It is
+ * no IOThread: virtio takes a caller in one for its dataplane, and sends the
+ * interrupt to an irqfd that nobody reads.
  */
 #include "qemu/osdep.h"
-#include <netinet/udp.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include "qemu/bswap.h"
 #include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
+#include "qemu/rcu.h"
 #include "qapi/error.h"
 #include "net/eth.h"
+#include "system/runstate.h"
 #include "cable.h"
 #include "../trace.h"
 
@@ -20,30 +24,99 @@
 #define SECTION_BYTES (192 * KiB)
 /* The shortest time slice that Linux grants. */
 #define READER_SLICE_NS 100000
+/*
+ * A NIC that takes no frame for this long has no driver behind it.  Frames are
+ * then dropped, so that remotes do not wait for it as for a stalled VM.
+ */
+#define NIC_WAIT_MS 2000
 
-typedef struct Arrival {
+/* What one of recvmmsg()'s messages points to. */
+typedef struct CableArrival {
     struct iovec iov;
     CableAddress source;
-    union {
-        struct cmsghdr align;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control;
-} Arrival;
+    CableControl control;
+} CableArrival;
 
-static void frame_taken(NetClientState *nc, ssize_t length)
+/*
+ * A stopped VM leaves the socket alone, since its successor may share it.  A
+ * suspended one reads on, because no state handler is called when it wakes.
+ */
+void cable_update_reader(UdpCable *cable)
 {
-    UdpCable *cable = cable_of(nc);
+    bool reading = cable->nc && runstate_is_live(runstate_get()) &&
+                   !timer_pending(&cable->rx_watchdog);
 
-    if (!--cable->rx_waiting) {
-        cable_watch(cable);
+    if (reading != cable->reading) {
+        qatomic_set(&cable->reading, reading);
+        event_notifier_set(&cable->reading_changed);
     }
 }
 
-static void deliver(UdpCable *cable, int remote, const uint8_t *data,
-                    size_t size)
+static void cable_rx_watchdog(void *opaque)
 {
+    cable_update_reader(opaque);
+}
+
+static void cable_frame_taken(NetClientState *nc, ssize_t length)
+{
+    UdpCable *cable = cable_of(nc);
+
+    if (--cable->rx_waiting) {
+        timer_mod(&cable->rx_watchdog,
+                  qemu_clock_get_ms(CABLE_CLOCK) + NIC_WAIT_MS);
+    } else {
+        timer_del(&cable->rx_watchdog);
+    }
+    cable_update_reader(cable);
+}
+
+static void cable_deliver_frame(UdpCable *cable, const uint8_t *frame,
+                                size_t size)
+{
+    if (runstate_check(RUN_STATE_SUSPENDED)) {
+        trace_rdma_uet_udp_drop(size, "the VM is suspended");
+    } else if (cable->rx_waiting && !timer_pending(&cable->rx_watchdog)) {
+        trace_rdma_uet_udp_drop(size, "the NIC takes no frames");
+    } else if (!qemu_send_packet_async(cable->nc, frame, size,
+                                       cable_frame_taken) &&
+               !cable->rx_waiting++) {
+        timer_mod(&cable->rx_watchdog,
+                  qemu_clock_get_ms(CABLE_CLOCK) + NIC_WAIT_MS);
+        cable_update_reader(cable);
+    }
+}
+
+/* Returns false if the datagram is no credit message. */
+static bool cable_take_message(CableLink *link, const uint8_t *data,
+                               size_t size)
+{
+    const CableMessage *message = (const CableMessage *)data;
+
+    if (size != sizeof(*message) ||
+        (message->type != CABLE_REQUEST && message->type != CABLE_GRANT)) {
+        return false;
+    }
+    cable_credit_accept(link);
+    if (message->type == CABLE_REQUEST) {
+        cable_grant_requested(link, be32_to_cpu(message->position),
+                              be32_to_cpu(message->amount),
+                              be32_to_cpu(message->first));
+    } else {
+        cable_credit_granted(link, be32_to_cpu(message->position),
+                             be32_to_cpu(message->amount));
+    }
+    return true;
+}
+
+static void cable_deliver(UdpCable *cable, int remote, CableMark mark,
+                          const uint8_t *data, size_t size)
+{
+    CableLink *link = remote >= 0 ? &cable->links[remote] : NULL;
     size_t header = cable_header_size(cable);
 
+    if (link && cable_take_message(link, data, size)) {
+        return;
+    }
     if (size < header + ETH_HLEN) {
         trace_rdma_uet_udp_drop(size, "shorter than its headers");
         return;
@@ -53,31 +126,19 @@ static void deliver(UdpCable *cable, int remote, const uint8_t *data,
         trace_rdma_uet_udp_drop(size, "another VNI");
         return;
     }
-    data += header;
-    size -= header;
-    cable_remotes_learn(&cable->remotes, data + ETH_ALEN, remote);
-    if (!qemu_send_packet_async(cable->nc, data, size, frame_taken) &&
-        !cable->rx_waiting++) {
-        cable_watch(cable);
+    if (link) {
+        cable_credit_marked(link, mark);
     }
+    cable_remotes_learn(&cable->remotes, data + header + ETH_ALEN, remote);
+    cable_deliver_frame(cable, data + header, size - header);
 }
 
-static size_t datagram_size(struct mmsghdr *message)
-{
-    struct cmsghdr *control = CMSG_FIRSTHDR(&message->msg_hdr);
-
-    if (control && control->cmsg_level == SOL_UDP &&
-        control->cmsg_type == UDP_GRO) {
-        return ldl_he_p(CMSG_DATA(control));
-    }
-    return message->msg_len;
-}
-
-static void deliver_train(UdpCable *cable, struct mmsghdr *message)
+static void cable_deliver_train(UdpCable *cable, struct mmsghdr *message)
 {
     const uint8_t *data = message->msg_hdr.msg_iov->iov_base;
-    size_t step = datagram_size(message);
     size_t length = message->msg_len;
+    size_t step = length;
+    CableMark mark = cable_parse_control(&message->msg_hdr, &step);
     /* VXLAN senders put a hash of the frame in the source port. */
     int remote = cable_remotes_identify(
         &cable->remotes, message->msg_hdr.msg_name, cable_header_size(cable));
@@ -87,11 +148,12 @@ static void deliver_train(UdpCable *cable, struct mmsghdr *message)
         return;
     }
     for (size_t at = 0; at < length; at += step) {
-        deliver(cable, remote, data + at, MIN(step, length - at));
+        cable_deliver(cable, remote, mark, data + at, MIN(step, length - at));
     }
 }
 
-static void deliver_batch(UdpCable *cable, struct mmsghdr *messages, int count)
+static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *messages,
+                                int count)
 {
     BQL_LOCK_GUARD();
 
@@ -100,20 +162,19 @@ static void deliver_batch(UdpCable *cable, struct mmsghdr *messages, int count)
         cable->receiving = true;
         defer_call_begin();
         for (size_t bytes = 0; i < count && bytes < SECTION_BYTES; i++) {
-            deliver_train(cable, &messages[i]);
+            cable_deliver_train(cable, &messages[i]);
             bytes += messages[i].msg_len;
         }
         defer_call_end();
         cable->receiving = false;
-        cable_flush(cable);
+        cable_resume(cable);
     }
 }
 
-void cable_readable(void *opaque)
+static void cable_read(UdpCable *cable)
 {
-    UdpCable *cable = opaque;
     struct mmsghdr messages[CABLE_RX_TRAINS];
-    Arrival arrivals[CABLE_RX_TRAINS];
+    CableArrival arrivals[CABLE_RX_TRAINS];
     int count;
 
     for (int i = 0; i < CABLE_RX_TRAINS; i++) {
@@ -130,15 +191,23 @@ void cable_readable(void *opaque)
     }
     count = recvmmsg(cable->fd, messages, CABLE_RX_TRAINS, 0, NULL);
     if (count > 0) {
-        deliver_batch(cable, messages, count);
+        cable_deliver_batch(cable, messages, count);
     }
+}
+
+static void cable_read_errors(UdpCable *cable)
+{
+    BQL_LOCK_GUARD();
+
+    cable_take_errors(cable);
+    cable_resume(cable);
 }
 
 /*
  * From Linux 6.12, a thread that asks for short slices runs as soon as it
  * wakes, rather than after a spinning vCPU's.  It gets no more time in all.
  */
-static void ask_for_short_slices(void *opaque)
+static void cable_ask_for_short_slices(void)
 {
     /* The first version of struct sched_attr, which glibc lacks before 2.41 */
     struct {
@@ -156,16 +225,39 @@ static void ask_for_short_slices(void *opaque)
     }
 }
 
-bool cable_start_reader(UdpCable *cable, Error **errp)
+/* Like the cable, which cannot be unplugged, this lasts as long as QEMU. */
+static void *cable_reader(void *opaque)
+{
+    UdpCable *cable = opaque;
+
+    rcu_register_thread();
+    cable_ask_for_short_slices();
+    for (;;) {
+        struct pollfd fds[] = {
+            { event_notifier_get_fd(&cable->reading_changed), POLLIN },
+            { cable->fd, POLLIN },
+        };
+
+        poll(fds, qatomic_read(&cable->reading) ? 2 : 1, -1);
+        if (fds[0].revents) {
+            event_notifier_test_and_clear(&cable->reading_changed);
+        } else if (fds[1].revents) {
+            if (fds[1].revents & POLLERR) {
+                cable_read_errors(cable);
+            }
+            cable_read(cable);
+        }
+    }
+    return NULL;
+}
+
+void cable_start_reader(UdpCable *cable)
 {
     g_autofree char *name = g_strconcat("udp-", DEVICE(cable)->id, NULL);
-    AioContext *context;
+    QemuThread thread;
 
-    cable->reader = iothread_create(name, errp);
-    if (!cable->reader) {
-        return false;
-    }
-    context = iothread_get_aio_context(cable->reader);
-    aio_bh_schedule_oneshot(context, ask_for_short_slices, NULL);
-    return true;
+    cable->rx_buffer = g_malloc(CABLE_RX_TRAINS * CABLE_RX_SLOT);
+    timer_init_ms(&cable->rx_watchdog, CABLE_CLOCK, cable_rx_watchdog, cable);
+    qemu_thread_create(&thread, name, cable_reader, object_ref(cable),
+                       QEMU_THREAD_DETACHED);
 }

@@ -14,6 +14,15 @@
 #include "remotes.h"
 #include "../trace.h"
 
+bool cable_address_is_loopback(const CableAddress *address)
+{
+    if (address->any.sa_family == AF_INET) {
+        return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+               IN_LOOPBACKNET;
+    }
+    return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
 bool cable_address_parse(CableAddress *address, const char *name,
                          const char *text, int family, Error **errp)
 {

@@ -34,6 +34,8 @@ static inline in_port_t cable_address_port(const CableAddress *address)
                                                address->v6.sin6_port;
 }
 
+bool cable_address_is_loopback(const CableAddress *address);
+
 /* Reads [HOST:]PORT, the value of property @name.  @family may be AF_UNSPEC. */
 bool cable_address_parse(CableAddress *address, const char *name,
                          const char *text, int family, Error **errp);

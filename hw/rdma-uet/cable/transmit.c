@@ -1,178 +1,331 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From the NIC to the socket: frames gather into trains, and leave together */
+/*
+ * From the NIC to the socket.  Frames gather in a queue for each remote, and
+ * leave together as far as that remote's credit goes.
+ */
 #include "qemu/osdep.h"
-#include <netinet/udp.h>
 #include "qemu/bswap.h"
 #include "qemu/defer-call.h"
 #include "qemu/iov.h"
+#include "qemu/main-loop.h"
 #include "net/eth.h"
+#include "system/runstate.h"
 #include "cable.h"
 #include "../trace.h"
 
-/* The lowest value that Linux's UDP_MAX_SEGMENTS has had. */
-#define MAX_TRAIN_DATAGRAMS 64
+#define MAX_MESSAGES 64 /* of one sendmmsg() */
 
-/* One message for sendmmsg(), and how far the flush has come once it is out. */
-typedef struct Parcel {
+/*
+ * Amounts of cost, which is about twice the bytes.  From the first, a queue is
+ * flushed without waiting for the end of the NIC's batch.  At the second it
+ * holds the NIC back, until it is below the first again.
+ */
+#define FLUSH_COST (256 * KiB)
+#define FULL_COST  (768 * KiB)
+
+/*
+ * A stalled remote must not hold up a NIC's queue that serves other remotes.
+ * Once it has been silent for a moment, such frames pile up here instead, to a
+ * limit for all remotes together.  If it stays silent they are then dropped.
+ */
+#define PILE_UP_MS   50
+#define MAX_PILED_UP (32 * MiB)
+#define DISCARD_MS   1000
+
+/* What one of sendmmsg()'s messages points to. */
+typedef struct CableSend {
     struct iovec iov;
-    union {
-        struct cmsghdr align;
-        char bytes[CMSG_SPACE(sizeof(uint16_t))];
-    } control;
-    uint16_t datagram_size;
-    CableProgress after;
-} Parcel;
+    CableControl control;
+    CableTrain train;
+} CableSend;
 
-/* Wraps what comes at @at: a whole train if it may go as one, or a datagram. */
-static void wrap(UdpCable *cable, CableProgress at, Parcel *parcel,
-                 struct msghdr *message)
+/* The first datagrams of @train that @credit covers, and that can go as one. */
+static CableTrain cable_cut_train(CableLink *link, CableTrain train,
+                                  uint64_t credit)
 {
-    const CableTrain *train = &cable->tx.trains[at.train];
-    bool flood = train->remote == CABLE_EVERYONE;
-    uint32_t length = train->length - at.byte;
+    CableTrain one = { train.datagram_size, train.datagram_size };
 
-    if (train->datagram_size >= cable->tx.gso_limit) {
-        length = MIN(length, train->datagram_size);
+    if (train.datagram_size >= link->cable->gso_limit) {
+        train.length = MIN(train.length, one.length);
     }
-    parcel->iov.iov_base = cable->tx.buffer + train->offset + at.byte;
-    parcel->iov.iov_len = length;
-    parcel->datagram_size = train->datagram_size;
-    *message = (struct msghdr){ .msg_iov = &parcel->iov, .msg_iovlen = 1 };
-
-    if (!cable->connected) {
-        message->msg_name =
-            &cable->remotes.list[flood ? at.remote : train->remote];
-        message->msg_namelen = cable_address_size(message->msg_name);
+    if (cable_queue_cost(&link->queue, train) > credit) {
+        train.length =
+            credit / cable_queue_cost(&link->queue, one) * one.length;
     }
-    if (length > train->datagram_size) {
-        struct cmsghdr *control = &parcel->control.align;
-
-        message->msg_control = control;
-        message->msg_controllen = sizeof(parcel->control.bytes);
-        control->cmsg_level = SOL_UDP;
-        control->cmsg_type = UDP_SEGMENT;
-        control->cmsg_len = CMSG_LEN(sizeof(uint16_t));
-        stw_he_p(CMSG_DATA(control), train->datagram_size);
-    }
-
-    at.byte += length;
-    if (at.byte == train->length) {
-        at.byte = 0;
-        if (!flood || ++at.remote == cable->remotes.count) {
-            at = (CableProgress){ .train = at.train + 1 };
-        }
-    }
-    parcel->after = at;
+    return train;
 }
 
-/* Returns false if the socket is full. */
-static bool send_some(UdpCable *cable)
+static int cable_gather(CableLink *link, struct mmsghdr *messages,
+                        CableSend *sends)
 {
-    struct mmsghdr messages[CABLE_MAX_TRAINS];
-    Parcel parcels[CABLE_MAX_TRAINS];
-    CableTx *tx = &cable->tx;
-    CableProgress at = tx->sent;
+    uint64_t credit = cable_credit_available(link);
+    const CableQueue *queue = &link->queue;
+    uint8_t *data = queue->bytes->data + queue->first_byte;
     int count = 0;
 
-    do {
-        wrap(cable, at, &parcels[count], &messages[count].msg_hdr);
-        at = parcels[count++].after;
-    } while (count < CABLE_MAX_TRAINS && at.train < tx->count);
+    for (unsigned i = 0; i < cable_queue_count(queue); i++) {
+        CableTrain left = *cable_queue_train(queue, i);
 
-    count = RETRY_ON_EINTR(sendmmsg(cable->fd, messages, count, 0));
-    if (count > 0) {
-        tx->sent = parcels[count - 1].after;
-    } else if (errno == EAGAIN) {
-        return false;
-    } else if (errno == ECONNREFUSED) {
+        while (left.length) {
+            CableTrain part = cable_cut_train(link, left, credit);
+            bool single = part.length <= part.datagram_size;
+            struct msghdr *message = &messages[count].msg_hdr;
+
+            if (!part.length || count == MAX_MESSAGES) {
+                return count;
+            }
+            sends[count].iov = (struct iovec){ data, part.length };
+            sends[count].train = part;
+            cable_address_message(link, message, &sends[count].control,
+                                  single ? 0 : part.datagram_size);
+            message->msg_iov = &sends[count++].iov;
+            message->msg_iovlen = 1;
+            credit -= cable_queue_cost(queue, part);
+            data += part.length;
+            left.length -= part.length;
+        }
+    }
+    return count;
+}
+
+/* Deals with @error from sending @train.  Returns whether to give that up. */
+static bool cable_send_failed(UdpCable *cable, CableTrain train, int error)
+{
+    if (error == EAGAIN) {
+        cable_block(cable);
+    } else if (cable_take_errors(cable) || error == ECONNREFUSED) {
         /* This reports an earlier datagram, once.  Ours has not been tried. */
-    } else if (messages[0].msg_hdr.msg_control &&
-               (errno == EINVAL || errno == EMSGSIZE || errno == EIO)) {
+    } else if (train.length > train.datagram_size &&
+               (error == EINVAL || error == EMSGSIZE || error == EIO)) {
         /* The datagrams exceed the route's MTU, or it has no GSO at all. */
-        tx->gso_limit = parcels[0].datagram_size;
-        trace_rdma_uet_udp_no_gso(tx->gso_limit, errno);
+        cable->gso_limit = train.datagram_size;
+        trace_rdma_uet_udp_no_gso(cable->gso_limit, error);
     } else {
-        trace_rdma_uet_udp_send_error(parcels[0].iov.iov_len, errno);
-        tx->sent = parcels[0].after;
+        trace_rdma_uet_udp_send_error(train.length, error);
+        return true;
+    }
+    return false;
+}
+
+/* Returns false if there was nothing that could be sent. */
+static bool cable_send_some(CableLink *link)
+{
+    struct mmsghdr messages[MAX_MESSAGES];
+    CableSend sends[MAX_MESSAGES];
+    UdpCable *cable = link->cable;
+    int count = cable_gather(link, messages, sends);
+
+    if (!count) {
+        return false;
+    }
+    count = RETRY_ON_EINTR(sendmmsg(cable->fd, messages, count, 0));
+    if (count < 0) {
+        count = cable_send_failed(cable, sends[0].train, errno);
+    }
+    for (int i = 0; i < count; i++) {
+        uint32_t cost = cable_queue_cost(&link->queue, sends[i].train);
+
+        cable_queue_pop(&link->queue, sends[i].train);
+        cable->queued -= cost;
+        link->credit.sent += cost;
     }
     return true;
 }
 
+static void cable_flush_link(CableLink *link)
+{
+    UdpCable *cable = link->cable;
+    bool more;
+
+    do {
+        more = cable_send_some(link);
+        if (!cable->blocked) {
+            cable_credit_request(link);
+        }
+    } while (more && !cable->blocked);
+
+    if (link->held && link->queue.cost < FLUSH_COST) {
+        link->held = false;
+        cable->room_made = true;
+    }
+}
+
+void cable_wake(CableLink *link)
+{
+    if (!QTAILQ_IN_USE(link, to_flush)) {
+        QTAILQ_INSERT_TAIL(&link->cable->to_flush, link, to_flush);
+    }
+}
+
+static void cable_flush_links(UdpCable *cable)
+{
+    CableLink *link;
+
+    while (!cable->blocked && (link = QTAILQ_FIRST(&cable->to_flush))) {
+        QTAILQ_REMOVE(&cable->to_flush, link, to_flush);
+        cable_flush_link(link);
+        if (cable->blocked) {
+            cable_wake(link);
+        }
+    }
+}
+
+/* The NIC may be in the middle of a send, so it hears of new room later. */
 void cable_flush(void *opaque)
 {
     UdpCable *cable = opaque;
-    CableTx *tx = &cable->tx;
 
-    while (!tx->blocked && tx->sent.train < tx->count) {
-        if (!send_some(cable)) {
-            tx->blocked = true;
-            cable_watch(cable);
-        }
-    }
-    if (!tx->blocked) {
-        tx->count = tx->sent.train = 0;
+    cable_flush_links(cable);
+    if (cable->room_made) {
+        qemu_bh_schedule(cable->resume_bh);
     }
 }
 
-void cable_writable(void *opaque)
+void cable_resume(void *opaque)
 {
     UdpCable *cable = opaque;
 
-    cable->tx.blocked = false;
-    cable_watch(cable);
-    cable_flush(cable);
-    qemu_flush_queued_packets(cable->nc);
+    cable_flush_links(cable);
+    if (!cable->room_made || !cable->nc) {
+        return;
+    }
+    cable->room_made = false;
+    defer_call_begin();
+    if (cable->nc->receive_disabled) {
+        qemu_flush_queued_packets(cable->nc);
+    }
+    /* A NIC whose frame is still in the net layer's queue hears from there. */
+    if (cable->room && !cable->nc->receive_disabled) {
+        cable->room->notify(cable->room, NULL);
+    }
+    defer_call_end();
 }
 
-static uint32_t bytes_used(const CableTx *tx)
+static void cable_writable(void *opaque)
 {
-    const CableTrain *last = tx->count ? &tx->trains[tx->count - 1] : NULL;
+    UdpCable *cable = opaque;
 
-    return last ? last->offset + last->length : 0;
+    qemu_set_fd_handler(cable->fd, NULL, NULL, NULL);
+    cable->blocked = false;
+    cable->room_made = true;
+    cable_resume(cable);
 }
 
-static bool can_join(const CableTrain *train, size_t size, int remote)
+void cable_block(UdpCable *cable)
 {
-    return train->remote == remote && size <= train->datagram_size &&
-           !(train->length % train->datagram_size) &&
-           train->length / train->datagram_size < MAX_TRAIN_DATAGRAMS &&
-           train->length + size <= CABLE_MAX_DATAGRAM;
+    cable->blocked = true;
+    qemu_set_fd_handler(cable->fd, NULL, cable_writable, cable);
+}
+
+static bool cable_link_discards(const CableLink *link)
+{
+    return link->queue.cost >= FULL_COST && link->cable->remotes.count > 1 &&
+           link->cable->queued >= MAX_PILED_UP &&
+           cable_credit_silent(link, DISCARD_MS);
+}
+
+static bool cable_link_has_room(const CableLink *link, bool shared)
+{
+    const UdpCable *cable = link->cable;
+
+    if (link->queue.cost < FULL_COST) {
+        return true;
+    }
+    return shared && cable->remotes.count > 1 &&
+           cable_credit_silent(link, PILE_UP_MS) &&
+           (cable->queued < MAX_PILED_UP || cable_link_discards(link));
+}
+
+/* The links that a frame for @mac goes to: one, or all. */
+static CableLink *cable_route(UdpCable *cable, const uint8_t *mac,
+                              CableLink **end)
+{
+    int remote = cable_remotes_route(&cable->remotes, mac);
+
+    if (remote == CABLE_EVERYONE) {
+        *end = cable->links + cable->remotes.count;
+        return cable->links;
+    }
+    *end = cable->links + remote + 1;
+    return cable->links + remote;
+}
+
+bool cable_has_room(UdpCable *cable, const uint8_t *mac, bool shared)
+{
+    CableLink *end, *link = cable_route(cable, mac, &end);
+
+    /* A frame that is flooded is for other remotes too. */
+    shared |= end - link > 1;
+    for (; link < end; link++) {
+        if (!cable_link_has_room(link, shared)) {
+            link->held = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+/*
+ * A NIC that asks before it sends is stopped as a whole only if it sends far
+ * too much all the same.  A VM that is stopping has nowhere to keep a frame.
+ */
+static bool cable_must_wait(UdpCable *cable, const uint8_t *mac)
+{
+    if (!runstate_is_running()) {
+        return false;
+    }
+    if (cable->blocked) {
+        return true;
+    }
+    if (cable->room && cable->queued < 2 * MAX_PILED_UP) {
+        return false;
+    }
+    return !cable_has_room(cable, mac, true);
+}
+
+static void cable_enqueue(CableLink *link, const struct iovec *iov, int count,
+                          size_t length)
+{
+    UdpCable *cable = link->cable;
+    size_t header = cable_header_size(cable);
+    uint8_t *datagram;
+
+    if (cable_link_discards(link)) {
+        trace_rdma_uet_udp_drop(length, "its remote has stalled");
+        return;
+    }
+    cable->queued -= link->queue.cost;
+    datagram = cable_queue_push(&link->queue, header + length);
+    cable->queued += link->queue.cost;
+    if (header) {
+        stq_be_p(datagram, (uint64_t)VXLAN_FLAG_VNI << 56 | cable->vni << 8);
+    }
+    iov_to_buf(iov, count, 0, datagram + header, length);
+
+    cable_wake(link);
+    if (link->queue.cost >= FLUSH_COST) {
+        cable_flush(cable);
+    }
 }
 
 ssize_t cable_transmit(UdpCable *cable, const struct iovec *iov, int count)
 {
     size_t length = iov_size(iov, count);
-    size_t header = cable_header_size(cable);
-    size_t size = header + length;
-    CableTx *tx = &cable->tx;
-    uint32_t offset;
-    int remote;
+    size_t size = cable_header_size(cable) + length;
+    uint8_t mac[ETH_ALEN];
+    CableLink *link, *end;
 
     if (length < ETH_HLEN || size > CABLE_MAX_DATAGRAM) {
         trace_rdma_uet_udp_send_error(size, EMSGSIZE);
         return -1;
     }
-    if (tx->count == CABLE_MAX_TRAINS ||
-        bytes_used(tx) + size > CABLE_TX_BYTES) {
-        cable_flush(cable);
-    }
-    if (tx->blocked) {
+    iov_to_buf(iov, count, 0, mac, sizeof(mac));
+    if (cable_must_wait(cable, mac)) {
         return 0;
     }
-
-    offset = bytes_used(tx);
-    if (header) {
-        stq_be_p(tx->buffer + offset,
-                 (uint64_t)VXLAN_FLAG_VNI << 56 | cable->vni << 8);
+    for (link = cable_route(cable, mac, &end); link < end; link++) {
+        cable_enqueue(link, iov, count, length);
     }
-    iov_to_buf(iov, count, 0, tx->buffer + offset + header, length);
-    remote = cable_remotes_route(&cable->remotes, tx->buffer + offset + header);
-    if (tx->count && can_join(&tx->trains[tx->count - 1], size, remote)) {
-        tx->trains[tx->count - 1].length += size;
-    } else {
-        tx->trains[tx->count++] = (CableTrain){ offset, size, size, remote };
-    }
-
     if (!cable->receiving) {
         defer_call(cable_flush, cable);
     }

@@ -20,7 +20,10 @@
 #define RUET_MAX_SEND_WINDOW 4096
 #define RUET_NEVER           INT64_MAX
 
-#define RUET_DEFAULT_SEND_WINDOW          16
+/* The send window if none is set.  The first fits Linux's default socket. */
+#define RUET_LOSSY_WINDOW    16
+#define RUET_LOSSLESS_WINDOW 512
+
 #define RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS 250
 #define RUET_DEFAULT_MAX_HOST_MEMORY      (256 * MiB)
 
@@ -44,6 +47,15 @@ typedef struct RuetOps {
      */
     bool (*transmit)(void *opaque, unsigned port, const uint8_t *frame,
                      size_t len);
+    /*
+     * What the wire knows of the peer at @mac; each may be NULL.  They are as
+     * in cable/flow-control.h.  ruet_core_resume() follows a lack of room.
+     */
+    bool (*has_room)(void *opaque, unsigned port, const uint8_t *mac,
+                     bool shared);
+    bool (*is_lossless)(void *opaque, unsigned port, const uint8_t *mac);
+    bool (*is_stalled)(void *opaque, unsigned port, const uint8_t *mac,
+                       uint64_t *probe);
     int64_t (*now)(void *opaque);
     /* Call ruet_core_run() at @deadline, in place of any earlier deadline. */
     void (*set_timer)(void *opaque, int64_t deadline);
@@ -69,7 +81,7 @@ typedef struct RuetConfig {
     uint8_t ports;
     uint8_t mac[RUET_MAX_PORTS][6];
     uint32_t max_contexts; /* and so doorbell pages; includes the root */
-    uint32_t send_window;  /* RC packets a port has out; UET's to one peer */
+    uint32_t send_window;  /* packets in flight to a peer, or 0 to choose */
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
     bool rest_vcpus;

@@ -72,6 +72,9 @@ void ruet_core_free(RuetCore *core)
     ruet_core_reset(core);
     ruet_faults_finalize(core);
     uet_finalize(core);
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        ruet_port_finalize(&core->ports[i]);
+    }
     ruet_objects_finalize(core);
     g_hash_table_destroy(core->groups);
     ruet_timers_finalize(&core->timers);

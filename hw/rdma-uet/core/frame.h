@@ -3,6 +3,7 @@
 #ifndef HW_RDMA_UET_FRAME_H
 #define HW_RDMA_UET_FRAME_H
 
+#include "qemu/bswap.h"
 #include "net/eth.h"
 #include "typedefs.h"
 
@@ -11,6 +12,11 @@
 #define RUET_IPV6_HLEN 40
 #define RUET_UDP_HLEN  8
 #define RUET_TCP_HLEN  20
+
+static inline uint64_t ruet_mac_value(const uint8_t *mac)
+{
+    return (uint64_t)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
+}
 
 /* A layer is in key.layers only if its whole header is in the frame. */
 struct RuetFrame {

@@ -2,6 +2,7 @@
 rdma_uet_core_files += files(
   'address.c',
   'announce.c',
+  'backpressure.c',
   'command.c',
   'cq.c',
   'device.c',

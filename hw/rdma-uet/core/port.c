@@ -22,7 +22,6 @@ void ruet_port_reset(RuetPort *port)
     memcpy(port->mac, core->config.mac[port->number - 1], ETH_ALEN);
     memset(port->stats, 0, sizeof(port->stats));
     memset(port->bound_stats, 0, sizeof(port->bound_stats));
-    roce_window_reset(&port->window, core);
 }
 
 void ruet_port_init(RuetCore *core, unsigned number)
@@ -33,8 +32,16 @@ void ruet_port_init(RuetCore *core, unsigned number)
     port->number = number;
     port->link_up = true;
     QTAILQ_INIT(&port->parked);
+    ruet_backpressure_init(&port->backpressure);
     ruet_flow_table_init(&port->flows);
+    port->windows = g_hash_table_new(g_int64_hash, g_int64_equal);
     ruet_port_reset(port);
+}
+
+void ruet_port_finalize(RuetPort *port)
+{
+    ruet_backpressure_finalize(&port->backpressure);
+    g_hash_table_destroy(port->windows);
 }
 
 RuetPort *ruet_port_lookup(RuetCore *core, unsigned number)
@@ -193,7 +200,7 @@ void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
     ruet_core_end_batch(core);
 }
 
-static bool is_own_mac(RuetPort *port, const uint8_t *mac)
+bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac)
 {
     return !memcmp(mac, port->mac, ETH_ALEN) || ruet_gid_has_mac(port, mac);
 }
@@ -208,7 +215,7 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
 
     ruet_frame_parse(&frame, data, length);
     frame.sender = qp;
-    local = loopback && is_own_mac(port, frame.key.dmac);
+    local = loopback && ruet_port_has_mac(port, frame.key.dmac);
     if (!(port->flags & RUET_PORT_ENABLED) || (!local && !port->link_up)) {
         ruet_drop(port, qp, RUET_STAT_TX_DROP_PORT_DOWN);
         return;
@@ -232,6 +239,9 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
         pass(port, &frame, RUET_WAY_LOOP);
         return;
     }
+    memcpy(qp->last_dmac, frame.key.dmac, ETH_ALEN);
+    /* Ultra Ethernet holds back each of its PDCs itself. */
+    qp->has_sent = qp->type != RUET_QPT_RU;
     pass(port, &frame, RUET_WAY_OUT);
     if (loopback && is_multicast_ether_addr(frame.key.dmac)) {
         ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);

@@ -3,9 +3,9 @@
 #ifndef HW_RDMA_UET_PORT_H
 #define HW_RDMA_UET_PORT_H
 
+#include "backpressure.h"
 #include "event.h"
 #include "flow.h"
-#include "../roce/window.h"
 
 #define RUET_GIDS_PER_PORT 64
 
@@ -19,13 +19,14 @@ struct RuetPort {
     /* The wire has pushed back; @parked QPs wait until it takes more. */
     bool blocked;
     RuetQpList parked;
+    RuetBackpressure backpressure;
     RuetEventSource event;
 
     RuetGid *gids[RUET_GIDS_PER_PORT];
     uint64_t gids_used; /* a bit for each entry of @gids */
     RuetQp *gsi;
     RuetFlowTable flows;
-    RoceWindow window;
+    GHashTable *windows; /* of RoceWindow, by MAC */
 
     uint64_t stats[RUET_STAT_COUNT];
     uint64_t bound_stats[RUET_STAT_COUNT]; /* the part that went to sets */
@@ -41,9 +42,12 @@ typedef enum RuetWay {
 void ruet_port_init(RuetCore *core, unsigned number);
 /* All objects are gone by now. */
 void ruet_port_reset(RuetPort *port);
+void ruet_port_finalize(RuetPort *port);
 /* Logs a number that the card does not have, and returns NULL. */
 RuetPort *ruet_port_lookup(RuetCore *core, unsigned number);
 
+/* Whether frames for @mac stay in the port. */
+bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac);
 /* Sends a frame of @qp's to the wire, back into the port, or both. */
 void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length);
 /* The rest of a frame's way, after the point where faults can befall it. */

@@ -183,10 +183,6 @@ static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
         return status;
     }
 
-    /* A drained QP that moves gives up what it holds of its old port. */
-    if (qp->state == RUET_QPS_SQD && port != qp->port && qp->transport->halt) {
-        qp->transport->halt(qp);
-    }
     qp->attr = attr;
     qp->path = path;
     qp->port = port;

@@ -4,6 +4,7 @@
 #define HW_RDMA_UET_QP_H
 
 #include "address.h"
+#include "backpressure.h"
 #include "srq.h"
 #include "wqe.h"
 
@@ -27,6 +28,7 @@ typedef struct RuetTransport {
     uint32_t opcodes; /* a bit for each enum ruet_send_opcode */
     enum ruet_qp_state send_error_state;
     RuetQpRules rules;
+    bool connected; /* all that it sends follows the QP's path */
 
     /*
      * Does one bounded piece of work, which may leave a frame in the core's
@@ -39,6 +41,8 @@ typedef struct RuetTransport {
     RuetStatus (*transition)(RuetQp *qp, unsigned to, uint32_t mask);
     /* The last check of a MODIFY_QP that sets the port; commits on success. */
     RuetStatus (*bind_port)(RuetQp *qp, RuetPort *port);
+    /* Sets aside the memory that a MODIFY_QP to @attr needs. */
+    RuetStatus (*reserve)(RuetQp *qp, const struct ruet_qp_attr *attr);
     /* The attributes in @mask have been set. */
     void (*modified)(RuetQp *qp, uint32_t mask);
     /* Updates the attributes that traffic changes. */
@@ -84,7 +88,13 @@ struct RuetQp {
     uint64_t last_frame;
     uint64_t stats[RUET_STAT_COUNT]; /* only reports show them */
 
-    RuetQpList *list; /* the core's runnable list, a port's, or NULL */
+    /* Where its last frame for the wire went, if @has_sent */
+    uint8_t last_dmac[6];
+    bool has_sent;
+    bool released; /* from @wait_queue, and it has taken no step since */
+    RuetWaitQueue *wait_queue;
+    /* The core's runnable list, a port's, that of @wait_queue, or NULL */
+    RuetQpList *list;
     QTAILQ_ENTRY(RuetQp) link;
 };
 
@@ -142,6 +152,8 @@ void ruet_qp_fail_recv(RuetQp *qp, RuetWcStatus status);
 
 /* The scheduler */
 void ruet_qp_wake(RuetQp *qp);
+/* Has @qp wait until the wire next says that it has room. */
+void ruet_qp_park(RuetQp *qp);
 void ruet_qp_unschedule(RuetQp *qp);
 /* Returns whether to run the QP at once, rather than as deferred work. */
 bool ruet_qp_send_doorbell(RuetQp *qp);

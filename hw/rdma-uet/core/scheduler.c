@@ -22,6 +22,9 @@ void ruet_qp_unschedule(RuetQp *qp)
         QTAILQ_REMOVE(qp->list, qp, link);
         qp->list = NULL;
     }
+    if (qp->wait_queue) {
+        ruet_backpressure_leave(qp);
+    }
 }
 
 static void move_to(RuetQp *qp, RuetQpList *list)
@@ -36,6 +39,11 @@ static void move_to(RuetQp *qp, RuetQpList *list)
 void ruet_qp_wake(RuetQp *qp)
 {
     move_to(qp, &qp->obj.core->runnable);
+}
+
+void ruet_qp_park(RuetQp *qp)
+{
+    move_to(qp, &qp->port->parked);
 }
 
 /*
@@ -89,7 +97,10 @@ static bool step(RuetQp *qp)
         ruet_event_async(&qp->obj, RUET_EVENT_SQ_DRAINED);
     }
     if (qp->port->blocked) {
-        move_to(qp, &qp->port->parked);
+        ruet_qp_park(qp);
+        return false;
+    }
+    if (ruet_backpressure_hold(qp)) {
         return false;
     }
 
@@ -114,19 +125,29 @@ static int take_turn(RuetQp *qp)
     return TURN;
 }
 
+/* A QP that has waited for the wire goes before the next turn is over. */
+static RuetQp *scheduler_next(RuetCore *core)
+{
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        ruet_backpressure_release(&core->ports[i]);
+    }
+    return QTAILQ_FIRST(&core->runnable);
+}
+
 void ruet_work(RuetCore *core)
 {
     int budget = BUDGET;
+    RuetQp *qp;
 
     if (core->stopped) {
         return;
     }
-    while (ruet_running(core) && !QTAILQ_EMPTY(&core->runnable)) {
+    while (ruet_running(core) && (qp = scheduler_next(core))) {
         if (budget <= 0) {
             core->ops->defer(core->opaque);
             break;
         }
-        budget -= take_turn(QTAILQ_FIRST(&core->runnable));
+        budget -= take_turn(qp);
     }
     if (ruet_running(core)) {
         ruet_events_deliver(core);
@@ -163,6 +184,7 @@ void ruet_core_resume(RuetCore *core, unsigned number)
     RuetPort *port = &core->ports[number - 1];
 
     port->blocked = false;
+    ruet_backpressure_resume(port);
     while (!QTAILQ_EMPTY(&port->parked)) {
         ruet_qp_wake(QTAILQ_FIRST(&port->parked));
     }

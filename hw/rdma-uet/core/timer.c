@@ -35,18 +35,26 @@ static void heap_settle(GPtrArray *heap, uint32_t at, RuetTimer *timer)
     heap_put(heap, at, timer);
 }
 
-void ruet_timer_start(RuetCore *core, RuetTimer *timer, int64_t delay_ns,
-                      void (*expire)(RuetTimer *timer))
+void ruet_timer_extend(RuetCore *core, RuetTimer *timer, int64_t delay_ns)
 {
     GPtrArray *heap = core->timers.heap;
 
-    timer->expire = expire;
     timer->deadline = ruet_now(core) + delay_ns;
     if (!timer->position) {
         g_ptr_array_add(heap, timer);
         timer->position = heap->len;
     }
     heap_settle(heap, timer->position, timer);
+}
+
+void ruet_timer_start(RuetCore *core, RuetTimer *timer, int64_t delay_ns,
+                      void (*expire)(RuetTimer *timer))
+{
+    ruet_timer_extend(core, timer, delay_ns);
+    timer->expire = expire;
+    timer->period = delay_ns;
+    timer->first_deadline = timer->deadline;
+    timer->probe = 0;
 }
 
 void ruet_timer_stop(RuetCore *core, RuetTimer *timer)

@@ -45,9 +45,4 @@ typedef struct RuetFrameClass {
 RuetFrameClass ruet_frame_classify(RuetPort *port, const RuetFrame *frame,
                                    RuetWay way);
 
-static inline uint64_t ruet_mac_value(const uint8_t *mac)
-{
-    return (uint64_t)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
-}
-
 #endif

@@ -26,7 +26,7 @@ static const char *roce_obstacle(const RoceRequester *req)
     if (req->next_psn != req->unacked_psn) {
         return "ack";
     }
-    return QTAILQ_IN_USE(&req->share, waiting) ? "window" : NULL;
+    return req->share.wait ? "window" : NULL;
 }
 
 static const char *uet_obstacle(const UetQp *qp)
@@ -40,6 +40,9 @@ static const char *uet_obstacle(const UetQp *qp)
         if (pdc->messages.starved || ruet_timer_pending(&pdc->sender.pause)) {
             return "peer-receive";
         }
+        if (pdc->held) {
+            return "wire";
+        }
     }
     return QTAILQ_EMPTY(&qp->posted) ? NULL : "ack";
 }
@@ -49,7 +52,7 @@ static const char *obstacle(RuetQp *qp)
 {
     const char *found = NULL;
 
-    if (qp->port && qp->port->blocked) {
+    if (qp->wait_queue || (qp->port && qp->port->blocked)) {
         return "wire";
     }
     if (qp->type == RUET_QPT_RU) {

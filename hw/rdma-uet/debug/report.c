@@ -2,6 +2,7 @@
 /* The list of reports, and those on the card as a whole */
 #include "qemu/osdep.h"
 #include "../uet/fep.h"
+#include "../roce/window.h"
 #include "describe.h"
 
 static void describe_state(Visitor *v, RuetCore *core)
@@ -40,6 +41,24 @@ static void describe_usage(Visitor *v, RuetCore *core)
     end_dict(v);
 }
 
+/* The smallest of the port's send windows, and what all have in flight. */
+static void describe_windows(Visitor *v, const RuetPort *port)
+{
+    uint32_t size = 0, used = 0;
+    GHashTableIter iter;
+    void *value;
+
+    g_hash_table_iter_init(&iter, port->windows);
+    while (g_hash_table_iter_next(&iter, NULL, &value)) {
+        const RoceWindow *window = value;
+
+        size = MIN_NON_ZERO(size, window->size);
+        used += window->used;
+    }
+    put_number(v, "window", size ?: port->core->config.send_window);
+    put_number(v, "in-flight", used);
+}
+
 static void describe_ports(Visitor *v, RuetCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
@@ -53,8 +72,7 @@ static void describe_ports(Visitor *v, RuetCore *core)
         put_bool(v, "enabled", port->flags & RUET_PORT_ENABLED);
         put_bool(v, "promiscuous", port->flags & RUET_PORT_PROMISCUOUS);
         put_bool(v, "blocked", port->blocked);
-        put_number(v, "window", port->window.size);
-        put_number(v, "in-flight", port->window.used);
+        describe_windows(v, port);
         ruet_put_counters(v, port->stats, true);
         end_dict(v);
     }

@@ -5,6 +5,7 @@
 #include "qemu/timer.h"
 #include "qapi/error.h"
 #include "../core/device.h"
+#include "../core/frame.h"
 #include "classify.h"
 #include "rule.h"
 

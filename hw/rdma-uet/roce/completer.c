@@ -106,7 +106,7 @@ static void settle(RoceQp *rq)
     RoceRequester *req = &rq->requester;
     uint32_t in_flight = req->next_psn - req->unacked_psn;
 
-    roce_window_trim(&rq->qp.port->window, &req->share, in_flight + req->burst);
+    roce_window_trim(&req->share, in_flight + req->burst);
     req->rnr_wait = false;
     if (in_flight) {
         roce_completer_start_timer(rq);
@@ -130,7 +130,6 @@ static void retry(RoceQp *rq)
         give_up(rq, RUET_WC_RETRY_EXC_ERR, "no ACK", rq->qp.attr.retry_count);
         return;
     }
-    roce_window_lost(&rq->qp.port->window);
     go_back(rq);
 }
 
@@ -138,6 +137,7 @@ static void retry(RoceQp *rq)
 static void sequence_error(RoceQp *rq)
 {
     if (!rq->requester.went_back) {
+        roce_window_lost(&rq->requester.share);
         retry(rq);
     }
 }
@@ -153,9 +153,13 @@ void roce_completer_expire(RuetTimer *timer)
         settle(rq);
         return;
     }
+    if (ruet_peer_extend_timeout(rq->qp.port, rq->qp.path.remote.mac, timer)) {
+        return;
+    }
     trace_rdma_uet_roce_timeout(rq->qp.obj.handle, unacked_wire_psn(rq),
                                 rq->requester.retries);
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACK_TIMEOUTS, 1);
+    roce_window_timed_out(&rq->requester.share);
     retry(rq);
 }
 
@@ -179,7 +183,7 @@ static void progress(RoceQp *rq, uint32_t psn)
 {
     RoceRequester *req = &rq->requester;
 
-    roce_window_acknowledged(&rq->qp.port->window, psn - req->unacked_psn);
+    roce_window_answered(&req->share, psn - req->unacked_psn);
     req->unacked_psn = psn;
     req->retries = req->rnr_retries = 0;
     req->went_back = false;
@@ -230,7 +234,7 @@ static bool expected(RoceQp *rq, const RocePacket *packet, uint32_t psn)
                !(packet->traits & ROCE_IS_READ) &&
            packet->length == length &&
            !!(packet->traits & ROCE_IS_LAST) ==
-               (psn + 1 == roce_read_end(rq, request, psn));
+               (psn + 1 == roce_read_end(request, psn));
 }
 
 static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
@@ -354,6 +358,7 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_STALE_RESPONSE);
         return;
     }
+    roce_window_answered(&req->share, 0);
     if (packet->syndrome == ROCE_NAK_SEQUENCE) {
         ruet_count(qp->port, qp, RUET_STAT_SEQUENCE_NAKS_RECEIVED, 1);
     }

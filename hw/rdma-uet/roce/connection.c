@@ -55,7 +55,16 @@ static void connection_modified(RuetQp *qp, uint32_t mask)
     if (mask & RUET_QP_SQ_PSN) {
         req->next_psn = le32_to_cpu(qp->attr.sq_psn);
         req->unacked_psn = req->high_psn = req->fetch_psn = req->next_psn;
-        req->share.qp = qp;
+    }
+}
+
+static void rc_modified(RuetQp *qp, uint32_t mask)
+{
+    RoceShare *share = &roce_qp(qp)->requester.share;
+
+    connection_modified(qp, mask);
+    if (mask & RUET_QP_SQ_PSN || (mask & RUET_QP_ADDRESS && share->window)) {
+        roce_window_join(share, qp);
     }
 }
 
@@ -74,10 +83,7 @@ static void rc_halt(RuetQp *qp)
     RoceRequester *req = &roce_qp(qp)->requester;
 
     ruet_timer_stop(qp->obj.core, &req->timer);
-    if (qp->port) {
-        roce_window_leave(&qp->port->window, &req->share);
-        roce_window_trim(&qp->port->window, &req->share, 0);
-    }
+    roce_window_quit(&req->share);
 }
 
 static void connection_reset(RuetQp *qp)
@@ -110,13 +116,13 @@ static void connection_reset(RuetQp *qp)
         RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),             \
     .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |           \
                  (responder) | ((requester) ? RUET_QP_PORT : 0),            \
-    .modified = connection_modified, .query = connection_query,             \
+    .connected = true, .query = connection_query,             \
     .reset = connection_reset
 
 #define RELIABLE(requester, responder)                       \
     CONNECTION(requester, responder), .opcodes = RC_OPCODES, \
         .send_error_state = RUET_QPS_ERR, .step = rc_step,   \
-        .sending = rc_sending, .halt = rc_halt
+        .modified = rc_modified, .sending = rc_sending, .halt = rc_halt
 
 const RuetTransport roce_rc_transport = {
     .name = "RC",
@@ -139,5 +145,6 @@ const RuetTransport roce_uc_transport = {
     .opcodes = UC_OPCODES,
     .send_error_state = RUET_QPS_SQE,
     .step = uc_step,
+    .modified = connection_modified,
     .sending = uc_sending,
 };

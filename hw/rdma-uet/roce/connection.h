@@ -6,8 +6,11 @@
 #include "../core/device.h"
 #include "packet.h"
 #include "roce.h"
+#include "window.h"
 
 #define ROCE_MAX_REQUESTS 128
+/* The most responses that one read request asks for. */
+#define ROCE_MAX_READ_PIECE 32
 
 /* The requests that only a response of their own completes. */
 #define ROCE_OPS_ANSWERED                                              \
@@ -25,6 +28,7 @@ typedef struct RoceRequest {
     uint32_t end_psn; /* the same, for one that sends nothing */
     uint8_t opcode;
     bool signaled;
+    uint8_t piece;  /* the most packets that one read request asks for */
     uint8_t status; /* a failure, reported once the request is the oldest */
 } RoceRequest;
 
@@ -137,7 +141,7 @@ bool roce_uc_request_step(RoceQp *rq);
 const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
                                   uint32_t index);
 /* The end of the read request that asks for @psn of @request. */
-uint32_t roce_read_end(RoceQp *rq, const RoceRequest *request, uint32_t psn);
+uint32_t roce_read_end(const RoceRequest *request, uint32_t psn);
 
 /* completer.c */
 void roce_completer_receive(RoceQp *rq, const RocePacket *packet);

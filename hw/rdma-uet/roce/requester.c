@@ -9,8 +9,6 @@
 /* A burst ends with a request for an ACK.  A large window needs fewer. */
 #define BURST     8
 #define MAX_BURST 32
-/* The most responses that one read request asks for. */
-#define MAX_READ_PACKETS 32
 
 static uint8_t operation_of(const RuetSend *send, bool first, bool last)
 {
@@ -120,11 +118,9 @@ static void build_answered(RoceQp *rq, const RuetSend *send, uint32_t n,
  * for in pieces that fit the window.  Their bounds never move, because a
  * repeated request must lie within one that the responder remembers.
  */
-uint32_t roce_read_end(RoceQp *rq, const RoceRequest *request, uint32_t psn)
+uint32_t roce_read_end(const RoceRequest *request, uint32_t psn)
 {
-    uint32_t piece =
-        MIN(rq->qp.obj.core->config.send_window / 2, MAX_READ_PACKETS);
-    uint32_t left = piece - (psn - request->first_psn) % piece;
+    uint32_t left = request->piece - (psn - request->first_psn) % request->piece;
 
     return psn + MIN(left, request->end_psn - psn);
 }
@@ -178,6 +174,8 @@ static bool fetch_request(RoceQp *rq)
         .end_psn = req->fetch_psn + packets,
         .opcode = send->opcode,
         .signaled = send->flags & RUET_SEND_SIGNALED,
+        .piece = MIN(roce_window_limit(req->share.window) / 2,
+                     ROCE_MAX_READ_PIECE),
         .status = send->status,
     };
     req->fetch_psn = request->end_psn;
@@ -215,7 +213,7 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
 static bool reserve(RoceQp *rq, const RoceRequest *request,
                     const RuetSend *send)
 {
-    RoceWindow *window = &rq->qp.port->window;
+    RoceWindow *window = rq->requester.share.window;
     RoceRequester *req = &rq->requester;
     bool read = ruet_op_in(request->opcode, ROCE_OPS_ANSWERED);
     uint32_t packets;
@@ -226,19 +224,21 @@ static bool reserve(RoceQp *rq, const RoceRequest *request,
     if ((read && req->reads >= rq->qp.attr.max_reads) ||
         (send->flags & RUET_SEND_FENCE && req->reads &&
          req->next_psn == request->first_psn)) {
-        roce_window_leave(window, &req->share);
+        roce_window_leave(&req->share);
         return false;
     }
 
     if (read) {
-        packets = roce_read_end(rq, request, req->next_psn) - req->next_psn;
+        packets = roce_read_end(request, req->next_psn) - req->next_psn;
     } else {
         packets = MAX(MIN(window->size / 2, BURST),
                       MIN(window->size / BURST, MAX_BURST));
         packets = MIN(packets, request->end_psn - req->next_psn);
     }
-    if (roce_window_take(window, &req->share, req->next_psn - req->unacked_psn,
-                         packets)) {
+    req->burst = roce_window_take(&req->share, req->next_psn - req->unacked_psn,
+                                  packets);
+    /* Even as a probe, a read asks for a whole piece. */
+    if (read && req->burst) {
         req->burst = packets;
     }
     return req->burst;
@@ -283,7 +283,7 @@ bool roce_rc_request_step(RoceQp *rq)
     const RuetSend *send;
 
     if (req->rnr_wait || (req->current == req->fetched && !fetch_request(rq))) {
-        roce_window_leave(&rq->qp.port->window, &req->share);
+        roce_window_leave(&req->share);
         return false;
     }
 
@@ -302,7 +302,7 @@ bool roce_rc_request_step(RoceQp *rq)
     }
 
     /* The request has failed, but those before it complete first. */
-    roce_window_leave(&rq->qp.port->window, &req->share);
+    roce_window_leave(&req->share);
     roce_completer_retire(rq);
     return false;
 }

@@ -1,48 +1,80 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The send window that a port's RC QPs share.
+ * The send window that a port's RC QPs to one MAC share.
  *
- * Host UDP drops in silence when the receiver's socket is full, and go-back-N
- * answers each drop with more traffic.  So a port keeps no more packets in
- * flight than a socket holds, and finds that number by halving on loss.
+ * On a wire that drops frames when the receiver's socket is full, go-back-N
+ * answers each drop with more traffic.  So no more packets are kept in flight
+ * than a socket holds, a number that is found by halving on loss.  On a
+ * lossless wire the window keeps queues short, so that answers come before
+ * timeouts.
  */
 #ifndef HW_RDMA_UET_ROCE_WINDOW_H
 #define HW_RDMA_UET_ROCE_WINDOW_H
 
 #include "../core/timer.h"
 
-/* One QP's part of the window. */
+typedef struct RoceWindow RoceWindow;
+
+typedef enum RoceWait {
+    ROCE_WAIT_NONE,
+    ROCE_WAIT_ROOM,
+    ROCE_WAIT_PROBE,
+} RoceWait;
+
+/* One QP's part of a window. */
 typedef struct RoceShare {
-    QTAILQ_ENTRY(RoceShare) waiting;
+    RoceWindow *window; /* NULL unless the QP can send */
     RuetQp *qp;
+    RoceWait wait;
+    QTAILQ_ENTRY(RoceShare) waiting;
     uint32_t packets;
     uint32_t epoch; /* if it is not the window's, @packets were written off */
+    uint32_t answered_epoch; /* in which the QP last had a response */
+    bool may_probe;
 } RoceShare;
 
-typedef struct RoceWindow {
-    RuetCore *core;
-    QTAILQ_HEAD(, RoceShare) waiters;
-    RuetTimer stall;
+struct RoceWindow {
+    uint64_t key; /* the MAC */
+    uint8_t mac[6];
+    RuetPort *port;
+    uint32_t users;
+
+    uint32_t limit; /* of @size */
     uint32_t size;
     uint32_t used;
     uint32_t growth; /* packets acknowledged since @size last changed */
-    uint32_t epoch;
-} RoceWindow;
+    QTAILQ_HEAD(, RoceShare) waiters;
+    RuetTimer stall;
 
-void roce_window_reset(RoceWindow *window, RuetCore *core);
+    uint32_t epoch; /* counts the stalls */
+    int64_t probe_until;
+    QTAILQ_HEAD(, RoceShare) probers;
+    uint32_t prober_count;
+    RuetTimer pace;
+};
+
+/* Gives @qp a share of the window of its path, in place of any other. */
+void roce_window_join(RoceShare *share, RuetQp *qp);
+/* Gives up the share.  The QP need not have one. */
+void roce_window_quit(RoceShare *share);
+/* The most that the window can hold on the wire as it is now. */
+uint32_t roce_window_limit(RoceWindow *window);
 
 /*
- * Reserves @packets for a QP that has @in_flight already.  After a refusal
- * the QP is woken when it is worth asking again.
+ * Reserves @packets for a QP that has @in_flight already.  Returns how many it
+ * may send, which is 1 for a probe.  After 0 the QP is woken when it is worth
+ * asking again.
  */
-bool roce_window_take(RoceWindow *window, RoceShare *share, uint32_t in_flight,
-                      uint32_t packets);
+uint32_t roce_window_take(RoceShare *share, uint32_t in_flight,
+                          uint32_t packets);
 /* Gives back what @share holds beyond @packets. */
-void roce_window_trim(RoceWindow *window, RoceShare *share, uint32_t packets);
+void roce_window_trim(RoceShare *share, uint32_t packets);
 /* Gives up the place in the queue. */
-void roce_window_leave(RoceWindow *window, RoceShare *share);
+void roce_window_leave(RoceShare *share);
 
-void roce_window_acknowledged(RoceWindow *window, uint32_t packets);
-void roce_window_lost(RoceWindow *window);
+/* The peer has responded, and has acknowledged @packets, which may be 0. */
+void roce_window_answered(RoceShare *share, uint32_t packets);
+void roce_window_lost(RoceShare *share);
+void roce_window_timed_out(RoceShare *share);
 
 #endif

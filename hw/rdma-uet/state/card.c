@@ -4,6 +4,7 @@
 #include "qemu/host-utils.h"
 #include "net/eth.h"
 #include "../core/stats.h"
+#include "../roce/connection.h"
 #include "visit.h"
 
 #define MAX_VLAN       0xfff
@@ -31,7 +32,7 @@ static void match_mac(RuetStream *s, const char *name, const uint8_t *here)
     }
 }
 
-/* Those that the guest or a peer has seen.  Reads are cut up by the window. */
+/* Those that the guest or a peer has seen. */
 static void visit_properties(RuetStream *s)
 {
     const RuetConfig *config = &s->core->config;
@@ -39,7 +40,12 @@ static void visit_properties(RuetStream *s)
     ruet_stream_subject(s, "properties", 0);
     match(s, "ports", config->ports);
     match(s, "max-contexts", config->max_contexts);
-    match(s, "send-window", config->send_window);
+    if (s->version == 1) {
+        uint32_t window = ruet_visit_number(s, 32, 0, RUET_MIN_SEND_WINDOW,
+                                            RUET_MAX_SEND_WINDOW, "send-window");
+
+        s->read_piece = MIN(window / 2, ROCE_MAX_READ_PIECE);
+    }
     match(s, "uet-payload-size", config->uet.payload_size);
     match(s, "uet-udp-port", config->uet.udp_port);
     match(s, "uet-ip-protocol", config->uet.ip_protocol);
@@ -98,9 +104,10 @@ static void visit_port_state(RuetStream *s, RuetPort *port)
                         "the MAC is not unicast");
     VISIT_RANGE(s, 16, port->mtu, RUET_MIN_MTU, RUET_MAX_MTU);
     VISIT_BOOL(s, port->link_up);
-    VISIT_RANGE(s, 32, port->window.size, RUET_MIN_SEND_WINDOW,
-                s->core->config.send_window);
-    VISIT(s, 32, port->window.growth);
+    if (s->version == 1) {
+        /* The size and growth of the port's one window: peers start afresh. */
+        ruet_stream_skip(s, 2 * sizeof(uint32_t));
+    }
     ruet_visit_stats(s, port->stats);
     ruet_visit_stats(s, port->bound_stats);
 }

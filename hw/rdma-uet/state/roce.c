@@ -22,6 +22,11 @@ static uint32_t visit_request(RuetStream *s, RoceQp *rq, RoceRequest *request,
     VISIT_BOOL(s, request->signaled);
     VISIT(s, 8, request->status);
     VISIT_BOOL(s, sends);
+    if (s->version == 1) {
+        request->piece = s->read_piece;
+    } else {
+        VISIT_RANGE(s, 8, request->piece, 1, ROCE_MAX_READ_PIECE);
+    }
     local = ruet_op_in(request->opcode, RUET_OPS_LOCAL);
     ruet_stream_require(s, sends ? !local || request->status : local,
                         "a request's PSNs do not suit its opcode");
@@ -89,19 +94,27 @@ static const char *broken_psn_rule(RoceQp *rq)
     return NULL;
 }
 
-/* The queue for the window forms again as its QPs wake. */
+/* The queues of the window form again as its QPs wake. */
 static void visit_share(RuetStream *s, RoceQp *rq)
 {
-    RoceWindow *window = &rq->qp.port->window;
     RoceRequester *req = &rq->requester;
     RoceShare *share = &req->share;
-    uint32_t packets = share->epoch == window->epoch ? share->packets : 0;
+    RoceWindow *window;
+    uint32_t packets;
 
+    if (s->loading) {
+        roce_window_join(share, &rq->qp);
+    }
+    window = share->window;
+    packets = share->epoch == window->epoch ? share->packets : 0;
     VISIT_RANGE(s, 32, packets, 0,
                 req->next_psn - req->unacked_psn + req->burst);
+    if (s->version > 1) {
+        VISIT_RANGE(s, 16, window->size, RUET_MIN_SEND_WINDOW,
+                    RUET_MAX_SEND_WINDOW);
+        VISIT(s, 32, window->growth);
+    }
     if (s->loading) {
-        share->qp = &rq->qp;
-        share->epoch = window->epoch;
         share->packets = packets;
         window->used += packets;
     }

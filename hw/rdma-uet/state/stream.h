@@ -29,6 +29,9 @@ typedef struct RuetStream {
     uint32_t handle;
     RuetContext *owner;
 
+    /* Format 1 has this once, where later ones have it for each request. */
+    uint8_t read_piece;
+
     /* Loaded with their RU QPs, and not yet claimed by a PDC. */
     GTree *messages;
     GTree *receives;

@@ -20,7 +20,8 @@ static void visit_nscc(RuetStream *s, UetNscc *nscc)
     }
     if (s->loading) {
         /* The bounds are tuning, which another release may change. */
-        nscc->window = MIN(MAX(nscc->window, nscc->packet), nscc->max_window);
+        nscc->window = MIN(MAX(nscc->window, nscc->packet),
+ nscc->packet * RUET_MAX_SEND_WINDOW);
         nscc->period_end = in_period ? MAX(s->now + period_left, 1) : 0;
     }
 }

@@ -53,9 +53,12 @@ void uet_fep_wake(UetPdc *pdc)
 
 void uet_fep_forget(UetPdc *pdc)
 {
+    UetFep *fep = uet_fep(pdc->port);
+
     if (QTAILQ_IN_USE(pdc, ready)) {
-        QTAILQ_REMOVE(&uet_fep(pdc->port)->ready, pdc, ready);
+        QTAILQ_REMOVE(pdc->held ? &fep->held : &fep->ready, pdc, ready);
     }
+    pdc->held = false;
 }
 
 /* An ACK that says only how far everything has arrived. */
@@ -153,21 +156,45 @@ static void send_answer(UetFep *fep)
                  answer->job);
 }
 
+/* Each time that the wire has made room, the held PDCs try again. */
+static void fep_release_held(UetFep *fep)
+{
+    uint32_t resumes = fep->engine.port->backpressure.resumes;
+    UetPdc *pdc;
+
+    if (fep->resumes == resumes) {
+        return;
+    }
+    fep->resumes = resumes;
+    while ((pdc = QTAILQ_FIRST(&fep->held))) {
+        uet_fep_forget(pdc);
+        uet_fep_wake(pdc);
+    }
+}
+
 /* Answers go first, since they open windows.  PDCs then take turns. */
 static bool engine_step(RuetQp *engine)
 {
     UetFep *fep = container_of(engine, UetFep, engine);
-    UetPdc *pdc = QTAILQ_FIRST(&fep->ready);
+    UetPdc *pdc;
 
     if (fep->answer_count) {
         send_answer(fep);
         return true;
     }
+    fep_release_held(fep);
+    pdc = QTAILQ_FIRST(&fep->ready);
     if (!pdc) {
+        if (!QTAILQ_EMPTY(&fep->held)) {
+            ruet_qp_park(engine);
+        }
         return false;
     }
     uet_fep_forget(pdc);
-    if (uet_sender_step(pdc)) {
+    if (!ruet_peer_has_room(pdc->port, uet_pdc_mac(pdc))) {
+        pdc->held = true;
+        QTAILQ_INSERT_TAIL(&fep->held, pdc, ready);
+    } else if (uet_sender_step(pdc)) {
         uet_fep_wake(pdc);
     }
     return true;
@@ -260,6 +287,7 @@ void uet_init(RuetCore *core)
             .port = &core->ports[i],
         };
         QTAILQ_INIT(&card->feps[i].ready);
+        QTAILQ_INIT(&card->feps[i].held);
     }
 }
 

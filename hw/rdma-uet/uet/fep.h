@@ -29,6 +29,8 @@ typedef struct UetFep {
     /* An unpublished QP, whose steps send all of the port's UET packets. */
     RuetQp engine;
     UetPdcList ready;
+    UetPdcList held;  /* the wire has no room for their peers */
+    uint32_t resumes; /* the port's count of them, when @held last emptied */
     UetAnswer answers[UET_MAX_ANSWERS];
     uint32_t first_answer;
     uint32_t answer_count;

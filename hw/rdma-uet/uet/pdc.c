@@ -73,7 +73,7 @@ void uet_pdc_expire(RuetTimer *timer)
         ruet_timer_start(core, timer, left, uet_pdc_expire);
     } else if (pdc->initiator) {
         uet_pdc_close(pdc);
-    } else {
+    } else if (!ruet_peer_extend_timeout(pdc->port, uet_pdc_mac(pdc), timer)) {
         uet_pdc_free(pdc);
     }
 }
@@ -128,7 +128,7 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
     pdc->port = route->path.port;
     pdc->route = *route;
     pdc->route.path.traffic_class &= ~UET_ECN_MASK;
-    pdc->peer = uet_peer_get(core, key);
+    pdc->peer = uet_peer_get(pdc);
     pdc->job = job;
     pdc->initiator = key->initiator;
     pdc->ordered = ordered;

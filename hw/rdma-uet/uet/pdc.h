@@ -43,6 +43,7 @@ typedef struct UetPeer {
     UetPdcList waiters;
     uint32_t users;
     uint32_t packets; /* in flight */
+    uint32_t max_packets;
     int64_t bytes;
     int64_t rtt; /* smoothed */
     int64_t rtt_variation;
@@ -179,6 +180,7 @@ struct UetPdc {
     bool ordered;
     bool closing; /* of a target: it has failed, and refuses all */
     bool close_wanted;
+    bool held; /* @ready is in the list of those that wait for the wire */
 
     UetSender sender;
     UetReceiver receiver;
@@ -207,6 +209,11 @@ static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)
 static inline int64_t uet_next_backoff(int64_t last)
 {
     return MIN(MAX(2 * last, UET_MIN_BACKOFF_NS), UET_MAX_BACKOFF_NS);
+}
+
+static inline const uint8_t *uet_pdc_mac(const UetPdc *pdc)
+{
+    return pdc->route.path.remote.mac;
 }
 
 /* Counts for the PDC's port, job and QP. */
@@ -241,12 +248,14 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
 void uet_pdc_remember_closed(UetCard *card, const UetKey *key);
 
 /* peer.c: the shared window */
-UetPeer *uet_peer_get(RuetCore *core, const UetKey *key);
+UetPeer *uet_peer_get(const UetPdc *pdc);
 void uet_peer_put(UetPdc *pdc);
 bool uet_peer_has_room(const UetPdc *pdc);
 /* After a refusal the PDC is woken when it is worth asking again. */
 bool uet_peer_admit(UetPdc *pdc);
 void uet_peer_leave(UetPdc *pdc);
+/* Has each PDC that waits for the window send a probe outside it. */
+void uet_peer_stalled(UetPeer *peer);
 void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight);
 void uet_peer_release(UetPdc *pdc, UetSlot *slot);
 void uet_peer_sample(UetPeer *peer, int64_t rtt);

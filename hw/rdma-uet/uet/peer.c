@@ -17,20 +17,29 @@ uint16_t uet_packet_weight(const UetPacket *packet)
     return OVERHEAD + uet_packet_header_size(packet) + packet->length;
 }
 
-UetPeer *uet_peer_get(RuetCore *core, const UetKey *pdc_key)
+/* The wire to a peer can turn out to be lossless, or cease to be. */
+static void peer_update_limit(const UetPdc *pdc, UetPeer *peer)
 {
-    UetKey key = { .port = pdc_key->port, .vlan = pdc_key->vlan };
+    peer->max_packets = ruet_peer_window(pdc->port, uet_pdc_mac(pdc));
+    peer->nscc.max_window = peer->nscc.packet * peer->max_packets;
+}
+
+UetPeer *uet_peer_get(const UetPdc *pdc)
+{
+    UetKey key = { .port = pdc->key.port, .vlan = pdc->key.vlan };
+    RuetCore *core = pdc->port->core;
     UetPeer *peer;
 
-    memcpy(key.remote, pdc_key->remote, sizeof(key.remote));
+    memcpy(key.remote, pdc->key.remote, sizeof(key.remote));
     peer = g_hash_table_lookup(core->uet->peers, &key);
     if (!peer) {
         peer = g_new0(UetPeer, 1);
         peer->key = key;
+        peer->max_packets = ruet_peer_window(pdc->port, uet_pdc_mac(pdc));
         QTAILQ_INIT(&peer->waiters);
         uet_nscc_init(&peer->nscc,
                       OVERHEAD + MAX_HEADERS + uet_config(core)->payload_size,
-                      core->config.send_window);
+                      peer->max_packets);
         g_hash_table_insert(core->uet->peers, &peer->key, peer);
     }
     peer->users++;
@@ -52,7 +61,7 @@ bool uet_peer_has_room(const UetPdc *pdc)
 {
     const UetPeer *peer = pdc->peer;
 
-    return peer->packets < pdc->port->core->config.send_window &&
+    return peer->packets < peer->max_packets &&
            peer->bytes + peer->nscc.packet <= peer->nscc.window;
 }
 
@@ -75,6 +84,7 @@ bool uet_peer_admit(UetPdc *pdc)
 {
     UetPdc *first = QTAILQ_FIRST(&pdc->peer->waiters);
 
+    peer_update_limit(pdc, pdc->peer);
     if ((!first || first == pdc) && uet_peer_has_room(pdc)) {
         return true;
     }
@@ -82,6 +92,17 @@ bool uet_peer_admit(UetPdc *pdc)
         QTAILQ_INSERT_TAIL(&pdc->peer->waiters, pdc, waiter);
     }
     return false;
+}
+
+void uet_peer_stalled(UetPeer *peer)
+{
+    UetPdc *pdc;
+
+    while ((pdc = QTAILQ_FIRST(&peer->waiters))) {
+        QTAILQ_REMOVE(&peer->waiters, pdc, waiter);
+        pdc->sender.cautious = true;
+        uet_fep_wake(pdc);
+    }
 }
 
 void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight)

@@ -101,6 +101,9 @@ void uet_sender_timed_out(RuetTimer *timer)
     UetSender *sender = &pdc->sender;
     UetSlot *slot = first_unanswered(pdc);
 
+    if (ruet_peer_extend_timeout(pdc->port, uet_pdc_mac(pdc), timer)) {
+        return;
+    }
     if (!slot) {
         /* To resend read data is the target's business. */
         if (!sender->waiting && pdc->messages.reads && strike(pdc)) {
@@ -113,7 +116,10 @@ void uet_sender_timed_out(RuetTimer *timer)
     if (!strike(pdc)) {
         return;
     }
-    sender->cautious |= now(pdc) - sender->stuck_since >= STALL_NS;
+    if (!sender->cautious && now(pdc) - sender->stuck_since >= STALL_NS) {
+        sender->cautious = true;
+        uet_peer_stalled(pdc->peer);
+    }
     if (sender->cautious) {
         resend_all(pdc);
     }

@@ -186,7 +186,8 @@ def _cards(config: Config, rank: int, window: int | None) -> list[str]:
         properties = ["rdma-uet", "netdev={},mac={}".format(*wiring[0])]
         if wiring[1:]:
             properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
-        if window:
+        # The cable finds out for itself what each peer has room for.
+        if window and config.backend != "udp":
             properties.append(f"send-window={window}")
         # Each node keeps its vCPUs busy, and one thread for the card.
         if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):

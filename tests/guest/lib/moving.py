@@ -27,8 +27,7 @@ PROGRAM = """
     wait $!
 """
 
-# A busy host can stretch the pause to seconds, and the peer has to wait that out.
-FABRIC = Config(memory=256, device_opts="ack-timeout-floor-ms=4000", timeout=1800)
+FABRIC = Config(memory=256, timeout=1800)
 
 
 def check(test: unittest.TestCase, times: int) -> None:

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The datagrams that wait to go to one remote */
+#ifndef HW_RDMA_UET_CABLE_QUEUE_H
+#define HW_RDMA_UET_CABLE_QUEUE_H
+
+/* The most that a UDP datagram holds over IPv4, and so a train of them. */
+#define CABLE_MAX_DATAGRAM 65507
+
+/*
+ * Datagrams that the kernel handles as one, under GSO and GRO.  All are of
+ * one size, but the last may be shorter.
+ */
+typedef struct CableTrain {
+    uint32_t length;
+    uint16_t datagram_size;
+} CableTrain;
+
+typedef struct CableQueue {
+    GByteArray *bytes;
+    GArray *trains; /* of CableTrain, which divide up @bytes */
+    /* What comes before these has been sent. */
+    uint32_t first_byte;
+    uint32_t first_train;
+    uint64_t cost; /* of all that waits */
+    bool loopback; /* the remote is on this host */
+} CableQueue;
+
+void cable_queue_init(CableQueue *queue, bool loopback);
+void cable_queue_finalize(CableQueue *queue);
+
+/*
+ * The most that Linux charges the remote's socket for @train.  Credits are
+ * counted in this unit.
+ */
+uint32_t cable_queue_cost(const CableQueue *queue, CableTrain train);
+/* The cost of the first datagram, or 0 if there is none. */
+uint32_t cable_queue_first_cost(const CableQueue *queue);
+
+/* Adds a datagram of @size bytes, for the caller to fill in. */
+uint8_t *cable_queue_push(CableQueue *queue, uint16_t size);
+/* Removes @part, which is the first train or some whole datagrams of it. */
+void cable_queue_pop(CableQueue *queue, CableTrain part);
+
+static inline unsigned cable_queue_count(const CableQueue *queue)
+{
+    return queue->trains->len - queue->first_train;
+}
+
+static inline CableTrain *cable_queue_train(const CableQueue *queue, unsigned n)
+{
+    return &g_array_index(queue->trains, CableTrain, queue->first_train + n);
+}
+
+#endif

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the wire says of single peers, and the QPs that wait for one.
+ *
+ * A slow peer holds back only the QPs that send to it.  They wait in a queue
+ * for each destination and are woken one at a time, so that each gets its turn
+ * and the work does not grow with their number.
+ */
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "device.h"
+#include "frame.h"
+#include "qp.h"
+
+/* The least and the most time between two questions about a stalled peer. */
+#define MIN_POLL_NS SCALE_MS
+#define MAX_POLL_NS (100 * SCALE_MS)
+/* A timeout that is held up for less than this has met no stall. */
+#define MIN_STALL_NS (50 * SCALE_MS)
+
+struct RuetWaitQueue {
+    RuetBackpressure *pressure;
+    uint64_t key;
+    uint8_t mac[ETH_ALEN];
+    bool shared;
+    uint32_t tried; /* the count of resumes when it was last found full */
+    RuetQpList qps;
+    QTAILQ_ENTRY(RuetWaitQueue) link;
+};
+
+void ruet_backpressure_init(RuetBackpressure *pressure)
+{
+    pressure->queues = g_hash_table_new(g_int64_hash, g_int64_equal);
+    QTAILQ_INIT(&pressure->to_try);
+    QTAILQ_INIT(&pressure->full);
+}
+
+void ruet_backpressure_finalize(RuetBackpressure *pressure)
+{
+    g_hash_table_destroy(pressure->queues);
+}
+
+static bool backpressure_has_room(RuetPort *port, const uint8_t *mac,
+                                  bool shared)
+{
+    RuetCore *core = port->core;
+
+    return !core->ops->has_room ||
+           core->ops->has_room(core->opaque, port->number, mac, shared) ||
+           ruet_port_has_mac(port, mac);
+}
+
+bool ruet_peer_has_room(RuetPort *port, const uint8_t *mac)
+{
+    return backpressure_has_room(port, mac, false);
+}
+
+bool ruet_peer_is_lossless(RuetPort *port, const uint8_t *mac)
+{
+    RuetCore *core = port->core;
+
+    return core->ops->is_lossless &&
+           core->ops->is_lossless(core->opaque, port->number, mac);
+}
+
+uint32_t ruet_peer_window(RuetPort *port, const uint8_t *mac)
+{
+    if (port->core->config.send_window) {
+        return port->core->config.send_window;
+    }
+    if (ruet_peer_is_lossless(port, mac) || ruet_port_has_mac(port, mac)) {
+        return RUET_LOSSLESS_WINDOW;
+    }
+    return RUET_LOSSY_WINDOW;
+}
+
+bool ruet_peer_extend_timeout(RuetPort *port, const uint8_t *mac,
+                              RuetTimer *timer)
+{
+    RuetCore *core = port->core;
+    int64_t overdue = ruet_now(core) - timer->first_deadline;
+
+    if (timer->probe == RUET_PROBE_DONE) {
+        return false;
+    }
+    if (core->ops->is_stalled && !ruet_port_has_mac(port, mac) &&
+        core->ops->is_stalled(core->opaque, port->number, mac, &timer->probe)) {
+        ruet_timer_extend(core, timer,
+                          MIN(MAX(overdue / 2, MIN_POLL_NS), MAX_POLL_NS));
+        return true;
+    }
+    if (overdue < MIN_STALL_NS) {
+        return false;
+    }
+    /* Whichever end has just run again needs time to catch up. */
+    timer->probe = RUET_PROBE_DONE;
+    ruet_timer_extend(core, timer, MIN(overdue, timer->period));
+    return true;
+}
+
+static RuetWaitQueue *backpressure_queue(RuetPort *port, const uint8_t *mac,
+                                         bool shared)
+{
+    RuetBackpressure *pressure = &port->backpressure;
+    uint64_t key = ruet_mac_value(mac) << 1 | shared;
+    RuetWaitQueue *queue = g_hash_table_lookup(pressure->queues, &key);
+
+    if (!queue) {
+        queue = g_new0(RuetWaitQueue, 1);
+        queue->pressure = pressure;
+        queue->key = key;
+        memcpy(queue->mac, mac, ETH_ALEN);
+        queue->shared = shared;
+        queue->tried = pressure->resumes;
+        QTAILQ_INIT(&queue->qps);
+        QTAILQ_INSERT_TAIL(&pressure->full, queue, link);
+        g_hash_table_insert(pressure->queues, &queue->key, queue);
+    }
+    return queue;
+}
+
+/*
+ * Where a datagram or raw QP sends next is not known until it has built the
+ * frame.  So it waits for the destination of its last one.
+ */
+bool ruet_backpressure_hold(RuetQp *qp)
+{
+    bool shared = !qp->transport->connected;
+    const uint8_t *mac = shared ? qp->last_dmac : qp->path.remote.mac;
+    bool was_first = qp->released;
+
+    qp->released = false;
+    if ((shared && !qp->has_sent) ||
+        backpressure_has_room(qp->port, mac, shared)) {
+        return false;
+    }
+
+    ruet_qp_unschedule(qp);
+    qp->wait_queue = backpressure_queue(qp->port, mac, shared);
+    qp->list = &qp->wait_queue->qps;
+    /* One that others have overtaken since it was woken keeps its place. */
+    if (was_first) {
+        QTAILQ_INSERT_HEAD(qp->list, qp, link);
+    } else {
+        QTAILQ_INSERT_TAIL(qp->list, qp, link);
+    }
+    return true;
+}
+
+void ruet_backpressure_leave(RuetQp *qp)
+{
+    RuetWaitQueue *queue = g_steal_pointer(&qp->wait_queue);
+    RuetBackpressure *pressure = queue->pressure;
+
+    if (!QTAILQ_EMPTY(&queue->qps)) {
+        return;
+    }
+    if (queue->tried == pressure->resumes) {
+        QTAILQ_REMOVE(&pressure->full, queue, link);
+    } else {
+        QTAILQ_REMOVE(&pressure->to_try, queue, link);
+    }
+    g_hash_table_remove(pressure->queues, &queue->key);
+    g_free(queue);
+}
+
+void ruet_backpressure_resume(RuetPort *port)
+{
+    RuetBackpressure *pressure = &port->backpressure;
+    RuetWaitQueue *queue;
+
+    pressure->resumes++;
+    while ((queue = QTAILQ_FIRST(&pressure->full))) {
+        QTAILQ_REMOVE(&pressure->full, queue, link);
+        QTAILQ_INSERT_TAIL(&pressure->to_try, queue, link);
+    }
+}
+
+void ruet_backpressure_release(RuetPort *port)
+{
+    RuetBackpressure *pressure = &port->backpressure;
+    RuetWaitQueue *queue;
+
+    while ((queue = QTAILQ_FIRST(&pressure->to_try))) {
+        RuetQp *qp = QTAILQ_FIRST(&queue->qps);
+
+        QTAILQ_REMOVE(&pressure->to_try, queue, link);
+        if (backpressure_has_room(port, queue->mac, queue->shared)) {
+            QTAILQ_INSERT_TAIL(&pressure->to_try, queue, link);
+            qp->released = true;
+            ruet_qp_wake(qp);
+            return;
+        }
+        queue->tried = pressure->resumes;
+        QTAILQ_INSERT_TAIL(&pressure->full, queue, link);
+    }
+}
