@@ -8,7 +8,7 @@ subdir('uet')
 subdir('state')
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
-              if_true: [files('debug-properties.c', 'migration.c', 'nic.c', 'pci.c',
+              if_true: [files('debug-properties.c', 'dma.c', 'migration.c', 'nic.c', 'pci.c',
                               'properties.c', 'rest.c'),
                         files('doorbell-bar.c', 'interrupt.c'),
                         rdma_uet_core_files, dependency('libisal')])

@@ -47,29 +47,6 @@ void rdma_uet_leave(RdmaUetState *s)
     }
 }
 
-static bool rdma_uet_dma(RdmaUetState *s, uint64_t addr, void *buf, size_t len,
-                         DMADirection direction)
-{
-    /* DMA reaches RAM alone, so it never comes back in through a register. */
-    MemTxAttrs attrs = { .memory = true };
-
-    return !s->unplugged && pci_dma_rw(&s->parent_obj, addr, buf, len,
-                                       direction, attrs) == MEMTX_OK;
-}
-
-static bool rdma_uet_dma_read(void *opaque, uint64_t addr, void *buf,
-                              size_t len)
-{
-    return rdma_uet_dma(opaque, addr, buf, len, DMA_DIRECTION_TO_DEVICE);
-}
-
-static bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
-                               size_t len)
-{
-    return rdma_uet_dma(opaque, addr, (void *)buf, len,
-                        DMA_DIRECTION_FROM_DEVICE);
-}
-
 static int64_t rdma_uet_now(void *opaque)
 {
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);

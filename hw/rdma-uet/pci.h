@@ -87,6 +87,10 @@ void rdma_uet_leave(RdmaUetState *s);
 void rdma_uet_rest(void *opaque);
 void rdma_uet_rouse(void *opaque);
 
+bool rdma_uet_dma_read(void *opaque, uint64_t addr, void *buf, size_t len);
+bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
+                        size_t len);
+
 void rdma_uet_nic_init(RdmaUetState *s, unsigned number);
 void rdma_uet_nic_finalize(RdmaUetNic *nic);
 /* Tells the core what it missed while it was busy. */

@@ -24,6 +24,7 @@ struct Bus {
     RuetConfig core_config;
     BusConfig config;
     FakePort ports[RUET_MAX_PORTS];
+    FakeRemote remotes[UINT8_MAX + 1];
     uint32_t interrupts;
 
     int64_t now;
@@ -35,6 +36,8 @@ struct Bus {
     size_t state_size; /* at that time */
 
     uint8_t *ram;
+    void (*cpu)(void *opaque);
+    void *cpu_opaque;
     uint64_t dma_count;
     uint64_t fault_addr;
     uint64_t fault_size;
@@ -70,12 +73,25 @@ static FakePort *find_port(Bus *bus, unsigned port)
     return &bus->ports[port - 1];
 }
 
+static FakeRemote *find_remote(Bus *bus, const uint8_t *mac)
+{
+    return &bus->remotes[mac[5]];
+}
+
+static void run_cpu(Bus *bus)
+{
+    if (bus->cpu) {
+        bus->cpu(bus->cpu_opaque);
+    }
+}
+
 static bool op_dma_read(void *opaque, uint64_t addr, void *buf, size_t len)
 {
     const uint8_t *ram = find_dma(opaque, addr, len);
 
     if (ram) {
         memcpy(buf, ram, len);
+        run_cpu(opaque);
     }
     return ram;
 }
@@ -95,6 +111,7 @@ static bool op_dma_write(void *opaque, uint64_t addr, const void *buf,
             bus->watches[i].written = bus->dma_count;
         }
     }
+    run_cpu(bus);
     return true;
 }
 
@@ -109,6 +126,7 @@ static void op_interrupt(void *opaque, unsigned vector)
 static bool op_transmit(void *opaque, unsigned number, const uint8_t *frame,
                         size_t len)
 {
+    FakeRemote *remote = find_remote(opaque, frame);
     FakePort *port = find_port(opaque, number);
 
     g_assert_false(port->paused);
@@ -116,10 +134,30 @@ static bool op_transmit(void *opaque, unsigned number, const uint8_t *frame,
     g_assert_cmpuint(len, <=, RUET_MAX_FRAME);
     g_queue_push_tail(&port->sent,
                       g_byte_array_new_take(g_memdup2(frame, len), len));
+    remote->room -= remote->room > 0;
     if (port->room) {
         port->paused = --port->room == 0;
     }
     return !port->paused;
+}
+
+static bool op_has_room(void *opaque, unsigned port, const uint8_t *mac,
+                        bool shared)
+{
+    const FakeRemote *remote = find_remote(opaque, mac);
+
+    return !remote->limited || remote->room || (shared && remote->stalled);
+}
+
+static bool op_is_lossless(void *opaque, unsigned port, const uint8_t *mac)
+{
+    return find_remote(opaque, mac)->lossless;
+}
+
+static bool op_is_stalled(void *opaque, unsigned port, const uint8_t *mac,
+                          uint64_t *probe)
+{
+    return find_remote(opaque, mac)->stalled;
 }
 
 static int64_t op_now(void *opaque)
@@ -160,6 +198,9 @@ static const RuetOps ops = {
     .dma_write = op_dma_write,
     .interrupt = op_interrupt,
     .transmit = op_transmit,
+    .has_room = op_has_room,
+    .is_lossless = op_is_lossless,
+    .is_stalled = op_is_stalled,
     .now = op_now,
     .set_timer = op_set_timer,
     .defer = op_defer,
@@ -439,6 +480,20 @@ void fake_resume(Bus *bus, unsigned port)
 {
     find_port(bus, port)->paused = false;
     ruet_core_resume(bus->core, port);
+}
+
+FakeRemote *fake_remote(Bus *bus, uint8_t station)
+{
+    uint8_t mac[6];
+
+    station_mac(station, mac);
+    return find_remote(bus, mac);
+}
+
+void fake_between_dma(Bus *bus, void (*cpu)(void *opaque), void *opaque)
+{
+    bus->cpu = cpu;
+    bus->cpu_opaque = opaque;
 }
 
 void fake_fail_dma(Bus *bus, uint64_t addr, uint64_t size)

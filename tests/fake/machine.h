@@ -37,6 +37,20 @@ void fake_congest(Bus *bus, unsigned port, unsigned frames);
 bool fake_paused(Bus *bus, unsigned port);
 void fake_resume(Bus *bus, unsigned port);
 
+/* What the wire says of one station.  It says nothing until a test asks. */
+typedef struct FakeRemote {
+    bool lossless;
+    bool stalled;
+    /* Frames that it has room for, if @limited.  After more, fake_resume(). */
+    bool limited;
+    unsigned room;
+} FakeRemote;
+
+FakeRemote *fake_remote(Bus *bus, uint8_t station);
+
+/* Calls @cpu after each DMA, when a CPU might read or write memory. */
+void fake_between_dma(Bus *bus, void (*cpu)(void *opaque), void *opaque);
+
 /* Makes DMA that touches the range fail, in place of any earlier range. */
 void fake_fail_dma(Bus *bus, uint64_t addr, uint64_t size);
 uint64_t fake_dma_count(Bus *bus);

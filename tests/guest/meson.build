@@ -48,6 +48,7 @@ guest_tests = [
   'verbs-post',
   'verbs-queues',
   'verbs-srq',
+  'verbs-words',
   'work-queues',
 ]
 

@@ -18,5 +18,7 @@ for server_rank in 0 1; do
     both "$role/ud" "lib/pingpong ud -g $FABRIC_GID"
     both "$role/rc-link-local" "lib/pingpong rc -g $link_local"
     both "$role/rc-vlan" "lib/pingpong rc -g $vlan_gid"
+    # Each end asks for as many reads in flight as Soft-RoCE allows.
+    both "$role/deep-reads" "ib_read_bw -F -x $FABRIC_GID -s 64 -n 300"
     pair "$role/rping" 'rping -s -V -C 5 -S 9001' "rping -c -V -C 5 -S 9001 -a $peer"
 done

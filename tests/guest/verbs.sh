@@ -36,6 +36,7 @@ else
     program verbs-queues
     program verbs-addresses
     program verbs-destroy
+    program verbs-words
     program verbs-memory
     program verbs-limits
 fi

@@ -3,8 +3,10 @@
 # Each program is built from the file of the same name.
 unit_tests = [
   'test-atomics',
+  'test-backpressure',
   'test-batching',
   'test-commands',
+  'test-dead-peers',
   'test-descriptors',
   'test-device',
   'test-device-faults',
@@ -34,6 +36,7 @@ unit_tests = [
   'test-uet-objects',
   'test-uet-target',
   'test-uet-wire',
+  'test-whole-words',
   'test-wire-faults',
   'test-wq',
 ]
@@ -64,6 +67,7 @@ migrating = [
   'test-uet-initiator',
   'test-uet-objects',
   'test-uet-target',
+  'test-whole-words',
 ]
 
 foreach name, sources : unit_programs

@@ -56,6 +56,19 @@ static void test_results(Card *card)
     g_assert_true(mr_blank(p.mr));
 }
 
+static void test_long_buffer(Card *card)
+{
+    Pair p = pair_new(card, ACCESS_ATOMIC, ACCESS_ATOMIC);
+    uint64_t old = cpu_to_le64(40);
+
+    qp_send(p.qp, RUET_OP_FETCH_ADD, .sge = { mr_sge(p.qp->mr, 1, 64) },
+            .remote = p.word, .operand = 2);
+    g_assert_cmpuint(expect_send(p.qp, 0, SUCCESS).length, ==, 8);
+    g_assert_true(mr_take(p.qp->mr, 1, &old, sizeof(old)));
+    g_assert_true(mr_blank(p.qp->mr));
+    g_assert_cmpuint(mr_load64(p.mr, MR_ALIGNED), ==, 42);
+}
+
 static void test_refusals(Card *card)
 {
     static const struct {
@@ -163,6 +176,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     card_test("/atomics/results", test_results);
+    card_test("/atomics/long-buffer", test_long_buffer);
     card_test("/atomics/refusals", test_refusals);
     card_test("/atomics/duplicate", test_duplicate);
     card_test("/atomics/wrong-response", test_wrong_response);

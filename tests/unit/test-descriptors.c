@@ -41,7 +41,6 @@ static const Fault faults[] = {
     { "ud-write", RUET_QPT_UD, OP_ERR, { RUET_OP_WRITE, .num_sge = 1 } },
     { "ud-read", RUET_QPT_UD, OP_ERR, { RUET_OP_READ, .num_sge = 1 } },
     { "ud-no-ah", RUET_QPT_UD, OP_ERR, { .ah = 0xfffff0 } },
-    { "ud-over-mtu", RUET_QPT_UD, LEN_ERR, { .num_sge = 2 }, { 4096, 1 } },
     { "raw-write", RUET_QPT_RAW, OP_ERR, { RUET_OP_WRITE, .num_sge = 1 } },
     { "raw-imm", RUET_QPT_RAW, OP_ERR, { RUET_OP_SEND_IMM, .num_sge = 1 } },
 };

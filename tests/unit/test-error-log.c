@@ -178,6 +178,25 @@ static void test_any_request(Card *card)
     g_assert_cmpuint(failures, >, 500);
 }
 
+/* These are allowed, but are seldom what the program meant. */
+static void test_likely_mistakes(Card *card)
+{
+    Qp *qp = peer_new(card, RUET_QPT_RC)->qp;
+
+    qp_send(qp, RUET_OP_FETCH_ADD, .sge = { mr_sge(qp->mr, 0, 16) });
+    expect_log(card, "M QP *: atomic of 16 bytes: only 8 are used");
+
+    qp = peer_new(card, RUET_QPT_UD)->qp;
+    qp_send(qp, .ah = qp_new_ah(qp), .sge = { mr_sge(qp->mr, 0, 4097) });
+    expect_log(card, "M QP *: datagram of 4097 bytes: the MTU is 4096");
+
+    card_set_port(card, 1, RUET_PORT_ENABLED, 1500);
+    qp = qp_new(card->root, RUET_QPT_RC);
+    qp->attr.path_mtu = 4;
+    peer_attach(qp, RUET_QPS_RTS);
+    expect_log(card, "M MODIFY_QP: QP *: path MTU 2048: the port carries 1024");
+}
+
 static void test_local(Card *card)
 {
     Qp *qp = peer_new(card, RUET_QPT_RC)->qp;
@@ -340,6 +359,7 @@ int main(int argc, char **argv)
     card_test("/error-log/any-command", test_any_command);
     card_test("/error-log/command-texts", test_command_texts);
     card_test("/error-log/any-request", test_any_request);
+    card_test("/error-log/likely-mistakes", test_likely_mistakes);
     card_test("/error-log/local", test_local);
     card_test("/error-log/responder", test_responder);
     card_test("/error-log/requester", test_requester);

@@ -110,7 +110,7 @@ static void test_no_mappings(Card *card)
 
     peer_send(peer, WRITE_FIRST, .addr = mr->iova, .rkey = mr->key,
               .dma_length = 2 * QP_PATH_MTU, .length = QP_PATH_MTU);
-    g_assert_true(mr_take(mr, 0, pattern(0), QP_PATH_MTU));
+    g_assert_true(mr_take(mr, 0, pattern(0), QP_PATH_MTU - MR_ALIGNED));
     card_drain(card, 1);
 
     fake_fail_dma(card->bus, pages_address(&mr->pages, 0), PAGE);

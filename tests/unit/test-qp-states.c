@@ -134,8 +134,6 @@ static void test_bad_attributes(Card *card)
     check_bad(qp, RTS, retry_count, 8);
     check_bad(qp, RTS, rnr_retry, 8);
     check_bad(qp, RTS, max_reads, 255);
-    card_set_port(card, 1, RUET_PORT_ENABLED, 1500);
-    check_bad(qp, RTR, path_mtu, 4);
 }
 
 static void test_flush(Card *card)

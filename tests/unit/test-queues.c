@@ -330,7 +330,7 @@ static void test_write_order(Card *card)
         LAST,
         BODY,
         OWNER,
-        SIZE = 1000
+        SIZE = MR_ALIGNED + 1000 /* so that it ends with a whole word */
     };
     Peer *peer = peer_new(card, RUET_QPT_RC);
     Qp *qp = peer->qp;
@@ -338,9 +338,9 @@ static void test_write_order(Card *card)
         pages_address(&qp->recv_cq->pages, sizeof(struct ruet_ring_header));
     Bus *bus = card->bus;
 
-    fake_watch(bus, FIRST, pages_address(&qp->mr->pages, MR_OFFSET + SIZE - 2));
-    fake_watch(bus, LAST, pages_address(&qp->mr->pages, MR_OFFSET + SIZE - 1));
-    fake_watch(bus, BODY, cqe + offsetof(struct ruet_cqe, status));
+    fake_watch(bus, FIRST, pages_address(&qp->mr->pages, MR_OFFSET + SIZE - 9));
+    fake_watch(bus, LAST, pages_address(&qp->mr->pages, MR_OFFSET + SIZE - 8));
+    fake_watch(bus, BODY, cqe + sizeof(struct ruet_cqe) - 9);
     fake_watch(bus, OWNER, cqe + offsetof(struct ruet_cqe, owner));
     qp_recv(qp, .id = 1);
     peer_send(peer, WRITE_ONLY_IMM, .addr = qp->mr->iova, .rkey = qp->mr->key,

@@ -107,7 +107,7 @@ static void test_window(Card *card)
     expect_send(peer->qp, 1, SUCCESS);
 }
 
-/* The window is the port's, and no QP may keep it from the others for good. */
+/* QPs to one peer share a window, and no QP may keep it for good. */
 static void test_shared_window(Card *card)
 {
     for (int way = 0; way < 5; way++) {
@@ -441,6 +441,26 @@ static void test_bad_responses(Card *card)
     }
 }
 
+/* rdma_cm gives a QP the MTU of the end that called. */
+static void test_path_mtu_over_port(Card *card)
+{
+    Qp *qp = qp_new(card->root, RUET_QPT_RC);
+    Peer *peer;
+
+    card_set_port(card, 1, RUET_PORT_ENABLED, 1500);
+    qp->attr.path_mtu = 5;
+    peer = peer_attach(qp, RUET_QPS_RTS);
+    post(qp, RUET_OP_WRITE, 1, 1400);
+    expect_packet(peer, WRITE_ONLY, 0);
+    peer_answer(peer, 0, SYNDROME_ACK);
+    expect_send(qp, 1, SUCCESS);
+
+    post(qp, RUET_OP_WRITE, 2, 4096);
+    g_assert_cmpint(fake_await_frame(card->bus, 1, FOREVER), ==, -1);
+    expect_send(qp, 2, RETRY_EXC_ERR);
+    expect_stat(card, TX_DROP_OVERSIZED, 8);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -461,5 +481,6 @@ int main(int argc, char **argv)
     card_test("/requester/read/lost-response", test_lost_read_response);
     card_test("/requester/read/limit-and-fence", test_read_limit_and_fence);
     card_test("/requester/read/bad-responses", test_bad_responses);
+    card_test("/requester/path-mtu-over-port", test_path_mtu_over_port);
     return g_test_run();
 }

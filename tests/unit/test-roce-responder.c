@@ -245,7 +245,8 @@ static void test_region_vanishes(Card *card)
 
     peer_send(peer, WRITE_FIRST, .addr = mr->iova, .rkey = mr->key,
               .dma_length = 2 * MTU, .length = MTU);
-    g_assert_true(mr_take(mr, 0, pattern(0), MTU));
+    /* The word that the next packet ends is kept back, and never lands. */
+    g_assert_true(mr_take(mr, 0, pattern(0), MTU - MR_ALIGNED));
     expect_ok(context_destroy(card->root, RUET_KIND_MR, mr->handle));
     peer_send(peer, WRITE_LAST, .psn = 1, .length = MTU);
     expect_nak(peer, 1, NAK_REMOTE_ACCESS);
@@ -339,6 +340,36 @@ static void test_invalid(const void *data)
     expect_stat(card, INVALID_REQUESTS, 1);
 }
 
+/* All are remembered, also those from before the limit was raised. */
+static void test_deep_reads(Card *card)
+{
+    Peer *peer = peer_new(card, RUET_QPT_RC);
+    uint64_t memory = card_usage(card).host_memory;
+    Qp *qp = peer->qp;
+
+    mr_write(qp->mr, 0, pattern(0), 256);
+    request_read(peer, 0, 0, 8);
+    expect_packet(peer, READ_ONLY, 0);
+    qp->attr.max_peer_reads = 128;
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, 0));
+    expect_ok(qp_modify(qp, RUET_QPS_SQD, RUET_QP_MAX_PEER_READS));
+
+    fake_congest(card->bus, 1, 1);
+    for (uint32_t psn = 0; psn <= 128; psn++) {
+        request_read(peer, psn, psn, 8);
+    }
+    fake_resume(card->bus, 1);
+    for (uint32_t psn = 0; psn <= 128; psn++) {
+        expect_packet(peer, READ_ONLY, psn);
+        expect_data(peer, psn, 8);
+    }
+    request_read(peer, 1, 1, 8);
+    expect_packet(peer, READ_ONLY, 1);
+
+    qp_reset(qp);
+    g_assert_cmpuint(card_usage(card).host_memory, ==, memory);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -358,5 +389,6 @@ int main(int argc, char **argv)
 
         g_test_add_data_func(path, &invalid[i], test_invalid);
     }
+    card_test("/responder/read/deep", test_deep_reads);
     return g_test_run();
 }

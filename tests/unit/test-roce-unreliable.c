@@ -92,7 +92,8 @@ static void test_ud_send(Card *card)
     for (int over = 0; over <= 1; over++) {
         qp_send(qp, .ah = ah, .dest_qpn = PEER_QPN,
                 .sge = { mr_sge(qp->mr, 0, over ? 1500 : 1024) });
-        expect_cqe(qp->send_cq, 0, over ? RUET_WC_LOC_LEN_ERR : 0);
+        expect_send(qp, 0, SUCCESS);
+        g_assert_cmpuint(card_drain(card, 1), ==, !over);
     }
 }
 
@@ -194,6 +195,24 @@ static void test_gsi(Card *card)
     expect_status(card_submit(card, &again), RUET_ERR_INVALID);
 }
 
+static void test_ud_over_mtu(Card *card)
+{
+    Peer *peer = peer_new(card, RUET_QPT_UD);
+    Qp *qp = peer->qp;
+    uint32_t ah = qp_new_ah(qp);
+
+    qp_send(qp, .id = 1, .ah = ah, .dest_qpn = PEER_QPN,
+            .sge = { mr_sge(qp->mr, 0, 4097) });
+    expect_send(qp, 1, SUCCESS);
+    expect_silence(peer);
+    expect_stat(card, TX_DROP_OVERSIZED, 1);
+
+    qp_send(qp, .id = 2, .ah = ah, .dest_qpn = PEER_QPN,
+            .sge = { mr_sge(qp->mr, 0, 4096) });
+    expect_send(qp, 2, SUCCESS);
+    expect_packet(peer, UD + SEND_ONLY, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -201,6 +220,7 @@ int main(int argc, char **argv)
     card_test("/uc/bad-requests", test_uc_bad_requests);
     card_test("/ud/send", test_ud_send);
     card_test("/ud/receive", test_ud_receive);
+    card_test("/ud/over-mtu", test_ud_over_mtu);
     card_test("/ud/drops", test_ud_drops);
     card_test("/ud/gsi", test_gsi);
     return g_test_run();

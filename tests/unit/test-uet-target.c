@@ -35,7 +35,8 @@ static void test_out_of_order(Card *card)
     g_assert_cmpuint(far->got.pds.out_of_order, ==, 1);
     g_assert_cmphex(far->got.pds.flags, ==, UET_PDS_MARKED);
     g_assert_cmphex(far->got_net.src_port, ==, 0xc123);
-    g_assert_true(mr_holds(far->qp->mr, 2000, pattern(2000), 1000));
+    /* It is placed at once, but for the word that it shares and the last. */
+    g_assert_true(mr_holds(far->qp->mr, 2004, pattern(2004), 984));
 
     send_part(far, UET_OP_SEND, 1, 3);
     g_assert_true(cq_idle(far->qp->recv_cq));

@@ -38,6 +38,7 @@ typedef struct RuetCore RuetCore;
 
 /* Ports are numbered from 1, and times are in nanoseconds. */
 typedef struct RuetOps {
+    /* Neither may tear a naturally aligned word: see words.h. */
     bool (*dma_read)(void *opaque, uint64_t addr, void *buf, size_t len);
     bool (*dma_write)(void *opaque, uint64_t addr, const void *buf, size_t len);
     void (*interrupt)(void *opaque, unsigned vector);

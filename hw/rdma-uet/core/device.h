@@ -16,7 +16,7 @@
 #define RUET_MAX_MESSAGE (1U << 31)
 #define RUET_MAX_WQES    32768
 #define RUET_MAX_CQES    (1 << 20)
-#define RUET_MAX_READS   16
+#define RUET_MAX_READS   128
 
 struct RuetCore {
     RuetConfig config;

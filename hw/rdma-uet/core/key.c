@@ -123,6 +123,19 @@ bool ruet_key_copy(RuetQp *qp, const RuetSge *range, uint32_t access, void *buf,
     return copy(qp, ruet_qp_pd(qp), range, access, buf, how);
 }
 
+bool ruet_key_resolve(RuetQp *qp, const RuetSge *range, uint32_t access,
+                      RuetMr **mr, uint64_t *offset)
+{
+    View view = { 0 };
+
+    if (range->length && !resolve(&view, qp, ruet_qp_pd(qp), range, access)) {
+        return false;
+    }
+    *mr = view.mr;
+    *offset = view.offset + (range->addr - view.iova);
+    return true;
+}
+
 bool ruet_key_check_rights(RuetQp *qp, uint32_t key, uint32_t access)
 {
     View view;

@@ -29,6 +29,9 @@ bool ruet_key_check(RuetQp *qp, const RuetSge *range, uint32_t access);
  */
 bool ruet_key_copy(RuetQp *qp, const RuetSge *range, uint32_t access, void *buf,
                    RuetCopy how);
+/* The same check, which also finds the region and offset of @range. */
+bool ruet_key_resolve(RuetQp *qp, const RuetSge *range, uint32_t access,
+                      RuetMr **mr, uint64_t *offset);
 /* The same check for a key alone, wherever its bytes are. */
 bool ruet_key_check_rights(RuetQp *qp, uint32_t key, uint32_t access);
 

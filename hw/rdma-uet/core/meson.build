@@ -11,6 +11,7 @@ rdma_uet_core_files += files(
   'frame.c',
   'key.c',
   'memory.c',
+  'message.c',
   'multicast.c',
   'mw.c',
   'object.c',
@@ -28,6 +29,7 @@ rdma_uet_core_files += files(
   'stats.c',
   'timer.c',
   'toeplitz.c',
+  'words.c',
   'wq.c',
   'wqe.c',
 )

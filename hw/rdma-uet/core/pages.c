@@ -4,6 +4,7 @@
 #include "qemu/atomic.h"
 #include "device.h"
 #include "pages.h"
+#include "words.h"
 
 static bool read_list(RuetCore *core, const struct ruet_pages *desc,
                       uint64_t *list, uint32_t count)
@@ -153,7 +154,11 @@ static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
     if (pages->layout == RUET_PAGES_DEVICE) {
         uint8_t *memory = core->config.device_memory + pages->base + offset;
 
-        memcpy(write ? memory : buf, write ? buf : memory, len);
+        if (write) {
+            ruet_words_store(memory, buf, len);
+        } else {
+            ruet_words_load(buf, memory, len);
+        }
         return true;
     }
 
@@ -191,14 +196,19 @@ static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
 bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how)
 {
-    if (how != RUET_TO_GUEST_ORDERED || !len) {
-        return copy_runs(user, pages, offset, buf, len, how != RUET_FROM_GUEST);
+    size_t last, rest;
+
+    if (how != RUET_TO_GUEST_ORDERED) {
+        return copy_runs(user, pages, offset, buf, len, how == RUET_TO_GUEST);
     }
 
-    len--;
-    if (!copy_runs(user, pages, offset, buf, len, true)) {
+    /* Pages are aligned, so an offset into them is as aligned as its byte. */
+    last = MIN(len, (offset + len - 1) % RUET_WORD + 1);
+    rest = len - last;
+    if (!copy_runs(user, pages, offset, buf, rest, true)) {
         return false;
     }
-    smp_wmb(); /* pairs with the read barrier of whoever polls the last byte */
-    return copy_runs(user, pages, offset + len, (uint8_t *)buf + len, 1, true);
+    smp_wmb(); /* pairs with the read barrier of whoever polls the last word */
+    return copy_runs(user, pages, offset + rest, (uint8_t *)buf + rest, last,
+                     true);
 }

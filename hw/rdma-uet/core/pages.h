@@ -17,7 +17,7 @@ typedef struct RuetPages {
 typedef enum RuetCopy {
     RUET_FROM_GUEST,
     RUET_TO_GUEST,
-    /* The last byte lands last: programs poll it to see a message arrive. */
+    /* The last word lands last: programs poll it to see a message arrive. */
     RUET_TO_GUEST_ORDERED,
 } RuetCopy;
 

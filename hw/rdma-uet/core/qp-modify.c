@@ -145,12 +145,12 @@ static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
                                port->number);
         }
     }
+    /* rdma_cm takes the peer's MTU.  Short packets get through all the same. */
     if (mask & RUET_QP_PATH_MTU &&
         roce_mtu_bytes(attr->path_mtu) > roce_port_mtu(port)) {
-        return ruet_refuse(core, RUET_ERR_INVALID,
-                           "QP 0x%x: path MTU %u: the port carries %u",
-                           qp->obj.handle, roce_mtu_bytes(attr->path_mtu),
-                           roce_port_mtu(port));
+        ruet_guest_error(core, "QP 0x%x: path MTU %u: the port carries %u",
+                         qp->obj.handle, roce_mtu_bytes(attr->path_mtu),
+                         roce_port_mtu(port));
     }
     return RUET_OK;
 }
@@ -175,6 +175,9 @@ static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
     status = merge_fields(qp, &attr, given, mask);
     if (!status) {
         status = check_path(qp, port, &path, &attr, mask);
+    }
+    if (!status && qp->transport->reserve) {
+        status = qp->transport->reserve(qp, &attr);
     }
     if (!status && mask & RUET_QP_PORT && qp->transport->bind_port) {
         status = qp->transport->bind_port(qp, port);

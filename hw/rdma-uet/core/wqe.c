@@ -143,12 +143,17 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
                            "QP 0x%x: message of %" PRIu64 " bytes: over 2 GiB",
                            qp->obj.handle, send->sg.length);
     }
-    if (atomic && send->sg.length != sizeof(uint64_t)) {
+    if (atomic && send->sg.length < sizeof(uint64_t)) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: atomic of %" PRIu64 " bytes: must be 8",
                            qp->obj.handle, send->sg.length);
     }
-    send->length = send->sg.length;
+    if (atomic && send->sg.length > sizeof(uint64_t)) {
+        ruet_guest_error(
+            core, "QP 0x%x: atomic of %" PRIu64 " bytes: only 8 are used",
+            qp->obj.handle, send->sg.length);
+    }
+    send->length = atomic ? sizeof(uint64_t) : send->sg.length;
     return ruet_sg_check(qp, &send->sg,
                          into_guest ? RUET_ACCESS_LOCAL_WRITE : 0) ?
                RUET_WC_SUCCESS :
@@ -244,6 +249,18 @@ bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
         return true;
     }
     return ruet_sg_copy(qp, &send->sg, offset, buf, len, RUET_FROM_GUEST);
+}
+
+bool ruet_send_load(RuetQp *qp, const RuetSend *send, RuetReadAhead *ahead,
+                    RuetPayload payload, uint64_t packet, uint64_t next)
+{
+    RuetBuffer buffer = ruet_sg_buffer(qp, &send->sg, send->length);
+
+    if (send->flags & RUET_SEND_INLINE) {
+        return ruet_send_read(qp, send, payload.offset, payload.data,
+                              payload.length);
+    }
+    return ruet_message_load(&buffer, ahead, payload, packet, next);
 }
 
 void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
@@ -342,24 +359,32 @@ bool ruet_recv_hold(RuetQp *qp)
     return true;
 }
 
-RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
-                             size_t len)
+RuetWcStatus ruet_recv_check(RuetQp *qp, uint64_t length)
 {
     RuetRecv *recv = &qp->recv;
 
     if (recv->malformed) {
         return RUET_WC_LOC_QP_OP_ERR;
     }
-    if (offset + len > MIN(recv->sg.length, RUET_MAX_MESSAGE)) {
+    if (length > MIN(recv->sg.length, RUET_MAX_MESSAGE)) {
         return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: receive of %" PRIu64
                            " bytes: the message has %" PRIu64 " or more",
-                           qp->obj.handle, recv->sg.length, offset + len);
+                           qp->obj.handle, recv->sg.length, length);
     }
-    return ruet_sg_copy(qp, &recv->sg, offset, (void *)buf, len,
-                        RUET_TO_GUEST_ORDERED) ?
-               RUET_WC_SUCCESS :
-               RUET_WC_LOC_PROT_ERR;
+    return RUET_WC_SUCCESS;
+}
+
+RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
+                             size_t len)
+{
+    RuetWcStatus status = ruet_recv_check(qp, offset + len);
+
+    if (!status && !ruet_sg_copy(qp, &qp->recv.sg, offset, (void *)buf, len,
+                                 RUET_TO_GUEST_ORDERED)) {
+        return RUET_WC_LOC_PROT_ERR;
+    }
+    return status;
 }
 
 /* Returns the CQ that qp->recv completes to. */

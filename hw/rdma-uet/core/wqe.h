@@ -3,7 +3,7 @@
 #ifndef HW_RDMA_UET_WQE_H
 #define HW_RDMA_UET_WQE_H
 
-#include "key.h"
+#include "message.h"
 #include "ring.h"
 
 /* A private copy of a send ring's entry, in host byte order. */
@@ -95,6 +95,9 @@ bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send);
 /* Copies part of a request's message. */
 bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
                     void *buf, size_t len);
+/* The same for one of several packets.  The rest is as ruet_message_load(). */
+bool ruet_send_load(RuetQp *qp, const RuetSend *send, RuetReadAhead *ahead,
+                    RuetPayload payload, uint64_t packet, uint64_t next);
 /* Reports a completion, and leaves the rings alone. */
 void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
                       bool solicited);
@@ -109,6 +112,8 @@ bool ruet_send_step(RuetQp *qp,
 
 /* Makes sure that qp->recv holds a request.  False is as for a fetch. */
 bool ruet_recv_hold(RuetQp *qp);
+/* Whether qp->recv can take a message of @length bytes. */
+RuetWcStatus ruet_recv_check(RuetQp *qp, uint64_t length);
 /* Writes part of a message.  After RUET_WC_LOC_LEN_ERR it wrote nothing. */
 RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
                              size_t len);

@@ -95,7 +95,7 @@ static void put_responder(Visitor *v, RoceQp *rq)
     put_psn(v, "msn", resp->msn);
     put_bool(v, "in-message", resp->message);
     put_bool(v, "nak-sent", resp->nak_sent);
-    put_number(v, "answers", ctpop32(resp->pending));
+    put_number(v, "answers", resp->pending);
     put_number(v, "max-peer-reads", rq->qp.attr.max_peer_reads);
     put_number(v, "min-rnr-timer", rq->qp.attr.min_rnr_timer);
     end_dict(v);

@@ -245,7 +245,9 @@ static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
     bool atomic = packet->traits & ROCE_HAS_ATOMIC_ACK_ETH;
     uint64_t original = cpu_to_le64(packet->original);
     size_t length = atomic ? sizeof(original) : packet->length;
+    RuetPayload payload = { (void *)packet->payload, offset, length };
     const RuetSend *send;
+    RuetBuffer buffer;
 
     if (!expected(rq, packet, psn)) {
         return ruet_refuse(
@@ -261,11 +263,15 @@ static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
     if (!send) {
         return request->status;
     }
-    return ruet_sg_copy(&rq->qp, &send->sg, offset,
-                        atomic ? (void *)&original : (void *)packet->payload,
-                        length, RUET_TO_GUEST_ORDERED) ?
-               RUET_WC_SUCCESS :
-               RUET_WC_LOC_PROT_ERR;
+    if (atomic) {
+        payload.data = &original;
+    }
+    buffer = ruet_sg_buffer(&rq->qp, &send->sg, send->length);
+    if (!ruet_message_store_in_order(&buffer, &rq->requester.held, payload,
+                                     psn + 1 == request->end_psn)) {
+        return RUET_WC_LOC_PROT_ERR;
+    }
+    return RUET_WC_SUCCESS;
 }
 
 static void read_response(RoceQp *rq, const RocePacket *packet, uint32_t psn)

@@ -58,6 +58,14 @@ static void connection_modified(RuetQp *qp, uint32_t mask)
     }
 }
 
+static RuetStatus rc_reserve(RuetQp *qp, const struct ruet_qp_attr *attr)
+{
+    if (!roce_answers_reserve(roce_qp(qp), attr->max_peer_reads)) {
+        return RUET_ERR_NO_RESOURCES;
+    }
+    return RUET_OK;
+}
+
 static void rc_modified(RuetQp *qp, uint32_t mask)
 {
     RoceShare *share = &roce_qp(qp)->requester.share;
@@ -90,6 +98,7 @@ static void connection_reset(RuetQp *qp)
 {
     RoceQp *rq = roce_qp(qp);
 
+    roce_answers_free(rq);
     memset(&rq->requester, 0, sizeof(rq->requester));
     memset(&rq->responder, 0, sizeof(rq->responder));
 }
@@ -116,13 +125,13 @@ static void connection_reset(RuetQp *qp)
         RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),             \
     .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |           \
                  (responder) | ((requester) ? RUET_QP_PORT : 0),            \
-    .connected = true, .query = connection_query,             \
-    .reset = connection_reset
+    .connected = true, .query = connection_query, .reset = connection_reset
 
-#define RELIABLE(requester, responder)                       \
-    CONNECTION(requester, responder), .opcodes = RC_OPCODES, \
-        .send_error_state = RUET_QPS_ERR, .step = rc_step,   \
-        .modified = rc_modified, .sending = rc_sending, .halt = rc_halt
+#define RELIABLE(requester, responder)                                         \
+    CONNECTION(requester, responder), .opcodes = RC_OPCODES,                   \
+        .send_error_state = RUET_QPS_ERR, .step = rc_step,                     \
+        .reserve = rc_reserve, .modified = rc_modified, .sending = rc_sending, \
+        .halt = rc_halt
 
 const RuetTransport roce_rc_transport = {
     .name = "RC",

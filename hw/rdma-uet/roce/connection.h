@@ -60,6 +60,8 @@ typedef struct RoceRequester {
     bool rnr_wait;  /* @timer is the RNR delay, not the ACK timeout */
     RuetTimer timer;
     RoceShare share;
+    RuetReadAhead ahead; /* of the message that is being sent */
+    RuetFragment held;   /* of the read that is being answered */
 } RoceRequester;
 
 /*
@@ -77,7 +79,12 @@ typedef struct RoceAnswer {
     RuetSge range;
     uint32_t next_psn;
     bool started;
+    bool pending;
+    bool unsent; /* it is pending, and has never gone out in full */
 } RoceAnswer;
+
+/* Most QPs allow no more than this many, and need no memory for the rest. */
+#define ROCE_FEW_ANSWERS 16
 
 typedef struct RoceResponder {
     uint32_t expected_psn;
@@ -89,6 +96,7 @@ typedef struct RoceResponder {
     uint32_t message_srq;
     uint32_t received;
     RuetSge target;
+    RuetFragment held;
 
     /* One ACK or NAK waits behind the answers; a later one replaces it. */
     bool reply;
@@ -99,10 +107,15 @@ typedef struct RoceResponder {
     bool failing;
     RuetWcStatus recv_status;
 
-    RoceAnswer answers[RUET_MAX_READS];
+    /* The latest answers, by number.  Use roce_answer_at(). */
+    RoceAnswer few_answers[ROCE_FEW_ANSWERS];
+    RoceAnswer *many_answers; /* RUET_MAX_READS in their place, or NULL */
     uint32_t next_answer;
-    uint32_t pending; /* a bit for each of @answers */
-    uint32_t unsent;  /* those of them that have never gone out in full */
+    uint32_t first_pending; /* no earlier answer is pending */
+    /* How many answers have each of these flags */
+    uint32_t pending;
+    uint32_t unsent;
+    RuetReadAhead ahead;
 } RoceResponder;
 
 typedef struct RoceQp {
@@ -130,6 +143,18 @@ static inline uint32_t roce_packet_count(const RoceQp *rq, uint32_t length)
 static inline RoceRequest *roce_request(RoceQp *rq, uint32_t index)
 {
     return &rq->requester.requests[index % ROCE_MAX_REQUESTS];
+}
+
+static inline uint32_t roce_answers_kept(const RoceResponder *resp)
+{
+    return resp->many_answers ? RUET_MAX_READS : ROCE_FEW_ANSWERS;
+}
+
+static inline RoceAnswer *roce_answer_at(RoceResponder *resp, uint32_t number)
+{
+    RoceAnswer *answers = resp->many_answers ?: resp->few_answers;
+
+    return &answers[number % roce_answers_kept(resp)];
 }
 
 void roce_connection_receive(RoceQp *rq, const RocePacket *packet);
@@ -163,6 +188,9 @@ bool roce_reply_step(RoceQp *rq);
 void roce_reply(RoceQp *rq, uint8_t syndrome, uint32_t psn);
 /* Sends a fatal NAK, then fails the QP. */
 void roce_reply_fatal(RoceQp *rq, uint8_t syndrome, uint32_t psn);
+/* Makes room to remember @count answers.  False means that memory is short. */
+bool roce_answers_reserve(RoceQp *rq, uint32_t count);
+void roce_answers_free(RoceQp *rq);
 /* Whether the peer may have another read or atomic in flight. */
 bool roce_answer_room(const RoceQp *rq);
 /* Queues the answer to the request at expected_psn, and moves that on. */

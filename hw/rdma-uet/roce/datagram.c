@@ -42,11 +42,13 @@ static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
     if (!path) {
         return RUET_WC_LOC_QP_OP_ERR;
     }
+    /* It is not sent, and that is no error (IBA C10-93.1.1). */
     if (send->length > roce_port_mtu(qp->port)) {
-        return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
-                           "QP 0x%x: datagram of %u bytes: the MTU is %u",
-                           qp->obj.handle, send->length,
-                           roce_port_mtu(qp->port));
+        ruet_guest_error(qp->obj.core,
+                         "QP 0x%x: datagram of %u bytes: the MTU is %u",
+                         qp->obj.handle, send->length, roce_port_mtu(qp->port));
+        ruet_drop(qp->port, qp, RUET_STAT_TX_DROP_OVERSIZED);
+        return RUET_WC_SUCCESS;
     }
 
     payload = roce_packet_begin(qp, path, &packet);
@@ -68,11 +70,18 @@ static RuetWcStatus write_message(RuetQp *qp, const RuetFrame *frame,
 {
     size_t ip_size = frame->l4 - frame->l3;
     uint8_t grh[RUET_GRH_SIZE] = { 0 };
+    RuetWcStatus status;
 
     memcpy(grh + sizeof(grh) - ip_size, frame->data + frame->l3, ip_size);
-    /* The payload goes first, since it decides whether the message fits. */
-    return ruet_recv_write(qp, sizeof(grh), packet->payload, packet->length) ?:
-               ruet_recv_write(qp, 0, grh, sizeof(grh));
+    status = ruet_recv_check(qp, sizeof(grh) + packet->length);
+    if (!status) {
+        status = ruet_recv_write(qp, 0, grh, sizeof(grh));
+    }
+    if (!status) {
+        status =
+            ruet_recv_write(qp, sizeof(grh), packet->payload, packet->length);
+    }
+    return status;
 }
 
 static void complete_message(RuetQp *qp, const RuetFrame *frame,

@@ -7,7 +7,6 @@
  * its read is answered takes the answer for lost (IBA 9.7.5.1).
  */
 #include "qemu/osdep.h"
-#include "qemu/host-utils.h"
 #include "../core/stats.h"
 #include "connection.h"
 
@@ -33,55 +32,100 @@ static RuetSge answer_range(const RocePacket *request)
     return request->traits & ROCE_IS_READ ? request->reth : (RuetSge){ 0 };
 }
 
-static void start_answer(RoceQp *rq, unsigned slot, const RocePacket *request,
+bool roce_answers_reserve(RoceQp *rq, uint32_t count)
+{
+    RoceResponder *resp = &rq->responder;
+    RoceAnswer *many;
+
+    if (count <= roce_answers_kept(resp)) {
+        return true;
+    }
+    if (!ruet_object_charge(&rq->qp.obj, RUET_MAX_READS * sizeof(*many))) {
+        return false;
+    }
+    many = g_new0(RoceAnswer, RUET_MAX_READS);
+    for (uint32_t n = resp->next_answer - ROCE_FEW_ANSWERS;
+         n != resp->next_answer; n++) {
+        many[n % RUET_MAX_READS] = *roce_answer_at(resp, n);
+    }
+    resp->many_answers = many;
+    return true;
+}
+
+void roce_answers_free(RoceQp *rq)
+{
+    if (rq->responder.many_answers) {
+        ruet_object_refund(&rq->qp.obj, RUET_MAX_READS * sizeof(RoceAnswer));
+        g_clear_pointer(&rq->responder.many_answers, g_free);
+    }
+}
+
+static void start_answer(RoceQp *rq, uint32_t number, const RocePacket *request,
                          uint32_t psn)
 {
-    RoceAnswer *answer = &rq->responder.answers[slot];
+    RoceResponder *resp = &rq->responder;
+    RoceAnswer *answer = roce_answer_at(resp, number);
 
     answer->range = answer_range(request);
     answer->next_psn = psn;
     answer->started = false;
-    rq->responder.pending |= BIT(slot);
+    if (!resp->pending || (int32_t)(number - resp->first_pending) < 0) {
+        resp->first_pending = number;
+    }
+    resp->pending += !answer->pending;
+    answer->pending = true;
     ruet_qp_wake(&rq->qp);
+}
+
+static void reply_end_answer(RoceResponder *resp, RoceAnswer *answer)
+{
+    resp->pending -= answer->pending;
+    resp->unsent -= answer->unsent;
+    answer->pending = answer->unsent = false;
 }
 
 /* A replay does not count towards the limit: the requester may not need it. */
 bool roce_answer_room(const RoceQp *rq)
 {
-    return ctpop32(rq->responder.unsent) < rq->qp.attr.max_peer_reads;
+    return rq->responder.unsent < rq->qp.attr.max_peer_reads;
 }
 
 void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original)
 {
     RoceResponder *resp = &rq->responder;
-    unsigned slot = resp->next_answer++ % RUET_MAX_READS;
+    uint32_t number = resp->next_answer++;
+    RoceAnswer *answer = roce_answer_at(resp, number);
     uint32_t psn = resp->expected_psn;
 
+    reply_end_answer(resp, answer);
     resp->expected_psn += roce_packet_count(rq, answer_range(request).length);
-    resp->unsent |= BIT(slot);
-    resp->answers[slot] = (RoceAnswer){
+    resp->unsent++;
+    *answer = (RoceAnswer){
         .request = roce_operation(request->opcode),
         .first_psn = psn,
         .end_psn = resp->expected_psn,
         .msn = ++resp->msn,
         .xrc_srq = request->srq,
         .original = original,
+        .unsent = true,
     };
-    start_answer(rq, slot, request, psn);
+    start_answer(rq, number, request, psn);
 }
 
 /* A request that matches no remembered one is dropped in silence. */
 void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn)
 {
     uint32_t packets = roce_packet_count(rq, answer_range(request).length);
+    RoceResponder *resp = &rq->responder;
 
-    for (unsigned slot = 0; slot < RUET_MAX_READS; slot++) {
-        const RoceAnswer *answer = &rq->responder.answers[slot];
+    for (uint32_t n = resp->next_answer - roce_answers_kept(resp);
+         n != resp->next_answer; n++) {
+        const RoceAnswer *answer = roce_answer_at(resp, n);
 
         if (answer->request == roce_operation(request->opcode) &&
             psn - answer->first_psn < answer->end_psn - answer->first_psn &&
             packets <= answer->end_psn - psn) {
-            start_answer(rq, slot, request, psn);
+            start_answer(rq, n, request, psn);
             return;
         }
     }
@@ -103,31 +147,32 @@ static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 }
 
 /* The region went away between the request and this packet. */
-static void read_failed(RoceQp *rq, unsigned slot)
+static void read_failed(RoceQp *rq, RoceAnswer *answer)
 {
     RoceResponder *resp = &rq->responder;
-    uint32_t psn = resp->answers[slot].next_psn;
+    uint32_t psn = answer->next_psn;
 
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACCESS_ERRORS, 1);
-    if (resp->unsent & BIT(slot)) {
-        resp->pending = 0;
+    if (answer->unsent) {
+        for (uint32_t n = 0; n < roce_answers_kept(resp); n++) {
+            reply_end_answer(resp, roce_answer_at(resp, n));
+        }
         resp->recv_status = RUET_WC_SUCCESS;
         roce_reply_fatal(rq, ROCE_NAK_ACCESS, psn);
     } else {
         /* A stray duplicate must not end a healthy connection. */
-        resp->pending &= ~BIT(slot);
+        reply_end_answer(resp, answer);
         build_acknowledge(rq, ROCE_NAK_ACCESS, psn);
     }
 }
 
-static void build_answer(RoceQp *rq, unsigned slot)
+static void build_answer(RoceQp *rq, RoceAnswer *answer)
 {
     static const uint8_t operations[2][2] = {
         { ROCE_READ_RESPONSE_FIRST, ROCE_READ_RESPONSE_ONLY },
         { ROCE_READ_RESPONSE_MIDDLE, ROCE_READ_RESPONSE_LAST },
     };
     RoceResponder *resp = &rq->responder;
-    RoceAnswer *answer = &resp->answers[slot];
     bool last = answer->range.length <= roce_path_mtu(rq);
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
@@ -138,7 +183,7 @@ static void build_answer(RoceQp *rq, unsigned slot)
         .syndrome = ROCE_ACK_NO_CREDITS,
         .msn = answer->msn,
     };
-    RuetSge piece = { answer->range.addr, packet.length, answer->range.key };
+    RuetBuffer buffer = { .qp = qp, .length = answer->range.length };
     uint8_t *payload;
 
     if (answer->request == ROCE_COMPARE_SWAP ||
@@ -148,9 +193,12 @@ static void build_answer(RoceQp *rq, unsigned slot)
     }
     qp->xrc_srq = answer->xrc_srq;
     payload = roce_packet_begin(qp, &qp->path, &packet);
-    if (!ruet_key_copy(qp, &piece, RUET_ACCESS_REMOTE_READ, payload,
-                       RUET_FROM_GUEST)) {
-        read_failed(rq, slot);
+    if (!ruet_key_resolve(qp, &answer->range, RUET_ACCESS_REMOTE_READ,
+                          &buffer.mr, &buffer.start) ||
+        !ruet_message_load(&buffer, &resp->ahead,
+                           (RuetPayload){ payload, 0, packet.length },
+                           packet.psn, packet.psn + 1)) {
+        read_failed(rq, answer);
         return;
     }
     roce_packet_finish(qp, &qp->path, &packet, payload);
@@ -160,8 +208,7 @@ static void build_answer(RoceQp *rq, unsigned slot)
     answer->range.addr += packet.length;
     answer->range.length -= packet.length;
     if (last) {
-        resp->pending &= ~BIT(slot);
-        resp->unsent &= ~BIT(slot);
+        reply_end_answer(resp, answer);
     }
 }
 
@@ -188,12 +235,14 @@ bool roce_reply_step(RoceQp *rq)
     RoceResponder *resp = &rq->responder;
 
     if (resp->pending) {
-        unsigned slot = resp->next_answer % RUET_MAX_READS; /* the oldest */
+        uint32_t age = MIN(resp->next_answer - resp->first_pending,
+                           roce_answers_kept(resp));
 
-        while (!(resp->pending & BIT(slot))) {
-            slot = (slot + 1) % RUET_MAX_READS;
+        resp->first_pending = resp->next_answer - age;
+        while (!roce_answer_at(resp, resp->first_pending)->pending) {
+            resp->first_pending++;
         }
-        build_answer(rq, slot);
+        build_answer(rq, roce_answer_at(resp, resp->first_pending));
         return true;
     }
     if (!resp->reply) {

@@ -55,7 +55,9 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
     };
     uint8_t *payload = roce_packet_begin(qp, &qp->path, &packet);
 
-    if (!ruet_send_read(qp, send, offset, payload, length)) {
+    if (!ruet_send_load(qp, send, &rq->requester.ahead,
+                        (RuetPayload){ payload, offset, length }, packet.psn,
+                        packet.psn + 1)) {
         return false;
     }
     roce_packet_finish(qp, &qp->path, &packet, payload);
@@ -120,7 +122,8 @@ static void build_answered(RoceQp *rq, const RuetSend *send, uint32_t n,
  */
 uint32_t roce_read_end(const RoceRequest *request, uint32_t psn)
 {
-    uint32_t left = request->piece - (psn - request->first_psn) % request->piece;
+    uint32_t left =
+        request->piece - (psn - request->first_psn) % request->piece;
 
     return psn + MIN(left, request->end_psn - psn);
 }
@@ -174,8 +177,8 @@ static bool fetch_request(RoceQp *rq)
         .end_psn = req->fetch_psn + packets,
         .opcode = send->opcode,
         .signaled = send->flags & RUET_SEND_SIGNALED,
-        .piece = MIN(roce_window_limit(req->share.window) / 2,
-                     ROCE_MAX_READ_PIECE),
+        .piece =
+            MIN(roce_window_limit(req->share.window) / 2, ROCE_MAX_READ_PIECE),
         .status = send->status,
     };
     req->fetch_psn = request->end_psn;

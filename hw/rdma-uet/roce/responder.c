@@ -123,15 +123,31 @@ static void complete_message(RoceQp *rq, const RocePacket *packet)
     }
 }
 
+static bool responder_store(RoceQp *rq, const RuetBuffer *buffer,
+                            const RocePacket *packet)
+{
+    RoceResponder *resp = &rq->responder;
+    RuetPayload payload = { (void *)packet->payload, resp->received,
+                            packet->length };
+
+    return ruet_message_store_in_order(buffer, &resp->held, payload,
+                                       packet->traits & ROCE_IS_LAST);
+}
+
 static Verdict execute_send(RoceQp *rq, const RocePacket *packet)
 {
     RoceResponder *resp = &rq->responder;
+    RuetBuffer buffer;
 
     if (!ruet_recv_hold(&rq->qp)) {
         return NOT_READY;
     }
-    resp->recv_status = ruet_recv_write(&rq->qp, resp->received,
-                                        packet->payload, packet->length);
+    buffer = ruet_sg_buffer(&rq->qp, &rq->qp.recv.sg, RUET_MAX_MESSAGE);
+    resp->recv_status =
+        ruet_recv_check(&rq->qp, (uint64_t)resp->received + packet->length);
+    if (!resp->recv_status && !responder_store(rq, &buffer, packet)) {
+        resp->recv_status = RUET_WC_LOC_PROT_ERR;
+    }
     if (resp->recv_status) {
         return RECEIVE_ERROR;
     }
@@ -150,8 +166,8 @@ static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
     bool first = packet->traits & ROCE_IS_FIRST;
     bool last = packet->traits & ROCE_IS_LAST;
     bool imm = packet->traits & ROCE_HAS_IMM;
+    RuetBuffer buffer = { .qp = &rq->qp };
     uint32_t left;
-    RuetSge piece;
 
     if (first) {
         resp->target = packet->reth;
@@ -164,15 +180,11 @@ static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
         return NOT_READY;
     }
 
-    piece = resp->target;
-    piece.addr += resp->received;
-    piece.length = packet->length;
     /* The whole range is checked before any of it is written. */
-    if ((first && !last &&
-         !ruet_key_check(&rq->qp, &resp->target, RUET_ACCESS_REMOTE_WRITE)) ||
-        !ruet_key_copy(&rq->qp, &piece, RUET_ACCESS_REMOTE_WRITE,
-                       (void *)packet->payload,
-                       last ? RUET_TO_GUEST_ORDERED : RUET_TO_GUEST)) {
+    buffer.length = resp->target.length;
+    if (!ruet_key_resolve(&rq->qp, &resp->target, RUET_ACCESS_REMOTE_WRITE,
+                          &buffer.mr, &buffer.start) ||
+        !responder_store(rq, &buffer, packet)) {
         resp->recv_status = imm ? RUET_WC_LOC_ACCESS_ERR : RUET_WC_SUCCESS;
         return access_error(rq);
     }

@@ -41,8 +41,9 @@ static void visit_properties(RuetStream *s)
     match(s, "ports", config->ports);
     match(s, "max-contexts", config->max_contexts);
     if (s->version == 1) {
-        uint32_t window = ruet_visit_number(s, 32, 0, RUET_MIN_SEND_WINDOW,
-                                            RUET_MAX_SEND_WINDOW, "send-window");
+        uint32_t window =
+            ruet_visit_number(s, 32, 0, RUET_MIN_SEND_WINDOW,
+                              RUET_MAX_SEND_WINDOW, "send-window");
 
         s->read_piece = MIN(window / 2, ROCE_MAX_READ_PIECE);
     }

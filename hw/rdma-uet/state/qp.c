@@ -13,6 +13,24 @@ enum {
     MADE_BY_CREATE_RU_QP = 2,
 };
 
+/* Format 1 wrote every byte at once.  Each use checks the offset afresh. */
+void ruet_visit_fragment(RuetStream *s, RuetFragment *fragment)
+{
+    if (s->version > 1 && VISIT(s, 16, fragment->present)) {
+        VISIT(s, 32, fragment->offset);
+        VISIT_RANGE(s, 8, fragment->length, 1, sizeof(fragment->bytes));
+        VISIT_BYTES(s, fragment->bytes);
+    }
+}
+
+void ruet_visit_read_ahead(RuetStream *s, RuetReadAhead *ahead)
+{
+    if (s->version > 1 && VISIT_RANGE(s, 8, ahead->length, 0, RUET_WORD - 1)) {
+        VISIT(s, 64, ahead->packet);
+        VISIT_BYTES(s, ahead->bytes);
+    }
+}
+
 void ruet_visit_sge(RuetStream *s, RuetSge *sge)
 {
     VISIT(s, 64, sge->addr);
@@ -69,10 +87,11 @@ void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send)
 
     if (!(send->flags & RUET_SEND_INLINE)) {
         visit_sg_list(s, &send->sg, qp->pd);
-        ruet_stream_require(s,
-                            send->sg.length == send->length &&
-                                (!atomic || send->length == sizeof(uint64_t)),
-                            "a request's length is not that of its data");
+        ruet_stream_require(
+            s,
+            send->length == (atomic ? sizeof(uint64_t) : send->sg.length) &&
+                send->length <= send->sg.length,
+            "a request's length is not that of its data");
     } else if (ruet_stream_require(s,
                                    send->length <= RUET_MAX_INLINE && !atomic &&
                                        send->opcode != RUET_OP_READ,

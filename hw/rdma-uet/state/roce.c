@@ -141,6 +141,7 @@ static void visit_rc_requester(RuetStream *s, RoceQp *rq)
     ruet_stream_require(s, !req->rnr_wait || ruet_timer_pending(&req->timer),
                         "it waits for an RNR timer that does not run");
     visit_share(s, rq);
+    ruet_visit_fragment(s, &req->held);
 }
 
 static void visit_uc_requester(RuetStream *s, RoceQp *rq)
@@ -161,12 +162,9 @@ static void visit_uc_requester(RuetStream *s, RoceQp *rq)
     req->unacked_psn = req->next_psn - sent;
 }
 
-static void visit_answer(RuetStream *s, RoceResponder *resp, unsigned slot)
+static void visit_answer(RuetStream *s, RoceResponder *resp, RoceAnswer *answer)
 {
-    RoceAnswer *answer = &resp->answers[slot];
     uint32_t packets = answer->end_psn - answer->first_psn;
-    bool pending = resp->pending & BIT(slot);
-    bool unsent = resp->unsent & BIT(slot);
 
     VISIT(s, 8, answer->request);
     VISIT(s, 32, answer->first_psn);
@@ -174,31 +172,42 @@ static void visit_answer(RuetStream *s, RoceResponder *resp, unsigned slot)
     VISIT(s, 32, answer->msn);
     VISIT(s, 32, answer->xrc_srq);
     VISIT(s, 64, answer->original);
-    VISIT_BOOL(s, unsent);
-    if (VISIT_BOOL(s, pending)) {
+    VISIT_BOOL(s, answer->unsent);
+    if (VISIT_BOOL(s, answer->pending)) {
         ruet_visit_sge(s, &answer->range);
         VISIT(s, 32, answer->next_psn);
         VISIT_BOOL(s, answer->started);
     }
-    answer->end_psn = answer->first_psn + packets;
-    resp->pending |= pending << slot;
-    resp->unsent |= unsent << slot;
+    if (s->loading) {
+        answer->end_psn = answer->first_psn + packets;
+        resp->pending += answer->pending;
+        resp->unsent += answer->unsent;
+    }
 }
 
 /* The oldest comes first. */
-static void visit_answers(RuetStream *s, RoceResponder *resp)
+static void visit_answers(RuetStream *s, RoceQp *rq)
 {
+    RoceResponder *resp = &rq->responder;
     uint32_t answers = 0;
 
-    for (unsigned slot = 0; slot < RUET_MAX_READS; slot++) {
-        answers += resp->answers[slot].first_psn != resp->answers[slot].end_psn;
+    for (uint32_t n = 0; n < roce_answers_kept(resp); n++) {
+        const RoceAnswer *answer = roce_answer_at(resp, n);
+
+        answers += answer->first_psn != answer->end_psn;
     }
     VISIT_RANGE(s, 8, answers, 0, RUET_MAX_READS);
     if (s->loading) {
+        if (!roce_answers_reserve(rq,
+                                  MAX(answers, rq->qp.attr.max_peer_reads))) {
+            ruet_stream_refused(s);
+            return;
+        }
         resp->next_answer = answers;
     }
     for (; answers; answers--) {
-        visit_answer(s, resp, (resp->next_answer - answers) % RUET_MAX_READS);
+        visit_answer(s, resp,
+                     roce_answer_at(resp, resp->next_answer - answers));
     }
 }
 
@@ -213,6 +222,7 @@ static void visit_responder(RuetStream *s, RoceQp *rq)
     if (VISIT_RANGE(s, 8, resp->message, 0, ROCE_IS_WRITE)) {
         VISIT(s, 32, resp->message_srq);
         VISIT(s, 32, resp->received);
+        ruet_visit_fragment(s, &resp->held);
     }
     if (resp->message == ROCE_IS_WRITE) {
         ruet_visit_sge(s, &resp->target);
@@ -229,7 +239,8 @@ static void visit_responder(RuetStream *s, RoceQp *rq)
     if (VISIT_BOOL(s, resp->failing)) {
         VISIT(s, 8, resp->recv_status);
     }
-    visit_answers(s, resp);
+    visit_answers(s, rq);
+    ruet_visit_read_ahead(s, &resp->ahead);
 }
 
 void ruet_visit_connection(RuetStream *s, RuetQp *qp)
@@ -257,6 +268,7 @@ void ruet_visit_connection(RuetStream *s, RuetQp *qp)
     if (qp->state != RUET_QPS_RTS && qp->state != RUET_QPS_SQD) {
         return;
     }
+    ruet_visit_read_ahead(s, &req->ahead);
     if (qp->type == RUET_QPT_UC) {
         visit_uc_requester(s, rq);
     } else {

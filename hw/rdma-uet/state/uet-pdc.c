@@ -18,6 +18,14 @@ void uet_visit_access(RuetStream *s, UetAccess *access)
     VISIT(s, 16, access->message_id);
 }
 
+static void visit_fragments(RuetStream *s, RuetFragments *held)
+{
+    for (unsigned i = 0; i < RUET_SPLIT_WORDS; i++) {
+        ruet_visit_fragment(s, &held->words[i]);
+    }
+    ruet_visit_fragment(s, &held->end);
+}
+
 /* The sender counts its packets, as it visits their slots. */
 static void visit_progress(RuetStream *s, UetMessage *message)
 {
@@ -29,6 +37,7 @@ static void visit_progress(RuetStream *s, UetMessage *message)
     VISIT_RANGE(s, 32, progress->reads, 0, UET_WINDOW);
     VISIT_BOOL(s, progress->bounced);
     VISIT(s, 8, progress->status);
+    visit_fragments(s, &progress->held);
 }
 
 static void visit_message(RuetStream *s, UetInitiator *in, UetMessageList *list,
@@ -132,6 +141,7 @@ static void visit_assembly(RuetStream *s, UetPdc *pdc, UetAssembly *message)
     VISIT_BOOL(s, message->has_immediate);
     VISIT(s, 64, message->immediate);
     VISIT_BOOL(s, message->claimed);
+    visit_fragments(s, &message->held);
     if (VISIT_RANGE(s, 8, has_receive, 0, message->claimed)) {
         VISIT(s, 32, index);
     }

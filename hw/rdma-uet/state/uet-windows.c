@@ -21,7 +21,7 @@ static void visit_nscc(RuetStream *s, UetNscc *nscc)
     if (s->loading) {
         /* The bounds are tuning, which another release may change. */
         nscc->window = MIN(MAX(nscc->window, nscc->packet),
- nscc->packet * RUET_MAX_SEND_WINDOW);
+                           nscc->packet * RUET_MAX_SEND_WINDOW);
         nscc->period_end = in_period ? MAX(s->now + period_left, 1) : 0;
     }
 }
@@ -146,6 +146,7 @@ void uet_visit_sender(RuetStream *s, UetPdc *pdc, GHashTable *open)
     VISIT_BOOL(s, sender->probe);
     VISIT_BOOL(s, sender->cautious);
     VISIT_BOOL(s, sender->clear_due);
+    ruet_visit_read_ahead(s, &sender->ahead);
     ruet_visit_timer(s, &sender->timeout, uet_sender_timed_out);
     ruet_visit_timer(s, &sender->reorder, uet_sender_detect_losses);
     ruet_visit_timer(s, &sender->pause, uet_sender_pause_over);

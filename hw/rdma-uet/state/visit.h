@@ -66,6 +66,8 @@ void ruet_visit_recv(RuetStream *s, RuetRecv *recv, RuetPd *pd);
 /* What a request's completion needs; and then, what its packets need. */
 void ruet_visit_send_header(RuetStream *s, RuetSend *send);
 void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send);
+void ruet_visit_fragment(RuetStream *s, RuetFragment *fragment);
+void ruet_visit_read_ahead(RuetStream *s, RuetReadAhead *ahead);
 void ruet_visit_sge(RuetStream *s, RuetSge *sge);
 void ruet_visit_groups(RuetStream *s);
 RuetObjectVisitor ruet_visit_qp;

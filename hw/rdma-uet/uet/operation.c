@@ -28,25 +28,25 @@ static UetCode find_qp(RuetPort *port, const UetAccess *access, UetQp **qp)
                UET_RC_BAD_JOB;
 }
 
-/* An empty range needs no key.  With no @buf this only checks. */
-static UetCode copy(UetQp *qp, const UetAccess *access, uint32_t offset,
-                    void *buf, size_t len, RuetCopy how)
+/* Finds the memory that @access names.  An empty range needs no key. */
+static UetCode operation_buffer(UetQp *qp, const UetAccess *access,
+                                uint32_t rights, RuetBuffer *buffer)
 {
-    uint32_t rights = how == RUET_FROM_GUEST ? RUET_ACCESS_REMOTE_READ :
-                                               RUET_ACCESS_REMOTE_WRITE;
-    uint64_t start;
-    UetCode code;
-    RuetMr *mr;
-
+    *buffer = (RuetBuffer){ .qp = &qp->qp, .length = access->length };
     if (!access->length) {
         return UET_RC_OK;
     }
-    code = uet_region_resolve(qp, access, rights, &mr, &start);
-    if (code == UET_RC_OK && buf &&
-        !ruet_mr_copy(mr, start + offset, buf, len, how)) {
-        return UET_RC_HOST_ERROR;
-    }
-    return code;
+    return uet_region_resolve(qp, access, rights, &buffer->mr, &buffer->start);
+}
+
+static bool operation_store(const UetRequest *req, const RuetBuffer *buffer)
+{
+    RuetPayload payload = { (void *)req->packet->payload, req->offset,
+                            req->length };
+    UetAssembly *message = req->message;
+
+    return ruet_message_store(buffer, &message->held, payload,
+                              message->bytes + req->length >= buffer->length);
 }
 
 void uet_operation_complete(UetAssembly *message, RuetWcStatus status)
@@ -84,6 +84,7 @@ static UetCode run_send(const UetRequest *req)
     UetAssembly *message = req->message;
     RuetQp *qp = &req->qp->qp;
     const RuetRecv *recv;
+    RuetBuffer buffer;
 
     if (claim(req) != UET_RC_OK) {
         return UET_RC_NO_MATCH;
@@ -101,8 +102,8 @@ static UetCode run_send(const UetRequest *req)
         uet_operation_complete(message, RUET_WC_LOC_LEN_ERR);
         return UET_RC_TOO_LONG;
     }
-    if (!ruet_sg_copy(qp, &recv->sg, req->offset, (void *)req->packet->payload,
-                      req->length, RUET_TO_GUEST_ORDERED)) {
+    buffer = ruet_sg_buffer(qp, &recv->sg, message->access.length);
+    if (!operation_store(req, &buffer)) {
         uet_operation_complete(message, RUET_WC_LOC_PROT_ERR);
         return UET_RC_HOST_ERROR;
     }
@@ -111,18 +112,17 @@ static UetCode run_send(const UetRequest *req)
 
 static UetCode run_write(const UetRequest *req)
 {
-    const UetAccess *access = &req->message->access;
-    UetCode code = UET_RC_OK;
+    RuetBuffer buffer;
+    UetCode code = operation_buffer(req->qp, &req->message->access,
+                                    RUET_ACCESS_REMOTE_WRITE, &buffer);
 
-    if (req->message->has_immediate && !req->message->claimed) {
-        code = copy(req->qp, access, 0, NULL, 0, RUET_TO_GUEST);
-        code = code == UET_RC_OK ? claim(req) : code;
+    if (code == UET_RC_OK && req->message->has_immediate) {
+        code = claim(req);
     }
-    if (code != UET_RC_OK) {
-        return code;
+    if (code == UET_RC_OK && !operation_store(req, &buffer)) {
+        return UET_RC_HOST_ERROR;
     }
-    return copy(req->qp, access, req->offset, (void *)req->packet->payload,
-                req->length, RUET_TO_GUEST_ORDERED);
+    return code;
 }
 
 static UetCode run_read(const UetRequest *req)
@@ -134,12 +134,18 @@ static UetCode run_read(const UetRequest *req)
         .pds = { .type = UET_RUD, .next = UET_NEXT_DATA },
         .length = req->length,
     };
+    RuetBuffer buffer;
     UetSlot *slot;
     UetCode code;
 
     if (access->length <= UET_ACK_DATA && req->length == access->length) {
-        code = copy(req->qp, access, 0, response->data, req->length,
-                    RUET_FROM_GUEST);
+        code =
+            operation_buffer(req->qp, access, RUET_ACCESS_REMOTE_READ, &buffer);
+        if (code == UET_RC_OK && req->length &&
+            !ruet_mr_copy(buffer.mr, buffer.start, response->data, req->length,
+                          RUET_FROM_GUEST)) {
+            code = UET_RC_HOST_ERROR;
+        }
         response->has_data = code == UET_RC_OK;
         response->data_length = response->has_data ? req->length : 0;
         return code;
@@ -151,13 +157,35 @@ static UetCode run_read(const UetRequest *req)
                            "uet-payload-size or the port's MTU",
                            req->qp->qp.obj.handle, req->length);
     }
-    code = copy(req->qp, access, 0, NULL, 0, RUET_FROM_GUEST);
+    code = operation_buffer(req->qp, access, RUET_ACCESS_REMOTE_READ, &buffer);
     if (code == UET_RC_OK) {
         slot = uet_sender_append(req->pdc, UET_SLOT_READ_DATA);
         slot->read = *access;
         slot->offset = req->offset;
         slot->length = req->length;
         uet_fep_wake(req->pdc);
+    }
+    return code;
+}
+
+static UetCode operation_load(UetPdc *pdc, UetQp *qp, const UetSlot *slot,
+                              UetPacket *packet)
+{
+    RuetPayload payload = { uet_frame_payload(pdc->port->core->tx_frame,
+                                              &pdc->route, packet),
+                            slot->offset, slot->length };
+    uint16_t id = slot->read.message_id;
+    uint32_t psn = packet->pds.psn;
+    RuetBuffer buffer;
+    UetCode code =
+        operation_buffer(qp, &slot->read, RUET_ACCESS_REMOTE_READ, &buffer);
+
+    if (code == UET_RC_OK &&
+        !ruet_message_load(
+            &buffer, &pdc->sender.ahead, payload,
+            uet_packet_name(psn, id, slot->offset),
+            uet_packet_name(psn + 1, id, slot->offset + slot->length))) {
+        return UET_RC_HOST_ERROR;
     }
     return code;
 }
@@ -170,10 +198,7 @@ void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 
     packet->pds.next = UET_NEXT_DATA;
     if (code == UET_RC_OK) {
-        code = copy(
-            qp, access, slot->offset,
-            uet_frame_payload(pdc->port->core->tx_frame, &pdc->route, packet),
-            slot->length, RUET_FROM_GUEST);
+        code = operation_load(pdc, qp, slot, packet);
     }
     packet->length = code == UET_RC_OK ? slot->length : 0;
     packet->ses = (UetSes){

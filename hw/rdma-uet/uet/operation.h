@@ -18,6 +18,7 @@ struct UetAssembly {
     UetCode code;
     bool has_immediate;
     bool claimed;
+    RuetFragments held;
 };
 
 /* One packet on its way through. */

@@ -113,6 +113,7 @@ typedef struct UetSender {
     bool probe;    /* the next packet need not wait for the window */
     bool cautious; /* one probe at a time */
     bool clear_due;
+    RuetReadAhead ahead;
 
     RuetTimer timeout;
     RuetTimer reorder;
@@ -203,6 +204,13 @@ static inline int32_t uet_psn_diff(uint32_t a, uint32_t b)
 static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)
 {
     return &pdc->sender.slots[psn % UET_WINDOW];
+}
+
+/* Names the packet with @psn, which holds a message's bytes from @offset on. */
+static inline uint64_t uet_packet_name(uint16_t psn, uint16_t message_id,
+                                       uint32_t offset)
+{
+    return (uint64_t)psn << 48 | (uint64_t)message_id << 32 | offset;
 }
 
 /* The wait before a refused packet or message goes again.  @last may be 0. */

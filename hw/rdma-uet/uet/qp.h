@@ -14,6 +14,7 @@ typedef struct UetProgress {
     uint16_t id;
     bool bounced; /* the target has no receive for it */
     RuetWcStatus status;
+    RuetFragments held; /* of the data that a read has fetched */
 } UetProgress;
 
 struct UetMessage {

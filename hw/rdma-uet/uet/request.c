@@ -92,13 +92,19 @@ static void add_operands(const RuetSend *send, UetPacket *packet, uint8_t *data)
 }
 
 /* A packet that has a PSN must go, even if its region has gone. */
-static void add_data(const UetSlot *slot, UetPacket *packet, uint8_t *data)
+static void add_data(UetPdc *pdc, const UetSlot *slot, UetPacket *packet,
+                     uint8_t *data)
 {
+    RuetPayload payload = { data, slot->offset, slot->length };
     UetMessage *message = slot->message;
+    uint16_t id = message->progress.id;
+    uint32_t psn = packet->pds.psn;
 
     packet->length = slot->length;
-    if (!ruet_send_read(&message->qp->qp, &message->send, slot->offset, data,
-                        slot->length)) {
+    if (!ruet_send_load(
+            &message->qp->qp, &message->send, &pdc->sender.ahead, payload,
+            uet_packet_name(psn, id, slot->offset),
+            uet_packet_name(psn + 1, id, slot->offset + slot->length))) {
         memset(data, 0, slot->length);
         packet->ses.flags |= UET_SES_INITIATOR_ERROR;
         message->progress.status = RUET_WC_LOC_PROT_ERR;
@@ -132,7 +138,7 @@ void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
     if (uet_request_is_atomic(slot->message)) {
         add_operands(send, packet, data);
     } else if (send->opcode != RUET_OP_READ) {
-        add_data(slot, packet, data);
+        add_data(pdc, slot, packet, data);
     }
 }
 
@@ -190,7 +196,9 @@ RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
     uint32_t payload = uet_config(qp->obj.core)->payload_size;
     uint32_t offset = packet->ses.message_offset;
     const RuetSend *send = &message->send;
-    void *data = (void *)packet->payload;
+    RuetPayload data = { (void *)packet->payload, offset, packet->length };
+    RuetBuffer buffer = ruet_sg_buffer(qp, &send->sg, send->length);
+    UetProgress *progress = &message->progress;
     uint64_t old;
 
     if (!uet_request_is_atomic(message) && send->opcode != RUET_OP_READ) {
@@ -199,7 +207,7 @@ RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
             "QP 0x%x: %s request %u: its response may have no data",
             qp->obj.handle, ruet_op_name(send->opcode), send->id);
     }
-    if (offset % payload || (offset && offset >= message->progress.offset) ||
+    if (offset % payload || (offset && offset >= progress->offset) ||
         packet->length != MIN(send->length - offset, payload) ||
         packet->length != packet->ses.payload_length) {
         return ruet_refuse(qp->obj.core, RUET_WC_BAD_RESP_ERR,
@@ -208,11 +216,13 @@ RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
                            qp->obj.handle, packet->length, offset);
     }
     if (uet_request_is_atomic(message)) {
-        old = cpu_to_le64(ldq_be_p(data));
-        data = &old;
+        old = cpu_to_le64(ldq_be_p(packet->payload));
+        data.data = &old;
     }
-    return ruet_sg_copy(qp, &send->sg, offset, data, packet->length,
-                        RUET_TO_GUEST_ORDERED) ?
-               RUET_WC_SUCCESS :
-               RUET_WC_LOC_PROT_ERR;
+    if (!ruet_message_store(&buffer, &progress->held, data,
+                            progress->reads <= 1 &&
+                                progress->offset == send->length)) {
+        return RUET_WC_LOC_PROT_ERR;
+    }
+    return RUET_WC_SUCCESS;
 }
