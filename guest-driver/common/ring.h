@@ -17,6 +17,7 @@ struct ruet_ring {
 #ifndef __KERNEL__
 	struct ruet_pd *domain; /* the parent domain that it is in, if any */
 	bool foreign; /* the memory is from that domain's allocator */
+	bool packed; /* the memory is from the heap */
 #endif
 };
 

@@ -89,6 +89,8 @@ static void ruet_submit(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	memset(cmd, 0, sizeof(*cmd));
 	cmd->opcode = cpu_to_le16(req->opcode);
 	cmd->context = cpu_to_le32(req->context);
+	if (req->no_reserve && dev->limits.features & RUET_FEATURE_RESERVE)
+		cmd->flags = cpu_to_le16(RUET_CMD_NO_RESERVE);
 	if (req->in)
 		memcpy(cmd->body, req->in, req->in_size);
 
@@ -213,6 +215,7 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		.out = &resp,
 		.out_size = sizeof(resp),
 		.atomic = atomic,
+		.no_reserve = obj->no_reserve,
 	};
 	int err;
 
@@ -225,6 +228,7 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		.handle = le32_to_cpu(resp.handle),
 		.number = le32_to_cpu(resp.number),
 		.kind = kinds[opcode],
+		.no_reserve = req.no_reserve,
 	};
 	return 0;
 }
@@ -291,9 +295,9 @@ void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
 		ruet_fail(dev, "command %#x was refused", opcode);
 }
 
-/* Does not sleep, as the caller's lock keeps others off the old ring. */
+/* It is @atomic if the caller's spinlock keeps others off the old ring. */
 int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
-		const struct ruet_ring_memory *memory)
+		const struct ruet_ring_memory *memory, bool atomic)
 {
 	struct ruet_cmd_resize cmd = {
 		.object.handle = cpu_to_le32(obj->handle),
@@ -305,7 +309,8 @@ int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
 		.context = obj->context,
 		.in = &cmd,
 		.in_size = sizeof(cmd),
-		.atomic = true,
+		.atomic = atomic,
+		.no_reserve = obj->no_reserve,
 	};
 
 	return ruet_execute(dev, &req);

@@ -115,6 +115,8 @@ void ruet_describe_context(struct ib_ucontext *ibucontext,
 		.max_wqes = dev->limits.max_wqes,
 		.max_cqes = dev->limits.max_cqes,
 	};
+	if (dev->limits.features & RUET_FEATURE_PACKED_RINGS)
+		resp->comp_mask |= RUET_IB_CONTEXT_PACKED_RINGS;
 }
 
 static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
@@ -206,6 +208,7 @@ static int ruet_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 	mutex_init(&to_ruet_pd(ibpd)->mutex);
 	INIT_LIST_HEAD(&to_ruet_pd(ibpd)->orphans);
+	to_ruet_pd(ibpd)->obj.no_reserve = true;
 	return ruet_create(to_ruet_dev(ibpd->device), &to_ruet_pd(ibpd)->obj,
 			   ruet_context_of(udata), RUET_CMD_CREATE_PD, NULL, 0);
 }

@@ -31,6 +31,7 @@ static int ruet_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	/* If the device is being removed, the process may still be polling. */
 	ruet_cq_abandon(cq);
 	ruet_ring_free(dev, &cq->memory);
+	mutex_destroy(&cq->resize_mutex);
 	return 0;
 }
 
@@ -50,6 +51,8 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 	    attr->comp_vector >= ruet_num_comp_vectors(dev))
 		return -EINVAL;
 
+	cq->obj.no_reserve = true;
+	mutex_init(&cq->resize_mutex);
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->sources);
 	ibcq->cqe = ruet_ring_entries(attr->cqe);
@@ -92,14 +95,22 @@ static int ruet_resize_cq(struct ib_cq *ibcq, RUET_CQE_TYPE cqe,
 	if (err)
 		return err;
 
+	guard(mutex)(&cq->resize_mutex);
+
+	/* A process keeps off its own ring, so its copy needs no spinlock. */
+	if (udata)
+		err = ruet_resize(dev, &cq->obj, &memory, false);
 	scoped_guard(spinlock_irqsave, &cq->lock) {
-		err = ruet_resize(dev, &cq->obj, &memory);
+		if (!udata)
+			err = ruet_resize(dev, &cq->obj, &memory, true);
 		if (!err) {
 			swap(cq->memory, memory);
 			cq->ring = ring;
 			ibcq->cqe = entries;
 		}
 	}
+	/* A reset in the meantime has marked only the old ring as abandoned. */
+	ruet_flush_if_stopped(dev);
 	ruet_ring_free(dev, &memory);
 	return err;
 }

@@ -117,7 +117,9 @@ void ruet_cq_abandon(struct ruet_cq *cq)
 
 	pages = &cq->memory.umem->sgt_append.sgt;
 	sg_pcopy_from_buffer(pages->sgl, pages->orig_nents, &yes, sizeof(yes),
-			     offsetof(struct ruet_ring_header, abandoned));
+			     ib_umem_offset(cq->memory.umem) +
+				     offsetof(struct ruet_ring_header,
+					      abandoned));
 }
 
 /* Raises the events that the device would have, had its QPs gone to ERR. */

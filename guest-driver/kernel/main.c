@@ -72,7 +72,8 @@ static int ruet_read_limits(struct ruet_dev *dev)
 	limits->max_mtu = le16_to_cpu(resp.max_mtu);
 	limits->max_rss_table_size = le16_to_cpu(resp.max_rss_table_size);
 	limits->ports = resp.ports;
-	limits->gids_per_port = resp.gids_per_port;
+	limits->gids_per_port = le16_to_cpu(resp.gid_table_size) ?:
+					resp.gids_per_port;
 	limits->max_reads = resp.max_reads;
 	limits->max_group_qps = resp.max_group_qps;
 	limits->max_groups = le16_to_cpu(resp.max_groups);

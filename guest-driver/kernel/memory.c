@@ -228,6 +228,8 @@ int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		  const struct ruet_ib_ring *user, u32 entries, u32 stride)
 {
+	size_t size = ruet_ring_bytes(entries, stride);
+	size_t offset = offset_in_page(user->addr);
 	struct ib_umem *umem;
 	int err;
 
@@ -235,11 +237,14 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		return -EINVAL;
 	if (!entries)
 		return 0;
-	if (user->stride != stride || !PAGE_ALIGNED(user->addr))
+	if (user->stride != stride)
+		return -EINVAL;
+	if (offset &&
+	    (!(dev->limits.features & RUET_FEATURE_PACKED_RINGS) ||
+	     !IS_ALIGNED(offset, RUET_RING_ALIGN) || offset + size > PAGE_SIZE))
 		return -EINVAL;
 
-	umem = ib_umem_get_va(dev->ibdev, user->addr,
-			      ruet_ring_bytes(entries, stride),
+	umem = ib_umem_get_va(dev->ibdev, user->addr, size,
 			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
@@ -256,6 +261,7 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		.entries = cpu_to_le32(entries),
 		.stride = cpu_to_le32(stride),
 	};
+	le64_add_cpu(&memory->desc.pages.addr, offset);
 	return 0;
 }
 

@@ -26,6 +26,7 @@ struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
+	mr->obj.no_reserve = true;
 	cmd->pd = cpu_to_le32(pd->obj.handle);
 	cmd->access = cpu_to_le32(access & RUET_HW_MR_ACCESS);
 	err = ruet_create(to_ruet_dev(ibpd->device), &mr->obj, pd->obj.context,

@@ -210,6 +210,7 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	INIT_LIST_HEAD(&qp->groups);
 	spin_lock_init(&qp->send_lock);
 	spin_lock_init(&qp->recv_lock);
+	qp->obj.no_reserve = attr->qp_type != IB_QPT_GSI;
 	qp->sig_type = attr->sq_sig_type;
 	qp->state = IB_QPS_RESET;
 

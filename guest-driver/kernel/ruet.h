@@ -20,13 +20,15 @@
  * @handle: its handle, or 0 if it does not exist
  * @number: its doorbell page, key or number, for the kinds that have one
  * @kind: an enum ruet_kind
+ * @no_reserve: set before it is created, keeps it out of the device's reserve
  * @notify: gets its events, with interrupts off; see ruet_listen()
  */
 struct ruet_object {
 	u32 context;
 	u32 handle;
 	u32 number;
-	u32 kind;
+	u16 kind;
+	bool no_reserve;
 	void (*notify)(struct ruet_object *obj, enum ruet_event event);
 };
 
@@ -39,6 +41,7 @@ struct ruet_object {
  * @out: receives the response, if the command succeeds
  * @out_size: the size of @out
  * @atomic: the caller cannot sleep
+ * @no_reserve: it may not use what the device keeps for the netdevs and MADs
  */
 struct ruet_request {
 	u16 opcode;
@@ -48,6 +51,7 @@ struct ruet_request {
 	void *out;
 	size_t out_size;
 	bool atomic;
+	bool no_reserve;
 };
 
 struct ruet_cmdq {
@@ -100,10 +104,10 @@ struct ruet_limits {
 	u32 max_objects[RUET_KIND_COUNT];
 	u16 max_mtu;
 	u16 max_rss_table_size;
+	u16 gids_per_port;
 	u16 max_groups;
 	u16 max_fast_mr_pages;
 	u8 ports;
-	u8 gids_per_port;
 	u8 max_reads;
 	u8 max_group_qps;
 };
@@ -192,7 +196,7 @@ void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
 		 const void *in, size_t size);
 int ruet_query_usage(struct ruet_dev *dev, struct ruet_resp_query_usage *usage);
 int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
-		const struct ruet_ring_memory *memory);
+		const struct ruet_ring_memory *memory, bool atomic);
 int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
 	       enum ruet_opcode opcode, void *out, size_t size);
 int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,

@@ -34,9 +34,11 @@ static int ruet_srq_set_ring(struct ruet_srq *srq, u32 entries, u32 stride,
 	}
 
 	err = ruet_ring_get(dev, &memory, &ring, entries, stride, udata);
+	if (!err && srq->obj.handle && udata)
+		err = ruet_resize(dev, &srq->obj, &memory, false);
 	scoped_guard(spinlock_irqsave, &srq->lock) {
-		if (!err && srq->obj.handle)
-			err = ruet_resize(dev, &srq->obj, &memory);
+		if (!err && srq->obj.handle && !udata)
+			err = ruet_resize(dev, &srq->obj, &memory, true);
 		if (!err && wr_ids)
 			wr_ids = ruet_shared_adopt(&srq->shared, &ring, wr_ids);
 	}
@@ -103,6 +105,7 @@ static int ruet_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	    attr->max_sge > RUET_MAX_SGE)
 		return -EINVAL;
 
+	srq->obj.no_reserve = true;
 	mutex_init(&srq->mutex);
 	spin_lock_init(&srq->lock);
 	entries = ruet_ring_entries(attr->max_wr);

@@ -10,12 +10,8 @@
 
 #include "verbs.h"
 
-/*
- * How many of a kind the netdevs and the MAD layer may need at most.  What is
- * advertised leaves these out, so that one consumer can have all of it.
+/* What is advertised leaves the reserve out, so that a process can have it all.
  */
-#define RUET_RESERVED_OBJECTS (RUET_MAX_PORTS * 4 * RUET_MAX_EQS)
-
 static u32 ruet_available(const struct ruet_limits *limits, enum ruet_kind kind)
 {
 	u32 all = limits->max_objects[kind];

@@ -97,6 +97,7 @@ struct ruet_cq {
 	struct ib_cq ibcq;
 	struct ruet_object obj;
 	struct ruet_ring_memory memory;
+	struct mutex resize_mutex;
 	spinlock_t lock; /* @memory; @ring, which only a kernel CQ has */
 	struct ruet_ring ring;
 

@@ -152,6 +152,9 @@ static struct verbs_context *ruet_open(struct ibv_device *device, int cmd_fd,
 
 	context->max_wqes = resp.max_wqes;
 	context->max_cqes = resp.max_cqes;
+	/* Pinned heap pages are safe only if fork() gives the child copies. */
+	context->packs_rings = resp.comp_mask & RUET_IB_CONTEXT_PACKED_RINGS &&
+			       ibv_is_fork_initialized() == IBV_FORK_UNNEEDED;
 	pthread_mutex_init(&context->table_mutex, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(ruet_all_ops); i++)
 		verbs_set_ops(&context->vcontext, ruet_all_ops[i]);

@@ -32,7 +32,7 @@ static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 	if (!attr->cqe || attr->cqe > to_ruet_context(context)->max_cqes)
 		return EINVAL;
 
-	err = ruet_ring_alloc(&cq->ring, pd, attr->cqe,
+	err = ruet_ring_alloc(&cq->ring, context, pd, attr->cqe,
 			      sizeof(struct ruet_cqe));
 	if (err)
 		return err;
@@ -96,7 +96,8 @@ static int ruet_resize_cq(struct ibv_cq *ibcq, int cqe)
 	if (cqe < 1 || (uint32_t)cqe > to_ruet_context(ibcq->context)->max_cqes)
 		return EINVAL;
 
-	err = ruet_ring_alloc(&spare, domain ? &domain->ibpd : NULL, cqe,
+	err = ruet_ring_alloc(&spare, ibcq->context,
+			      domain ? &domain->ibpd : NULL, cqe,
 			      sizeof(struct ruet_cqe));
 	if (err)
 		return err;

@@ -8,8 +8,8 @@
 #include <util/util.h>
 
 /*
- * A ring has pages of its own, since keeping them from a child process must
- * not take other data away from it.
+ * Where pinned pages have to be kept from a child process, a ring has pages of
+ * its own, so that this takes no other data away from the child.
  */
 static void *ruet_map_pages(size_t size)
 {
@@ -26,17 +26,31 @@ static void *ruet_map_pages(size_t size)
 	return memory;
 }
 
+/*
+ * A page for each small ring would be most of the memory that a QP takes.  An
+ * alignment no less than its size keeps such a ring within one page.
+ */
+static void *ruet_pack_ring(size_t size)
+{
+	void *memory;
+
+	if (posix_memalign(&memory, roundup_pow_of_two(size), size))
+		return NULL;
+	return memset(memory, 0, size);
+}
+
 /* If @pd is a parent domain, its allocator has the first say. */
-int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
-		    uint32_t stride)
+int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
+		    struct ibv_pd *pd, uint32_t wanted, uint32_t stride)
 {
 	struct ruet_pd *domain = pd && to_ruet_pd(pd)->base ? to_ruet_pd(pd) :
 							      NULL;
 	uint32_t entries = ruet_ring_entries(wanted);
 	size_t page = sysconf(_SC_PAGESIZE);
-	size_t size = align(ruet_ring_bytes(entries, stride), page);
+	size_t bytes = ruet_ring_bytes(entries, stride);
+	size_t size = align(bytes, page);
 	void *memory = IBV_ALLOCATOR_USE_DEFAULT;
-	bool foreign;
+	bool foreign, packed;
 
 	if (!entries)
 		return 0;
@@ -45,7 +59,11 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
 		memory = domain->alloc(pd, domain->pd_context, size, page,
 				       UETDV_RES_TYPE_RING);
 	foreign = memory != IBV_ALLOCATOR_USE_DEFAULT;
-	if (!foreign)
+	packed = !foreign && to_ruet_context(context)->packs_rings &&
+		 bytes <= page / 2;
+	if (packed)
+		memory = ruet_pack_ring(bytes);
+	else if (!foreign)
 		memory = ruet_map_pages(size);
 	if (!memory)
 		return ENOMEM;
@@ -60,6 +78,7 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
 		.stride = stride,
 		.domain = domain,
 		.foreign = foreign,
+		.packed = packed,
 	};
 	return 0;
 }
@@ -75,6 +94,8 @@ void ruet_ring_free(struct ruet_ring *ring)
 	if (ring->foreign) {
 		domain->free(&domain->ibpd, domain->pd_context, ring->header,
 			     UETDV_RES_TYPE_RING);
+	} else if (ring->packed) {
+		free(ring->header);
 	} else {
 		ibv_dofork_range(ring->header, size);
 		munmap(ring->header, size);
@@ -96,7 +117,7 @@ struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring)
 int ruet_work_ring_alloc(struct ruet_work_ring *work, struct ibv_pd *pd,
 			 uint32_t wanted, uint32_t stride)
 {
-	int err = ruet_ring_alloc(&work->ring, pd, wanted, stride);
+	int err = ruet_ring_alloc(&work->ring, pd->context, pd, wanted, stride);
 
 	if (err || !work->ring.entries)
 		return err;

@@ -78,6 +78,7 @@ struct ruet_context {
 	void *doorbells;
 	uint32_t max_wqes;
 	uint32_t max_cqes;
+	bool packs_rings;
 	/*
 	 * Polling reads the table without the mutex: a queue is in it from
 	 * before its first CQE until its last has been discarded.
@@ -262,8 +263,8 @@ extern const struct verbs_context_ops ruet_xrc_ops;
 /* Those of these that return an int return 0 or a positive errno. */
 
 /* queue.c */
-int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_pd *pd, uint32_t wanted,
-		    uint32_t stride);
+int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
+		    struct ibv_pd *pd, uint32_t wanted, uint32_t stride);
 void ruet_ring_free(struct ruet_ring *ring);
 struct ruet_ib_ring ruet_ring_describe(const struct ruet_ring *ring);
 int ruet_work_ring_alloc(struct ruet_work_ring *work, struct ibv_pd *pd,

@@ -17,7 +17,9 @@ static int ruet_srq_alloc_ring(struct ruet_ring *ring, uint64_t **wr_ids,
 			       uint32_t stride)
 {
 	*wr_ids = calloc(ruet_ring_entries(wanted), sizeof(**wr_ids));
-	return *wr_ids ? ruet_ring_alloc(ring, pd, wanted, stride) : ENOMEM;
+	return *wr_ids ?
+		       ruet_ring_alloc(ring, pd->context, pd, wanted, stride) :
+		       ENOMEM;
 }
 
 static void ruet_srq_free(struct ruet_srq *srq)

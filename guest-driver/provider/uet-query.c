@@ -86,6 +86,9 @@ int uetdv_query_gid_ex(struct ibv_context *context, uint32_t port_num,
 	if (!ruet_is_ours(context))
 		return EOPNOTSUPP;
 
+	if (gid_index > UINT8_MAX)
+		return EINVAL;
+
 	err = ibv_query_gid_ex(context, port_num, ruet_kernel_gid(gid_index),
 			       entry, flags);
 	if (!err)
@@ -97,23 +100,34 @@ ssize_t uetdv_query_gid_table(struct ibv_context *context,
 			      struct ibv_gid_entry *entries, size_t max_entries,
 			      uint32_t flags)
 {
+	const size_t all = RUET_MAX_PORTS * (UINT8_MAX + 1);
+	struct ibv_gid_entry *gids;
 	ssize_t count;
+	size_t used = 0;
 
 	if (!ruet_is_ours(context))
 		return -EOPNOTSUPP;
-	if (max_entries < RUET_ENCAPSULATIONS)
+	if (!entries || max_entries < RUET_ENCAPSULATIONS)
 		return -EINVAL;
 
-	count = ibv_query_gid_table(context, entries,
-				    max_entries / RUET_ENCAPSULATIONS, flags);
-	if (count < 0)
-		return count;
+	gids = calloc(all, sizeof(*gids));
+	if (!gids)
+		return -ENOMEM;
 
-	/* From the end, so that no entry is overwritten before it is read. */
-	for (ssize_t i = count * RUET_ENCAPSULATIONS - 1; i >= 0; i--)
-		entries[i] = ruet_uet_entry(entries[ruet_kernel_gid(i)],
-					    ruet_encapsulation(i));
-	return count * RUET_ENCAPSULATIONS;
+	count = ibv_query_gid_table(context, gids, all, flags);
+	for (ssize_t i = 0; i < count; i++) {
+		/* No address could name this entry, as indices have 8 bits. */
+		if (ruet_uet_gid(gids[i].gid_index, RUET_UET_IP) > UINT8_MAX)
+			continue;
+		if (used + RUET_ENCAPSULATIONS > max_entries) {
+			count = -EINVAL;
+			break;
+		}
+		entries[used++] = ruet_uet_entry(gids[i], RUET_UET_UDP);
+		entries[used++] = ruet_uet_entry(gids[i], RUET_UET_IP);
+	}
+	free(gids);
+	return count < 0 ? count : (ssize_t)used;
 }
 
 static int ruet_best_semantics(struct ibv_context *context,

@@ -17,7 +17,7 @@ fuzz_sources = files(
 
 # See warden.c and recycle.c.
 fuzz_link_args = []
-foreach name : ['ruet_core_new', 'g_malloc0_n', 'g_free', 'mmap64', 'munmap']
+foreach name : ['ruet_core_new', 'mmap64', 'munmap']
   fuzz_link_args += f'-Wl,--wrap=@name@'
 endforeach
 

@@ -52,7 +52,7 @@ static void submit_body(Scene *s, uint32_t context, enum ruet_opcode opcode,
 
 static void scene_destroy(Scene *s, uint32_t handle)
 {
-    const RuetObject *obj = fake_core(s->card->bus)->objects.slots[handle];
+    const RuetObject *obj = ruet_object_at(fake_core(s->card->bus), handle);
 
     if (obj) {
         struct ruet_cmd_object cmd = { cpu_to_le32(handle),

@@ -1,45 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Each run has a new card on a new machine, so that a finding can be replayed
- * alone.  Page faults in the handle table and in RAM would take most of its
- * time, so the linker's --wrap brings these two allocations here for reuse.
+ * alone.  Page faults in RAM would take most of its time, so the linker's
+ * --wrap brings that allocation here for reuse.
  */
 #include "qemu/osdep.h"
-#include "core/object.h"
 #include "driver/bus.h"
 
 /* What a scene uses of RAM, or a little more. */
 #define WARM_RAM (384 * KiB)
 
-typeof(g_malloc0_n) __real_g_malloc0_n, __wrap_g_malloc0_n;
-typeof(g_free) __real_g_free, __wrap_g_free;
 typeof(munmap) __real_munmap, __wrap_munmap;
 /* glibc's name for mmap(), given _FILE_OFFSET_BITS=64 */
 typeof(mmap) __real_mmap64, __wrap_mmap64;
 
-static void *table;
-static bool table_in_use;
 static void *spare_ram;
-
-/* A card empties its table before it frees it, or else the next one crashes. */
-void *__wrap_g_malloc0_n(gsize count, gsize size)
-{
-    if (count != RUET_HANDLES || size != sizeof(RuetObject *) || table_in_use) {
-        return __real_g_malloc0_n(count, size);
-    }
-    table = table ?: __real_g_malloc0_n(count, size);
-    table_in_use = true;
-    return table;
-}
-
-void __wrap_g_free(void *memory)
-{
-    if (memory == table) {
-        table_in_use = false;
-    } else {
-        __real_g_free(memory);
-    }
-}
 
 void *__wrap_mmap64(void *addr, size_t size, int protection, int flags, int fd,
                     off_t offset)

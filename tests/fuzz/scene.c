@@ -243,7 +243,7 @@ static void dismantle(Scene *s)
         }
         for (unsigned i = 0; i < unused->len; i++) {
             RuetObject *obj =
-                core->objects.slots[g_array_index(unused, uint32_t, i)];
+                ruet_object_at(core, g_array_index(unused, uint32_t, i));
 
             ruet_object_free(obj);
         }

@@ -201,7 +201,7 @@ static void replace_extents(RuetCore *core, uint32_t handle)
         Extent *extent = &g_array_index(warden.proposed, Extent, i);
 
         extent->handle = handle;
-        extent->kind = core->objects.slots[handle]->kind;
+        extent->kind = ruet_object_at(core, handle)->kind;
         g_array_append_val(extents, *extent);
     }
 }

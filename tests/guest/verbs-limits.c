@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Advertised limits can be reached; what is beyond or unsupported is refused.
  */
+#include <fcntl.h>
 #include <rdma/rdma_cma.h>
 
 #include "lib/roles.h"
 
-/* Each of tens of thousands of objects takes a system call. */
+/* Each of up to half a million objects takes a system call. */
 #define COUNTING_SECONDS 600
 
 static struct ibv_device_attr limits;
 static struct endpoint *ep;
+static bool memory_bound;
 
 static struct ibv_context *start(void)
 {
@@ -23,6 +25,16 @@ static struct ibv_context *start(void)
 			       &path->grh.dgid),
 		 0);
 	return context;
+}
+
+static void connectx3(void)
+{
+	start();
+	check(limits.max_qp >= 131072 && limits.max_srq >= 65536);
+	check(limits.max_cq >= 65536 && limits.max_cqe >= 4194303);
+	check(limits.max_pd >= 32768 && limits.max_mr >= 524288);
+	check(limits.max_mcast_grp >= 8192 &&
+	      limits.max_mcast_qp_attach >= 248);
 }
 
 static void cq_size(void)
@@ -98,24 +110,19 @@ static int join(struct ibv_qp *qp, int group)
 	return ibv_attach_mcast(qp, &gid, 0);
 }
 
-/* Fills the first @full groups, and gives each of the others one member. */
-static void fill_groups(int full)
+/* Fills the first group, and gives each of the others one member. */
+static void groups(void)
 {
+	start();
 	for (int i = 0; i < limits.max_mcast_qp_attach; i++) {
 		struct ibv_qp *qp = must(new_qp());
 
-		for (int group = 0; group < (i ? full : limits.max_mcast_grp);
+		for (int group = 0; group < (i ? 1 : limits.max_mcast_grp);
 		     group++)
 			check_eq(join(qp, group), 0);
 	}
 	check_eq(join(must(new_qp()), 0), ENOMEM);
 	check_eq(join(must(new_qp()), limits.max_mcast_grp), ENOMEM);
-}
-
-static void groups(void)
-{
-	start();
-	fill_groups(1);
 }
 
 static void unsupported(void)
@@ -163,21 +170,45 @@ static void rdma_resource(void)
 	shell("rdma resource show ctx | grep 'pid %d '", getpid());
 }
 
-static void check_count(void *(*create)(void), const int *limit, int used)
-{
-	int count = used;
-
-	alarm(COUNTING_SECONDS);
-	start();
-	while (count < 2 * *limit && create())
-		count++;
-	check_eq(errno, ENOMEM);
-	check(count >= *limit && count < 2 * *limit);
-}
-
 static void *new_pd(void)
 {
 	return ibv_alloc_pd(device_get()->context);
+}
+
+/* Each change makes the netdev's queues again. */
+static void check_netdev_changes(void)
+{
+	const char *netdev = fabric_setting("NETDEV", 1);
+	char *mtu = read_text("/sys/class/net/%s/mtu", netdev);
+
+	shell("ip link set %s mtu 1400", netdev);
+	shell("ip link set %s mtu %d", netdev, atoi(mtu));
+}
+
+static int exhaust(void *(*create)(void), int most)
+{
+	int count = 0;
+
+	while (count < most && create())
+		count++;
+	check(count < most);
+	check_eq(errno, ENOMEM);
+	return count;
+}
+
+/* If host memory is the bound, there is room for more of the smaller objects.
+ */
+static void check_count(void *(*create)(void), const int *limit, int used)
+{
+	alarm(COUNTING_SECONDS);
+	start();
+	if (memory_bound) {
+		check(used + exhaust(create, 16 * *limit) >= *limit);
+		exhaust(new_pd, limits.max_pd + 1);
+	} else {
+		check_eq(used + exhaust(create, *limit + 1), *limit);
+	}
+	check_netdev_changes();
 }
 
 static void *new_mr(void)
@@ -220,29 +251,50 @@ COUNTING_CASE(qp, 0)
 COUNTING_CASE(srq, 0)
 COUNTING_CASE(ah, 0)
 
-static void count_attachments(void)
+/* Unlike other QPs of processes, these belong to the card's root context. */
+static void *new_xrc_qp(void)
+{
+	static struct ibv_qp_init_attr_ex init = {
+		.qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD
+	};
+	struct ibv_xrcd_init_attr attr = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = -1,
+		.oflags = O_CREAT,
+	};
+
+	if (!init.xrcd)
+		init.xrcd = must(ibv_open_xrcd(device_get()->context, &attr));
+	return ibv_create_qp_ex(device_get()->context, &init);
+}
+
+static void count_xrc_qp(void)
 {
 	alarm(COUNTING_SECONDS);
 	start();
-	fill_groups(limits.max_total_mcast_qp_attach /
-		    limits.max_mcast_qp_attach);
+	check(exhaust(new_xrc_qp, 2 * limits.max_qp) >= limits.max_qp);
+	check_netdev_changes();
 }
 
 static const struct test_case cases[] = {
-	{ "cq-size", cq_size },		{ "qp-size", qp_size },
-	{ "srq-size", srq_size },	{ "groups", groups },
-	{ "unsupported", unsupported }, { "rdma-resource", rdma_resource },
+	{ "connectx3", connectx3 },
+	{ "cq-size", cq_size },
+	{ "qp-size", qp_size },
+	{ "srq-size", srq_size },
+	{ "groups", groups },
+	{ "unsupported", unsupported },
+	{ "rdma-resource", rdma_resource },
 };
 
 static const struct test_case counting_cases[] = {
-	{ "pd", count_pd }, { "mr", count_mr },
-	{ "mw", count_mw }, { "cq", count_cq },
-	{ "qp", count_qp }, { "srq", count_srq },
-	{ "ah", count_ah }, { "attachments", count_attachments },
+	{ "pd", count_pd }, { "mr", count_mr },		{ "mw", count_mw },
+	{ "cq", count_cq }, { "qp", count_qp },		{ "srq", count_srq },
+	{ "ah", count_ah }, { "xrc-qp", count_xrc_qp },
 };
 
 int main(int argc, char **argv)
 {
+	memory_bound = argc > 2 && !strcmp(argv[2], "memory-bound");
 	if (argc > 1 && !strcmp(argv[1], "counts"))
 		return test_run("counts", counting_cases,
 				ARRAY_SIZE(counting_cases), NULL);

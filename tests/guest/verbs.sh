@@ -5,7 +5,7 @@
 # reach the kernel's log.
 #
 # fabric short:
-# fabric full: --nodes 1 --memory 2048 --timeout 1800
+# fabric full: --nodes 1 --memory 2048 --timeout 3000
 
 . lib/scenario.sh
 
@@ -43,3 +43,8 @@ fi
 
 check nothing-left eventually nothing_left
 check quiet quiet
+
+# Last, since SMC keeps its connection's objects for minutes, and writes to the log.
+if [[ ! ${SCENARIO_FULL-} ]]; then
+    check smc-r python3 lib/smc.py
+fi

@@ -15,6 +15,7 @@ unit_tests = [
   'test-flow',
   'test-garbage',
   'test-keys',
+  'test-limits',
   'test-live-changes',
   'test-memory',
   'test-migration',

@@ -85,7 +85,6 @@ static const Fault faults[] = {
     FAULT(CREATE_GID, create_gid, port, 0, INVALID),
     FAULT(CREATE_GID, create_gid, port, 3, INVALID),
     FAULT(CREATE_GID, create_gid, index, 0, BUSY),
-    FAULT(CREATE_GID, create_gid, index, 255, INVALID),
     FAULT(CREATE_GID, create_gid, reserved[0], 1, UNSUPPORTED),
 
     FAULT(CREATE_MR, create_mr, pages.count, 1, INVALID),

@@ -212,7 +212,9 @@ static void test_advertised_limits(Card *card)
     g_assert_cmpuint(card_limit(card, RUET_KIND_QP), >=, 4096);
     g_assert_cmpuint(card_limit(card, RUET_KIND_RSS_TABLE), >=, 128);
     g_assert_cmpuint(le32_to_cpu(device->max_wqes), >=, 16384);
-    g_assert_cmpuint(le32_to_cpu(device->max_cqes), >=, 65536);
+    g_assert_cmpuint(le32_to_cpu(device->max_cqes), >=, 4194303);
+    g_assert_cmpuint(le16_to_cpu(device->max_groups), >=, 8192);
+    g_assert_cmpuint(device->max_group_qps, >=, 248);
     g_assert_cmpuint(le32_to_cpu(device->max_message_size), >=, 2 * GiB);
     g_assert_cmpuint(le16_to_cpu(device->max_rss_table_size), ==, 128);
     g_assert_cmpuint(device->gids_per_port, >=, 32);

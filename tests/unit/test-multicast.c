@@ -93,10 +93,33 @@ static void test_limits(Card *card)
                   RUET_ERR_INVALID);
 }
 
+static void test_all_attachments(Card *card)
+{
+    struct ruet_resp_query_device device;
+    Context *ctx = context_new(card);
+    Qp *first = qp_new(ctx, RUET_QPT_UD);
+
+    expect_ok(context_command(card->root, RUET_CMD_QUERY_DEVICE, NULL, 0));
+    device = card->response.device;
+    for (int n = 0; n < device.max_group_qps; n++) {
+        Qp *qp = n ? qp_new(ctx, RUET_QPT_UD, .mr = first->mr) : first;
+
+        for (int group = 0; group < le16_to_cpu(device.max_groups); group++) {
+            expect_ok(
+                group_command(qp, RUET_CMD_ATTACH_GROUP, group, NETWORK_IPV6));
+        }
+        g_array_set_size(card->history, 0);
+    }
+    expect_ok(context_close(ctx));
+    expect_ok(group_command(qp_new(card->root, RUET_QPT_UD),
+                            RUET_CMD_ATTACH_GROUP, 0, NETWORK_IPV4));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     card_test("/multicast/delivery", test_delivery);
     card_test("/multicast/limits", test_limits);
+    card_test("/multicast/all-attachments", test_all_attachments);
     return g_test_run();
 }

@@ -180,53 +180,6 @@ static void test_contexts(Card *card)
     expect_status(context_close(card->root), RUET_ERR_HANDLE);
 }
 
-static void test_limits(Card *card)
-{
-    static const struct {
-        enum ruet_kind kind;
-        enum ruet_opcode opcode;
-    } kinds[] = {
-        { RUET_KIND_PD, RUET_CMD_CREATE_PD },
-        { RUET_KIND_MR, RUET_CMD_CREATE_MR },
-        { RUET_KIND_CQ, RUET_CMD_CREATE_CQ },
-        { RUET_KIND_AH, RUET_CMD_CREATE_AH },
-        { RUET_KIND_QP, RUET_CMD_CREATE_QP },
-        { RUET_KIND_WQ, RUET_CMD_CREATE_WQ },
-        { RUET_KIND_RSS_TABLE, RUET_CMD_CREATE_RSS_TABLE },
-        { RUET_KIND_FLOW, RUET_CMD_CREATE_FLOW },
-        { RUET_KIND_COUNTERS, RUET_CMD_CREATE_COUNTERS },
-        { RUET_KIND_MW, RUET_CMD_CREATE_MW },
-        { RUET_KIND_SRQ, RUET_CMD_CREATE_SRQ },
-        { RUET_KIND_XRCD, RUET_CMD_CREATE_XRCD },
-        { RUET_KIND_EQ, RUET_CMD_CREATE_EQ },
-        { RUET_KIND_STAT_SET, RUET_CMD_CREATE_STAT_SET },
-    };
-    struct ruet_command commands[ARRAY_SIZE(kinds)];
-    Context *ctx = context_new(card);
-
-    objects_new(ctx);
-    xrcd_new(card);
-    eq_new(card, 4, 2, 0);
-    context_create(card->root, RUET_CMD_CREATE_STAT_SET, NULL, 0);
-    for (int i = 0; i < ARRAY_SIZE(kinds); i++) {
-        commands[i] = card_recall(card, kinds[i].opcode);
-    }
-
-    /* Every limit can be reached, all at once. */
-    for (int i = 0; i < ARRAY_SIZE(kinds); i++) {
-        uint32_t limit = card_limit(card, kinds[i].kind);
-
-        for (uint32_t n = card_count(card, kinds[i].kind); n < limit; n++) {
-            g_array_set_size(card->history, 0);
-            expect_ok(card_submit(card, &commands[i]));
-        }
-        expect_status(card_submit(card, &commands[i]), RUET_ERR_NO_RESOURCES);
-        g_assert_cmpuint(card_count(card, kinds[i].kind), ==, limit);
-    }
-    expect_ok(context_close(ctx));
-    card_check_working(card);
-}
-
 static void test_memory_cap(void)
 {
     BusConfig config = BUS_DEFAULTS;
@@ -274,7 +227,6 @@ int main(int argc, char **argv)
     card_test("/objects/close-context", test_close_context);
     card_test("/objects/reset", test_reset);
     card_test("/objects/contexts", test_contexts);
-    card_test("/objects/limits", test_limits);
     g_test_add_func("/objects/memory-cap", test_memory_cap);
     return g_test_run();
 }

@@ -144,9 +144,9 @@ static uint32_t total_users(Card *card)
     uint32_t users = 0;
 
     for (uint32_t handle = 0; handle < core->objects.next_handle; handle++) {
-        users += core->objects.slots[handle] ?
-                     core->objects.slots[handle]->users :
-                     0;
+        const RuetObject *obj = ruet_object_at(core, handle);
+
+        users += obj ? obj->users : 0;
     }
     return users;
 }

@@ -14,6 +14,11 @@
 
 #define RUET_UVERBS_ABI_VERSION 1
 
+enum ruet_ib_context_flags {
+	/* A ring that lies within a page need only be aligned to 128 bytes. */
+	RUET_IB_CONTEXT_PACKED_RINGS = 1 << 0,
+};
+
 struct ruet_ib_alloc_ucontext_resp {
 	__aligned_u64 doorbell_offset; /* for mmap() of one page */
 	__u32 comp_mask;
@@ -24,7 +29,7 @@ struct ruet_ib_alloc_ucontext_resp {
 
 /* A ring of the hardware ABI, in zeroed memory that the process owns. */
 struct ruet_ib_ring {
-	__aligned_u64 addr; /* page aligned */
+	__aligned_u64 addr; /* page aligned, unless rings are packed */
 	__u32 entries; /* 0 if a QP does without the ring */
 	__u32 stride;
 };

@@ -12,6 +12,9 @@
 #define MAX_FLOW_LABEL      0xfffff
 #define GID_IPV4_OFFSET     12
 
+/* An index has 8 bits, so every index that a guest gives is in the table. */
+QEMU_BUILD_BUG_ON(RUET_GIDS_PER_PORT != UINT8_MAX + 1);
+
 static const uint8_t ipv4_prefix[GID_IPV4_OFFSET] = { [10] = 0xff, 0xff };
 
 static bool gid_is_ipv4(const uint8_t *gid)
@@ -54,10 +57,10 @@ static bool vlan_equals(uint16_t vlan, const RuetFrame *frame)
 
 RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame)
 {
-    for (uint64_t left = port->gids_used; left; left &= left - 1) {
-        RuetGid *gid = port->gids[ctz64(left)];
+    for (unsigned i = 0; i < port->gids_end; i++) {
+        RuetGid *gid = port->gids[i];
 
-        if (gid_equals(gid->endpoint.gid, frame, frame->key.dst_ip) &&
+        if (gid && gid_equals(gid->endpoint.gid, frame, frame->key.dst_ip) &&
             !memcmp(gid->endpoint.mac, frame->key.dmac, ETH_ALEN) &&
             vlan_equals(gid->vlan, frame)) {
             return gid;
@@ -68,8 +71,9 @@ RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame)
 
 bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac)
 {
-    for (uint64_t left = port->gids_used; left; left &= left - 1) {
-        if (!memcmp(port->gids[ctz64(left)]->endpoint.mac, mac, ETH_ALEN)) {
+    for (unsigned i = 0; i < port->gids_end; i++) {
+        if (port->gids[i] &&
+            !memcmp(port->gids[i]->endpoint.mac, mac, ETH_ALEN)) {
             return true;
         }
     }
@@ -79,9 +83,12 @@ bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac)
 static void gid_finalize(RuetObject *obj)
 {
     RuetGid *gid = container_of(obj, RuetGid, obj);
+    RuetPort *port = gid->port;
 
-    gid->port->gids[gid->index] = NULL;
-    gid->port->gids_used &= ~BIT_ULL(gid->index);
+    port->gids[gid->index] = NULL;
+    while (port->gids_end && !port->gids[port->gids_end - 1]) {
+        port->gids_end--;
+    }
 }
 
 RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
@@ -98,11 +105,6 @@ RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
     port = ruet_port_lookup(core, cmd->port);
     if (!port) {
         return RUET_ERR_INVALID;
-    }
-    if (cmd->index >= RUET_GIDS_PER_PORT) {
-        return ruet_refuse(core, RUET_ERR_INVALID,
-                           "GID index %u: must be below %d", cmd->index,
-                           RUET_GIDS_PER_PORT);
     }
     if (vlan != RUET_NO_VLAN && vlan > VLAN_ID_MASK) {
         return ruet_refuse(core, RUET_ERR_INVALID, "GID vlan %u: over 12 bits",
@@ -123,7 +125,7 @@ RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
     gid->port = port;
     gid->index = cmd->index;
     port->gids[gid->index] = gid;
-    port->gids_used |= BIT_ULL(gid->index);
+    port->gids_end = MAX(port->gids_end, gid->index + 1);
     ruet_object_publish(&gid->obj, out);
     return RUET_OK;
 }
@@ -142,9 +144,7 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
     if (!port) {
         return RUET_ERR_INVALID;
     }
-    gid = address->sgid_index < RUET_GIDS_PER_PORT ?
-              port->gids[address->sgid_index] :
-              NULL;
+    gid = port->gids[address->sgid_index];
     if (!gid) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "sgid_index %u: port %u has no such GID",

@@ -115,6 +115,28 @@ unsigned ruet_command_opcode(const char *name)
     return 0;
 }
 
+/* The root context also holds some objects for processes. */
+static bool command_may_use_reserve(const struct ruet_command *cmd)
+{
+    if (le32_to_cpu(cmd->context) != RUET_ROOT_CONTEXT ||
+        le16_to_cpu(cmd->flags) & RUET_CMD_NO_RESERVE) {
+        return false;
+    }
+    switch (le16_to_cpu(cmd->opcode)) {
+    case RUET_CMD_CREATE_CONTEXT:
+    case RUET_CMD_CREATE_STAT_SET:
+    case RUET_CMD_CREATE_XRCD:
+    case RUET_CMD_CREATE_JOB:
+    case RUET_CMD_MODIFY_QP: /* it takes memory only for connected QPs */
+        return false;
+    case RUET_CMD_CREATE_QP:
+        return cmd->body[offsetof(struct ruet_cmd_create_qp, type)] !=
+               RUET_QPT_XRC_RECV;
+    default:
+        return true;
+    }
+}
+
 static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
                           RuetCommandBody *out)
 {
@@ -133,7 +155,7 @@ static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
 
     /* Trailing bytes must be zero, so that a later card can give them uses. */
     if (!ruet_check_bits(core, "command flags", le16_to_cpu(cmd->flags),
-                         RUET_CMD_INTERRUPT) ||
+                         RUET_CMD_INTERRUPT | RUET_CMD_NO_RESERVE) ||
         !ruet_check_zero(core, "command reserved", cmd->reserved) ||
         !ruet_check_unused(core, "body", cmd->body, info->input_size,
                            sizeof(cmd->body))) {
@@ -174,7 +196,9 @@ static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
     }
     *interrupt |= le16_to_cpu(cmd.flags) & RUET_CMD_INTERRUPT;
 
+    core->objects.reserve_open = command_may_use_reserve(&cmd);
     cmd.status = fault ?: execute(core, &cmd, &out);
+    core->objects.reserve_open = false;
     core->errors.command = NULL;
     trace_rdma_uet_command(command_name(le16_to_cpu(cmd.opcode)),
                            le32_to_cpu(cmd.context), cmd.status);

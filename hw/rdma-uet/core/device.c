@@ -75,7 +75,6 @@ void ruet_core_free(RuetCore *core)
     for (unsigned i = 0; i < core->config.ports; i++) {
         ruet_port_finalize(&core->ports[i]);
     }
-    ruet_objects_finalize(core);
     g_hash_table_destroy(core->groups);
     ruet_timers_finalize(&core->timers);
     g_free(core);
@@ -86,7 +85,9 @@ RuetStatus ruet_query_device(RuetContext *ctx, const void *in, void *out)
     RuetCore *core = ctx->obj.core;
     struct ruet_resp_query_device *resp = out;
 
-    resp->features = cpu_to_le64(RUET_FEATURE_SEGMENTATION);
+    resp->features =
+        cpu_to_le64(RUET_FEATURE_SEGMENTATION | RUET_FEATURE_RESERVE |
+                    RUET_FEATURE_PACKED_RINGS);
     resp->max_mr_size = cpu_to_le64(RUET_MAX_MR_SIZE);
     resp->max_message_size = cpu_to_le32(RUET_MAX_MESSAGE);
     resp->max_wqes = cpu_to_le32(RUET_MAX_WQES);
@@ -94,13 +95,15 @@ RuetStatus ruet_query_device(RuetContext *ctx, const void *in, void *out)
     resp->max_mtu = cpu_to_le16(RUET_MAX_MTU);
     resp->max_rss_table_size = cpu_to_le16(RUET_MAX_RSS_TABLE_SIZE);
     resp->ports = core->config.ports;
-    resp->gids_per_port = RUET_GIDS_PER_PORT;
+    resp->gids_per_port = MIN(RUET_GIDS_PER_PORT, UINT8_MAX);
+    resp->gid_table_size = cpu_to_le16(RUET_GIDS_PER_PORT);
     resp->max_reads = RUET_MAX_READS;
     resp->max_group_qps = RUET_MAX_GROUP_QPS;
     resp->max_groups = cpu_to_le16(RUET_MAX_GROUPS);
     resp->max_fast_mr_pages = cpu_to_le16(RUET_MAX_FAST_MR_PAGES);
     for (unsigned kind = 0; kind < RUET_KIND_COUNT; kind++) {
-        resp->max_objects[kind] = cpu_to_le32(ruet_object_limit(core, kind));
+        resp->max_objects[kind] =
+            cpu_to_le32(ruet_quota_advertised(core, kind));
     }
     return RUET_OK;
 }

@@ -15,8 +15,8 @@
 
 #define RUET_MAX_MESSAGE (1U << 31)
 #define RUET_MAX_WQES    32768
-#define RUET_MAX_CQES    (1 << 20)
 #define RUET_MAX_READS   128
+#define RUET_MAX_CQES    (1 << 22)
 
 struct RuetCore {
     RuetConfig config;

@@ -12,8 +12,6 @@
 
 #define KNOWN_FLAGS  (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
 #define KNOWN_LAYERS (2 * RUET_LAYER_UDP - 1)
-/* What a group and a hash table entry cost, at most, for the memory cap. */
-#define INDEX_BYTES 512
 
 void ruet_flow_table_init(RuetFlowTable *table)
 {
@@ -338,7 +336,7 @@ static RuetStatus flow_bind(RuetFlow *flow,
                            "flow: QP 0x%x is not a raw or RSS QP of port %u",
                            qp->obj.handle, cmd->port);
     }
-    if (!ruet_object_charge(&flow->obj, INDEX_BYTES)) {
+    if (!ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
         return RUET_ERR_NO_RESOURCES;
     }
     return ruet_qp_is_rss(qp) && qp->state == RUET_QPS_RESET ?

@@ -5,6 +5,9 @@
 
 #include "object.h"
 
+/* What a group and a hash table entry cost, at most, for the memory cap. */
+#define RUET_FLOW_INDEX_BYTES 512
+
 typedef QTAILQ_HEAD(RuetFlowList, RuetFlow) RuetFlowList;
 
 typedef union RuetFlowKey {

@@ -53,24 +53,23 @@ static unsigned find_member(const RuetGroup *group, const RuetQp *qp)
     return i;
 }
 
-/* Returns whether that has emptied the group. */
-static gboolean leave(gpointer gid, gpointer value, gpointer member)
+/* Takes a member out of the group, which ends with its last one. */
+static void group_remove(RuetGroup *group, RuetQp *qp)
 {
-    RuetGroup *group = value;
-    RuetQp *qp = member;
     unsigned i = find_member(group, qp);
 
-    if (i < group->count) {
-        group->qps[i] = group->qps[--group->count];
-        qp->groups--;
+    group->qps[i] = group->qps[--group->count];
+    if (!group->count) {
+        g_hash_table_remove(qp->obj.core->groups, group->gid);
     }
-    return !group->count;
 }
 
 void ruet_groups_leave(RuetQp *qp)
 {
-    if (qp->groups) {
-        g_hash_table_foreach_remove(qp->obj.core->groups, leave, qp);
+    g_autoptr(GPtrArray) groups = g_steal_pointer(&qp->groups);
+
+    for (unsigned i = 0; groups && i < groups->len; i++) {
+        group_remove(groups->pdata[i], qp);
     }
 }
 
@@ -105,7 +104,10 @@ RuetStatus ruet_attach_group(RuetContext *ctx, const void *in, void *out)
         g_hash_table_insert(core->groups, group->gid, group);
     }
     group->qps[group->count++] = qp;
-    qp->groups++;
+    if (!qp->groups) {
+        qp->groups = g_ptr_array_new();
+    }
+    g_ptr_array_add(qp->groups, group);
     return RUET_OK;
 }
 
@@ -123,8 +125,7 @@ RuetStatus ruet_detach_group(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x is not in that group", qp->obj.handle);
     }
-    if (leave(NULL, group, qp)) {
-        g_hash_table_remove(core->groups, cmd->gid);
-    }
+    g_ptr_array_remove_fast(qp->groups, group);
+    group_remove(group, qp);
     return RUET_OK;
 }

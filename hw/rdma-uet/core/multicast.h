@@ -5,8 +5,8 @@
 
 #include "typedefs.h"
 
-#define RUET_MAX_GROUPS    1024
-#define RUET_MAX_GROUP_QPS 64
+#define RUET_MAX_GROUPS    8192
+#define RUET_MAX_GROUP_QPS 248
 
 typedef struct RuetGroup {
     uint8_t gid[16];

@@ -5,31 +5,25 @@
 #include "wq.h"
 #include "../trace.h"
 
-#define MAX_GIDS (RUET_MAX_PORTS * RUET_GIDS_PER_PORT)
-
-/* The limits add up to well under RUET_FIRST_WQ. */
-static const struct {
-    const char *name;
-    uint32_t limit;
-} kinds[RUET_KIND_COUNT] = {
-    [RUET_KIND_CONTEXT] = { "context", 0 },
-    [RUET_KIND_EQ] = { "EQ", RUET_MSIX_VECTORS },
-    [RUET_KIND_GID] = { "GID", MAX_GIDS },
-    [RUET_KIND_PD] = { "PD", 16384 },
-    [RUET_KIND_MR] = { "MR", 65536 },
-    [RUET_KIND_CQ] = { "CQ", 16384 },
-    [RUET_KIND_AH] = { "AH", 65536 },
-    [RUET_KIND_QP] = { "QP", 8192 },
-    [RUET_KIND_STAT_SET] = { "stat set", 1024 },
-    [RUET_KIND_WQ] = { "WQ", RUET_MAX_WQS },
-    [RUET_KIND_RSS_TABLE] = { "RSS table", 1024 },
-    [RUET_KIND_FLOW] = { "flow", 8192 },
-    [RUET_KIND_COUNTERS] = { "counters", 8192 },
-    [RUET_KIND_MW] = { "MW", 65536 },
-    [RUET_KIND_SRQ] = { "SRQ", 8192 },
-    [RUET_KIND_XRCD] = { "XRC domain", 1024 },
-    [RUET_KIND_JOB] = { "job", 1024 },
-    [RUET_KIND_JOB_KEY] = { "job key", 8192 },
+static const char *const kind_names[RUET_KIND_COUNT] = {
+    [RUET_KIND_CONTEXT] = "context",
+    [RUET_KIND_EQ] = "EQ",
+    [RUET_KIND_GID] = "GID",
+    [RUET_KIND_PD] = "PD",
+    [RUET_KIND_MR] = "MR",
+    [RUET_KIND_CQ] = "CQ",
+    [RUET_KIND_AH] = "AH",
+    [RUET_KIND_QP] = "QP",
+    [RUET_KIND_STAT_SET] = "stat set",
+    [RUET_KIND_WQ] = "WQ",
+    [RUET_KIND_RSS_TABLE] = "RSS table",
+    [RUET_KIND_FLOW] = "flow",
+    [RUET_KIND_COUNTERS] = "counters",
+    [RUET_KIND_MW] = "MW",
+    [RUET_KIND_SRQ] = "SRQ",
+    [RUET_KIND_XRCD] = "XRC domain",
+    [RUET_KIND_JOB] = "job",
+    [RUET_KIND_JOB_KEY] = "job key",
 };
 
 /* Every kind comes before the kinds that it can use; in one, newest first. */
@@ -44,13 +38,7 @@ QEMU_BUILD_BUG_ON(ARRAY_SIZE(teardown_order) != RUET_KIND_COUNT);
 
 const char *ruet_kind_name(enum ruet_kind kind)
 {
-    return kinds[kind].name;
-}
-
-uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
-{
-    return kind == RUET_KIND_CONTEXT ? core->objects.usable_pages - 1 :
-                                       kinds[kind].limit;
+    return kind_names[kind];
 }
 
 uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind)
@@ -58,19 +46,9 @@ uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind)
     return core->objects.counts[kind];
 }
 
-static bool memory_available(RuetCore *core, enum ruet_kind kind, uint64_t size)
-{
-    if (size > core->config.max_host_memory - core->objects.host_memory) {
-        return ruet_refuse(core, false,
-                           "%s: %" PRIu64 " more bytes pass max-host-memory",
-                           kinds[kind].name, size);
-    }
-    return true;
-}
-
 bool ruet_object_charge(RuetObject *obj, uint64_t size)
 {
-    if (!memory_available(obj->core, obj->kind, size)) {
+    if (!ruet_quota_has_memory(obj->core, obj->kind, size)) {
         return false;
     }
     obj->core->objects.host_memory += size;
@@ -90,11 +68,8 @@ void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
     RuetCore *core = ctx->obj.core;
     RuetObject *obj;
 
-    if (core->objects.counts[kind] >= ruet_object_limit(core, kind)) {
-        return ruet_refuse(core, NULL, "%s: all %u are in use",
-                           kinds[kind].name, core->objects.counts[kind]);
-    }
-    if (!memory_available(core, kind, size)) {
+    if (!ruet_quota_has_object(ctx, kind) ||
+        !ruet_quota_has_memory(core, kind, size)) {
         return NULL;
     }
 
@@ -114,11 +89,12 @@ void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
     RuetObjectTable *table = &obj->core->objects;
 
     obj->handle = handle;
-    table->slots[handle] = obj;
+    ruet_handles_add(&table->handles, handle, obj);
     table->counts[obj->kind]++;
+    table->root_counts[obj->kind] += ruet_context_is_root(obj->owner);
     QTAILQ_INSERT_HEAD(&obj->owner->objects[obj->kind], obj, siblings);
     resp->handle = cpu_to_le32(handle);
-    trace_rdma_uet_object_create(kinds[obj->kind].name, handle,
+    trace_rdma_uet_object_create(kind_names[obj->kind], handle,
                                  obj->owner->obj.handle);
 }
 
@@ -126,14 +102,10 @@ void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
 void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp)
 {
     RuetObjectTable *table = &obj->core->objects;
-    uint32_t handle;
+    uint32_t handle =
+        ruet_handles_next_free(&table->handles, table->next_handle);
 
-    do {
-        handle = table->next_handle++;
-        if (table->next_handle == RUET_FIRST_WQ) {
-            table->next_handle = RUET_FIRST_HANDLE;
-        }
-    } while (table->slots[handle]);
+    table->next_handle = ruet_handle_after(handle);
     ruet_object_publish_at(obj, handle, resp);
 }
 
@@ -158,19 +130,24 @@ void ruet_object_free(RuetObject *obj)
     }
     ruet_event_cancel(&obj->async);
     if (obj->handle) {
-        trace_rdma_uet_object_destroy(kinds[obj->kind].name, obj->handle);
+        trace_rdma_uet_object_destroy(kind_names[obj->kind], obj->handle);
         QTAILQ_REMOVE(&obj->owner->objects[obj->kind], obj, siblings);
-        table->slots[obj->handle] = NULL;
+        ruet_handles_remove(&table->handles, obj->handle);
         table->counts[obj->kind]--;
+        table->root_counts[obj->kind] -= ruet_context_is_root(obj->owner);
     }
     table->host_memory -= obj->charged;
     g_free(obj);
 }
 
+RuetObject *ruet_object_at(RuetCore *core, uint32_t handle)
+{
+    return ruet_handles_find(&core->objects.handles, handle);
+}
+
 void *ruet_object_find(RuetCore *core, uint32_t handle, enum ruet_kind kind)
 {
-    RuetObject *obj =
-        handle < RUET_HANDLES ? core->objects.slots[handle] : NULL;
+    RuetObject *obj = ruet_object_at(core, handle);
 
     return obj && obj->kind == kind ? obj : NULL;
 }
@@ -181,7 +158,7 @@ void *ruet_object_lookup(RuetContext *ctx, uint32_t handle, enum ruet_kind kind)
 
     if (!obj || obj->owner != ctx) {
         return ruet_refuse(ctx->obj.core, NULL, "context 0x%x has no %s 0x%x",
-                           ctx->obj.handle, kinds[kind].name, handle);
+                           ctx->obj.handle, kind_names[kind], handle);
     }
     return obj;
 }
@@ -193,7 +170,7 @@ void *ruet_object_lookup_cmd(RuetContext *ctx, const void *in,
 
     if (le32_to_cpu(cmd->kind) != kind) {
         return ruet_refuse(ctx->obj.core, NULL, "kind %u: must be %u (%s)",
-                           le32_to_cpu(cmd->kind), kind, kinds[kind].name);
+                           le32_to_cpu(cmd->kind), kind, kind_names[kind]);
     }
     return ruet_object_lookup(ctx, le32_to_cpu(cmd->handle), kind);
 }
@@ -214,7 +191,7 @@ RuetStatus ruet_destroy(RuetContext *ctx, const void *in, void *out)
     }
     if (obj->users) {
         return ruet_refuse(obj->core, RUET_ERR_BUSY, "%s 0x%x has %u users",
-                           kinds[kind].name, obj->handle, obj->users);
+                           kind_names[kind], obj->handle, obj->users);
     }
     ruet_object_free(obj);
     return RUET_OK;
@@ -288,7 +265,6 @@ void ruet_objects_init(RuetCore *core)
 {
     RuetObjectTable *table = &core->objects;
 
-    table->slots = g_new0(RuetObject *, RUET_HANDLES);
     table->next_handle = RUET_FIRST_HANDLE;
     table->usable_pages = core->config.max_contexts;
     table->root.obj.core = core;
@@ -305,9 +281,4 @@ void ruet_objects_reset(RuetCore *core)
     context_empty(&core->objects.root);
     core->objects.next_handle = RUET_FIRST_HANDLE;
     core->objects.next_wq_range = 0;
-}
-
-void ruet_objects_finalize(RuetCore *core)
-{
-    g_free(core->objects.slots);
 }

@@ -6,17 +6,8 @@
 #include "qemu/bitmap.h"
 #include "qemu/bswap.h"
 #include "event.h"
-
-#define RUET_FIRST_HANDLE 2 /* QP numbers 0 and 1 are InfiniBand's */
-#define RUET_MAX_WQS      1024
-
-/*
- * Handles from RUET_FIRST_WQ up are kept for WQ ranges.  Each range has a live
- * WQ or is some context's current one, so they cannot run out.
- */
-#define RUET_FIRST_WQ  (1 << 19)
-#define RUET_WQ_RANGES (RUET_MAX_WQS + RUET_MAX_CONTEXTS)
-#define RUET_HANDLES   (RUET_FIRST_WQ + RUET_WQ_RANGES * RUET_WQ_RANGE)
+#include "handles.h"
+#include "quota.h"
 
 /* The first member of every object. */
 struct RuetObject {
@@ -40,11 +31,14 @@ struct RuetContext {
 };
 
 typedef struct RuetObjectTable {
-    RuetObject **slots;
+    RuetHandles handles;
     uint32_t next_handle;
     uint8_t next_key_tag;
     uint32_t counts[RUET_KIND_COUNT];
+    uint32_t root_counts[RUET_KIND_COUNT]; /* the root context's part */
     uint64_t host_memory;
+    /* The work in hand may use the objects and memory kept for the driver. */
+    bool reserve_open;
     RuetContext root;
     RuetContext *by_page[RUET_MAX_CONTEXTS];
     uint32_t usable_pages; /* new contexts get a page below this one */
@@ -54,9 +48,7 @@ typedef struct RuetObjectTable {
 
 void ruet_objects_init(RuetCore *core);
 void ruet_objects_reset(RuetCore *core);
-void ruet_objects_finalize(RuetCore *core);
 const char *ruet_kind_name(enum ruet_kind kind);
-uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind);
 
 /* Makes a zeroed, unpublished object; NULL if that would pass a limit. */
 void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
@@ -73,6 +65,8 @@ void ruet_object_free(RuetObject *obj);
 RuetStatus ruet_object_create_plain(RuetContext *ctx, enum ruet_kind kind,
                                     size_t size, struct ruet_resp_create *resp);
 
+/* The object of any kind that has @handle, or NULL. */
+RuetObject *ruet_object_at(RuetCore *core, uint32_t handle);
 /* For the wire, which knows no contexts. */
 void *ruet_object_find(RuetCore *core, uint32_t handle, enum ruet_kind kind);
 /* For the guest: checks the owner too, and logs a miss. */

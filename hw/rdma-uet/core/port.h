@@ -7,7 +7,7 @@
 #include "event.h"
 #include "flow.h"
 
-#define RUET_GIDS_PER_PORT 64
+#define RUET_GIDS_PER_PORT 256
 
 struct RuetPort {
     RuetCore *core;
@@ -23,7 +23,7 @@ struct RuetPort {
     RuetEventSource event;
 
     RuetGid *gids[RUET_GIDS_PER_PORT];
-    uint64_t gids_used; /* a bit for each entry of @gids */
+    unsigned gids_end; /* the entries of @gids from here on are empty */
     RuetQp *gsi;
     RuetFlowTable flows;
     GHashTable *windows; /* of RoceWindow, by MAC */

@@ -5,8 +5,10 @@
 #include "multicast.h"
 #include "qp.h"
 #include "raw.h"
+#include "rss.h"
 #include "../debug/names.h"
 #include "../roce/roce.h"
+#include "../uet/qp.h"
 #include "../trace.h"
 
 static const RuetTransport *const transports[] = {
@@ -148,6 +150,13 @@ void ruet_qp_finalize(RuetObject *obj)
     ruet_object_put(qp->send_cq);
     ruet_object_put(qp->recv_cq);
     ruet_object_put(qp->pd);
+}
+
+size_t ruet_qp_max_size(void)
+{
+    size_t ru = sizeof(UetQp) + sizeof(UetMessage) + sizeof(UetReceive);
+
+    return MAX(MAX(ru, sizeof(RuetRssQp)), roce_rc_transport.qp_size);
 }
 
 void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,

@@ -68,7 +68,7 @@ struct RuetQp {
     RuetXrcd *xrcd;
     /* With @xrcd: the handle of the SRQ that the request in hand names. */
     uint32_t xrc_srq;
-    uint32_t groups; /* how many it has joined */
+    GPtrArray *groups; /* the RuetGroups that it has joined, or NULL */
     RuetStatSet *stat_set;
     RuetPort *port; /* NULL in RESET, but for GSI and RU QPs and WQs */
 
@@ -128,6 +128,8 @@ static inline bool ruet_qp_draining(RuetQp *qp)
 
 extern const RuetRingLimits ruet_recv_limits;
 
+/* The most host memory that a new QP of any type takes, without its rings. */
+size_t ruet_qp_max_size(void);
 /* Makes an unpublished QP or WQ, in RESET and with no rings. */
 void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
                   const RuetTransport *transport, RuetPd *pd);

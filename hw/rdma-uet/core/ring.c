@@ -6,6 +6,25 @@
 #include "device.h"
 #include "ring.h"
 
+/* Small rings may share a page. */
+static RuetStatus ring_load_pages(RuetRing *ring, struct ruet_pages desc)
+{
+    uint64_t size = sizeof(struct ruet_ring_header) +
+                    (uint64_t)ring->entries * ring->stride;
+    uint64_t addr = le64_to_cpu(desc.addr);
+    uint64_t offset = addr % BIT(RUET_MIN_PAGE_SHIFT);
+    RuetStatus status;
+
+    if (desc.layout != RUET_PAGES_CONTIGUOUS || offset % RUET_RING_ALIGN ||
+        offset + size > BIT(RUET_MIN_PAGE_SHIFT)) {
+        offset = 0;
+    }
+    desc.addr = cpu_to_le64(addr - offset);
+    status = ruet_pages_load(&ring->pages, ring->owner, &desc, size);
+    ring->pages.base += offset;
+    return status;
+}
+
 RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner,
                           const struct ruet_ring_desc *desc,
                           const RuetRingLimits *limits)
@@ -29,9 +48,7 @@ RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner,
     ring->owner = owner;
     ring->entries = entries;
     ring->stride = stride;
-    return ruet_pages_load(&ring->pages, owner, &desc->pages,
-                           sizeof(struct ruet_ring_header) +
-                               (uint64_t)entries * stride);
+    return ring_load_pages(ring, desc->pages);
 }
 
 void ruet_ring_finalize(RuetRing *ring)

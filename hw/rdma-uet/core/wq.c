@@ -68,6 +68,17 @@ bool ruet_wq_seek(RuetContext *ctx, uint32_t number)
     return true;
 }
 
+/* A single WQ holds a whole range, so the ranges can run out before the WQs. */
+static bool wq_number_available(const RuetContext *ctx)
+{
+    const RuetObjectTable *table = &ctx->obj.core->objects;
+    unsigned reserve = table->reserve_open ? 0 : RUET_RESERVED_OBJECTS;
+
+    return ctx->wq_range ||
+           bitmap_count_one(table->wq_ranges, RUET_WQ_RANGES) + reserve <
+               RUET_WQ_RANGES;
+}
+
 static uint32_t draw_number(RuetWq *wq)
 {
     RuetContext *ctx = wq->qp.obj.owner;
@@ -101,6 +112,10 @@ RuetStatus ruet_create_wq(RuetContext *ctx, const void *in, void *out)
 
     if (!pd) {
         return RUET_ERR_HANDLE;
+    }
+    if (!wq_number_available(ctx)) {
+        return ruet_refuse(ctx->obj.core, RUET_ERR_NO_RESOURCES,
+                           "WQ: every range of numbers is in use");
     }
     wq = ruet_qp_new(ctx, RUET_KIND_WQ, RUET_QPT_RAW, &wq_transport, pd);
     if (!wq) {

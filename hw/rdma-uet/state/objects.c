@@ -30,7 +30,7 @@ void *ruet_stream_create(RuetStream *s, void *object, RuetCommandFn *run,
     if (!ruet_stream_command(s, run, cmd)) {
         return NULL;
     }
-    return object ?: s->core->objects.slots[s->handle];
+    return object ?: ruet_object_at(s->core, s->handle);
 }
 
 static uint32_t handle_of(const RuetObject *obj)
@@ -166,8 +166,8 @@ static void reserve_handle(RuetStream *s, enum ruet_kind kind)
     if (kind == RUET_KIND_WQ) {
         free = handle && ruet_wq_seek(s->owner, handle);
     } else {
-        free = handle >= RUET_FIRST_HANDLE && handle < RUET_FIRST_WQ &&
-               !table->slots[handle];
+        free =
+            ruet_handle_is_ordinary(handle) && !ruet_object_at(s->core, handle);
         table->next_handle = handle;
     }
     ruet_stream_require(s, free, "the handle is taken or impossible");
@@ -233,8 +233,9 @@ static void visit_numbering(RuetStream *s)
     if (s->loading) {
         table->next_wq_range = next_wq_range;
     }
-    VISIT_RANGE(s, 32, table->next_handle, RUET_FIRST_HANDLE,
-                RUET_FIRST_WQ - 1);
+    VISIT(s, 32, table->next_handle);
+    ruet_stream_require(s, ruet_handle_is_ordinary(table->next_handle),
+                        "the next handle is impossible");
     VISIT(s, 8, table->next_key_tag);
 }
 

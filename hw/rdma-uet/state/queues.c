@@ -134,7 +134,7 @@ static RuetEventSource *find_source(RuetEq *eq, uint32_t handle, unsigned event)
                    &core->ports[handle - 1].event :
                    NULL;
     }
-    obj = handle < RUET_HANDLES ? core->objects.slots[handle] : NULL;
+    obj = ruet_object_at(core, handle);
     return obj ? &obj->async : NULL;
 }
 

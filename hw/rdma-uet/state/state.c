@@ -135,9 +135,11 @@ static bool load_parts(RuetCore *core, const uint8_t *stream, size_t size,
 
     core->ops = &loader_ops;
     core->opaque = &s;
+    core->objects.reserve_open = true;
     uet_stream_init(&s);
     visit_all(&s);
     uet_stream_finalize(&s);
+    core->objects.reserve_open = false;
     core->ops = ops;
     core->opaque = opaque;
 

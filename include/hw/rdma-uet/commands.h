@@ -81,6 +81,17 @@ enum ruet_status {
 
 /* Interrupt on RUET_COMMAND_VECTOR when the command is done. */
 #define RUET_CMD_INTERRUPT (1 << 0)
+/*
+ * With RUET_FEATURE_RESERVE: this command of the root context is for some other
+ * kernel consumer than the driver itself, and may not use the reserve.
+ */
+#define RUET_CMD_NO_RESERVE (1 << 2)
+
+/*
+ * The reserve: of the limits on PDs, MRs, CQs, AHs, QPs, WQs, RSS tables and
+ * flows, so many are kept for the driver's netdevs and management datagrams.
+ */
+#define RUET_RESERVED_OBJECTS 256
 
 /* Exists from RUET_CONTROL_ENABLE on, and holds the driver's own objects. */
 #define RUET_ROOT_CONTEXT 0
@@ -147,6 +158,8 @@ RUET_ASSERT_SIZE(ruet_resp_create, 8);
 
 enum ruet_feature {
     RUET_FEATURE_SEGMENTATION = 1 << 0, /* RUET_SEND_SEGMENT */
+    RUET_FEATURE_RESERVE = 1 << 1,      /* RUET_CMD_NO_RESERVE */
+    RUET_FEATURE_PACKED_RINGS = 1 << 2, /* see struct ruet_ring_desc */
 };
 
 struct ruet_resp_query_device {
@@ -158,14 +171,16 @@ struct ruet_resp_query_device {
     ruet_le16 max_mtu;
     ruet_le16 max_rss_table_size;
     uint8_t ports;
-    uint8_t gids_per_port;
-    uint8_t max_reads; /* and atomics, in flight on a QP, each way */
+    uint8_t gids_per_port; /* @gid_table_size, or 255 if that is less */
+    uint8_t max_reads;     /* and atomics, in flight on a QP, each way */
     uint8_t max_group_qps;
     ruet_le16 max_groups;
     ruet_le16 max_fast_mr_pages;
     ruet_le32 max_objects[RUET_KIND_SLOTS]; /* by enum ruet_kind */
+    ruet_le16 gid_table_size;
+    uint8_t reserved[6];
 };
-RUET_ASSERT_SIZE(ruet_resp_query_device, 168);
+RUET_ASSERT_SIZE(ruet_resp_query_device, 176);
 
 struct ruet_resp_query_usage {
     ruet_le64 host_memory;              /* bytes that objects hold */

@@ -27,8 +27,15 @@ struct ruet_ring_header {
 };
 RUET_ASSERT_SIZE(ruet_ring_header, 128);
 
+/*
+ * The header starts the first page.  With RUET_FEATURE_PACKED_RINGS, a ring
+ * with the contiguous layout may instead start at any multiple of
+ * RUET_RING_ALIGN, if it ends in the same 4 KiB page.
+ */
+#define RUET_RING_ALIGN 128
+
 struct ruet_ring_desc {
-    struct ruet_pages pages; /* the header starts the first page */
+    struct ruet_pages pages;
     ruet_le32 entries; /* a power of two; 0 leaves a QP without the ring */
     ruet_le32 stride;  /* bytes in an entry, a multiple of 16 */
 };
