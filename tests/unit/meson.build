@@ -5,6 +5,7 @@ unit_tests = [
   'test-atomics',
   'test-backpressure',
   'test-batching',
+  'test-budget',
   'test-commands',
   'test-dead-peers',
   'test-descriptors',

@@ -95,11 +95,11 @@ static void test_heavy_batch_pauses(Card *card)
     regions = card_count(card, RUET_KIND_MR);
     batch[0] = card_recall(card, RUET_CMD_CREATE_MR);
     stq_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, pages.addr),
-             card_ram(card, 2 * MiB, 8));
+             card_ram(card, 1 * MiB, 8));
     stl_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, pages.count),
-             2 * MiB / 8);
+             1 * MiB / 8);
     stq_le_p(batch[0].body + offsetof(struct ruet_cmd_create_mr, length),
-             1 * GiB - MR_OFFSET);
+             512 * MiB - MR_OFFSET);
     batch[1] = batch[0];
 
     card_post(card, batch, 2);

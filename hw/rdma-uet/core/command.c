@@ -17,9 +17,6 @@
 #include "../uet/uet.h"
 #include "../trace.h"
 
-/* Page lists and resized rings can be large, so a batch may have to pause. */
-#define DMA_BUDGET (1 * MiB)
-
 typedef struct RuetCommandInfo {
     const char *name;
     RuetCommandFn *run;
@@ -181,25 +178,33 @@ static RuetStatus execute(RuetCore *core, const struct ruet_command *cmd,
 /* False means a DMA error. */
 static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
 {
+    RuetCommandQueue *queue = &core->commands;
     RuetCommandBody out = { 0 };
     RuetStatus fault = RUET_OK;
-    struct ruet_command cmd;
+    struct ruet_command cmd = queue->current;
 
-    if (!ruet_dma_read(core, addr, &cmd, sizeof(cmd))) {
+    if (!queue->paused && !ruet_dma_read(core, addr, &cmd, sizeof(cmd))) {
         return false;
     }
-    if (ruet_faults_watch(core, RUET_ON_COMMAND)) {
+    if (!queue->paused && ruet_faults_watch(core, RUET_ON_COMMAND)) {
         fault = ruet_fault_command(core, le16_to_cpu(cmd.opcode));
         if (core->faults.stall || !ruet_running(core)) {
             return true;
         }
     }
-    *interrupt |= le16_to_cpu(cmd.flags) & RUET_CMD_INTERRUPT;
 
+    queue->current = cmd;
     core->objects.reserve_open = command_may_use_reserve(&cmd);
     cmd.status = fault ?: execute(core, &cmd, &out);
     core->objects.reserve_open = false;
     core->errors.command = NULL;
+    queue->paused = cmd.status == RUET_PAUSED;
+    if (queue->paused) {
+        return true;
+    }
+
+    ruet_budget_abandon(core);
+    *interrupt |= le16_to_cpu(cmd.flags) & RUET_CMD_INTERRUPT;
     trace_rdma_uet_command(command_name(le16_to_cpu(cmd.opcode)),
                            le32_to_cpu(cmd.context), cmd.status);
     cmd.done = 1;
@@ -223,7 +228,7 @@ void ruet_commands_submit(RuetCore *core, uint32_t producer)
     RuetCommandQueue *queue = &core->commands;
     uint32_t limit = queue->consumer + queue->entries;
 
-    if (!ruet_running(core)) {
+    if (core->state != RUET_DEVICE_RUNNING) {
         ruet_guest_error(core, "CMDQ_PRODUCER needs the RUNNING state");
     } else if (producer - queue->producer > limit - queue->producer) {
         ruet_guest_error(core, "CMDQ_PRODUCER %u: must be %u to %u", producer,
@@ -235,25 +240,34 @@ void ruet_commands_submit(RuetCore *core, uint32_t producer)
     }
 }
 
+static bool commands_ready(const RuetCore *core)
+{
+    return ruet_running(core) && !core->stopped && !core->faults.stall &&
+           core->commands.consumer != core->commands.producer;
+}
+
 void ruet_commands_run(RuetCore *core)
 {
     RuetCommandQueue *queue = &core->commands;
-    uint64_t start = core->dma_bytes;
     bool interrupt = false;
+    bool caught_up;
 
-    while (ruet_running(core) && !core->stopped &&
-           queue->consumer != queue->producer && !core->faults.stall) {
+    ruet_budget_open(core);
+    while ((caught_up = ruet_device_catch_up(core)) && commands_ready(core) &&
+           !ruet_budget_spent(core)) {
         uint64_t addr = queue->addr + queue->consumer % queue->entries *
                                           sizeof(struct ruet_command);
 
-        if (core->dma_bytes - start > DMA_BUDGET) {
-            core->ops->defer(core->opaque);
-            break;
-        }
         if (!run_one(core, addr, &interrupt)) {
             ruet_guest_error(core, "command at 0x%" PRIx64 ": DMA error", addr);
             ruet_device_fail(core, "DMA error on the command queue");
         }
+    }
+    ruet_budget_close(core);
+
+    queue->unfinished = !caught_up || commands_ready(core);
+    if (queue->unfinished) {
+        core->ops->defer(core->opaque);
     }
     if (interrupt) {
         ruet_interrupt(core, RUET_COMMAND_VECTOR);

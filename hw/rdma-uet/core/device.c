@@ -23,7 +23,7 @@ void ruet_interrupt(RuetCore *core, unsigned vector)
 
 void ruet_device_fail(RuetCore *core, const char *reason)
 {
-    if (ruet_running(core)) {
+    if (core->state == RUET_DEVICE_RUNNING) {
         ruet_failure(core, "the card has failed: %s", reason);
         core->state = RUET_DEVICE_FAILED;
         ruet_interrupt(core, RUET_COMMAND_VECTOR);
@@ -51,25 +51,50 @@ RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
     return core;
 }
 
-void ruet_core_reset(RuetCore *core)
+static void device_begin_reset(RuetCore *core)
 {
     trace_rdma_uet_reset();
     core->state = RUET_DEVICE_RESET;
+    core->resetting = true;
     core->commands = (RuetCommandQueue){ 0 };
+    ruet_budget_abandon(core);
     ruet_faults_reset(core);
-    ruet_objects_reset(core);
-    uet_reset(core);
     if (core->config.device_memory) {
         memset(core->config.device_memory, 0, RUET_DEVICE_MEMORY_SIZE);
     }
-    for (unsigned i = 0; i < core->config.ports; i++) {
-        ruet_port_reset(&core->ports[i]);
+}
+
+bool ruet_device_catch_up(RuetCore *core)
+{
+    if (core->resetting) {
+        if (!ruet_objects_reset(core)) {
+            return false;
+        }
+        uet_reset(core);
+        for (unsigned i = 0; i < core->config.ports; i++) {
+            ruet_port_reset(&core->ports[i]);
+        }
+        core->resetting = false;
     }
+    return ruet_budget_collect(core);
+}
+
+void ruet_device_reset_now(RuetCore *core)
+{
+    device_begin_reset(core);
+    ruet_device_catch_up(core);
+}
+
+/* To the guest it is over at once, since commands wait for what is left. */
+void ruet_core_reset(RuetCore *core)
+{
+    device_begin_reset(core);
+    ruet_commands_run(core);
 }
 
 void ruet_core_free(RuetCore *core)
 {
-    ruet_core_reset(core);
+    ruet_device_reset_now(core);
     ruet_faults_finalize(core);
     uet_finalize(core);
     for (unsigned i = 0; i < core->config.ports; i++) {
@@ -129,6 +154,14 @@ uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset, unsigned size)
     case RUET_REG_VERSION:
         return RUET_ABI_VERSION;
     case RUET_REG_STATUS:
+        /*
+         * A driver that waits reads this, and so keeps the card going.  Its
+         * command then cannot time out because the host runs no other thread.
+         */
+        if (core->commands.unfinished) {
+            ruet_commands_run(core);
+            ruet_work(core);
+        }
         return core->state;
     case RUET_REG_CMDQ_ADDR_LO:
         return extract64(core->commands.addr, 0, 32);

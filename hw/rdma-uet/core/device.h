@@ -5,6 +5,7 @@
 
 #include "qemu/bswap.h"
 #include "qemu/cutils.h"
+#include "budget.h"
 #include "command.h"
 #include "event.h"
 #include "object.h"
@@ -25,7 +26,10 @@ struct RuetCore {
 
     bool stopped; /* the machine is, and its memory must not change */
     enum ruet_device_state state;
+    /* A reset has objects left to destroy, and the card does nothing else. */
+    bool resetting;
     RuetCommandQueue commands;
+    RuetBudget budget;
     RuetObjectTable objects;
     RuetEvents events;
     RuetTimers timers;
@@ -49,7 +53,7 @@ struct RuetCore {
 
 static inline bool ruet_running(const RuetCore *core)
 {
-    return core->state == RUET_DEVICE_RUNNING;
+    return core->state == RUET_DEVICE_RUNNING && !core->resetting;
 }
 
 static inline int64_t ruet_now(RuetCore *core)
@@ -80,6 +84,14 @@ void ruet_interrupt(RuetCore *core, unsigned vector);
     (ruet_guest_error(core, __VA_ARGS__), (result))
 
 #define ruet_is_zero(field) buffer_is_zero(&(field), sizeof(field))
+
+/* Resets the card, however long that takes. */
+void ruet_device_reset_now(RuetCore *core);
+/*
+ * Does what a reset or a command has left to do in the host's memory.  False
+ * means that the budget is spent first.
+ */
+bool ruet_device_catch_up(RuetCore *core);
 
 /* Stops the card until it is reset. */
 void ruet_device_fail(RuetCore *core, const char *reason);

@@ -15,4 +15,7 @@ struct RuetEq {
     bool wants_doorbell;
 };
 
+/* Forgets the events that wait.  False if the budget is spent first. */
+bool ruet_eq_drop_events(RuetEq *eq);
+
 #endif

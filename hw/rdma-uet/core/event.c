@@ -6,6 +6,9 @@
 #include "eq.h"
 #include "../trace.h"
 
+/* The most events that one entry to the core writes. */
+#define EVENT_BUDGET 1024
+
 void ruet_eq_kick(RuetEq *eq)
 {
     if (!QTAILQ_IN_USE(eq, busy)) {
@@ -42,9 +45,9 @@ void ruet_event_cancel(RuetEventSource *source)
     }
 }
 
-static RuetRingResult eq_write_events(RuetEq *eq)
+static RuetRingResult eq_write_events(RuetEq *eq, unsigned *budget)
 {
-    while (!QTAILQ_EMPTY(&eq->sources)) {
+    for (; *budget && !QTAILQ_EMPTY(&eq->sources); --*budget) {
         RuetEventSource *source = QTAILQ_FIRST(&eq->sources);
         struct ruet_eqe eqe = {
             .handle = cpu_to_le32(source->handle),
@@ -64,18 +67,18 @@ static RuetRingResult eq_write_events(RuetEq *eq)
     return RUET_RING_OK;
 }
 
-static void eq_deliver(RuetEq *eq)
+static void eq_deliver(RuetEq *eq, unsigned *budget)
 {
     RuetCore *core = eq->obj.core;
     uint32_t before = eq->ring.index;
-    RuetRingResult result = eq_write_events(eq);
+    RuetRingResult result = eq_write_events(eq, budget);
 
     if (result != RUET_RING_BROKEN &&
         eq->wants_doorbell != (result == RUET_RING_WAIT)) {
         eq->wants_doorbell = !eq->wants_doorbell;
         /* The driver may have made room before it could see the wish. */
         result = ruet_ring_want_doorbell(&eq->ring, eq->wants_doorbell) ?
-                     eq_write_events(eq) :
+                     eq_write_events(eq, budget) :
                      RUET_RING_BROKEN;
     }
 
@@ -88,12 +91,28 @@ static void eq_deliver(RuetEq *eq)
 
 void ruet_events_deliver(RuetCore *core)
 {
+    unsigned budget = EVENT_BUDGET;
+
     while (!QTAILQ_EMPTY(&core->events.busy)) {
         RuetEq *eq = QTAILQ_FIRST(&core->events.busy);
 
         QTAILQ_REMOVE(&core->events.busy, eq, busy);
-        eq_deliver(eq);
+        eq_deliver(eq, &budget);
+        if (!budget) {
+            ruet_eq_kick(eq);
+            core->ops->defer(core->opaque);
+            break;
+        }
     }
+}
+
+bool ruet_eq_drop_events(RuetEq *eq)
+{
+    while (!QTAILQ_EMPTY(&eq->sources) && !ruet_budget_spent(eq->obj.core)) {
+        ruet_event_cancel(QTAILQ_FIRST(&eq->sources));
+        ruet_budget_spend(eq->obj.core, RUET_COST_VISIT);
+    }
+    return QTAILQ_EMPTY(&eq->sources);
 }
 
 static void eq_finalize(RuetObject *obj)
@@ -101,9 +120,7 @@ static void eq_finalize(RuetObject *obj)
     RuetEq *eq = container_of(obj, RuetEq, obj);
     RuetEvents *events = &obj->core->events;
 
-    while (!QTAILQ_EMPTY(&eq->sources)) {
-        ruet_event_cancel(QTAILQ_FIRST(&eq->sources));
-    }
+    ruet_eq_drop_events(eq);
     if (QTAILQ_IN_USE(eq, busy)) {
         QTAILQ_REMOVE(&events->busy, eq, busy);
     }

@@ -70,6 +70,7 @@ void ruet_groups_leave(RuetQp *qp)
 
     for (unsigned i = 0; groups && i < groups->len; i++) {
         group_remove(groups->pdata[i], qp);
+        ruet_budget_spend(qp->obj.core, RUET_COST_VISIT);
     }
 }
 

@@ -2,7 +2,9 @@
 /* The one table that holds every object of a card, and the contexts */
 #include "qemu/osdep.h"
 #include "device.h"
+#include "eq.h"
 #include "wq.h"
+#include "../uet/uet.h"
 #include "../trace.h"
 
 static const char *const kind_names[RUET_KIND_COUNT] = {
@@ -80,6 +82,7 @@ void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
     obj->finalize = finalize;
     obj->charged = size;
     core->objects.host_memory += size;
+    ruet_budget_spend(core, size);
     return obj;
 }
 
@@ -125,6 +128,8 @@ void ruet_object_free(RuetObject *obj)
 {
     RuetObjectTable *table = &obj->core->objects;
 
+    /* What is charged to an object was allocated, and now has to be freed. */
+    ruet_budget_spend(obj->core, 2 * RUET_COST_VISIT + obj->charged / 8);
     if (obj->finalize) {
         obj->finalize(obj);
     }
@@ -175,6 +180,38 @@ void *ruet_object_lookup_cmd(RuetContext *ctx, const void *in,
     return ruet_object_lookup(ctx, le32_to_cpu(cmd->handle), kind);
 }
 
+static bool context_empty(RuetContext *ctx);
+
+/*
+ * Frees an object that may have any number of others hanging on it.  False
+ * means that the budget is spent, and that this has to be called again.
+ */
+static bool object_dismantle(RuetObject *obj)
+{
+    bool bare = true;
+
+    switch (obj->kind) {
+    case RUET_KIND_CONTEXT:
+        bare = context_empty(container_of(obj, RuetContext, obj));
+        break;
+    case RUET_KIND_EQ:
+        bare = ruet_eq_drop_events(container_of(obj, RuetEq, obj));
+        break;
+    case RUET_KIND_SRQ:
+        bare = ruet_srq_take_back(container_of(obj, RuetSrq, obj));
+        break;
+    case RUET_KIND_QP:
+        bare = uet_regions_detach(container_of(obj, RuetQp, obj));
+        break;
+    default:
+        break;
+    }
+    if (bare) {
+        ruet_object_free(obj);
+    }
+    return bare;
+}
+
 RuetStatus ruet_destroy(RuetContext *ctx, const void *in, void *out)
 {
     const struct ruet_cmd_object *cmd = in;
@@ -193,8 +230,7 @@ RuetStatus ruet_destroy(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(obj->core, RUET_ERR_BUSY, "%s 0x%x has %u users",
                            kind_names[kind], obj->handle, obj->users);
     }
-    ruet_object_free(obj);
-    return RUET_OK;
+    return object_dismantle(obj) ? RUET_OK : RUET_PAUSED;
 }
 
 RuetStatus ruet_query_usage(RuetContext *ctx, const void *in, void *out)
@@ -218,17 +254,21 @@ static void context_init(RuetContext *ctx, uint32_t page)
     ctx->obj.core->objects.by_page[page] = ctx;
 }
 
-static void context_empty(RuetContext *ctx)
+/* Between any two steps the objects that are left are whole, and can migrate.
+ */
+static bool context_empty(RuetContext *ctx)
 {
     for (unsigned i = 0; i < ARRAY_SIZE(teardown_order); i++) {
-        RuetObject *obj, *next;
+        RuetObject *obj;
 
-        QTAILQ_FOREACH_SAFE(obj, &ctx->objects[teardown_order[i]], siblings,
-                            next) {
-            ruet_object_free(obj);
+        while ((obj = QTAILQ_FIRST(&ctx->objects[teardown_order[i]]))) {
+            if (ruet_budget_spent(obj->core) || !object_dismantle(obj)) {
+                return false;
+            }
         }
     }
     ruet_wq_range_leave(ctx);
+    return true;
 }
 
 static void context_finalize(RuetObject *obj)
@@ -276,9 +316,12 @@ void ruet_core_set_doorbell_pages(RuetCore *core, uint32_t pages)
     core->objects.usable_pages = MIN(pages, core->config.max_contexts);
 }
 
-void ruet_objects_reset(RuetCore *core)
+bool ruet_objects_reset(RuetCore *core)
 {
-    context_empty(&core->objects.root);
+    if (!context_empty(&core->objects.root)) {
+        return false;
+    }
     core->objects.next_handle = RUET_FIRST_HANDLE;
     core->objects.next_wq_range = 0;
+    return true;
 }

@@ -47,7 +47,8 @@ typedef struct RuetObjectTable {
 } RuetObjectTable;
 
 void ruet_objects_init(RuetCore *core);
-void ruet_objects_reset(RuetCore *core);
+/* Returns false if the budget is spent before every object has gone. */
+bool ruet_objects_reset(RuetCore *core);
 const char *ruet_kind_name(enum ruet_kind kind);
 
 /* Makes a zeroed, unpublished object; NULL if that would pass a limit. */
@@ -60,6 +61,7 @@ void ruet_object_refund(RuetObject *obj, uint64_t size);
 void ruet_object_publish(RuetObject *obj, struct ruet_resp_create *resp);
 void ruet_object_publish_at(RuetObject *obj, uint32_t handle,
                             struct ruet_resp_create *resp);
+/* Does it all at once.  DESTROY first undoes the long parts step by step. */
 void ruet_object_free(RuetObject *obj);
 /* The whole of a CREATE for a kind that starts zeroed and uses nothing. */
 RuetStatus ruet_object_create_plain(RuetContext *ctx, enum ruet_kind kind,

@@ -6,27 +6,35 @@
 #include "pages.h"
 #include "words.h"
 
-static bool read_list(RuetCore *core, const struct ruet_pages *desc,
-                      uint64_t *list, uint32_t count)
+/*
+ * The longest list that is loaded without a pause.  Only a region's can be
+ * longer, so no command has to keep the progress of more than one list.
+ */
+#define SHORT_LIST (RUET_BUDGET / sizeof(uint64_t))
+
+/* The part of a long list that a paused command has loaded. */
+typedef struct RuetPartialList {
+    RuetCore *core;
+    uint64_t *list;
+    uint32_t loaded;
+} RuetPartialList;
+
+/* Reads the @count entries from @first on, which make up at most one table. */
+static bool read_table(RuetCore *core, const struct ruet_pages *desc,
+                       uint64_t *list, uint32_t first, uint32_t count)
 {
     uint64_t addr = le64_to_cpu(desc->addr);
 
     if (desc->layout == RUET_PAGES_LIST) {
-        return ruet_dma_read(core, addr, list, count * sizeof(*list));
+        addr += first * sizeof(*list);
+    } else if (ruet_dma_read(
+                   core, addr + first / RUET_PAGE_TABLE_ENTRIES * sizeof(addr),
+                   &addr, sizeof(addr))) {
+        le64_to_cpus(&addr);
+    } else {
+        return false;
     }
-
-    for (uint64_t i = 0; i < count; i += RUET_PAGE_TABLE_ENTRIES) {
-        uint32_t n = MIN(count - i, RUET_PAGE_TABLE_ENTRIES);
-        uint64_t table;
-
-        if (!ruet_dma_read(core, addr, &table, sizeof(table)) ||
-            !ruet_dma_read(core, le64_to_cpu(table), list + i,
-                           n * sizeof(*list))) {
-            return false;
-        }
-        addr += sizeof(table);
-    }
-    return true;
+    return ruet_dma_read(core, addr, list + first, count * sizeof(*list));
 }
 
 static bool page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
@@ -71,30 +79,65 @@ static RuetStatus load_run(RuetPages *pages, RuetObject *owner, uint64_t base,
     return page_aligned(core, base, pages->shift) ? RUET_OK : RUET_ERR_INVALID;
 }
 
-static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
-                            const struct ruet_pages *desc, uint32_t count)
+static RuetStatus load_table(RuetPages *pages, RuetCore *core,
+                             const struct ruet_pages *desc, uint32_t first,
+                             uint32_t count)
 {
-    RuetCore *core = owner->core;
-
-    if (!pages->list) {
-        RuetStatus status = ruet_pages_reserve(pages, owner, MAX(count, 1));
-
-        if (status) {
-            return status;
-        }
-    }
-    if (count && !read_list(core, desc, pages->list, count)) {
+    if (!read_table(core, desc, pages->list, first, count)) {
         return ruet_refuse(core, RUET_ERR_DMA,
                            "page list at 0x%" PRIx64 ": DMA error",
                            le64_to_cpu(desc->addr));
     }
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = first; i < first + count; i++) {
         pages->list[i] = le64_to_cpu(pages->list[i]);
         if (!page_aligned(core, pages->list[i], pages->shift)) {
             return RUET_ERR_INVALID;
         }
     }
     return RUET_OK;
+}
+
+static void partial_list_free(void *opaque)
+{
+    RuetPartialList *partial = opaque;
+
+    ruet_budget_free(partial->core, partial->list,
+                     partial->loaded * sizeof(uint64_t));
+    g_free(partial);
+}
+
+static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
+                            const struct ruet_pages *desc, uint32_t count)
+{
+    RuetCore *core = owner->core;
+    RuetStatus status = RUET_OK;
+    RuetPartialList *partial;
+    uint32_t loaded = 0;
+
+    if (!pages->list) {
+        status = ruet_pages_reserve(pages, owner, MAX(count, 1));
+    }
+    partial = !status && count > SHORT_LIST ? ruet_budget_resume(core) : NULL;
+    if (partial) {
+        g_free(pages->list);
+        pages->list = partial->list;
+        loaded = partial->loaded;
+        g_free(partial);
+    }
+
+    while (!status && loaded < count) {
+        uint32_t entries = MIN(count - loaded, RUET_PAGE_TABLE_ENTRIES);
+
+        if (count > SHORT_LIST && ruet_budget_spent(core)) {
+            partial = g_new(RuetPartialList, 1);
+            *partial = (RuetPartialList){ core, g_steal_pointer(&pages->list),
+                                          loaded };
+            return ruet_budget_pause(core, partial, partial_list_free);
+        }
+        status = load_table(pages, core, desc, loaded, entries);
+        loaded += entries;
+    }
+    return status;
 }
 
 static bool is_listed(const RuetPages *pages)
@@ -139,9 +182,11 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
 void ruet_pages_free(RuetPages *pages)
 {
     if (pages->owner) {
-        ruet_object_refund(pages->owner, pages->capacity * sizeof(uint64_t));
+        size_t size = pages->capacity * sizeof(uint64_t);
+
+        ruet_object_refund(pages->owner, size);
+        ruet_budget_free(pages->owner->core, pages->list, size);
     }
-    g_free(pages->list);
     *pages = (RuetPages){ 0 };
 }
 

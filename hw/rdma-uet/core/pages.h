@@ -24,7 +24,7 @@ typedef enum RuetCopy {
 /* Makes room for a list of @count pages, for any number of loads. */
 RuetStatus ruet_pages_reserve(RuetPages *pages, RuetObject *owner,
                               uint32_t count);
-/* Copies from the guest as much of @desc as covers @size bytes. */
+/* Copies as much of @desc as covers @size bytes.  A region's load may pause. */
 RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                            const struct ruet_pages *desc, uint64_t size);
 void ruet_pages_free(RuetPages *pages);

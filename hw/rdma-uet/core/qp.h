@@ -68,7 +68,8 @@ struct RuetQp {
     RuetXrcd *xrcd;
     /* With @xrcd: the handle of the SRQ that the request in hand names. */
     uint32_t xrc_srq;
-    GPtrArray *groups; /* the RuetGroups that it has joined, or NULL */
+    QLIST_ENTRY(RuetQp) holder; /* in the XRC SRQ of the request in @recv */
+    GPtrArray *groups;          /* the RuetGroups that it has joined, or NULL */
     RuetStatSet *stat_set;
     RuetPort *port; /* NULL in RESET, but for GSI and RU QPs and WQs */
 

@@ -62,12 +62,6 @@ static bool ring_copy(RuetRing *ring, uint64_t offset, void *buf, size_t len,
     return ruet_pages_copy(ring->owner, &ring->pages, offset, buf, len, how);
 }
 
-static uint64_t entry_offset(const RuetRing *ring, uint32_t index)
-{
-    return sizeof(struct ruet_ring_header) +
-           (uint64_t)(index & (ring->entries - 1)) * ring->stride;
-}
-
 bool ruet_ring_want_doorbell(RuetRing *ring, bool want)
 {
     ruet_le32 value = cpu_to_le32(want);
@@ -122,7 +116,7 @@ RuetRingResult ruet_ring_poll(RuetRing *ring, uint32_t index)
 
 bool ruet_ring_read(RuetRing *ring, uint32_t index, void *buf, size_t len)
 {
-    return ring_copy(ring, entry_offset(ring, index), buf, len,
+    return ring_copy(ring, ruet_ring_offset(ring, index), buf, len,
                      RUET_FROM_GUEST);
 }
 
@@ -142,8 +136,8 @@ RuetRingResult ruet_ring_push(RuetRing *ring, void *entry)
 
     ((uint8_t *)entry)[ring->stride - 1] =
         ruet_owner(ring->index, ring->entries);
-    if (!ring_copy(ring, entry_offset(ring, ring->index), entry, ring->stride,
-                   RUET_TO_GUEST_ORDERED)) {
+    if (!ring_copy(ring, ruet_ring_offset(ring, ring->index), entry,
+                   ring->stride, RUET_TO_GUEST_ORDERED)) {
         return RUET_RING_BROKEN;
     }
     ring->index++;
@@ -170,66 +164,4 @@ bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count)
 bool ruet_ring_drained(RuetRing *ring)
 {
     return refresh(ring, ring->index) && ring->driver_index == ring->index;
-}
-
-static bool copy_entries(RuetRing *from, RuetRing *to, uint32_t count,
-                         bool device_produces)
-{
-    uint32_t first = device_produces ? from->driver_index : from->index;
-    ruet_le32 index = cpu_to_le32(count);
-    uint8_t entry[RUET_MAX_RECV_STRIDE];
-
-    for (uint32_t i = 0; i < count; i++) {
-        if (!ruet_ring_read(from, first + i, entry, from->stride)) {
-            return false;
-        }
-        if (device_produces ? ruet_ring_push(to, entry) != RUET_RING_OK :
-                              !ring_copy(to, entry_offset(to, i), entry,
-                                         to->stride, RUET_TO_GUEST)) {
-            return false;
-        }
-    }
-    return device_produces ||
-           ring_copy(to, offsetof(struct ruet_ring_header, driver_index),
-                     &index, sizeof(index), RUET_TO_GUEST);
-}
-
-static RuetStatus migrate(RuetRing *from, RuetRing *to, bool device_produces,
-                          uint32_t *count)
-{
-    if (!(device_produces ? refresh(from, from->index) :
-                            ruet_ring_available(from, count))) {
-        return RUET_ERR_INVALID;
-    }
-    if (device_produces) {
-        *count = from->index - from->driver_index;
-    }
-    if (*count > to->entries || to->stride != from->stride) {
-        return ruet_refuse(
-            from->owner->core, RUET_ERR_INVALID,
-            "%s 0x%x: %u entries of stride %u: it needs %u of stride %u",
-            ruet_kind_name(from->owner->kind), from->owner->handle, to->entries,
-            to->stride, *count, from->stride);
-    }
-    return copy_entries(from, to, *count, device_produces) ? RUET_OK :
-                                                             RUET_ERR_DMA;
-}
-
-RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
-                            const RuetRingLimits *limits, bool device_produces,
-                            struct ruet_resp_resize *resp)
-{
-    RuetRing fresh = { 0 };
-    uint32_t count = 0;
-    RuetStatus status = ruet_ring_init(&fresh, ring->owner, desc, limits);
-
-    if (!status) {
-        status = migrate(ring, &fresh, device_produces, &count);
-    }
-    ruet_ring_finalize(status ? &fresh : ring);
-    if (!status) {
-        *ring = fresh;
-        resp->copied = cpu_to_le32(count);
-    }
-    return status;
 }

@@ -40,6 +40,13 @@ static inline void ruet_ring_restart(RuetRing *ring)
     ring->complained = false;
 }
 
+/* Where entry @index lies in the ring's pages. */
+static inline uint64_t ruet_ring_offset(const RuetRing *ring, uint32_t index)
+{
+    return sizeof(struct ruet_ring_header) +
+           (uint64_t)(index & (ring->entries - 1)) * ring->stride;
+}
+
 /* Tells the driver whether to ring the doorbell when it moves the ring on. */
 bool ruet_ring_want_doorbell(RuetRing *ring, bool want);
 
@@ -59,7 +66,7 @@ bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count);
 /* Whether the driver has consumed every entry that was pushed. */
 bool ruet_ring_drained(RuetRing *ring);
 
-/* Carries out a RESIZE.  A failure leaves @ring as it was. */
+/* Carries out a RESIZE, and may pause.  Only success changes @ring. */
 RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
                             const RuetRingLimits *limits, bool device_produces,
                             struct ruet_resp_resize *resp);

@@ -35,28 +35,28 @@ void ruet_srq_taken(RuetSrq *srq)
     }
 }
 
-/* An XRC QP outlives the SRQs that it serves, even in mid-message. */
-static void take_back_requests(RuetSrq *srq)
+void ruet_srq_lend(RuetSrq *srq, RuetQp *qp)
 {
-    RuetContext *root = &srq->obj.core->objects.root;
-    RuetObject *obj;
-
-    QTAILQ_FOREACH(obj, &root->objects[RUET_KIND_QP], siblings) {
-        RuetRecv *recv = &container_of(obj, RuetQp, obj)->recv;
-
-        if (recv->held && recv->srq == srq->obj.handle) {
-            recv->held = false;
-        }
+    if (srq && srq->xrcd) {
+        QLIST_INSERT_HEAD(&srq->holders, qp, holder);
     }
+}
+
+/* An XRC QP outlives the SRQs that it serves, even in mid-message. */
+bool ruet_srq_take_back(RuetSrq *srq)
+{
+    while (!QLIST_EMPTY(&srq->holders) && !ruet_budget_spent(srq->obj.core)) {
+        ruet_recv_drop(QLIST_FIRST(&srq->holders));
+        ruet_budget_spend(srq->obj.core, RUET_COST_VISIT);
+    }
+    return QLIST_EMPTY(&srq->holders);
 }
 
 static void srq_finalize(RuetObject *obj)
 {
     RuetSrq *srq = container_of(obj, RuetSrq, obj);
 
-    if (srq->xrcd && obj->handle) {
-        take_back_requests(srq);
-    }
+    ruet_srq_take_back(srq);
     ruet_ring_finalize(&srq->ring);
     ruet_object_put(srq->cq);
     ruet_object_put(srq->xrcd);

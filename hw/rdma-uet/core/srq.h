@@ -16,6 +16,8 @@ struct RuetSrq {
     RuetPd *pd;
     RuetXrcd *xrcd; /* these two: XRC only */
     RuetCq *cq;
+    QLIST_HEAD(,
+               RuetQp) holders; /* the XRC QPs that hold one of its requests */
     uint32_t limit;
     bool failed;
 };
@@ -23,6 +25,10 @@ struct RuetSrq {
 /* An entry has been taken, which may pass the limit. */
 void ruet_srq_taken(RuetSrq *srq);
 void ruet_srq_fail(RuetSrq *srq);
+/* @qp has begun to hold a request of @srq, which may be NULL. */
+void ruet_srq_lend(RuetSrq *srq, RuetQp *qp);
+/* Takes the requests back from XRC QPs.  False if the budget is spent first. */
+bool ruet_srq_take_back(RuetSrq *srq);
 
 RuetCommandFn ruet_create_xrcd;
 RuetCommandFn ruet_create_srq;

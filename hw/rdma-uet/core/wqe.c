@@ -348,6 +348,7 @@ bool ruet_recv_hold(RuetQp *qp)
     }
 
     recv->held = true;
+    ruet_srq_lend(srq, qp);
     recv->id = le32_to_cpu(entry.wqe.id);
     recv->srq = srq ? srq->obj.handle : 0;
     recv->status = RUET_WC_FLUSH_ERR;
@@ -387,12 +388,18 @@ RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
     return status;
 }
 
+void ruet_recv_drop(RuetQp *qp)
+{
+    qp->recv.held = false;
+    QLIST_SAFE_REMOVE(qp, holder);
+}
+
 /* Returns the CQ that qp->recv completes to. */
 static RuetCq *release_recv(RuetQp *qp, struct ruet_cqe *cqe)
 {
     RuetSrq *srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
 
-    qp->recv.held = false;
+    ruet_recv_drop(qp);
     cqe->queue = cpu_to_le32(qp->obj.handle);
     cqe->id = cpu_to_le32(qp->recv.id);
     cqe->srq = cpu_to_le32(qp->recv.srq);
@@ -412,7 +419,7 @@ void ruet_recv_abandon(RuetQp *qp)
     if (qp->recv.held && qp->recv.srq && ruet_running(qp->obj.core)) {
         ruet_cq_push(release_recv(qp, &cqe), &cqe, false);
     }
-    qp->recv.held = false;
+    ruet_recv_drop(qp);
 }
 
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)

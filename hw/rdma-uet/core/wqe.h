@@ -122,6 +122,8 @@ void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited);
 /* Finishes qp->recv with an error, and leaves the QP's state alone. */
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status);
 
+/* Forgets qp->recv, with no completion. */
+void ruet_recv_drop(RuetQp *qp);
 /* Hands back a request that an SRQ would otherwise never see again. */
 void ruet_recv_abandon(RuetQp *qp);
 

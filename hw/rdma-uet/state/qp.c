@@ -122,6 +122,9 @@ static void visit_held_recv(RuetStream *s, RuetQp *qp)
         ruet_visit_recv(s, recv, srq ? srq->pd : qp->pd);
         recv->srq = srq ? srq->obj.handle : 0;
         recv->held = true;
+        if (s->loading) {
+            ruet_srq_lend(srq, qp);
+        }
     }
 }
 

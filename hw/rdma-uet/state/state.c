@@ -44,6 +44,8 @@ bool ruet_core_save(RuetCore *core, GByteArray *stream)
         .size = RUET_STATE_MAX_SIZE,
     };
 
+    /* A reset that is under way has no saved form. */
+    ruet_device_catch_up(core);
     memcpy(header, magic, sizeof(magic));
     stl_le_p(header + VERSION_OFFSET, s.version);
     VISIT_BYTES(&s, header);
@@ -152,7 +154,7 @@ static bool load_parts(RuetCore *core, const uint8_t *stream, size_t size,
 /* Unlike a guest's reset, this leaves no memory of closed PDCs. */
 static void wipe(RuetCore *core)
 {
-    ruet_core_reset(core);
+    ruet_device_reset_now(core);
     g_queue_clear(&core->uet->closed_order);
     g_hash_table_remove_all(core->uet->closed);
 }

@@ -66,6 +66,7 @@ RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
     job->id = id;
     job->size = size;
     job->table = g_new0(UetJobEntry, size);
+    ruet_budget_spend(core, size * sizeof(UetJobEntry));
     g_hash_table_insert(core->uet->jobs, GUINT_TO_POINTER(id), job);
     ruet_object_publish(&job->obj, out);
     return RUET_OK;

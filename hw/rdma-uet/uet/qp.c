@@ -97,7 +97,7 @@ static void qp_finalize(RuetObject *obj)
     if (obj->handle) {
         g_hash_table_remove(obj->core->uet->qps, &qp->name);
     }
-    uet_regions_detach(qp);
+    uet_regions_detach(&qp->qp);
     ruet_qp_finalize(obj);
     uet_sends_finalize(qp);
     uet_receives_finalize(qp);

@@ -266,13 +266,19 @@ RuetStatus uet_detach_mr(RuetContext *ctx, const void *in, void *out)
     return RUET_OK;
 }
 
-void uet_regions_detach(UetQp *qp)
+bool uet_regions_detach(RuetQp *base)
 {
-    RuetMr *mr, *next;
+    UetQp *qp;
 
-    QLIST_FOREACH_SAFE(mr, &qp->regions, uet.attached, next) {
-        detach(mr);
+    if (base->type != RUET_QPT_RU) {
+        return true;
     }
+    qp = uet_qp(base);
+    while (!QLIST_EMPTY(&qp->regions) && !ruet_budget_spent(base->obj.core)) {
+        detach(QLIST_FIRST(&qp->regions));
+        ruet_budget_spend(base->obj.core, RUET_COST_VISIT);
+    }
+    return QLIST_EMPTY(&qp->regions);
 }
 
 static UetCode refuse(UetQp *qp, const UetAccess *access, UetCode code,

@@ -6,7 +6,6 @@
 #include "qp.h"
 
 GHashTable *uet_region_table_new(void);
-void uet_regions_detach(UetQp *qp);
 
 /* Checks all of @access, and on UET_RC_OK says where it begins. */
 UetCode uet_region_resolve(UetQp *qp, const UetAccess *access, uint32_t rights,
