@@ -43,7 +43,9 @@ static inline uint32_t ruet_max_inline(uint32_t stride)
 
 static inline uint32_t ruet_max_send_sge(uint32_t stride)
 {
-	return ruet_max_inline(stride) / sizeof(struct ruet_sge);
+	uint32_t sges = ruet_max_inline(stride) / sizeof(struct ruet_sge);
+
+	return sges < RUET_MAX_SGE ? sges : RUET_MAX_SGE;
 }
 
 static inline uint32_t ruet_max_recv_sge(uint32_t stride)

@@ -251,9 +251,8 @@ static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	ruet_doorbell(dev,
 		      solicited ? RUET_DB_CQ_ARM_SOLICITED : RUET_DB_CQ_ARM,
 		      &cq->obj);
-	/* The device raises the event for CQEs that wait, unless it has
-	 * stopped. */
 	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS)) {
+		/* A stopped device raises no event for the CQEs that wait. */
 		ruet_flush_if_stopped(dev);
 		return 0;
 	}

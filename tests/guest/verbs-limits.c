@@ -59,9 +59,10 @@ static void qp_size(void)
 			       &cap->max_inline_data };
 
 	*cap = (struct ibv_qp_cap){ limits.max_qp_wr, limits.max_qp_wr,
-				    limits.max_sge, limits.max_sge };
+				    limits.max_sge, limits.max_sge, 960 };
 	must(ibv_create_qp_ex(context, &ep->init));
-	check_eq(cap->max_inline_data, 512);
+	check_eq(cap->max_inline_data, 960);
+	check_eq(cap->max_send_sge, limits.max_sge);
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		++*fields[i];

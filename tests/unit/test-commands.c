@@ -139,7 +139,8 @@ static const Fault faults[] = {
     FAULT(CREATE_AH, create_ah, pd, NONE, HANDLE),
 
     FAULT(CREATE_QP, create_qp, send_ring.stride, 48, INVALID),
-    FAULT(CREATE_QP, create_qp, send_ring.stride, 592, INVALID),
+    FAULT(CREATE_QP, create_qp, send_ring.stride, RUET_MAX_SEND_STRIDE + 16,
+          INVALID),
     FAULT(CREATE_QP, create_qp, recv_ring.stride, 544, INVALID),
     FAULT(CREATE_QP, create_qp, pd, NONE, HANDLE),
     FAULT(CREATE_QP, create_qp, send_cq, 0, HANDLE),

@@ -229,6 +229,26 @@ static void test_packed_rings(Card *card)
     }
 }
 
+/* The largest entry has room for more SGEs than a request may have. */
+static void test_largest_entry(Card *card)
+{
+    Qp *a =
+        qp_new(card->root, RUET_QPT_RC, .send_stride = RUET_MAX_SEND_STRIDE);
+    Qp *b = qp_new(card->root, RUET_QPT_RC);
+    SendEntry entry = send_entry(&(Send){ .id = 2 });
+
+    qp_connect(a, b);
+    qp_recv_at(b, 1, 0, 960);
+    qp_send(a, .id = 1, .inline_data = pattern(0), .inline_length = 960);
+    expect_send(a, 1, SUCCESS);
+    g_assert_true(mr_holds(b->mr, 0, pattern(0), 960));
+
+    entry.wqe.num_sge = RUET_MAX_SGE + 1;
+    ring_push(a->send, &entry, sizeof(entry));
+    ring_publish(a->send);
+    expect_send(a, 2, LOC_QP_OP_ERR);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -242,5 +262,6 @@ int main(int argc, char **argv)
     card_test("/limits/reserved-wq-numbers", test_reserved_wq_numbers);
     card_test("/limits/gids", test_gids);
     card_test("/limits/packed-rings", test_packed_rings);
+    card_test("/limits/largest-entry", test_largest_entry);
     return g_test_run();
 }

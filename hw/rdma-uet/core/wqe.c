@@ -94,12 +94,14 @@ static bool read_srq_entry(RuetQp *qp, RuetSrq *srq, void *entry)
 static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
                       unsigned count, size_t room)
 {
+    size_t most = MIN(room / sizeof(*sge), RUET_MAX_SGE);
+
     sg->count = 0;
     sg->length = 0;
-    if (count > room / sizeof(*sge)) {
+    if (count > most) {
         return ruet_refuse(qp->obj.core, false,
                            "QP 0x%x: num_sge %u: the stride holds %zu",
-                           qp->obj.handle, count, room / sizeof(*sge));
+                           qp->obj.handle, count, most);
     }
     for (; sg->count < count; sge++) {
         sg->sge[sg->count++] = (RuetSge){

@@ -42,7 +42,7 @@ struct ruet_ring_desc {
 RUET_ASSERT_SIZE(ruet_ring_desc, 24);
 
 #define RUET_MAX_SGE    32
-#define RUET_MAX_INLINE 512
+#define RUET_MAX_INLINE 960
 
 /* An SGE of length 0 is skipped, whatever its key. */
 struct ruet_sge {
