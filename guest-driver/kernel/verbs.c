@@ -10,8 +10,7 @@
 
 #include "verbs.h"
 
-/* What is advertised leaves the reserve out, so that a process can have it all.
- */
+/* The reserve is not advertised, so that a process can have all that is. */
 static u32 ruet_available(const struct ruet_limits *limits, enum ruet_kind kind)
 {
 	u32 all = limits->max_objects[kind];

@@ -197,8 +197,7 @@ static int exhaust(void *(*create)(void), int most)
 	return count;
 }
 
-/* If host memory is the bound, there is room for more of the smaller objects.
- */
+/* If host memory is the bound, more may fit than are advertised. */
 static void check_count(void *(*create)(void), const int *limit, int used)
 {
 	alarm(COUNTING_SECONDS);

@@ -197,8 +197,7 @@ static void test_gids(Card *card)
     expect_send(qp, 2, SUCCESS);
 }
 
-/* A small ring may share its page, so that many QPs take little guest memory.
- */
+/* Small rings share pages, so that many QPs take little guest memory. */
 static void test_packed_rings(Card *card)
 {
     uint64_t page = card_ram(card, 8 * KiB, 4 * KiB);

@@ -218,8 +218,7 @@ static void test_arming_late(Card *card)
     g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
 }
 
-/* The CQEs that wait count once towards moderation, however often it is armed.
- */
+/* A waiting CQE counts once towards moderation, however many armings follow. */
 static void test_arming_late_moderated(Card *card)
 {
     Ring *eq = eq_new(card, 4, VECTOR, 0);

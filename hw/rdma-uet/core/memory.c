@@ -55,8 +55,7 @@ static RuetStatus check_access(RuetCore *core, uint32_t access)
     return RUET_OK;
 }
 
-/* Follows the mapping of the pages, since the rights decide on the addresses.
- */
+/* Comes after the pages are mapped, since the rights affect the addresses. */
 static void mr_set_access(RuetMr *mr, uint32_t access)
 {
     mr->access = access;

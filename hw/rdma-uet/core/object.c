@@ -254,8 +254,7 @@ static void context_init(RuetContext *ctx, uint32_t page)
     ctx->obj.core->objects.by_page[page] = ctx;
 }
 
-/* Between any two steps the objects that are left are whole, and can migrate.
- */
+/* After each step the objects that are left are whole, and can migrate. */
 static bool context_empty(RuetContext *ctx)
 {
     for (unsigned i = 0; i < ARRAY_SIZE(teardown_order); i++) {

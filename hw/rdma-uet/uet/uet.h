@@ -17,11 +17,10 @@ bool uet_receive(RuetPort *port, const RuetFrame *frame);
 bool uet_key_taken(RuetPd *pd, uint32_t key);
 /* The statistics of one of the root's jobs; NULL if there is no such job. */
 const uint64_t *uet_job_stats(RuetContext *root, uint32_t handle);
-
-RuetCommandFn uet_query; /* For a QP of any type.  False if the budget is spent
-                            before the last one. */
+/* For a QP of any type.  False if the budget is spent before the last one. */
 bool uet_regions_detach(RuetQp *qp);
 
+RuetCommandFn uet_query;
 RuetCommandFn uet_create_job;
 RuetCommandFn uet_set_job_address;
 RuetCommandFn uet_clear_job_address;
