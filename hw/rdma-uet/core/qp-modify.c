@@ -224,6 +224,8 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
             qp->notify_drained = mask & RUET_QP_NOTIFY_DRAINED;
         }
         ruet_qp_set_state(qp, state);
+        /* A reset goes through every request that the QP has a record of. */
+        ruet_budget_spend(qp->obj.core, qp->obj.charged / 8);
     }
     return status;
 }
