@@ -271,7 +271,7 @@ void scene_check_empty(Scene *s)
     g_assert_cmpuint(core->uet->assemblies, ==, 0);
     g_assert_cmpuint(g_hash_table_size(core->uet->peers), ==, 0);
     for (unsigned i = 0; i < core->config.ports; i++) {
-        g_assert_cmpuint(core->ports[i].window.used, ==, 0);
+        g_assert_cmpuint(g_hash_table_size(core->ports[i].windows), ==, 0);
     }
 }
 
