@@ -284,7 +284,7 @@ static void unknown_restriction(void)
 	memcpy(body, &core, sizeof(core));
 	check_eq(raw_command(IB_USER_VERBS_CMD_REG_MR, body, sizeof(body)), 0);
 	for (size_t i = sizeof(core) / 8; i < ARRAY_SIZE(body); i++) {
-		body[i] = 2;
+		body[i] = 1U << 31;
 		check_eq(raw_command(IB_USER_VERBS_CMD_REG_MR, body,
 				     sizeof(body)),
 			 EOPNOTSUPP);

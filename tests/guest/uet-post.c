@@ -201,7 +201,7 @@ static void unsignalled(void)
 {
 	struct ru *ru = ru_open(job_join(JOB, NULL), 0);
 
-	region_new(NULL, KEY);
+	region_by_offset(NULL, KEY);
 	peer_sync();
 	for (int i = 1; i <= 4 * RU_DEPTH; i++) {
 		bool last = i % RU_DEPTH == 0;
@@ -223,7 +223,7 @@ static void overtaking(void)
 	struct ru *ru = ru_open(job_join(JOB, NULL), 0);
 	struct uetdv_send_wr wr = ru_wr(ru, IBV_WR_SEND, 8, 0);
 
-	region_new(NULL, KEY);
+	region_by_offset(NULL, KEY);
 	peer_sync();
 	check_eq(ru_post(ru, &wr), 0);
 	wr.opcode = IBV_WR_RDMA_WRITE;
