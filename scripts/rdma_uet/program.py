@@ -53,10 +53,10 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def replace_process(command: list[str], environment: Mapping[str, str] = os.environ) -> NoReturn:
+def replace_process(command: list[str], environment: Mapping[str, str] | None = None) -> NoReturn:
     """Become another program."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
-    os.execve(command[0], command, environment)
+    os.execve(command[0], command, os.environ if environment is None else environment)
 
 
 def _unwind(number: int, _frame: FrameType | None) -> NoReturn:

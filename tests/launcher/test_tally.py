@@ -34,8 +34,8 @@ class Tally(unittest.TestCase):
 
     def test_choice_follows_whole_path_components(self) -> None:
         report = Report(["unit/test-cq/wrap", "lint"])
-        names = ("unit", "unit/test-cq", "unit/test-cqx", "lint/ruff", "sanitized/unit")
-        self.assertEqual(list(filter(report.wants, names)), ["unit", "unit/test-cq", "lint/ruff"])
+        names = ("unit", "unit/test-cq", "unit/test-cqx", "lint/mypy", "sanitized/unit")
+        self.assertEqual(list(filter(report.wants, names)), ["unit", "unit/test-cq", "lint/mypy"])
         self.assertEqual(report.chosen_within("unit/test-cq"), ["wrap"])
-        report.case("lint/ruff", True)
+        report.case("lint/mypy", True)
         self.assertEqual(report.unmatched(), ["unit/test-cq/wrap"])

@@ -68,7 +68,7 @@ def main(arguments: list[str]) -> int:
 
     swept = {figure for x in chosen if x.is_sweep and options.plots for figure in x.figures}
     print(f"Medians of {options.rounds}, ± half their range; {', '.join(setting.values())}")
-    print(report.tables({x: results[x] for x in results if x not in swept}, verdicts))
+    print(report.tables({x: y for x, y in results.items() if x not in swept}, verdicts))
     if options.json:
         method = {
             "rounds": options.rounds,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which files each linter and formatter reads."""
 
+import re
 from pathlib import Path
 
 from rdma_uet.build.sources import walk
@@ -26,10 +27,10 @@ def runs_in_guest(path: Path) -> bool:
     return any(map(path.is_relative_to, _GUEST))
 
 
-def _scripts(suffix: str, *interpreters: bytes) -> list[Path]:
+def _scripts(suffix: str, interpreter: bytes) -> list[Path]:
     def matches(path: Path) -> bool:
         first = (CHECKOUT / path).read_bytes().partition(b"\n")[0]
-        return path.suffix == suffix or (first.startswith(b"#!") and first.endswith(interpreters))
+        return path.suffix == suffix or bool(re.match(b"#!.*" + interpreter, first))
 
     return [path for path in code() if matches(path)]
 
@@ -41,4 +42,4 @@ def python() -> list[Path]:
 
 def shell() -> list[Path]:
     """Shell scripts."""
-    return _scripts(".sh", b"sh")
+    return _scripts(".sh", b"sh$")

@@ -4,7 +4,7 @@
 from pathlib import Path
 
 from rdma_uet.program import CHECKOUT, Parser, UsageError
-from rdma_uet.suite import files, linters
+from rdma_uet.suite import files, linters, python
 
 
 def main(arguments: list[str]) -> int:
@@ -22,7 +22,6 @@ def main(arguments: list[str]) -> int:
 
     if c := chosen(files.c()):
         linters.run([linters.llvm("clang-format"), "-i", *c])
-    if python := chosen(files.python()):
-        linters.run([linters.ruff(), "check", "--no-cache", "--select=I", "--fix", *python])
-        linters.run([linters.ruff(), "format", "--no-cache", *python])
+    if sources := chosen(files.python()):
+        python.reformat(sources)
     return 0

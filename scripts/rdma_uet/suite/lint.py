@@ -4,7 +4,7 @@
 from rdma_uet.build import cache, host, module
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.program import CHECKOUT, Error
-from rdma_uet.suite import checkpatch, files, linters, tidy
+from rdma_uet.suite import checkpatch, files, linters, python, tidy
 from rdma_uet.suite.report import Step, check
 
 
@@ -14,7 +14,7 @@ def steps() -> list[Step]:
         "spdx": _spdx,
         "clang-format": _clang_format,
         "shellcheck": _shellcheck,
-        "ruff": _ruff,
+        "python": lambda: python.check(files.python()),
         "mypy": _mypy,
         "checkpatch-qemu": checkpatch.check_qemu_style,
         "checkpatch-kernel": checkpatch.check_kernel_style,
@@ -42,14 +42,6 @@ def _clang_format() -> None:
 def _shellcheck() -> None:
     host.require("shellcheck")
     linters.run(["shellcheck", "--external-sources", "--source-path=SCRIPTDIR", *files.shell()])
-
-
-def _ruff() -> None:
-    ruff, sources = linters.ruff(), files.python()
-    linters.run(
-        [ruff, "check", "--no-cache", "--output-format=concise", *sources],
-        [ruff, "format", "--no-cache", "--diff", *sources],
-    )
 
 
 def _mypy() -> None:

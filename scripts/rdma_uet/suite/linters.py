@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Where the linters come from, and how one is run."""
 
-import os
-import shutil
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,6 @@ from rdma_uet.program import CHECKOUT, Error
 
 # Each release of these formats a little differently. Debian 12 and 13 both have this LLVM.
 _LLVM = "19"
-_RUFF = "ruff=0.16"
 _LINUX = debian.LINUX_SOURCE
 
 
@@ -21,24 +18,6 @@ def llvm(tool: str) -> str:
     """clang-format or clang-tidy."""
     host.require(f"{tool}-{_LLVM}")
     return f"{tool}-{_LLVM}"
-
-
-def ruff() -> Path:
-    """Debian does not package ruff: take it from conda-forge, or else use the user's own."""
-    micromamba = shutil.which("micromamba") or ""
-    if not micromamba:
-        if own := shutil.which("ruff"):
-            return Path(own)
-        raise Error(
-            "Debian has no ruff: put it on PATH, or micromamba to fetch it from conda-forge"
-        )
-
-    def make(folder: Path) -> None:
-        create = [micromamba, "create", "--yes", "--no-deps", "--prefix", str(folder / "env")]
-        create += ["--override-channels", "--channel", "conda-forge", _RUFF]
-        tools.step("Installing ruff", create, env=os.environ)
-
-    return cache.result("ruff", _RUFF, make) / "env/bin/ruff"
 
 
 def kernel_checkpatch() -> Path:
