@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The examples' commands, taken from their own files."""
 
+import re
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -52,6 +54,16 @@ class Examples(CommandTest):
         self.assert_ring(run_in_copy(self.folder, "examples/verbs-ring", arguments))
         report = self.folder / "examples/verbs-ring/rdma/junit.xml"
         self.assertEqual(verdicts(report), {f"node{rank}": "" for rank in range(4)})
+
+    def test_sample_of_the_manual(self) -> None:
+        manual = (CHECKOUT / "docs/pipelines.md").read_text()
+        (sample,) = re.findall(r"(?ms)^( *#!/bin/sh\n.*?)^ *```", manual)
+        (self.folder / "test.sh").write_text(textwrap.dedent(sample))
+        (self.folder / "test.sh").chmod(0o755)
+        arguments = shlex.split(documents.command("docs/pipelines.md", "--junit"))[1:]
+        done = run(FABRIC, *arguments, cwd=self.folder, timeout=900)
+        self.assert_succeeded(done)
+        self.assertRegex(lines_of(1, done.stdout)[-1], "^ping data: rdma-ping-2")
 
     def test_uet_alltoall(self) -> None:
         done = run_in_copy(self.folder, ".", command_in("README.md", "uet-alltoall"))
