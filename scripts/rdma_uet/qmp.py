@@ -4,6 +4,7 @@
 import json
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -26,13 +27,20 @@ def qom_path(device: str) -> str:
 class Monitor:
     """One connection. A QMP socket serves one at a time, so do not hold it for long.
 
-    Each call raises TimeoutError after `timeout` seconds, and ConnectionError if QEMU goes.
+    Each call raises TimeoutError after `timeout` seconds of `clock`, and ConnectionError if QEMU
+    goes.
     """
 
-    def __init__(self, path: Path | str | socket.socket, timeout: float = 60) -> None:
+    def __init__(
+        self,
+        path: Path | str | socket.socket,
+        timeout: float = 60,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         """Connect to a path, or take over a socket that is connected."""
         self._path = "the monitor" if isinstance(path, socket.socket) else path
         self._timeout = timeout
+        self._clock = clock
         self._unread = bytearray()
         self._events: list[dict[str, Json]] = []
         self._socket = path if isinstance(path, socket.socket) else socket.socket(socket.AF_UNIX)
@@ -57,7 +65,7 @@ class Monitor:
 
     def run(self, command: str, /, **arguments: Json) -> Json:
         """Run one command, and return its result."""
-        deadline = time.monotonic() + self._timeout
+        deadline = self._clock() + self._timeout
         request = {"execute": command, "arguments": arguments}
         # Reading tells that QEMU has gone. A broken pipe would pass for that of standard output.
         with suppress(BrokenPipeError):
@@ -71,7 +79,7 @@ class Monitor:
 
     def wait(self, event: str, /, **items: Json) -> dict[str, Json]:
         """Take the first such event whose data has `items`, and return its data."""
-        deadline = time.monotonic() + self._timeout
+        deadline = self._clock() + self._timeout
         while True:
             for seen in self._events:
                 data: dict[str, Json] = seen.get("data", {})
@@ -106,11 +114,14 @@ class Monitor:
         return message
 
     def _read(self, deadline: float) -> bytes:
-        self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
-        try:
-            data = self._socket.recv(1 << 20)
-        except TimeoutError:
-            raise TimeoutError(f"{self._path}: no answer in {self._timeout:g} s") from None
+        data = None
+        while data is None:
+            self._socket.settimeout(max(deadline - self._clock(), 0.1))
+            try:
+                data = self._socket.recv(1 << 16)
+            except TimeoutError:
+                if self._clock() >= deadline:
+                    raise TimeoutError(f"{self._path}: no answer in {self._timeout:g} s") from None
         if not data:
             raise ConnectionError(f"{self._path}: QEMU closed the connection")
         return data

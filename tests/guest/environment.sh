@@ -64,6 +64,42 @@ tools() {
     test -d /usr/share/doc/rdma-core/tests
 }
 
+cpu_level() {
+    /lib64/ld-linux-x86-64.so.2 --help | grep -F 'x86-64-v3 (supported'
+}
+
+# Each server below has a listener that is not the one to wait for, and listens late.
+pair_ignores_old_listeners() {
+    local old=()
+    if ((FABRIC_RANK == 0)); then
+        busybox nc -l -p 6000 -e true &
+        old+=($!)
+        rping -s -p 6001 &
+        old+=($!)
+        eventually grep -q ':1770 .* 0A ' /proc/net/tcp /proc/net/tcp6
+        eventually shows LISTEN rdma resource show cm_id
+    fi
+    fabric-pair 'sleep 2; timeout 60 rping -s -C 1' 'rping -c -C 1 -a node0'
+    ((FABRIC_RANK)) || kill "${old[@]}"
+}
+
+# pair_waits_for_port SERVER CLIENT
+pair_waits_for_port() {
+    fabric-pair --port 6003 "timeout 9 busybox nc -l -p 6002 -e true & sleep 2; timeout 60 $1
+        status=\$?; kill \$! 2>/dev/null; wait; exit \$status" "$2"
+}
+
+pair_refuses_nonsense() {
+    fails fabric-pair --port 65536 true true
+    fails fabric-pair --port= true true
+    fails fabric-pair true true 2
+}
+
+check cpu-level cpu_level
+check fabric-pair/old-listeners pair_ignores_old_listeners
+check fabric-pair/tcp-port pair_waits_for_port 'busybox nc -l -p 6003 -e true' ': </dev/tcp/node0/6003'
+check fabric-pair/rdma-port pair_waits_for_port 'rping -s -C 1 -p 6003' 'rping -c -C 1 -p 6003 -a node0'
+check fabric-pair/nonsense pair_refuses_nonsense
 check link-local link_local
 check identity identity
 check path-mtu path_mtu

@@ -2,6 +2,7 @@
 """What a run passes into its guests, and what it brings back."""
 
 import json
+import os
 
 from commands import (
     FABRIC,
@@ -17,6 +18,7 @@ from commands import (
 )
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
+from rdma_uet.program import Error
 
 
 def setUpModule() -> None:
@@ -95,10 +97,12 @@ class Runs(CommandTest):
 
     def test_cpus_and_memory(self) -> None:
         program = "nproc; awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"
-        done = bash(f"{program}; tail /dev/zero", "--nodes=1", "--cpus=3", "--memory=256")
+        program += "; grep -cw avx2 /proc/cpuinfo"
+        options = ("--nodes=1", "--cpus=3", "--memory=256", "--cpu=x86-64-v2")
+        done = bash(f"{program}; tail /dev/zero", *options)
         self.assertIn("the guest ran out of memory", done.stderr.splitlines()[-1])
-        cpus, memory = map(int, lines_of(0, done.stdout))
-        self.assertEqual(cpus, 3)
+        cpus, memory, with_avx2 = map(int, lines_of(0, done.stdout))
+        self.assertEqual((cpus, with_avx2), (3, 0))
         self.assertIn(memory, range(150, 257))
 
     def test_timeout(self) -> None:
@@ -132,6 +136,19 @@ class Runs(CommandTest):
 
     def test_wrong_device_property(self) -> None:
         self.assert_refused(bash("true", "--device-opts=colour=blue"), "colour")
+
+    def test_unknown_cpu(self) -> None:
+        self.assert_refused(bash("true", "--cpu=z80"), "z80")
+
+    def test_capture_that_cannot_be_written(self) -> None:
+        config = Config(nics=("rdma-uet",), pcap=self.folder, timeout=60)
+        cause = f"node 0: cannot write the capture of its frames in {self.folder}"
+        # Once its reader has gone, a pipe refuses writes as a full disk does.
+        os.mkfifo(self.folder / "node0.pcap")
+        reader = os.open(self.folder / "node0.pcap", os.O_RDONLY | os.O_NONBLOCK)
+        with self.assertRaisesRegex(Error, cause), launch.boot(config) as booted:
+            os.close(reader)
+            booted.capture(["ping", "-c1", "-w1", "10.77.1.2"])
 
     def test_qemu_has_the_device(self) -> None:
         done = script("qemu", "-device", "rdma-uet,help")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The shared folder's server, on hosts that allow more or less. guest/share has the files' rules."""
+"""The shared folder's server, on hosts that allow more or less. See also guest/share."""
 
 import os
 import shutil

@@ -23,6 +23,7 @@ class Usage(CommandTest):
             "--nodes": ("0", "-1", "65", "two"),
             "--ports": ("0", "3"),
             "--cpus": ("0", "1000"),
+            "--cpu": ("", "help", ",+avx"),
             "--memory": ("16", "1000000000", "1G"),
             "--timeout": ("0", "-1", "nan", "inf", "soon"),
             "--nic": ("mlx5", "", "rxe,", "rxe,rxe,rxe"),

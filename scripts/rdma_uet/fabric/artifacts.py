@@ -4,7 +4,6 @@
 import json
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -129,9 +128,9 @@ class Artifacts:
         ]
         for node in asked:
             node.ask(request)
-        deadline = time.monotonic() + _ANSWER_SECONDS
+        deadline = self._fabric.clock() + _ANSWER_SECONDS
         while any(node.unanswered and alive(node) for node in asked):
-            if (left := deadline - time.monotonic()) <= 0:
+            if (left := deadline - self._fabric.clock()) <= 0:
                 break
             self._fabric.loop.turn(left)
         return [node for node in asked if node.answer]

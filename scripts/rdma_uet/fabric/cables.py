@@ -90,6 +90,15 @@ class Cables:
             plugs.append(Plug(end.fileno(), list(dict.fromkeys(remotes)), window))
         return plugs
 
+    def release(self, rank: int) -> None:
+        """Close the sockets of a node whose QEMU has gone.
+
+        The host then refuses what the others send to it. That is how their cables tell a dead node
+        from one that is only stalled.
+        """
+        for end in self._sockets[rank]:
+            end.close()
+
     def close(self) -> None:
         """Release the sockets."""
         self._resources.close()

@@ -104,6 +104,7 @@ def _run(fabric: Config, command: list[str], report_file: Path | None) -> int:
 def _verdict(node: Node, status: int) -> junit.Verdict:
     if status:
         cause = f"the command exited with status {status}{node.console.memory_hint()}"
+        cause += f": {node.cause}" if node.cause else ""
         return junit.Verdict("failure", cause, seconds=node.seconds)
     if node.killed:
         return junit.Verdict("skipped", "killed by --fault", seconds=node.seconds)

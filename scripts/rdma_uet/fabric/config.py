@@ -14,7 +14,7 @@ from typing import Any
 from rdma_uet.fabric import options
 from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.network import LAST_UDP_PORT, SECOND_PORT_OFFSET, Address
-from rdma_uet.program import UsageError
+from rdma_uet.program import UsageError, command
 
 NIC_KINDS = ("rdma-uet", "rxe")
 ACCELERATORS = ("auto", "kvm", "tcg")
@@ -29,6 +29,7 @@ _MAX_MTU = 9000
 _MAX_VNI = (1 << 24) - 1
 # Debian's rule for names, less the trailing - that means removal to apt.
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
+_CPU = re.compile(r"(?!help$)\w[\w.-]*(,.+)?")
 _ON_A_WIRE = re.compile(r"(?=.*(filter-|hubport)).*netdev\W+wire[01]\b", re.DOTALL)
 
 
@@ -65,6 +66,7 @@ class Config:
     meet: Address | None = None
     peers: tuple[Address, ...] = ()
     vni: int = 77
+    cpu: str | None = None
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -110,6 +112,8 @@ class Config:
                 raise UsageError(f"--packages: {package!r} is not a package's name")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
+        if self.cpu is not None and not _CPU.fullmatch(self.cpu):
+            raise UsageError(f"--cpu: {self.cpu!r} is not a model; see {command('qemu')} -cpu help")
         if self.device_opts and "rdma-uet" not in self.nics:
             raise UsageError("--device-opts needs a node with --nic rdma-uet")
 

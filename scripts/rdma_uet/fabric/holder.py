@@ -103,9 +103,10 @@ class _Holder:
     def serve(self) -> None:
         """Answer requests until one says to stop."""
         limit = self._fabric.config.timeout
+        began = self._fabric.clock()
         while self._wanted:
-            left = limit and limit + self._began - time.monotonic()
-            if not self._fabric.wait_until(lambda: self._requests or self._finished(), left):
+            left = limit and limit + began - self._fabric.clock()
+            if not self._fabric.wait_with_limit(lambda: self._requests or self._finished(), left):
                 raise Error(f"timed out after {limit:g} s", status=EXIT_TIMEOUT)
             for terminal in self._finished():
                 self._unplug(terminal)
@@ -168,7 +169,7 @@ class _Holder:
         node.vm.monitor.run("device_add", id=name, **port)
         self._terminals.append(_Terminal(name, node, node.boots, client))
         node.ask(f"terminal {name}")
-        if not self._fabric.wait_until(lambda: not node.unanswered, _ANSWER_SECONDS):
+        if not self._fabric.wait_with_limit(lambda: not node.unanswered, _ANSWER_SECONDS):
             raise Error(f"node {rank} does not answer")
         if node.answer:
             raise Error(f"node {rank}: {node.answer[0]}")

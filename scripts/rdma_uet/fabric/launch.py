@@ -39,7 +39,7 @@ def platform(config: Config) -> Platform:
     if config.share and not sandbox:
         cause = "this host cannot confine virtiofsd" if own.has_virtiofs else "no virtiofs module"
         say(f"--share: {cause}; using 9p, which is slow and has no shared mmap")
-    return Platform(stock.qemu, own, stock.accel, sandbox)
+    return Platform(stock.qemu, own, stock.accel, sandbox, config.cpu)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The launcher's one thread waits here, for sockets and for timers."""
+"""The launcher's main thread waits here, for sockets and for timers."""
 
 import os
 import sched
@@ -7,7 +7,9 @@ import selectors
 import socket
 from collections.abc import Callable
 
-_LONGEST_WAIT = 3600
+from rdma_uet.fabric import stalls
+
+_LONGEST_WAIT = stalls.SIGN_SECONDS
 _LONGEST_LINE = 1 << 20
 # A cut leaves this much of a long line, so that it cannot go through a mark at the end.
 _SHORTEST_REST = 64
@@ -19,6 +21,8 @@ class Loop:
     def __init__(self) -> None:
         self._selector = selectors.PollSelector()
         self._timers = sched.scheduler()
+        # What the sockets deliver now was written after this time.
+        self.last_poll = stalls.now()
 
     def watch(self, end: socket.socket, ready: Callable[[], None], writing: bool = False) -> None:
         """Call `ready` whenever the socket can be read or, if asked, written."""
@@ -43,9 +47,11 @@ class Loop:
         """Wait until something happens, but no longer than this, and handle it."""
         if due := self._timers.queue[:1]:
             seconds = min(seconds, due[0].time - self._timers.timefunc())
+        began = stalls.now()
         for key, _ in self._selector.select(min(seconds, _LONGEST_WAIT)):
             if self._selector.get_map().get(key.fd) is key:
                 key.data()
+        self.last_poll = began
         self._timers.run(blocking=False)
 
 
@@ -116,6 +122,10 @@ class Channel:
                 self.close()
                 self._on_end()
             return False
+        self._deliver_lines(data)
+        return True
+
+    def _deliver_lines(self, data: bytes) -> None:
         self._partial += data
         lines = []
         if b"\n" in data:
@@ -126,7 +136,6 @@ class Channel:
         for line in lines:
             if not self.closed:
                 self._on_line(bytes(line))
-        return True
 
     def _deliver_rest(self) -> None:
         rest, self._partial = self._partial, bytearray()

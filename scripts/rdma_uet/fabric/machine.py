@@ -33,7 +33,12 @@ _KERNEL_ARGUMENTS = (
 _IOMMU_ARGUMENTS = ("intel_iommu=on", "iommu.strict=1", "iommu.passthrough=0")
 # How many terminals `fabric shell` can have on a node at once.
 TERMINALS = 8
-_CPU_MODELS = {"kvm": "host", "tcg": "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"}
+_DEFAULT_CPUS = {"kvm": "host", "tcg": "x86-64-v3"}
+# QEMU has no models for the levels that compilers know.
+_V2 = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+# Without an extension of XSAVE, TCG refuses CR4.OSXSAVE, and Linux hangs as it boots.
+_V3 = f"{_V2},+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+abm,+movbe,+xsave,+xsaveopt"
+_CPU_LEVELS = {"x86-64": "qemu64", "x86-64-v2": _V2, "x86-64-v3": _V3}
 
 
 @dataclass(frozen=True)
@@ -45,19 +50,21 @@ class Platform:
     accel: str
     # How virtiofsd runs. Without it, QEMU serves any shared folder over 9p.
     sandbox: Sandbox | None = None
+    cpu: str | None = None
 
     def bare_machine(self, cpus: int, memory: int, *kernel_arguments: str) -> list[str]:
         """A VM that boots the kernel and has no devices. It dies with the calling thread."""
         if self.accel == "tcg":
             rate = clock.kernel_arguments(Path("/proc/cpuinfo").read_text())
             kernel_arguments = (*rate, *kernel_arguments)
+        model, comma, features = (self.cpu or _DEFAULT_CPUS[self.accel]).partition(",")
         return [
             *("setpriv", "--pdeathsig", "KILL"),
             # That signal never comes if we die before setpriv has asked for it.
             *("/bin/sh", "-c", f'[ "$PPID" = {os.getpid()} ] && exec "$@"', "sh", str(self.qemu)),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-machine", "q35,sata=off,smbus=off,i8042=off", "-m", f"{memory}M"),
-            *("-accel", self.accel, "-cpu", _CPU_MODELS[self.accel]),
+            *("-accel", self.accel, "-cpu", _CPU_LEVELS.get(model, model) + comma + features),
             # With room for one CPU only, TCG drops the ordering of locked instructions. Our
             # driver's barrier is not one, but that of a user's own may be.
             *("-smp", f"{cpus},maxcpus={max(cpus, 2)}"),

@@ -45,7 +45,7 @@ def migrate(fabric: Fabric, rank: int, *arguments: str, timeout: float = 300) ->
         try:
             _start(target, "migrate-incoming", uri)
             _start(source, "migrate", uri)
-            result = _await_end(source, time.monotonic() + timeout)
+            result = _await_end(fabric, source, timeout)
         except ConnectionError as error:
             result = {"status": "failed", "error-desc": str(error)}
         except BaseException:
@@ -70,9 +70,10 @@ def _start(vm: Vm, command: str, uri: str) -> None:
     vm.monitor.run(command, uri=uri)
 
 
-def _await_end(source: Vm, deadline: float) -> Json:
+def _await_end(fabric: Fabric, source: Vm, timeout: float) -> Json:
+    deadline = fabric.clock() + timeout
     while (result := source.monitor.run("query-migrate")).get("status") not in _ENDS:
-        if time.monotonic() > deadline:
+        if fabric.clock() > deadline:
             source.monitor.run("migrate_cancel")
         time.sleep(_POLL_SECONDS)
     return result

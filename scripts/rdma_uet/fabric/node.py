@@ -5,8 +5,9 @@ The channels are serial ports, so they work whatever the card under test does:
 
   console         the kernel's log
   stdout, stderr  a command's output, closed by a line that ends in the node's end mark
-  control         the guest says "hello", "ready" or "failed", and "exit STATUS". The host sends
-                  lines of bash that end in NUL: the settings, then "run COMMAND" and "stop" in turn
+  control         the guest says "hello", "ready" or "failed", and "exit STATUS [CAUSE]". The host
+                  sends lines of bash that end in NUL: the settings, then "run COMMAND" and "stop"
+                  in turn
   barrier         the guest sends a token, and gets "TOKEN STATUS" when it may continue
   service         the host asks in one line, even while a command runs; the end mark follows the
                   answer
@@ -27,6 +28,7 @@ from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.console import Console
 from rdma_uet.fabric.loop import Channel, Loop
+from rdma_uet.fabric.stalls import Stalls
 from rdma_uet.fabric.vm import Vm
 
 # Receives a rank, "stdout", "stderr" or "qemu", and a line without its newline.
@@ -38,6 +40,8 @@ KERNEL_FAULT = "the guest's kernel reported a fault"
 _KVM_FAILURES = (b"KVM internal error", b"KVM: entry failed")
 # After this it exits with status 0, as it does when the guest powers off.
 _TERMINATED = re.compile(rb": terminating on signal (\d+)")
+# After this it goes on without the capture.
+_CAPTURE_FAILURE = b"network dump write error"
 _IMAGE_REFUSED = "fabric: --image: "
 # A report that no panic ends is taken to be whole after a silence of this length.
 _REPORT_SECONDS = 2
@@ -57,6 +61,9 @@ class Node:
         # Whether the console may explain the failure.
         self.guest_failed = False
         self.status: int | None = None
+        # What the guest has found that may explain a status other than 0.
+        self.cause = ""
+        self.capture_failure = ""
         # How long the last command took.
         self.seconds = 0.0
         self.barrier_token: str | None = None
@@ -71,13 +78,17 @@ class Node:
         self._early_words: list[bytes] = []
         self._vms: list[Vm] = []
         self._channels: dict[str, Channel] = {}
+        self._on_death: Callable[[], None] = lambda: None
         self.server: share.Server | None = None
         self._resources = ExitStack()
         log = (config.logs / f"node{rank}.log").open("w") if config.logs else None
-        self.console = Console(rank, self._resources.enter_context(log) if log else None)
+        self.console = Console(rank, log and self._resources.enter_context(log), self._unscheduled)
 
-    def power_on(self, platform: machine.Platform, plugs: Sequence[Plug]) -> None:
-        """Start QEMU."""
+    def power_on(
+        self, platform: machine.Platform, plugs: Sequence[Plug], on_death: Callable[[], None]
+    ) -> None:
+        """Start QEMU. `on_death` is called when the node has no QEMU any more."""
+        self._on_death = on_death
         handlers: dict[str, Callable[[bytes], None]] = {
             "console": self._on_console,
             "control": self._on_control,
@@ -116,6 +127,7 @@ class Node:
         for vm in self._vms:
             vm.kill()
             vm.output.drain()
+        self._on_death()
         if self.server:
             self.server.close()
         self._drain()
@@ -127,6 +139,10 @@ class Node:
         for channel in self._channels.values():
             channel.close()
         self._resources.close()
+
+    def stalls(self) -> list[Stalls]:
+        """When the guest did not run, in each QEMU that it has had."""
+        return [vm.stopped for vm in self._vms]
 
     def start(self, command: Sequence[str]) -> None:
         """Run a command. `status` is set when it ends."""
@@ -149,6 +165,10 @@ class Node:
         self.answer = []
         self.unanswered += 1
         self._channels["service"].send(f"{request}\n")
+
+    def _unscheduled(self, seconds: float) -> float:
+        """The time is counted back from the earliest moment at which unread text was written."""
+        return self.vm.unscheduled.seconds_since(self._loop.last_poll - seconds)
 
     def _ask_agent(self, request: str) -> None:
         """The request is kept until it is done, to be made again if the guest reboots."""
@@ -192,8 +212,8 @@ class Node:
             case ["ready"]:
                 self.ready = True
                 self._ask_agent(self._request)
-            case ["exit", status] if status.isdecimal():
-                self.status, self._request = int(status), ""
+            case ["exit", status, *cause] if status.isdecimal():
+                self.status, self.cause, self._request = int(status), " ".join(cause), ""
                 self.seconds = time.monotonic() - self._began
             case _:
                 self._fail(message.removeprefix("failed "))
@@ -237,6 +257,13 @@ class Node:
     def _on_qemu_line(self, line: bytes) -> None:
         if line.startswith(_KVM_FAILURES):
             self._fail(f"{line.decode(errors='replace')}; try --accel tcg")
+        elif _CAPTURE_FAILURE in line:
+            folder = self._config.pcap or self._config.artifacts
+            place = f" in {folder}" if folder else ""
+            self.capture_failure = (
+                f"cannot write the capture of its frames{place}; is the disk full?"
+            )
+            self._fail_on_host(self.capture_failure)
         elif terminated := _TERMINATED.search(line):
             self._fail_on_host(f"QEMU was killed by signal {int(terminated[1])}")
         elif self.boots or self.console.lines:
@@ -253,6 +280,7 @@ class Node:
         status = vm.process.wait()
         if vm is not self.vm or self.killed:
             return
+        self._on_death()
         self._drain()
         if status == -signal.SIGKILL:
             self._fail_on_host(

@@ -65,6 +65,11 @@ def _add_nodes(add: Callable[..., object]) -> None:
         help="rdma-uet (default), or rxe for Soft-RoCE on virtio-net; for all or for each node",
     )
     add("--cpus", type=int, metavar="N", help="CPUs of each node (default 1)")
+    add(
+        "--cpu",
+        metavar="MODEL",
+        help="x86-64, x86-64-v2, x86-64-v3 (default; with KVM, host) or a model of QEMU's",
+    )
     add("--memory", type=int, metavar="MIB", help="memory of each node (default 1024)")
     add("--iommu", action="store_true", help="put the card behind a strict Intel IOMMU")
     add("--allow-reboot", action="store_true", help="a node that reboots runs the command again")

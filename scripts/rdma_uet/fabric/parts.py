@@ -11,12 +11,14 @@ import json
 import secrets
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.loop import Channel, Loop
 from rdma_uet.fabric.network import LAST_UDP_PORT, Address
+from rdma_uet.fabric.stalls import SIGN_SECONDS, Stalls
 from rdma_uet.program import EXIT_TIMEOUT, Error, UsageError, say
 
 # Another part may have to build QEMU first.
@@ -24,8 +26,9 @@ _MEETING_SECONDS = 1800
 _QUIET_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _CONNECT_SECONDS = 5
-# A host that vanishes is noticed within a minute and a half.
-_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 6}
+# A host that vanishes is noticed within three minutes, and one that only stalls for two is not
+# taken for such.
+_KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 14}
 
 
 def _address(host: str, port: int) -> Address:
@@ -51,6 +54,8 @@ class _State:
     left: bool = False
     # All its nodes have been killed, so barriers do without them.
     gone: bool = False
+    # Counts up while all its nodes run, so that the others can tell when one is stalled.
+    signs_of_life: int = 0
 
     def encode(self) -> str:
         return json.dumps(dataclasses.asdict(self)) + "\n"
@@ -82,6 +87,8 @@ class Parts:
         # The names of the parts that have been heard on each connection.
         self._channels: dict[Channel, set[str]] = {}
         self._lost: set[str] = set()
+        self._stalls: dict[str, Stalls] = {}
+        self._next_sign = 0.0
         self._passed = 0
         self._listener: socket.socket | None = None
 
@@ -125,6 +132,18 @@ class Parts:
         for name in self._lost:
             if (part := self._others[name]).step < self._own.step | 1:
                 raise Error(f"the part with node {min(part.addresses)} has failed or gone")
+
+    def show_life(self, nodes: Iterable[Stalls]) -> None:
+        """Tell the other parts, now and then, that none of the nodes here is stalled."""
+        if not self._channels or time.monotonic() < self._next_sign:
+            return
+        if not any(node.is_stalled() for node in nodes):
+            self._next_sign = time.monotonic() + SIGN_SECONDS / 2
+            self._update(signs_of_life=self._own.signs_of_life + 1)
+
+    def stalls(self) -> list[Stalls]:
+        """When the other parts were stalled."""
+        return list(self._stalls.values())
 
     def barrier(self, arrived: bool, left: bool, gone: bool) -> bool | None:
         """Tell how the nodes here stand. True once all have arrived, False if they never will."""
@@ -191,7 +210,9 @@ class Parts:
 
     def _hang_up(self, channel: Channel) -> None:
         channel.close()
-        self._lost |= self._channels.pop(channel)
+        for name in self._channels.pop(channel):
+            self._lost.add(name)
+            self._stalls[name].end()
 
     def _on_line(self, channel: Channel, line: bytes) -> None:
         state = _State.decode(line)
@@ -202,6 +223,7 @@ class Parts:
             self._admit(state)
         self._channels[channel].add(state.name)
         self._others[state.name] = state
+        self._stalls.setdefault(state.name, Stalls()).sign_of_life()
         self._tell(state)
 
     def _admit(self, state: _State) -> None:

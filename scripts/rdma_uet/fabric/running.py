@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 
+from rdma_uet.fabric import stalls
 from rdma_uet.fabric.cables import Cables
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.loop import Loop
@@ -19,7 +21,8 @@ from rdma_uet.qmp import Json
 
 _BOOT_SECONDS_PER_NODE = 90
 _STOP_SECONDS = 60
-# A node takes up to 17, so the usual soft limit of 1024 is too low for the largest fabrics.
+_SHORTEST_WAIT = 0.1
+# A node takes up to 20, so the usual soft limit of 1024 is too low for the largest fabrics.
 _DESCRIPTORS = 4096
 
 
@@ -76,7 +79,7 @@ class Fabric:
         for rank in self.config.here:
             node = Node(self.loop, self.config, rank, self._sink)
             self._resources.callback(node.close)
-            node.power_on(platform, cables.plugs(rank, elsewhere))
+            node.power_on(platform, cables.plugs(rank, elsewhere), partial(cables.release, rank))
             self.nodes[rank] = node
 
     def await_links(self) -> None:
@@ -148,9 +151,22 @@ class Fabric:
             if done():
                 return True
             self._parts.check()
+            self._parts.show_life(self._stalls())
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             self.loop.turn(left)
+
+    def clock(self) -> float:
+        """The time for deadlines. It stands still while any node is stalled."""
+        return stalls.clock([*self._stalls(), *self._parts.stalls()])
+
+    def wait_with_limit(self, done: Callable[[], object], seconds: float | None) -> bool:
+        """Like wait_until(), but the seconds are those of clock()."""
+        deadline = self.clock() + (math.inf if seconds is None else seconds)
+        while not self.wait_until(done, max(deadline - self.clock(), _SHORTEST_WAIT)):
+            if self.clock() >= deadline:
+                return False
+        return True
 
     def power_off(self) -> None:
         """End the VMs and read what they left. A kernel's fault outranks any other outcome."""
@@ -160,10 +176,16 @@ class Fabric:
             if node.console.fault_lines:
                 hint = node.console.memory_hint()
                 raise Error(f"node {node.rank}: {KERNEL_FAULT}{hint}", node.console.fault())
+        for node in self.nodes.values():
+            if node.capture_failure:
+                raise Error(f"node {node.rank}: {node.capture_failure}")
 
     def close(self) -> None:
         """Release everything."""
         self._resources.close()
+
+    def _stalls(self) -> list[stalls.Stalls]:
+        return [each for node in self.nodes.values() for each in node.stalls()]
 
     def _await(
         self, phase: str, seconds: float | None, nodes: Iterable[Node], done: Callable[[Node], bool]
@@ -171,7 +193,7 @@ class Fabric:
         def late() -> list[Node]:
             return [node for node in nodes if not node.killed and not done(node)]
 
-        if not self.wait_until(lambda: not late(), seconds):
+        if not self.wait_with_limit(lambda: not late(), seconds):
             node = late()[0]
             detail = "" if phase.startswith("running") else node.console.tail()
             cause = f"timed out after {seconds:g} s with node {node.rank} still {phase}"

@@ -3,11 +3,18 @@
 
 import socket
 import subprocess
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
+from rdma_uet.fabric import stalls
 from rdma_uet.fabric.loop import Channel, Loop
-from rdma_uet.qmp import Monitor
+from rdma_uet.qmp import Monitor, QmpError
+
+# QEMU's run states in which a person or a tool has stopped the guest.
+_STOPPED = ("paused", "debug", "prelaunch", "save-vm", "restore-vm")
+_FOREVER = 1 << 30
 
 
 class Vm:
@@ -21,28 +28,38 @@ class Vm:
         on_line: Callable[[bytes], None],
         on_exit: Callable[["Vm"], None],
     ) -> None:
+        # When the host did not run QEMU. The guest's clock jumps over these times.
+        self.unscheduled = stalls.Stalls()
+        # When the guest did not run, be it for that reason or because QEMU had stopped it.
+        self.stopped = stalls.Stalls()
         output, far_output = socket.socketpair()
         self._qmp, far_qmp = socket.socketpair()
-        monitor = ["-chardev", f"socket,id=fabric-qmp,fd={far_qmp.fileno()}"]
-        monitor += ["-mon", "chardev=fabric-qmp,mode=control"]
-        with far_output, far_qmp:
+        watch, far_watch = socket.socketpair()
+        monitors = []
+        for name, far in {"fabric-qmp": far_qmp, "fabric-watch": far_watch}.items():
+            monitors += ["-chardev", f"socket,id={name},fd={far.fileno()}"]
+            monitors += ["-mon", f"chardev={name},mode=control"]
+        with far_output, far_qmp, far_watch:
             self.process = subprocess.Popen(
-                [*command, *monitor],
+                [*command, *monitors],
                 stdin=subprocess.DEVNULL,
                 stdout=far_output.fileno(),
                 stderr=far_output.fileno(),
-                pass_fds=(*pass_fds, far_qmp.fileno()),
+                pass_fds=(*pass_fds, far_qmp.fileno(), far_watch.fileno()),
                 start_new_session=True,  # Ctrl-C is for the launcher alone
             )
         self.output = Channel(loop, output, on_line, lambda: on_exit(self))
+        self._killed = threading.Event()
+        threading.Thread(target=self._watch, args=(watch,), daemon=True).start()
 
     @cached_property
     def monitor(self) -> Monitor:
         """QMP. The launcher has a monitor of its own, so that -qmp stays free for the user."""
-        return Monitor(self._qmp)
+        return Monitor(self._qmp, clock=lambda: stalls.clock([self.unscheduled]))
 
     def kill(self) -> None:
         """End the VM. It has no disk to corrupt, and QEMU does not buffer captures."""
+        self._killed.set()
         self.process.kill()
         self.process.wait()
 
@@ -51,3 +68,16 @@ class Vm:
         self.kill()
         self.output.close()
         self._qmp.close()
+
+    def _watch(self, connection: socket.socket) -> None:
+        """This has a thread, since a caller that keeps the loop waiting does not stall the VM."""
+        with suppress(OSError, QmpError), Monitor(connection, _FOREVER) as monitor:
+            while True:
+                status = monitor.run("query-status")["status"]
+                self.unscheduled.sign_of_life()
+                if status not in _STOPPED:
+                    self.stopped.sign_of_life()
+                if self._killed.wait(stalls.SIGN_SECONDS):
+                    break
+        self.unscheduled.end()
+        self.stopped.end()
