@@ -5,6 +5,22 @@
 
 #include "netdev.h"
 
+static unsigned int ruet_channel_vector(const struct ruet_channel *channel)
+{
+	return channel->index % ruet_num_comp_vectors(channel->port->dev);
+}
+
+static void ruet_channel_wake(struct ruet_channel *channel)
+{
+	struct ruet_port *port = channel->port;
+
+	if (ruet_interrupt_was_lost(port->dev, ruet_channel_vector(channel)) &&
+	    net_ratelimit())
+		netdev_warn(port->netdev, "channel %u missed an interrupt\n",
+			    channel->index);
+	napi_schedule(&channel->napi);
+}
+
 static void ruet_channel_cq_notify(struct ruet_object *obj,
 				   enum ruet_event event)
 {
@@ -12,7 +28,7 @@ static void ruet_channel_cq_notify(struct ruet_object *obj,
 						    cq.obj);
 
 	if (event == RUET_EVENT_COMPLETION)
-		napi_schedule(&channel->napi);
+		ruet_channel_wake(channel);
 	else if (event == RUET_EVENT_CQ_ERROR)
 		ruet_queue_failed(channel->port, &channel->failed,
 				  "completion queue %u", channel->index);
@@ -63,7 +79,7 @@ static int ruet_channel_create_cq(struct ruet_channel *channel)
 		return err;
 
 	return ruet_create_hw_cq(dev, &cq->obj, RUET_ROOT_CONTEXT, &cq->memory,
-				 channel->index % ruet_num_comp_vectors(dev), 0,
+				 ruet_channel_vector(channel), 0,
 				 ruet_channel_cq_notify);
 }
 

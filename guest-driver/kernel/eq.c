@@ -86,8 +86,19 @@ static bool ruet_eq_drain_overdue(struct ruet_eq *eq)
 		eq->waiting = ruet_ring_peek(&eq->ring, eq->ring.index);
 		return false;
 	}
+	eq->overdue = true;
 	ruet_eq_drain(eq);
+	eq->overdue = false;
 	return true;
+}
+
+/* For the handler of a completion event on completion vector @vector. */
+bool ruet_interrupt_was_lost(struct ruet_dev *dev, unsigned int vector)
+{
+	struct ruet_eq *eq = &dev->eqs[RUET_ASYNC_EQ + 1 + vector];
+
+	lockdep_assert_held(&eq->lock);
+	return eq->overdue;
 }
 
 /*

@@ -88,9 +88,10 @@ struct ruet_eq {
 	struct ruet_dev *dev;
 	struct ruet_object obj;
 	struct ruet_ring_memory memory;
-	spinlock_t lock; /* @ring and @waiting; held over each event handler */
+	spinlock_t lock; /* @ring and the flags; held over event handlers */
 	struct ruet_ring ring;
 	bool waiting; /* the health poll has seen an undelivered event */
+	bool overdue; /* the health poll is delivering events */
 	int irq; /* 0 with INTx */
 	char name[40];
 };
@@ -234,6 +235,7 @@ void ruet_eqs_init(struct ruet_dev *dev);
 int ruet_eqs_create(struct ruet_dev *dev);
 void ruet_eqs_destroy(struct ruet_dev *dev);
 void ruet_eqs_synchronize(struct ruet_dev *dev);
+bool ruet_interrupt_was_lost(struct ruet_dev *dev, unsigned int vector);
 int ruet_listen(struct ruet_dev *dev, struct ruet_object *obj,
 		void (*notify)(struct ruet_object *obj, enum ruet_event event));
 void ruet_unlisten(struct ruet_dev *dev, struct ruet_object *obj);

@@ -17,6 +17,7 @@ import netdev_faults
 from scenario import barrier, check
 
 VICTIM = os.environ["FABRIC_RANK"] == "0"
+PEER = "node1" if VICTIM else "node0"
 # AER's report of an error takes several lines.
 AER_REPORT = r"PCIe Bus Error|error status/mask|\[ ?\d+\] |TLP Header|AER: |PCIe error"
 
@@ -63,7 +64,7 @@ def traffic_counters():
     """They hold RoCE and UET, in words of four bytes, and nothing of the netdev's."""
     rping()
     card.run("uet-job", "--", "uet_bw", "--op", "write", "-n", "4")
-    netdev_faults.await_ping(f"node{int(VICTIM)}")
+    netdev_faults.await_ping(PEER)
 
     def agree():
         own, standard = read_counters("hw_counters"), read_counters("counters")
@@ -95,6 +96,16 @@ def error_counters():
         pull_cable()
         counters = read_counters("counters")
         assert (counters["port_rcv_errors"], counters["link_downed"]) == (2, 1), counters
+
+
+def transfer_with_faults():
+    """TCP's data is whole although queues fail on both nodes, while they are full."""
+    faults = ("qp-error:every=40", "cq-overrun:every=55", "lose-interrupt:every=7")
+    host.inject("+".join(f"{fault}:count=2" for fault in faults))
+    pair("busybox nc -l -p 5000 -e cat /usr/bin/bash", "cmp /usr/bin/bash - </dev/tcp/node0/5000")
+    assert host.heal()
+    netdev_faults.await_ping(PEER)
+    barrier()
 
 
 def inject_error(name):
@@ -215,6 +226,7 @@ check("counters/traffic", traffic_counters)
 check("counters/errors", error_counters)
 for case_name, function in netdev_faults.CASES.items():
     check(f"netdev/{case_name}", partial(alone, function))
+check("netdev/under-load", transfer_with_faults)
 check("aer/correctable", partial(then_rping, correctable_error))
 check("aer/non-fatal", partial(then_rping, partial(uncorrectable_error, "POISON_TLP")))
 check("aer/fatal", partial(then_rping, partial(uncorrectable_error, "MALF_TLP")))

@@ -12,6 +12,7 @@ import host
 
 _QUEUE_FAILED = r"(queue \d+|RSS QP) failed"
 _LOST_INTERRUPT = "recovered from a lost interrupt"
+_MISSED = "channel 0 missed an interrupt"
 # The driver's least time between restarts.
 _RESTART_SECONDS = 0.25
 
@@ -50,7 +51,7 @@ def _survive(rules, complaint, restarts=1):
     assert _netdev("carrier_changes") == changes
     assert log.count("queues restarted") == restarts
     assert not log.count("restarted as")
-    log.expect_clean(f"{_QUEUE_FAILED}|{_LOST_INTERRUPT}")
+    log.expect_clean(f"{_QUEUE_FAILED}|{_LOST_INTERRUPT}|{_MISSED}")
 
 
 def send_queue():
@@ -82,7 +83,7 @@ def idle_channel():
 
 
 def lost_completion():
-    _survive("lose-interrupt:vector=1:nth=1", f"{_LOST_INTERRUPT} on vector 1", restarts=0)
+    _survive("lose-interrupt:vector=1:nth=1", _MISSED, restarts=0)
 
 
 def lost_failure():
