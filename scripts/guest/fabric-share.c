@@ -38,7 +38,7 @@ static void refresh_open_files(const char *folder)
     char target[PATH_MAX];
     glob_t links;
 
-    if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &links)) {
+    if (glob("/proc/[0-9]*/fd/[0-9]*", GLOB_NOSORT, NULL, &links)) {
         return;
     }
     for (size_t i = 0; i < links.gl_pathc; i++) {
