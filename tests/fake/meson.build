@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-# The qtests' driver on a fake machine around the core.
-fake_includes = include_directories('..', '../qtest')
+# The test driver on a fake machine around the core.
+fake_includes = include_directories('..')
 fake_machine = declare_dependency(
   link_with: static_library('fake-machine', 'debug.c', 'machine.c', 'uet-peer.c', 'wire.c',
                             rdma_uet_driver,

@@ -7,8 +7,8 @@
 #include "qemu/host-utils.h"
 #include "qapi/error.h"
 #include "state/state.h"
-#include "scene.h"
-#include "warden.h"
+#include "fixture.h"
+#include "dma-checker.h"
 
 static void apply(GByteArray *stream, const Patch *patch)
 {
@@ -39,7 +39,7 @@ static void apply(GByteArray *stream, const Patch *patch)
     }
 }
 
-void scene_alter(Scene *s, Step step)
+void fixture_alter(Fixture *s, Step step)
 {
     Bus *bus = s->card->bus;
     g_autoptr(GByteArray) stream = fake_save(bus);
@@ -55,13 +55,13 @@ void scene_alter(Scene *s, Step step)
         ruet_state_seal(stream->data, stream->len);
     }
 
-    warden_allow_all();
+    dma_checker_allow_all();
     if (fake_load(bus, stream, &error)) {
         s->altered = true;
         return;
     }
     g_assert_cmpstr(error_get_pretty(error), !=, "");
     error_free(error);
-    scene_check_empty(s);
+    fixture_check_empty(s);
     s->over = true;
 }

@@ -4,18 +4,18 @@
 
 fuzz_sources = files(
   'alter.c',
+  'dma-checker.c',
+  'fixture.c',
   'mirror.c',
   'play.c',
   'recycle.c',
-  'scene.c',
   'script.c',
   'seeds.c',
   'target.c',
   'traffic.c',
-  'warden.c',
 )
 
-# See warden.c and recycle.c.
+# See dma-checker.c and recycle.c.
 fuzz_link_args = []
 foreach name : ['ruet_core_new', 'mmap64', 'munmap']
   fuzz_link_args += f'-Wl,--wrap=@name@'

@@ -8,7 +8,7 @@
 #include "qemu/crc32c.h"
 #include "core/frame.h"
 #include "driver/roce.h"
-#include "scene.h"
+#include "fixture.h"
 
 #define MAX_QUEUED           64
 #define MAX_FRAMES_PER_ENTRY 512
@@ -42,7 +42,7 @@ static bool parse_ip(RuetFrame *frame, const GByteArray *bytes)
     return ruet_frame_has(frame, RUET_LAYER_IPV4 | RUET_LAYER_IPV6);
 }
 
-static void seal_crc(Scene *s, GByteArray *bytes, const RuetFrame *frame)
+static void seal_crc(Fixture *s, GByteArray *bytes, const RuetFrame *frame)
 {
     uint16_t port = be16_to_cpu(frame->key.dst_port);
     bool udp = ruet_frame_has(frame, RUET_LAYER_UDP);
@@ -63,7 +63,7 @@ static void seal_crc(Scene *s, GByteArray *bytes, const RuetFrame *frame)
     }
 }
 
-static void seal(Scene *s, GByteArray *bytes, unsigned flags)
+static void seal(Fixture *s, GByteArray *bytes, unsigned flags)
 {
     RuetFrame frame;
     uint8_t *ip;
@@ -103,7 +103,7 @@ static void reflect(GByteArray *bytes)
     }
 }
 
-void mirror_collect(Scene *s)
+void mirror_collect(Fixture *s)
 {
     unsigned count = 0;
 
@@ -123,14 +123,14 @@ void mirror_collect(Scene *s)
 }
 
 /* Frees @bytes. */
-static void deliver(Scene *s, GByteArray *bytes, unsigned flags)
+static void deliver(Fixture *s, GByteArray *bytes, unsigned flags)
 {
     seal(s, bytes, flags);
     card_inject(s->card, flags & SEAL_SECOND_PORT ? 2 : 1, bytes);
-    scene_after_entry(s);
+    fixture_after_entry(s);
 }
 
-static void carry(Scene *s, unsigned count, bool as_batch)
+static void carry(Fixture *s, unsigned count, bool as_batch)
 {
     for (; count && s->wire.length; count--) {
         GByteArray *bytes = g_queue_pop_head(&s->wire);
@@ -139,7 +139,7 @@ static void carry(Scene *s, unsigned count, bool as_batch)
             seal(s, bytes, 0);
             fake_inject_batched(s->card->bus, 1, bytes);
             g_byte_array_unref(bytes);
-            scene_after_entry(s);
+            fixture_after_entry(s);
         } else {
             deliver(s, bytes, 0);
         }
@@ -183,7 +183,7 @@ static GByteArray *tamper(GByteArray *bytes, const Step *step)
     return bytes;
 }
 
-void mirror_play(Scene *s, Step step)
+void mirror_play(Fixture *s, Step step)
 {
     unsigned position = step.which % MAX(s->wire.length, 1);
     GByteArray *bytes;

@@ -3,8 +3,8 @@
 #include "qemu/osdep.h"
 #include "core/device.h"
 #include "core/qp.h"
-#include "scene.h"
-#include "warden.h"
+#include "fixture.h"
+#include "dma-checker.h"
 
 #define MAX_RUNS_PER_WAIT 24
 #define MAX_WAIT_SHIFT    35
@@ -12,13 +12,13 @@
 /* A card that asks this often to be run again, and does nothing, spins. */
 #define MAX_EMPTY_RUNS 16
 
-void scene_after_entry(Scene *s)
+void fixture_after_entry(Fixture *s)
 {
-    warden_after_entry(s->card->bus);
+    dma_checker_after_entry(s->card->bus);
     mirror_collect(s);
 }
 
-static void write_ram(Scene *s, uint64_t addr, const void *data, size_t size)
+static void write_ram(Fixture *s, uint64_t addr, const void *data, size_t size)
 {
     if (size && addr - bus_ram(s->card->bus) <= BUS_RAM_SIZE - size) {
         bus_write(s->card->bus, addr, data, size);
@@ -26,7 +26,7 @@ static void write_ram(Scene *s, uint64_t addr, const void *data, size_t size)
 }
 
 /* Unlike the test driver's, this may meet a card that is broken or reset. */
-static void scene_submit(Scene *s, const struct ruet_command *command)
+static void fixture_submit(Fixture *s, const struct ruet_command *command)
 {
     const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
     uint32_t slot = queue->producer % MAX(queue->entries, 1);
@@ -35,10 +35,10 @@ static void scene_submit(Scene *s, const struct ruet_command *command)
               sizeof(*command));
     bus_write_register(s->card->bus, RUET_REG_CMDQ_PRODUCER,
                        queue->producer + 1);
-    scene_after_entry(s);
+    fixture_after_entry(s);
 }
 
-static void submit_body(Scene *s, uint32_t context, enum ruet_opcode opcode,
+static void submit_body(Fixture *s, uint32_t context, enum ruet_opcode opcode,
                         const void *body, size_t size)
 {
     struct ruet_command command = {
@@ -47,10 +47,10 @@ static void submit_body(Scene *s, uint32_t context, enum ruet_opcode opcode,
     };
 
     memcpy(command.body, body, size);
-    scene_submit(s, &command);
+    fixture_submit(s, &command);
 }
 
-static void scene_destroy(Scene *s, uint32_t handle)
+static void fixture_destroy(Fixture *s, uint32_t handle)
 {
     const RuetObject *obj = ruet_object_at(fake_core(s->card->bus), handle);
 
@@ -63,8 +63,8 @@ static void scene_destroy(Scene *s, uint32_t handle)
     }
 }
 
-/* Every scene has a QP. */
-static Qp *choose_qp(Scene *s, unsigned which)
+/* Every fixture has a QP. */
+static Qp *choose_qp(Fixture *s, unsigned which)
 {
     while (!s->qps[which % SLOT_LIMIT]) {
         which++;
@@ -84,7 +84,7 @@ static void post(Ring *ring, const Step *step)
 }
 
 /* The next request would overwrite one that has not completed. */
-static bool send_ring_full(Scene *s, const Qp *qp)
+static bool send_ring_full(Fixture *s, const Qp *qp)
 {
     const RuetQp *card_qp =
         ruet_object_find(fake_core(s->card->bus), qp->handle, RUET_KIND_QP);
@@ -93,7 +93,7 @@ static bool send_ring_full(Scene *s, const Qp *qp)
            qp->send->index - card_qp->sq.index >= qp->send->entries;
 }
 
-static void scribble(Scene *s, Step step)
+static void scribble(Fixture *s, Step step)
 {
     Qp *qp = choose_qp(s, step.which / 4);
     Ring *rings[] = { qp->send ?: qp->recv, qp->recv,
@@ -104,7 +104,7 @@ static void scribble(Scene *s, Step step)
     pages_write(pages, offset, step.data, MIN(step.size, pages->size - offset));
 }
 
-static void access_bar(Scene *s, const Step *step)
+static void access_bar(Fixture *s, const Step *step)
 {
     RuetCore *core = fake_core(s->card->bus);
     uint64_t offset = step->which;
@@ -123,7 +123,7 @@ static void access_bar(Scene *s, const Step *step)
     }
 }
 
-static void drain_cq(Scene *s, Ring *cq)
+static void drain_cq(Fixture *s, Ring *cq)
 {
     struct ruet_cqe cqe;
 
@@ -132,7 +132,7 @@ static void drain_cq(Scene *s, Ring *cq)
     }
 }
 
-static void poll_all(Scene *s, unsigned arm)
+static void poll_all(Fixture *s, unsigned arm)
 {
     Ring *events = s->card->events;
     struct ruet_eqe eqe;
@@ -144,7 +144,7 @@ static void poll_all(Scene *s, unsigned arm)
         }
     }
     for (unsigned i = 0; i < events->entries && eq_poll(events, &eqe); i++) {
-        scene_after_entry(s);
+        fixture_after_entry(s);
     }
     if (arm) {
         context_doorbell(s->user,
@@ -153,7 +153,7 @@ static void poll_all(Scene *s, unsigned arm)
     }
 }
 
-static void set_state(Scene *s, Qp *qp, uint8_t state)
+static void set_state(Fixture *s, Qp *qp, uint8_t state)
 {
     struct ruet_cmd_modify_wq wq = { cpu_to_le32(qp->handle),
                                      cpu_to_le32(state) };
@@ -181,7 +181,7 @@ static void restart_ring(Qp *qp, Ring *ring)
 }
 
 /* Resets a QP or WQ, and repeats the commands that first brought it up. */
-static void restart(Scene *s, Qp *qp)
+static void restart(Fixture *s, Qp *qp)
 {
     GArray *history = s->card->history;
 
@@ -195,7 +195,7 @@ static void restart(Scene *s, Qp *qp)
 
         if ((opcode == RUET_CMD_MODIFY_QP || opcode == RUET_CMD_MODIFY_WQ) &&
             ldl_le_p(command->body) == qp->handle) {
-            scene_submit(s, command);
+            fixture_submit(s, command);
         }
     }
     if (qp->type == RUET_QPT_RU) {
@@ -203,7 +203,7 @@ static void restart(Scene *s, Qp *qp)
     }
 }
 
-static void let_time_pass(Scene *s, int64_t ns)
+static void let_time_pass(Fixture *s, int64_t ns)
 {
     Bus *bus = s->card->bus;
     int64_t end = fake_now(bus) + ns;
@@ -211,27 +211,27 @@ static void let_time_pass(Scene *s, int64_t ns)
 
     for (int i = 0; i < MAX_RUNS_PER_WAIT; i++) {
         int64_t next = fake_deadline(bus);
-        uint64_t work = warden_transfers() + fake_core(bus)->frame_serial;
+        uint64_t work = dma_checker_transfers() + fake_core(bus)->frame_serial;
         bool at_once = next == fake_now(bus);
 
         fake_step(bus, MIN(next, end));
-        scene_after_entry(s);
+        fixture_after_entry(s);
         if (next > end) {
             break;
         }
-        work -= warden_transfers() + fake_core(bus)->frame_serial;
+        work -= dma_checker_transfers() + fake_core(bus)->frame_serial;
         empty_runs = at_once && !work ? empty_runs + 1 : 0;
         g_assert_cmpuint(empty_runs, <, MAX_EMPTY_RUNS);
     }
 }
 
-static bool comes_to_rest(Scene *s)
+static bool comes_to_rest(Fixture *s)
 {
     let_time_pass(s, 0);
     return fake_deadline(s->card->bus) > fake_now(s->card->bus);
 }
 
-void scene_check_awake(Scene *s)
+void fixture_check_awake(Fixture *s)
 {
     uint64_t frames;
 
@@ -243,7 +243,7 @@ void scene_check_awake(Scene *s)
         if (s->qps[slot] && s->qps[slot]->send) {
             context_doorbell(s->qps[slot]->ctx, RUET_DB_SEND,
                              s->qps[slot]->handle);
-            scene_after_entry(s);
+            fixture_after_entry(s);
         }
     }
     comes_to_rest(s);
@@ -264,17 +264,17 @@ static bool abuses_rings(Step step)
            (step.action == DO_STATE && step_shift(&step) % 8 == RUET_QPS_RESET);
 }
 
-static void play_kernel(Scene *s, Step step)
+static void play_kernel(Fixture *s, Step step)
 {
-    uint64_t page = bus_ram(s->card->bus) + step.which * SCENE_PAGE;
+    uint64_t page = bus_ram(s->card->bus) + step.which * FIXTURE_PAGE;
     struct ruet_command command;
     uint16_t offset;
 
-    warden_unforbid();
+    dma_checker_unforbid();
     switch (step.action) {
     case DO_COMMAND:
         step_read(&step, &command, sizeof(command));
-        scene_submit(s, &command);
+        fixture_submit(s, &command);
         break;
     case DO_REGISTER:
         access_bar(s, &step);
@@ -285,7 +285,7 @@ static void play_kernel(Scene *s, Step step)
     }
 }
 
-void scene_play(Scene *s, Step step)
+void fixture_play(Fixture *s, Step step)
 {
     Qp *qp = choose_qp(s, step.which);
     Bus *bus = s->card->bus;
@@ -319,7 +319,7 @@ void scene_play(Scene *s, Step step)
         restart(s, qp);
         break;
     case DO_DESTROY:
-        scene_destroy(s, step.which);
+        fixture_destroy(s, step.which);
         break;
     case DO_FRAME ... DO_OVERTAKE:
         mirror_play(s, step);
@@ -335,18 +335,18 @@ void scene_play(Scene *s, Step step)
         fake_resume(bus, 1);
         break;
     case DO_FAIL_DMA:
-        fake_fail_dma(bus, bus_ram(bus) + step.which * SCENE_PAGE,
-                      (step_shift(&step) + 1) % 8 * SCENE_PAGE);
+        fake_fail_dma(bus, bus_ram(bus) + step.which * FIXTURE_PAGE,
+                      (step_shift(&step) + 1) % 8 * FIXTURE_PAGE);
         break;
     case DO_MIGRATE:
         fake_migrate(bus);
         break;
     case DO_ALTER:
-        scene_alter(s, step);
+        fixture_alter(s, step);
         break;
     default:
         g_assert_not_reached();
     }
-    scene_after_entry(s);
+    fixture_after_entry(s);
     g_assert_true(s->privileged || ruet_running(fake_core(bus)));
 }

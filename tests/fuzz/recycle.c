@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "driver/bus.h"
 
-/* What a scene uses of RAM, or a little more. */
+/* What a fixture uses of RAM, or a little more. */
 #define WARM_RAM (384 * KiB)
 
 typeof(munmap) __real_munmap, __wrap_munmap;

@@ -17,17 +17,17 @@ static Action frames_as;
 /* Steps to go until the card is migrated, in a target that alters streams. */
 static int steps_to_migration;
 
-void record(Scene *s, Action action, uint8_t which, const void *data,
+void record(Fixture *s, Action action, uint8_t which, const void *data,
             size_t size)
 {
     Step step = { action, which, data, size };
 
     step_append(recording, &step);
-    scene_play(s, step);
+    fixture_play(s, step);
     if (--steps_to_migration == 0) {
         step = (Step){ DO_ALTER };
         step_append(recording, &step);
-        scene_play(s, step);
+        fixture_play(s, step);
     }
 }
 
@@ -42,12 +42,12 @@ static size_t trimmed(const void *data, size_t size)
     return MIN(kept, size);
 }
 
-static void record_whole_command(Scene *s, const struct ruet_command *command)
+static void record_whole_command(Fixture *s, const struct ruet_command *command)
 {
     record(s, DO_COMMAND, 0, command, trimmed(command, sizeof(*command)));
 }
 
-void record_command(Scene *s, const Context *ctx, enum ruet_opcode opcode,
+void record_command(Fixture *s, const Context *ctx, enum ruet_opcode opcode,
                     const void *body, size_t size)
 {
     const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
@@ -68,7 +68,7 @@ void record_command(Scene *s, const Context *ctx, enum ruet_opcode opcode,
     }
 }
 
-void record_frame(Scene *s, const GByteArray *frame)
+void record_frame(Fixture *s, const GByteArray *frame)
 {
     uint8_t data[sizeof(uint16_t) + FRAME_HEAD_SIZE];
     size_t size = MIN(frame->len, FRAME_HEAD_SIZE);
@@ -78,7 +78,7 @@ void record_frame(Scene *s, const GByteArray *frame)
     record(s, DO_FRAME, 0, data, sizeof(uint16_t) + size);
 }
 
-static void record_next_frame(Scene *s)
+static void record_next_frame(Fixture *s)
 {
     g_autoptr(GByteArray) frame = g_byte_array_ref(g_queue_peek_head(&s->wire));
 
@@ -93,7 +93,7 @@ static void record_next_frame(Scene *s)
     }
 }
 
-void record_exchange(Scene *s)
+void record_exchange(Fixture *s)
 {
     do {
         while (s->wire.length) {
@@ -104,14 +104,14 @@ void record_exchange(Scene *s)
     record(s, DO_POLL, 1, NULL, 0);
 }
 
-static Scene *begin(Setup setup)
+static Fixture *begin(Setup setup)
 {
     recording = g_byte_array_new();
     g_byte_array_append(recording, (uint8_t *)&setup, sizeof(setup));
-    return scene_new(setup);
+    return fixture_new(setup);
 }
 
-static void finish(Scene *s, const char *folder, const char *name,
+static void finish(Fixture *s, const char *folder, const char *name,
                    unsigned variant)
 {
     g_autofree char *path = g_strdup_printf("%s/%s-%u", folder, name, variant);
@@ -121,7 +121,7 @@ static void finish(Scene *s, const char *folder, const char *name,
                              G_FILE_SET_CONTENTS_NONE, 0666, &error);
     g_assert_no_error(error);
     g_byte_array_unref(recording);
-    scene_free(s);
+    fixture_free(s);
 }
 
 /* Between them, these use each network and option. */
@@ -142,7 +142,7 @@ static void write_traffic(const char *folder, const Seed *seed)
     unsigned count = migrating ? 12 : on_the_wire ? ARRAY_SIZE(variants) : 2;
 
     for (unsigned i = 0; i < count; i++) {
-        Scene *s = begin(
+        Fixture *s = begin(
             (Setup){ seed->part, variants[i % ARRAY_SIZE(variants)].options });
 
         frames_as = on_the_wire ? variants[i].frames_as : DO_CARRY;
@@ -164,7 +164,7 @@ static void write_history(const char *folder, unsigned part)
     unsigned count = 1;
 
     for (unsigned first = 0; first < count; first += 6) {
-        Scene *s = begin((Setup){
+        Fixture *s = begin((Setup){
             part, OPTION_DEVICE_MEMORY * (first % 12 > 0) | OPTION_DISMANTLE });
         GArray *history = s->card->history;
 

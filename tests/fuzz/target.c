@@ -2,9 +2,9 @@
 /* The fuzz targets, of which --fuzz-target=NAME chooses one */
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
-#include "scene.h"
+#include "fixture.h"
 #include "target.h"
-#include "warden.h"
+#include "dma-checker.h"
 
 /* A script ends early at any of these, which keeps every run short. */
 #define MAX_STEPS      256
@@ -63,7 +63,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     return 0;
 }
 
-static void play_steps(Scene *s, const GArray *steps)
+static void play_steps(Fixture *s, const GArray *steps)
 {
     unsigned migrations = 0;
 
@@ -72,28 +72,28 @@ static void play_steps(Scene *s, const GArray *steps)
 
         migrations += step.action == DO_MIGRATE || step.action == DO_ALTER;
         if (s->over || migrations > MAX_MIGRATIONS ||
-            warden_transfers() >= MAX_TRANSFERS) {
+            dma_checker_transfers() >= MAX_TRANSFERS) {
             break;
         }
-        scene_play(s, step);
+        fixture_play(s, step);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_auto(Script) script = script_parse(data, size);
-    Scene *s;
+    Fixture *s;
 
     script.setup.parts &= target->parts;
     script.setup.parts = script.setup.parts ?: target->parts & -target->parts;
-    s = scene_new(script.setup);
+    s = fixture_new(script.setup);
     play_steps(s, script.steps);
     if (s->altered) {
         /* Let each timer run out.  The card must then still be fit to save. */
-        scene_play(s, (Step){ DO_WAIT, 34 });
-        scene_play(s, (Step){ DO_MIGRATE });
+        fixture_play(s, (Step){ DO_WAIT, 34 });
+        fixture_play(s, (Step){ DO_MIGRATE });
     }
-    scene_check_awake(s);
-    scene_free(s);
+    fixture_check_awake(s);
+    fixture_free(s);
     return 0;
 }

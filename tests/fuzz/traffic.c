@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Valid requests and commands for each part of a scene */
+/* Valid requests and commands for each part of a fixture */
 #include "qemu/osdep.h"
 #include "seeds.h"
 
@@ -7,7 +7,7 @@
 #define LONG_ROCE 700
 #define LONG_UET  2500
 
-static void post_entry(Scene *s, Slot slot, const SendEntry *entry)
+static void post_entry(Fixture *s, Slot slot, const SendEntry *entry)
 {
     size_t size = MAX(entry->wqe.num_sge, 1) * sizeof(struct ruet_sge);
 
@@ -16,7 +16,7 @@ static void post_entry(Scene *s, Slot slot, const SendEntry *entry)
                MAX(size, le16_to_cpu(entry->wqe.inline_length)));
 }
 
-static void post_send(Scene *s, Slot slot, const Send *send)
+static void post_send(Fixture *s, Slot slot, const Send *send)
 {
     SendEntry entry = send_entry(send);
 
@@ -25,7 +25,7 @@ static void post_send(Scene *s, Slot slot, const Send *send)
 #define post(s, slot, ...) post_send(s, slot, &(Send){ __VA_ARGS__ })
 
 /* Each has two SGEs, and just holds the longest message of a seed. */
-static void receive(Scene *s, Slot slot, unsigned count)
+static void receive(Fixture *s, Slot slot, unsigned count)
 {
     const Mr *mr = s->qps[slot]->recv->ctx == s->user ? s->mr : s->root_mr;
     uint32_t rest =
@@ -41,18 +41,18 @@ static void receive(Scene *s, Slot slot, unsigned count)
 }
 
 /* Across the boundary of two pages, if it is long. */
-static Sge near(Scene *s, uint32_t length)
+static Sge near(Fixture *s, uint32_t length)
 {
     return mr_sge(s->mr, 3900, length);
 }
 
 /* At the very end of the region, so that a small mutation goes beyond it. */
-static Sge far(Scene *s, uint32_t length)
+static Sge far(Fixture *s, uint32_t length)
 {
-    return mr_sge(s->mr, SCENE_MR_SIZE - length, length);
+    return mr_sge(s->mr, FIXTURE_MR_SIZE - length, length);
 }
 
-static void sends(Scene *s, Slot from, uint32_t srq)
+static void sends(Fixture *s, Slot from, uint32_t srq)
 {
     receive(s, from + 1, 3);
     post(s, from, .sge = { near(s, 100), far(s, LONG_ROCE) }, .dest_qpn = srq);
@@ -64,7 +64,7 @@ static void sends(Scene *s, Slot from, uint32_t srq)
          .remote = far(s, 9), .dest_qpn = srq);
 }
 
-static void reads(Scene *s, Slot from, uint32_t srq)
+static void reads(Fixture *s, Slot from, uint32_t srq)
 {
     post(s, from, RUET_OP_READ, .sge = { near(s, LONG_ROCE) },
          .remote = mr_sge(s->read_only, 1000 - LONG_ROCE, 0), .dest_qpn = srq);
@@ -79,18 +79,18 @@ static void reads(Scene *s, Slot from, uint32_t srq)
          .access = RUET_FLUSH_GLOBAL, .dest_qpn = srq);
 }
 
-static void rc_sends(Scene *s)
+static void rc_sends(Fixture *s)
 {
     sends(s, RC_A, 0);
 }
 
-static void rc_reads(Scene *s)
+static void rc_reads(Fixture *s)
 {
     reads(s, RC_A, 0);
 }
 
 /* A receiver that is not ready, a lost packet and a timeout. */
-static void rc_recovery(Scene *s)
+static void rc_recovery(Fixture *s)
 {
     post(s, RC_A, .sge = { near(s, 10) });
     record(s, DO_CARRY, 1, NULL, 0);
@@ -107,7 +107,7 @@ static void rc_recovery(Scene *s)
     record(s, DO_WAIT, 28, NULL, 0);
 }
 
-static void rc_windows(Scene *s)
+static void rc_windows(Fixture *s)
 {
     Sge window = far(s, LONG_ROCE);
 
@@ -123,7 +123,7 @@ static void rc_windows(Scene *s)
     post(s, RC_A, RUET_OP_SEND_INVALIDATE, .invalidate = window.key);
 }
 
-static void kernel_regions(Scene *s)
+static void kernel_regions(Fixture *s)
 {
     Sge fast = { 0x10000 + MR_OFFSET, 5000, s->fast_key };
     Sge physical = { s->fast_pages.base, LONG_ROCE, s->physical_key };
@@ -136,28 +136,28 @@ static void kernel_regions(Scene *s)
     post(s, KERNEL_B, RUET_OP_LOCAL_INVALIDATE, .invalidate = fast.key);
 }
 
-static void srq_sends(Scene *s)
+static void srq_sends(Fixture *s)
 {
     sends(s, SRQ_A, 0);
 }
 
-static void xrc_sends(Scene *s)
+static void xrc_sends(Fixture *s)
 {
     sends(s, XRC_A, s->qps[XRC_B]->recv->handle);
 }
 
-static void xrc_reads(Scene *s)
+static void xrc_reads(Fixture *s)
 {
     reads(s, XRC_A, s->qps[XRC_B]->recv->handle);
 }
 
-static void uc_sends(Scene *s)
+static void uc_sends(Fixture *s)
 {
     sends(s, UC_A, 0);
 }
 
 /* The multicast arrives twice: in loopback, and from the wire. */
-static void datagrams(Scene *s)
+static void datagrams(Fixture *s)
 {
     receive(s, UD_QP, 3);
     receive(s, GSI_QP, 1);
@@ -169,7 +169,7 @@ static void datagrams(Scene *s)
          .dest_qpn = RUET_MULTICAST_QPN, .qkey = QP_QKEY);
 }
 
-static void ru_sends(Scene *s, Slot from, Slot to)
+static void ru_sends(Fixture *s, Slot from, Slot to)
 {
     uint32_t ah = s->uet_ahs[to - RUD_QP];
 
@@ -184,7 +184,7 @@ static void ru_sends(Scene *s, Slot from, Slot to)
          .remote = far(s, LONG_UET), .ah = ah);
 }
 
-static void ru_reads(Scene *s, Slot from, Slot to)
+static void ru_reads(Fixture *s, Slot from, Slot to)
 {
     uint32_t ah = s->uet_ahs[to - RUD_QP];
 
@@ -199,28 +199,28 @@ static void ru_reads(Scene *s, Slot from, Slot to)
          .remote = far(s, 8), .ah = ah);
 }
 
-static void rud_sends(Scene *s)
+static void rud_sends(Fixture *s)
 {
     ru_sends(s, RUD_QP, ROD_QP);
 }
 
-static void rod_sends(Scene *s)
+static void rod_sends(Fixture *s)
 {
     ru_sends(s, ROD_QP, ABSOLUTE_QP);
 }
 
-static void rud_reads(Scene *s)
+static void rud_reads(Fixture *s)
 {
     ru_reads(s, RUD_QP, ROD_QP);
 }
 
-static void rod_reads(Scene *s)
+static void rod_reads(Fixture *s)
 {
     ru_reads(s, ROD_QP, RUD_QP);
 }
 
 /* No receive at first, a lost packet, and the PDC's close when it is idle. */
-static void ru_recovery(Scene *s, Slot from)
+static void ru_recovery(Fixture *s, Slot from)
 {
     post(s, from, .sge = { near(s, LONG_UET) }, .ah = s->uet_ahs[1]);
     record(s, DO_CARRY, 6, NULL, 0);
@@ -235,26 +235,26 @@ static void ru_recovery(Scene *s, Slot from)
     record(s, DO_WAIT, 30, NULL, 0);
 }
 
-static void rud_recovery(Scene *s)
+static void rud_recovery(Fixture *s)
 {
     ru_recovery(s, RUD_QP);
 }
 
-static void rod_recovery(Scene *s)
+static void rod_recovery(Fixture *s)
 {
     ru_recovery(s, ROD_QP);
 }
 
-static void raw_frame(Scene *s, const Packet *packet)
+static void raw_frame(Fixture *s, const Packet *packet)
 {
     g_autoptr(GByteArray) frame = packet_build(packet);
 
     record_frame(s, frame);
 }
 
-static void steered_frames(Scene *s)
+static void steered_frames(Fixture *s)
 {
-    Packet packet = packet_between(PEER_STATION, 1, scene_network(s));
+    Packet packet = packet_between(PEER_STATION, 1, fixture_network(s));
 
     for (Slot slot = RAW_QP; slot <= WQ_B; slot++) {
         receive(s, slot, 3);
@@ -271,9 +271,9 @@ static void steered_frames(Scene *s)
     raw_frame(s, &packet);
 }
 
-static void raw_sends(Scene *s)
+static void raw_sends(Fixture *s)
 {
-    Packet packet = packet_between(1, PEER_STATION, scene_network(s));
+    Packet packet = packet_between(1, PEER_STATION, fixture_network(s));
     struct ruet_cmd_create_flow sniffer = {
         .qp = cpu_to_le32(s->qps[RAW_QP]->handle),
         .port = 1,
@@ -290,9 +290,9 @@ static void raw_sends(Scene *s)
          .inline_length = frame->len);
 }
 
-static void segmented_send(Scene *s)
+static void segmented_send(Fixture *s)
 {
-    Packet packet = packet_between(1, PEER_STATION, scene_network(s));
+    Packet packet = packet_between(1, PEER_STATION, fixture_network(s));
     g_autoptr(GByteArray) frame = NULL;
     SendEntry entry;
 
@@ -306,7 +306,7 @@ static void segmented_send(Scene *s)
     post_entry(s, RAW_QP, &entry);
 }
 
-static void doorbells(Scene *s)
+static void doorbells(Fixture *s)
 {
     Access access = { .page = cpu_to_le16(s->user->page) };
 
@@ -328,18 +328,19 @@ static struct ruet_cmd_object object(uint32_t handle, enum ruet_kind kind)
     return (struct ruet_cmd_object){ cpu_to_le32(handle), cpu_to_le32(kind) };
 }
 
-static void query(Scene *s, enum ruet_opcode opcode, struct ruet_cmd_object cmd)
+static void query(Fixture *s, enum ruet_opcode opcode,
+                  struct ruet_cmd_object cmd)
 {
     record_command(s, s->user, opcode, &cmd, sizeof(cmd));
 }
 
 /* Contiguous, since a page list would not be there when the seed is played. */
-static struct ruet_pages fresh_pages(Scene *s)
+static struct ruet_pages fresh_pages(Fixture *s)
 {
     return pages_new(s->card, 16 * KiB, RUET_PAGES_CONTIGUOUS, 12).desc;
 }
 
-static void queries(Scene *s)
+static void queries(Fixture *s)
 {
     Context *root = s->card->root;
     uint32_t qp = s->qps[RC_A]->handle;
@@ -356,7 +357,7 @@ static void queries(Scene *s)
     query(s, RUET_CMD_QUERY_QP, object(qp, RUET_KIND_QP));
 }
 
-static void changes(Scene *s)
+static void changes(Fixture *s)
 {
     Ring *srq = s->qps[SRQ_B]->recv;
     struct ruet_cmd_create_mr mr = {
@@ -379,7 +380,7 @@ static void changes(Scene *s)
             cpu_to_le32(RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS));
 }
 
-static void uet_changes(Scene *s)
+static void uet_changes(Fixture *s)
 {
     Context *root = s->card->root;
 
@@ -392,7 +393,7 @@ static void uet_changes(Scene *s)
             cpu_to_le32(s->derived.mr.handle));
 }
 
-static void steering_queries(Scene *s)
+static void steering_queries(Fixture *s)
 {
     steered_frames(s);
     query(s, RUET_CMD_QUERY_WQ, object(s->qps[WQ_A]->handle, RUET_KIND_WQ));

@@ -40,7 +40,7 @@ SECTOR = 512
 PARTITION_TABLE = 446
 FIRST_SECTOR = 2048
 SECTORS = 6 << 20
-BOOT_PATIENCE = 900
+BOOT_TIMEOUT = 900
 
 
 class Host(SystemTest):
@@ -92,6 +92,6 @@ class Guest(SystemTest):
         (self.top / "scripts").symlink_to(CHECKOUT / "scripts")
         program = "PATH=$PATH:/usr/sbin; ip link set lo up\n"
         for rank, command in enumerate(documents.commands("docs/device.md", "scripts/qemu")):
-            program += f"timeout {BOOT_PATIENCE} {command} >console{rank} 2>&1 &\n"
+            program += f"timeout {BOOT_TIMEOUT} {command} >console{rank} 2>&1 &\n"
         namespaces = ("--map-root-user", "--net", "--pid", "--kill-child")
         run("unshare", *namespaces, "sh", "-ec", f"{program}wait", cwd=self.top)

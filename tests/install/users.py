@@ -10,7 +10,7 @@ from pathlib import Path
 from rdma_uet.build import cache, host, tools
 from rdma_uet.program import CHECKOUT
 
-PATIENCE = 3600
+TIMEOUT = 3600
 NOBODY = 65534
 # For commits in throw-away repositories.
 AUTHOR = {
@@ -30,7 +30,7 @@ def attempt(*command, env=None, cwd=None) -> subprocess.CompletedProcess[str]:
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
         check=False,
     )
 

@@ -13,7 +13,7 @@ from rdma_uet.build import host
 from rdma_uet.program import CHECKOUT
 
 FABRIC = str(CHECKOUT / "scripts/fabric")
-PATIENCE = 300
+TIMEOUT = 300
 
 PCAP_HEADER_BYTES = 24
 # Root without its capabilities is any other user, except that it can read its own cache.
@@ -24,7 +24,7 @@ UNPRIVILEGED = ["setpriv", "--securebits=+noroot", "--inh-caps=-all", "--boundin
 Finished = subprocess.CompletedProcess[str]
 
 
-def run(*command: str | Path, timeout: float = PATIENCE, **options) -> Finished:
+def run(*command: str | Path, timeout: float = TIMEOUT, **options) -> Finished:
     """Run any command."""
     return subprocess.run(
         command, capture_output=True, text=True, timeout=timeout, check=False, **options

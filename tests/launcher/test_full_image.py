@@ -10,7 +10,7 @@ from rdma_uet.build import host, rootfs, tools
 SECTOR = 512
 FIRST_SECTOR = 2048
 IMAGE_BYTES = 1 << 30
-PATIENCE = 1200
+TIMEOUT = 1200
 PROGRAM = """
     test ! -e /usr/src
     fabric-as-user id -un
@@ -37,6 +37,6 @@ class Image(CommandTest):
         place = ["-E", f"offset={FIRST_SECTOR * SECTOR}", image, f"{sectors // 2}k"]
         tools.output(["mkfs.ext4", "-q", "-F", "-d", root, *place])
         options = ("--nodes=1", "--timeout=120", f"--image={image}")
-        done = run(FABRIC, "run", *options, "--", "bash", "-ec", PROGRAM, timeout=PATIENCE)
+        done = run(FABRIC, "run", *options, "--", "bash", "-ec", PROGRAM, timeout=TIMEOUT)
         self.assert_succeeded(done)
         self.assertEqual(lines_of(0, done.stdout), ["user", "PORT_ACTIVE"])

@@ -9,14 +9,14 @@ import test_examples as examples
 from commands import FABRIC, CommandTest, lines_of, run
 from rdma_uet.program import CHECKOUT
 
-PATIENCE = 3000
+TIMEOUT = 3000
 
 
 class Scale(CommandTest):
     def test_sixteen_ping_each_other(self) -> None:
         options = ("--nodes=16", "--memory=256", "--timeout=600")
         command = ("bash", "-e", "-c", mesh.HELPERS + mesh.PROGRAM)
-        done = run(FABRIC, "run", *options, "--", *command, timeout=PATIENCE)
+        done = run(FABRIC, "run", *options, "--", *command, timeout=TIMEOUT)
         self.assert_succeeded(done)
         self.assertCountEqual(done.stdout.splitlines(), [f"[{x}] meshed" for x in range(16)])
 
@@ -24,7 +24,7 @@ class Scale(CommandTest):
         arguments = [
             "8" if x == "4" else x for x in examples.command_in("README.md", "uet-alltoall")
         ]
-        done = examples.run_in_copy(self.folder, ".", arguments, PATIENCE)
+        done = examples.run_in_copy(self.folder, ".", arguments, TIMEOUT)
         self.assert_succeeded(done)
         for rank in range(8):
             self.assertCountEqual(
@@ -33,16 +33,17 @@ class Scale(CommandTest):
 
     def test_four_run_mpi(self) -> None:
         share = shutil.copytree(CHECKOUT / "tests/guest", self.folder / "share")
-        packages = re.findall(r"--packages (\S+)", (share / "middleware.sh").read_text())[0]
+        scenario = "compatibility/middleware.sh"
+        packages = re.findall(r"--packages (\S+)", (share / scenario).read_text())[0]
         options = ("--nodes=4", f"--packages={packages}", f"--share={share}", "--timeout=900")
         command = (
             "env",
             "SCENARIO_CASES=mpi/collectives",
             "SCENARIO_FULL=",
             "bash",
-            "middleware.sh",
+            scenario,
         )
-        done = run(FABRIC, "run", *options, "--", *command, timeout=PATIENCE)
+        done = run(FABRIC, "run", *options, "--", *command, timeout=TIMEOUT)
         self.assert_succeeded(done)
         for rank in range(4):
             self.assertIn("ok mpi/collectives", lines_of(rank, done.stdout), done.stdout)

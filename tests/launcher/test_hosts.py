@@ -7,7 +7,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from commands import FABRIC, PATIENCE, CommandTest, fabric, in_private_network, lines_of
+from commands import FABRIC, TIMEOUT, CommandTest, fabric, in_private_network, lines_of
 from rdma_uet.fabric import config, launch
 from rdma_uet.fabric.loop import Loop
 from rdma_uet.fabric.network import Address
@@ -120,9 +120,9 @@ class Hosts(CommandTest):
         if meetings[0].done():
             meetings[0].result()
         meetings += [self.pool.submit(parts[rank].meet, own[rank]) for rank in (1, 2)]
-        self.assertEqual(meetings[2].result(PATIENCE), own[0] | own[1])
-        self.assertEqual(meetings[1].result(PATIENCE), own[0] | own[2])
-        self.assertEqual(meetings[0].result(PATIENCE), own[1] | own[2])
+        self.assertEqual(meetings[2].result(TIMEOUT), own[0] | own[1])
+        self.assertEqual(meetings[1].result(TIMEOUT), own[0] | own[2])
+        self.assertEqual(meetings[0].result(TIMEOUT), own[1] | own[2])
         self.loops = loops
         for _ in ("booted", "begun"):
             for part in parts:

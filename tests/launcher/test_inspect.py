@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""scripts/inspect, against a QEMU with no guest. tests/guest/test_full_debugging.py has one."""
+"""scripts/inspect, against a QEMU with no guest. guest/full_debugging has one."""
 
 import json
 import socket

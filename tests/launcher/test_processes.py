@@ -6,7 +6,7 @@ import resource
 from contextlib import closing
 from pathlib import Path
 
-from commands import PATIENCE, CommandTest, run
+from commands import TIMEOUT, CommandTest, run
 from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import MAX_NODES, Config
@@ -33,7 +33,7 @@ class Processes(CommandTest):
             with self.subTest(program), closing(Fabric(Config(nics=("rxe",)), launch.show)) as one:
                 one.power_on(self.platform(program))
                 with self.assertRaisesRegex(Error, f"^node 0: {cause}"):
-                    one.wait_until(lambda: False, PATIENCE)
+                    one.wait_until(lambda: False, TIMEOUT)
 
     def test_orphan_does_not_start(self) -> None:
         command = self.platform('printf %s "$@"').bare_machine(1, 256, "a 'b',\"c\" $d")

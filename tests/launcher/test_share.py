@@ -8,7 +8,7 @@ import subprocess
 from functools import partial
 from unittest import mock
 
-from commands import FABRIC, PATIENCE, UNPRIVILEGED, CommandTest, lines_of, run
+from commands import FABRIC, TIMEOUT, UNPRIVILEGED, CommandTest, lines_of, run
 from rdma_uet.fabric import landlock, launch, share
 from rdma_uet.fabric.config import Config
 from rdma_uet.program import CHECKOUT, Error
@@ -24,7 +24,7 @@ def setUpModule() -> None:
 
 class Share(CommandTest):
     def assert_scenario_passes(self, *prefix: str) -> None:
-        for name in "share.py", "lib/scenario.py":
+        for name in "fabric/share.py", "lib/scenario.py":
             shutil.copy(CHECKOUT / "tests/guest" / name, self.folder)
         options = ("--accel=tcg", "--timeout=200", f"--share={self.folder}")
         done = run(*prefix, FABRIC, "run", *options, "--", "python3", "share.py")
@@ -82,7 +82,7 @@ class Share(CommandTest):
             # Without a cache, each file takes several requests.
             self.assertLess(after - before, 2 * FILES)
             os.killpg(fabric.nodes[0].server.process.pid, signal.SIGKILL)
-            fabric.wait_until(lambda: False, PATIENCE)
+            fabric.wait_until(lambda: False, TIMEOUT)
 
     def test_9p_where_virtiofsd_cannot_be_confined(self) -> None:
         config = Config(nics=("rdma-uet",), share=self.folder, timeout=60)

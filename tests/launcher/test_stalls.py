@@ -11,7 +11,7 @@ import time
 from contextlib import closing, suppress
 from unittest import mock
 
-from commands import FABRIC, PATIENCE, CommandTest, children
+from commands import FABRIC, TIMEOUT, CommandTest, children
 from rdma_uet.build import module, rootfs
 from rdma_uet.fabric import launch, stalls
 from rdma_uet.fabric.config import Config
@@ -98,7 +98,7 @@ class Nodes(CommandTest):
                 for pid in reversed(processes):
                     os.kill(pid, signal.SIGCONT)
             (self.folder / "go").touch()
-            self.assertEqual(launcher.wait(PATIENCE), 0)
+            self.assertEqual(launcher.wait(TIMEOUT), 0)
 
     def test_stopped_node_goes_on_and_a_real_lockup_is_reported(self) -> None:
         with module.test_tree(rootfs.rootfs()) as tree:
@@ -113,7 +113,7 @@ class Nodes(CommandTest):
             node = fabric.nodes[0]
             # A program that never sleeps, since an idle CPU resets the watchdog when it wakes.
             fabric.start(["bash", "-c", "echo started; exec timeout 3 sha1sum /dev/zero"])
-            self.assertTrue(fabric.wait_until(lambda: lines, PATIENCE))
+            self.assertTrue(fabric.wait_until(lambda: lines, TIMEOUT))
             node.vm.process.send_signal(signal.SIGSTOP)
             fabric.loop.after(STALL, lambda: node.vm.process.send_signal(signal.SIGCONT))
             self.assertEqual(fabric.finish(LIMIT), [124])
@@ -122,7 +122,7 @@ class Nodes(CommandTest):
             fabric.loop.after(STALL, lambda: fabric.qmp(0, "cont"))
             self.assertEqual(fabric.run(["true"], timeout=LIMIT), [0])
 
-            fabric.run(["insmod", "lockup.ko"], timeout=PATIENCE)
+            fabric.run(["insmod", "lockup.ko"], timeout=TIMEOUT)
         self.assertRegex(caught.exception.detail, r"soft lockup .*\[insmod")
 
     def test_dead_node_leaves_no_socket(self) -> None:
@@ -141,7 +141,7 @@ class Nodes(CommandTest):
             fabric.nodes[0].kill()
             fabric.nodes[1].vm.process.kill()
             self.assertRaisesRegex(
-                Error, "node 1: QEMU was killed", fabric.wait_until, bool, PATIENCE
+                Error, "node 1: QEMU was killed", fabric.wait_until, bool, TIMEOUT
             )
             self.assertEqual([*map(is_free, range(3))], [[True] * 2, [True] * 2, [False] * 2])
 

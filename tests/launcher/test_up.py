@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from commands import FABRIC, PATIENCE, UNPRIVILEGED, CommandTest, Finished, children, run
+from commands import FABRIC, TIMEOUT, UNPRIVILEGED, CommandTest, Finished, children, run
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
 from rdma_uet.qmp import Monitor
@@ -24,7 +24,7 @@ SMALL = ("--accel=tcg", "--memory=256", "--timeout=1200")
 
 
 def has_ended(pidfd: int) -> bool:
-    return bool(select.select([pidfd], [], [], PATIENCE)[0])
+    return bool(select.select([pidfd], [], [], TIMEOUT)[0])
 
 
 class Up(CommandTest):
@@ -110,7 +110,7 @@ class Up(CommandTest):
             os.write(near, keys)
             screen = b""
             while answer not in screen:
-                self.assertTrue(select.select([near], [], [], PATIENCE)[0], screen)
+                self.assertTrue(select.select([near], [], [], TIMEOUT)[0], screen)
                 screen += os.read(near, 4096)
 
         resize(30, 100)
@@ -124,7 +124,7 @@ class Up(CommandTest):
         expect(b"sh -c 'echo $((6 * 7))nd; exec sleep 1000'\r", b"42nd")
         expect(b"\x03", b"node1:")
         os.write(near, b"exit\r")
-        self.assertEqual(shell.wait(PATIENCE), 130)
+        self.assertEqual(shell.wait(TIMEOUT), 130)
         self.assertEqual(termios.tcgetattr(far), before)
 
     def test_2_faults_by_the_clock_and_by_hand(self) -> None:
@@ -163,7 +163,7 @@ class Up(CommandTest):
         up, vm = self.boot_for_ever()
         self.assert_succeeded(self.fabric("down"))
         self.assertEqual(select.select([vm], [], [], 0)[0], [vm])
-        self.assertNotEqual(up.wait(PATIENCE), 0)
+        self.assertNotEqual(up.wait(TIMEOUT), 0)
 
     def test_6_up_is_killed_while_it_boots(self) -> None:
         up, vm = self.boot_for_ever()

@@ -14,9 +14,9 @@
 #include "driver/qemu.h"
 #include "driver/steering.h"
 
-#define MAX_ENDS    3
-#define VNI         0x123456
-#define PATIENCE_MS 30000
+#define MAX_ENDS   3
+#define VNI        0x123456
+#define TIMEOUT_MS 30000
 
 typedef struct Bench {
     Card *card;
@@ -126,7 +126,7 @@ static void expect_at_card(Bench *bench, const GByteArray *frame)
     int tries = 0;
 
     while (!slot_take(bench->qp, frame, &cqe)) {
-        g_assert_cmpint(tries++, <, BUS_PATIENCE);
+        g_assert_cmpint(tries++, <, BUS_MAX_POLLS);
     }
 }
 
@@ -137,7 +137,7 @@ static void expect_at_end(Bench *bench, unsigned end, const GByteArray *frame)
     uint8_t got[SLOT_SIZE];
     ssize_t size;
 
-    g_assert_cmpint(poll(&waiting, 1, PATIENCE_MS), ==, 1);
+    g_assert_cmpint(poll(&waiting, 1, TIMEOUT_MS), ==, 1);
     size = recv(waiting.fd, got, sizeof(got), 0);
     g_assert_cmpmem(got, size, want->data, want->len);
 }

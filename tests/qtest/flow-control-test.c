@@ -12,8 +12,8 @@
 #include "driver/qemu.h"
 #include "driver/steering.h"
 
-#define MAX_NODES   4
-#define PATIENCE_MS 60000
+#define MAX_NODES  4
+#define TIMEOUT_MS 60000
 /* Sixty frames of this size are several times what the socket holds. */
 #define BUFFER_SIZE (64 * KiB)
 #define PACKETS     (QP_BUFFER_SIZE / QP_PATH_MTU)
@@ -91,7 +91,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mesh, mesh_clear)
 
 static void await_stat(Card *card, enum ruet_stat stat, uint64_t want)
 {
-    int64_t deadline = g_get_monotonic_time() + PATIENCE_MS * 1000LL;
+    int64_t deadline = g_get_monotonic_time() + TIMEOUT_MS * 1000LL;
 
     while (card_stat(card, RUET_STATS_PORT, 1, stat) < want &&
            g_get_monotonic_time() < deadline) {
@@ -179,7 +179,7 @@ static void post_writes(Qp *qp, Sge remote, unsigned count)
 
 static void await_sends(Qp *qp, unsigned count, enum ruet_wc_status status)
 {
-    int64_t deadline = g_get_monotonic_time() + PATIENCE_MS * 1000LL;
+    int64_t deadline = g_get_monotonic_time() + TIMEOUT_MS * 1000LL;
     struct ruet_cqe cqe;
 
     while (count) {
@@ -220,13 +220,13 @@ static void test_stalled_remote(void)
     g_auto(Mesh) mesh = mesh_new(3, 3);
     Node *near = &mesh.nodes[0], *stalled = &mesh.nodes[1];
     Sge to_stalled, to_live, to_burst;
-    Qp *patient = connect_nodes(near, stalled, RUET_QPT_RC, &to_stalled);
+    Qp *waiting = connect_nodes(near, stalled, RUET_QPT_RC, &to_stalled);
     Qp *burst = connect_nodes(near, stalled, RUET_QPT_UC, &to_burst);
     Qp *live = connect_nodes(near, &mesh.nodes[2], RUET_QPT_RC, &to_live);
 
     qtest_qmp_assert_success(qemu_state(stalled->card->bus),
                              "{'execute': 'stop'}");
-    post_writes(patient, to_stalled, 1);
+    post_writes(waiting, to_stalled, 1);
     post_writes(burst, to_burst, MESSAGES);
     bus_advance(near->card->bus, 10000 * MS);
     post_writes(live, to_live, MESSAGES);
@@ -236,7 +236,7 @@ static void test_stalled_remote(void)
 
     qtest_qmp_assert_success(qemu_state(stalled->card->bus),
                              "{'execute': 'cont'}");
-    await_sends(patient, 1, RUET_WC_SUCCESS);
+    await_sends(waiting, 1, RUET_WC_SUCCESS);
     await_stat(stalled->card, RUET_STAT_RX_ROCE_PACKETS,
                (MESSAGES + 1ULL) * PACKETS);
 }
@@ -293,7 +293,7 @@ static ssize_t play_take(Mesh *mesh, uint8_t *message)
 {
     struct pollfd waiting = { .fd = mesh->nodes[1].fd, .events = POLLIN };
 
-    g_assert_cmpint(poll(&waiting, 1, PATIENCE_MS), ==, 1);
+    g_assert_cmpint(poll(&waiting, 1, TIMEOUT_MS), ==, 1);
     return recv(waiting.fd, message, MESSAGE_SIZE, MSG_TRUNC);
 }
 

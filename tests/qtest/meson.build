@@ -7,7 +7,30 @@ if 'qemu-system-x86_64' not in emulators
   subdir_done()
 endif
 
-subdir('driver')
+# The graft puts tests/driver/ below tests/rdma-uet/, where no meson.build reaches.
+rdma_uet_grafted = not is_variable('qemu_source')
+rdma_uet_tests = rdma_uet_grafted ? meson.project_source_root() / 'tests/rdma-uet' : '..'
+
+# The test driver, which needs one implementation of bus.h.
+rdma_uet_driver = []
+foreach name : [
+  'card.c',
+  'debug.c',
+  'frame.c',
+  'objects.c',
+  'peer.c',
+  'qp.c',
+  'region.c',
+  'ring.c',
+  'roce.c',
+  'shared.c',
+  'steering.c',
+  'uet.c',
+  'workload.c',
+]
+  rdma_uet_driver += files(rdma_uet_tests / 'driver' / name)
+endforeach
+rdma_uet_qemu_bus = files(rdma_uet_tests / 'driver/qemu-debug.c', rdma_uet_tests / 'driver/qemu.c')
 
 # Each program's name, and its cases.
 rdma_uet_qtests = {
@@ -30,7 +53,8 @@ rdma_uet_qtests = {
 rdma_uet_qemu = emulators['qemu-system-x86_64']
 rdma_uet_libqtest = get_variable('qemu_source', meson.project_source_root()) / 'tests/qtest'
 
-rdma_uet_qtest_args = ['-iquote', rdma_uet_libqtest]
+rdma_uet_qtest_args = ['-iquote', rdma_uet_libqtest,
+                       '-iquote', meson.current_source_dir() / rdma_uet_tests]
 rdma_uet_qtest_driver = static_library('rdma-uet-qtest', rdma_uet_driver, rdma_uet_qemu_bus, genh,
                                        c_args: rdma_uet_qtest_args,
                                        dependencies: [qemuutil, qos])

@@ -4,7 +4,7 @@
 #include "qobject/qdict.h"
 #include "driver/peer.h"
 #include "driver/qemu.h"
-#include "driver/scene.h"
+#include "driver/workload.h"
 
 #define ETHERTYPE_RARP 0x8035
 #define QMP_SECONDS    300
@@ -84,11 +84,11 @@ static void migrate(Card *card)
 
 static void test_live(void)
 {
-    Scene *scene = scene_begin();
+    Workload *workload = workload_begin();
 
-    migrate(scene->sides[0].card);
-    migrate(scene->sides[1].card);
-    scene_end(scene);
+    migrate(workload->sides[0].card);
+    migrate(workload->sides[1].card);
+    workload_end(workload);
 }
 
 static void hmp_ok(Bus *bus, const char *command)
@@ -122,26 +122,26 @@ static void add_snapshot_disk(Bus *bus)
 }
 
 /* QEMU's own savevm and loadvm leak.  Any other leak still fails the test. */
-static Scene *scene_with_snapshots(void)
+static Workload *workload_with_snapshots(void)
 {
     g_autofree char *path = path_of("leaks");
     g_autofree char *options = g_strdup_printf(
         "suppressions=%s:fast_unwind_on_malloc=0:malloc_context_size=9", path);
-    Scene *scene;
+    Workload *workload;
 
     g_assert_true(g_file_set_contents(
         path, "leak:qio_channel_block_new\nleak:migrate_init\n", -1, NULL));
     g_setenv("LSAN_OPTIONS", options, true);
-    scene = scene_begin();
+    workload = workload_begin();
     g_unsetenv("LSAN_OPTIONS");
-    return scene;
+    return workload;
 }
 
 /* Between the two, the card lives another life. */
 static void test_snapshot(void)
 {
-    Scene *scene = scene_with_snapshots();
-    Card *card = scene->sides[0].card;
+    Workload *workload = workload_with_snapshots();
+    Card *card = workload->sides[0].card;
     Card saved = *card;
 
     add_snapshot_disk(card->bus);
@@ -151,7 +151,7 @@ static void test_snapshot(void)
     card_check_working(card);
     hmp_ok(card->bus, "loadvm half-done");
     *card = saved;
-    scene_end(scene);
+    workload_end(workload);
 }
 
 static void expect_refusal(Bus *target, const char *words)

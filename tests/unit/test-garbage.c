@@ -12,7 +12,7 @@
 #define ROUNDS 1000
 #define PEERS  4
 
-typedef struct Scene {
+typedef struct Workload {
     Card *card;
     GRand *rand;
     Context *ctx;
@@ -20,14 +20,14 @@ typedef struct Scene {
     Objects objects;
     unsigned first_command;
     unsigned command_count;
-} Scene;
+} Workload;
 
-static uint32_t below(Scene *s, uint32_t limit)
+static uint32_t below(Workload *s, uint32_t limit)
 {
     return g_rand_int(s->rand) % limit;
 }
 
-static void damage(Scene *s, void *buf, size_t len)
+static void damage(Workload *s, void *buf, size_t len)
 {
     static const uint8_t edges[] = { 0, 1, 0x7f, 0x80, 0xff };
 
@@ -49,7 +49,7 @@ static void damage(Scene *s, void *buf, size_t len)
     }
 }
 
-static void random_command(Scene *s)
+static void random_command(Workload *s)
 {
     Card *card = s->card;
     struct ruet_command command =
@@ -80,7 +80,7 @@ static void restart_if_failed(Qp *qp)
     }
 }
 
-static void random_request(Scene *s, Qp *qp)
+static void random_request(Workload *s, Qp *qp)
 {
     Sge sge = mr_sge(qp->mr, below(s, 1000), below(s, 5000));
     SendEntry send = send_entry(&(Send){
@@ -112,7 +112,7 @@ static void random_request(Scene *s, Qp *qp)
     ring_publish(ring);
 }
 
-static void random_roce(Scene *s, Peer *peer)
+static void random_roce(Workload *s, Peer *peer)
 {
     static const uint8_t transports[] = { 0, UC, UD };
     static const uint8_t syndromes[] = {
@@ -144,7 +144,7 @@ static void random_roce(Scene *s, Peer *peer)
     peer_inject(peer, frame);
 }
 
-static void random_frame(Scene *s)
+static void random_frame(Workload *s)
 {
     Packet packet = packet_between(PEER_STATION, 1, below(s, NETWORK_COUNT));
     g_autoptr(GByteArray) frame = NULL;
@@ -165,7 +165,7 @@ static void random_frame(Scene *s)
             .inline_length = frame->len);
 }
 
-static void random_step(Scene *s, bool commands)
+static void random_step(Workload *s, bool commands)
 {
     unsigned which = below(s, PEERS + 1);
     Qp *qp = which < PEERS ? s->peers[which]->qp : s->objects.qp;
@@ -222,7 +222,7 @@ static void run_seed(uint32_t seed, bool commands)
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     g_autoptr(Card) card = card_new(NULL);
     Qp *bystander = qp_new(context_new(card), RUET_QPT_RC);
-    Scene s = { .card = card, .rand = rand };
+    Workload s = { .card = card, .rand = rand };
     struct ruet_resp_query_usage before;
 
     qp_raise(bystander, RUET_QPS_RTS);

@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "driver/peer.h"
-#include "driver/scene.h"
+#include "driver/workload.h"
 #include "fake/machine.h"
 #include "state/state.h"
 
@@ -11,28 +11,28 @@
 #define HEADER_SIZE    16
 #define CRC_SIZE       4
 
-static void test_scene(const void *migrate)
+static void test_workload(const void *migrate)
 {
-    Scene *scene = scene_begin();
+    Workload *workload = workload_begin();
 
     for (int i = 0; i < 2; i++) {
         if (migrate) {
-            fake_migrate(scene->sides[i].card->bus);
+            fake_migrate(workload->sides[i].card->bus);
         } else {
-            g_byte_array_unref(fake_save(scene->sides[i].card->bus));
+            g_byte_array_unref(fake_save(workload->sides[i].card->bus));
         }
     }
-    scene_end(scene);
+    workload_end(workload);
 }
 
-static void test_scene_has_every_kind(void)
+static void test_workload_has_every_kind(void)
 {
-    Scene *scene = scene_begin();
+    Workload *workload = workload_begin();
 
     for (int kind = 0; kind < RUET_KIND_COUNT; kind++) {
-        g_assert_cmpuint(card_count(scene->sides[0].card, kind), >, 0);
+        g_assert_cmpuint(card_count(workload->sides[0].card, kind), >, 0);
     }
-    scene_free(scene);
+    workload_free(workload);
 }
 
 /* Returns the message if it is refused.  Unlike fake_load(), keeps the core. */
@@ -69,8 +69,8 @@ static void expect_refusal(Bus *bus, const uint8_t *stream, size_t size,
 
 static void test_truncated_and_altered(void)
 {
-    Scene *scene = scene_begin();
-    Bus *bus = scene->sides[0].card->bus;
+    Workload *workload = workload_begin();
+    Bus *bus = workload->sides[0].card->bus;
     g_autoptr(GByteArray) stream = fake_save(bus);
 
     for (size_t i = 0; i < stream->len; i++) {
@@ -81,14 +81,14 @@ static void test_truncated_and_altered(void)
         stream->data[i] ^= 1 << i % 8;
     }
     g_assert_null(try_load(bus, stream->data, stream->len));
-    scene_end(scene);
+    workload_end(workload);
 }
 
 /* The load stops at each point in turn, with the card half built. */
 static void test_resealed_truncation(void)
 {
-    Scene *scene = scene_begin();
-    Card *card = scene->sides[0].card;
+    Workload *workload = workload_begin();
+    Card *card = workload->sides[0].card;
     g_autoptr(GByteArray) stream = fake_save(card->bus);
     g_autofree uint8_t *copy = g_malloc0(stream->len + 1);
     g_autoptr(Card) fresh = card_new(&card->config);
@@ -106,7 +106,7 @@ static void test_resealed_truncation(void)
     g_assert_cmpuint(card_usage(card).host_memory, ==,
                      card_usage(fresh).host_memory);
     card_check_working(card);
-    scene_free(scene);
+    workload_free(workload);
 }
 
 static void run_a_while(Bus *bus, const GPtrArray *frames)
@@ -143,10 +143,10 @@ static GPtrArray *peer_frames(Bus *peer)
 /* A state that is wrong and yet loads must run, and be fit to move again. */
 static void test_resealed_alteration(void)
 {
-    Scene *scene = scene_begin();
-    Bus *bus = scene->sides[0].card->bus;
+    Workload *workload = workload_begin();
+    Bus *bus = workload->sides[0].card->bus;
     g_autoptr(GByteArray) stream = fake_save(bus);
-    g_autoptr(GPtrArray) frames = peer_frames(scene->sides[1].card->bus);
+    g_autoptr(GPtrArray) frames = peer_frames(workload->sides[1].card->bus);
     g_autoptr(GRand) rand = g_rand_new_with_seed(1);
     unsigned refused = 0, loaded = 0;
 
@@ -171,7 +171,7 @@ static void test_resealed_alteration(void)
     g_test_message("%u refused, %u loaded", refused, loaded);
     g_assert_cmpuint(refused, >, 1000);
     g_assert_cmpuint(loaded, >, 1000);
-    scene_free(scene);
+    workload_free(workload);
 }
 
 static void test_later_format(Card *card)
@@ -330,9 +330,9 @@ static void test_stopped(Card *card)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_data_func("/migration/scene/saved", NULL, test_scene);
-    g_test_add_data_func("/migration/scene/migrated", "", test_scene);
-    g_test_add_func("/migration/scene/kinds", test_scene_has_every_kind);
+    g_test_add_data_func("/migration/workload/saved", NULL, test_workload);
+    g_test_add_data_func("/migration/workload/migrated", "", test_workload);
+    g_test_add_func("/migration/workload/kinds", test_workload_has_every_kind);
     card_test("/migration/failed-and-reset", test_failed_and_reset);
     card_test("/migration/outlived", test_outlived);
     card_test("/migration/numbering", test_numbering);

@@ -2,7 +2,7 @@
 /*
  * Every state that a release has saved must go on loading, and go on working.
  *
- * Each file in states/ holds the test driver's scene: for both sides, the
+ * Each file in states/ holds the test driver's workload: for both sides, the
  * card's state, the guest's RAM, and the numbers that the driver remembers.
  * "--write FILE" makes the file for a new format.
  *
@@ -12,7 +12,7 @@
 #include "qemu/osdep.h"
 #include <zlib.h>
 #include "qapi/error.h"
-#include "driver/scene.h"
+#include "driver/workload.h"
 #include "fake/machine.h"
 #include "state/state.h"
 
@@ -148,7 +148,8 @@ static void write_side(Notes *notes, Side *side)
     write_blob(notes, "ram", ram, card->ram_used);
 }
 
-/* Of today's scene, only the driver's structures are kept, to be filled in. */
+/* Of today's workload, only the driver's structures are kept, to be filled in.
+ */
 static void read_side(Notes *notes, Side *side)
 {
     g_autoptr(GByteArray) state = read_blob(notes, "state");
@@ -167,12 +168,12 @@ static const char *const groups[] = { "side 0", "side 1" };
 static int write_file(const char *path)
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
-    Scene *scene = scene_begin();
+    Workload *workload = workload_begin();
 
     for (int i = 0; i < 2; i++) {
-        write_side(&(Notes){ file, groups[i] }, &scene->sides[i]);
+        write_side(&(Notes){ file, groups[i] }, &workload->sides[i]);
     }
-    scene_end(scene);
+    workload_end(workload);
     g_key_file_set_comment(file, NULL, NULL,
                            " SPDX-License"
                            "-Identifier: GPL-2.0-or-later\n"
@@ -188,16 +189,16 @@ static void test_file(const void *name)
     g_autofree char *path =
         g_strdup_printf(STATES_FOLDER "/%s.ini", (const char *)name);
     g_autoptr(GKeyFile) file = g_key_file_new();
-    Scene *scene = scene_begin();
+    Workload *workload = workload_begin();
     GError *err = NULL;
 
     g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &err);
     g_assert_no_error(err);
     for (int i = 0; i < 2; i++) {
-        read_side(&(Notes){ file, groups[i], true }, &scene->sides[i]);
+        read_side(&(Notes){ file, groups[i], true }, &workload->sides[i]);
     }
-    scene->by_offset = !strcmp(name, "1");
-    scene_end(scene);
+    workload->by_offset = !strcmp(name, "1");
+    workload_end(workload);
 }
 
 int main(int argc, char **argv)

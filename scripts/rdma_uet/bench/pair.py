@@ -11,7 +11,7 @@ from rdma_uet.program import Error
 SERVER, CLIENT = 0, 1
 
 # What a command may take beyond its own length, on a host that is very busy.
-_PATIENCE = 600
+_TIMEOUT = 600
 
 
 class Pair:
@@ -45,7 +45,7 @@ class Pair:
         def printed() -> bool:
             return any(text in line for _, line in self.lines)
 
-        self.fabric.wait_until(lambda: printed() or self._failed(), _PATIENCE)
+        self.fabric.wait_until(lambda: printed() or self._failed(), _TIMEOUT)
         if not printed():
             raise self.error(f"did not print {text!r}")
 
@@ -53,8 +53,8 @@ class Pair:
         """The client's output, once the command has succeeded everywhere."""
         # The other node may wait for ever for one that has failed.
         nodes = self.fabric.nodes.values()
-        self.fabric.wait_until(lambda: any(x.status is not None for x in nodes), _PATIENCE)
-        if self._failed() or any(self.fabric.finish(_PATIENCE)):
+        self.fabric.wait_until(lambda: any(x.status is not None for x in nodes), _TIMEOUT)
+        if self._failed() or any(self.fabric.finish(_TIMEOUT)):
             raise self.error("failed")
         return "".join(f"{line}\n" for _, line in self.lines)
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Adds the device and its qtests to a QEMU source tree: three folders and four lines."""
+"""Adds the device and its qtests to a QEMU source tree: four folders and four lines."""
 
 import shutil
 from pathlib import Path
@@ -11,6 +11,7 @@ from rdma_uet.program import Error
 _FOLDERS = {
     "hw/rdma-uet": "hw/rdma-uet",
     "include/hw/rdma-uet": "include/hw/rdma-uet",
+    "tests/driver": "tests/rdma-uet/driver",
     "tests/qtest": "tests/qtest/rdma-uet",
 }
 
@@ -48,6 +49,7 @@ def link(ours: Path, qemu: Path) -> None:
             raise Error(f"{place} is a folder: remove it to have a link instead")
         if not place.is_symlink() or place.readlink() != ours / source:
             place.unlink(missing_ok=True)
+            place.parent.mkdir(exist_ok=True)
             place.symlink_to(ours / source)
     for name, data in edits.items():
         write_if_changed(qemu / name, data)

@@ -145,7 +145,7 @@ def tree(variant: Variant, device: Snapshot) -> Iterator[Tree]:
     with cache.lock(f"{variant.name}-tree"):
         top = cache.work_tree(variant.name, _recipe(variant))
         prepared = Tree(top)
-        (device | Snapshot.of("tests/qtest")).mirror(prepared.ours)
+        (device | Snapshot.of("tests/driver", "tests/qtest")).mirror(prepared.ours)
         if not (top / "configured").exists():
             _configure(variant, prepared)
             (top / "configured").touch()

@@ -10,7 +10,7 @@ from rdma_uet.program import Error, Parser, UsageError
 from rdma_uet.qmp import Json, Monitor
 
 _SUMMARY = ("state", "port-states", "qps", "cqs", "pdcs", "fault-counts", "errors")
-_PATIENCE = 10
+_TIMEOUT = 10
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -75,7 +75,7 @@ def _gather(card: Card, names: list[str]) -> dict[str, Json]:
 
 def _connect(path: str) -> Monitor:
     try:
-        return Monitor(path, _PATIENCE)
+        return Monitor(path, _TIMEOUT)
     except TimeoutError as error:
         raise Error(f"{error}; has the socket another client?") from None
     except OSError as error:

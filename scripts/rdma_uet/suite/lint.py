@@ -41,7 +41,8 @@ def _clang_format() -> None:
 
 def _shellcheck() -> None:
     host.require("shellcheck")
-    linters.run(["shellcheck", "--external-sources", "--source-path=SCRIPTDIR", *files.shell()])
+    sources = "--source-path=SCRIPTDIR:tests/guest"
+    linters.run(["shellcheck", "--external-sources", sources, *files.shell()])
 
 
 def _mypy() -> None:

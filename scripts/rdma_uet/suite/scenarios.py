@@ -21,6 +21,7 @@ from rdma_uet.suite.report import Report, Step
 _FOLDER = "tests/guest"
 _INTERPRETERS = {".sh": "bash", ".py": "python3"}
 _HEADER = re.compile(r"^# fabric(?: (\S+))?:(.*)$", re.MULTILINE)
+_USES_HELPERS = re.compile(r"^(\. lib/scenario\.sh|(from|import) scenario\b)", re.MULTILINE)
 _RESULT = re.compile(r"(ok|not ok) (\S.*)")
 _DEFAULT_TIMEOUT = "--timeout=600"
 _LINES_SHOWN = 60
@@ -32,10 +33,10 @@ def steps(*more: str) -> list[Step]:
     `more` are launcher options that follow each scenario's own.
     """
     found = []
-    for path in sorted((CHECKOUT / _FOLDER).iterdir()):
-        if path.suffix in _INTERPRETERS and not path.name.startswith("test_"):
-            headers = _HEADER.findall(path.read_text())
-            if not headers:
+    for path in sorted((CHECKOUT / _FOLDER).glob("*/*"), key=lambda x: x.name):
+        if path.suffix in _INTERPRETERS:
+            headers = _HEADER.findall(text := path.read_text())
+            if not headers and _USES_HELPERS.search(text):
                 raise Error(f"{path} has no '# fabric:' line")
             for label, options in headers:
                 name = f"guest/{path.stem}/{label}".rstrip("/")
@@ -92,7 +93,7 @@ def _run(step: str, path: Path, options: list[str], report: Report) -> None:
     chosen = "\n".join(report.chosen_within(step))
     command = ["env", f"SCENARIO_CASES={chosen}", "PYTHONPATH=/mnt/share/lib"]
     command += [f"SCENARIO_FULL={'1' if is_long(step) else ''}"]
-    command += [_INTERPRETERS[path.suffix], path.name]
+    command += [_INTERPRETERS[path.suffix], f"{path.parent.name}/{path.name}"]
     with tempfile.TemporaryDirectory() as scratch:
         Snapshot.of(_FOLDER).mirror(Path(scratch))
         share = Path(scratch, _FOLDER)

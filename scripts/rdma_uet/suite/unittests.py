@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The Python tests that run on the host: unittest modules named tests/*/test_NAME.py."""
+"""The Python tests that run on the host: unittest modules named test_NAME.py below tests/."""
 
 import unittest
 from functools import partial
@@ -12,7 +12,7 @@ from rdma_uet.suite.report import Report, Step
 
 def steps(folder: str) -> list[Step]:
     """A step named FOLDER/NAME for each module."""
-    modules = sorted((CHECKOUT / "tests" / folder).glob("test_*.py"))
+    modules = sorted((CHECKOUT / "tests" / folder).rglob("test_*.py"), key=lambda x: x.name)
     names = {f"{folder}/{path.stem.removeprefix('test_')}": path for path in modules}
     return [Step(name, partial(_run_module, name, path)) for name, path in names.items()]
 

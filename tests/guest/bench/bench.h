@@ -3,7 +3,7 @@
 #ifndef GUEST_BENCH_H
 #define GUEST_BENCH_H
 
-#include "../lib/endpoint.h"
+#include "lib/endpoint.h"
 
 #define KIB 1024UL
 #define MIB (1024 * KIB)

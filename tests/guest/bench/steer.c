@@ -7,7 +7,7 @@
 
 #include <arpa/inet.h>
 
-#include "../lib/steering.h"
+#include "lib/steering.h"
 
 #define FLOWS 1000
 #define QUEUES 4

@@ -14,7 +14,7 @@
 #define SMALL 4
 #define LARGE 16
 #define POLL_US 100
-#define PATIENCE_US (60 * USEC_PER_SEC)
+#define TIMEOUT_US (60 * USEC_PER_SEC)
 #define ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 static char *device = "";
@@ -76,7 +76,7 @@ static struct ib_wc poll_one(struct ib_cq *cq)
 	int count;
 
 	read_poll_timeout(ib_poll_cq, count, count || failed, POLL_US,
-			  PATIENCE_US, false, cq, 1, &wc);
+			  TIMEOUT_US, false, cq, 1, &wc);
 	check_eq(count, 1);
 	return wc;
 }
@@ -346,7 +346,7 @@ static void armed_late(void)
 	send_messages(0, 1);
 	check_eq(ib_req_notify_cq(recv_cq, IB_CQ_NEXT_COMP), 0);
 	check_eq(!wait_for_completion_timeout(&notified,
-					      usecs_to_jiffies(PATIENCE_US)),
+					      usecs_to_jiffies(TIMEOUT_US)),
 		 false);
 	check_received(0, 1);
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import host
 
-PATIENCE = 60
+TIMEOUT = 60
 DRIVER = Path("/sys/bus/pci/drivers/rdma_uet")
 VERBS = Path("/sys/class/infiniband")
 FUNCTION = (VERBS / os.environ["FABRIC_DEV"] / "device").resolve()
@@ -25,7 +25,7 @@ _KERN_WARNING = 4
 
 def eventually(condition, what):
     """Wait for a condition. One that raises OSError, as sysfs does midway, does not hold."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             if condition():
@@ -58,7 +58,7 @@ def ready(*command):
 
 
 def expect_success(process):
-    output = process.communicate(timeout=PATIENCE)[0]
+    output = process.communicate(timeout=TIMEOUT)[0]
     assert process.returncode == 0, (process.returncode, output)
 
 

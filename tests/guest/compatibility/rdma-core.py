@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""rdma-core's own test suite, without its vendors' tests.
+
+The suite skips whatever a device lacks, so rdma-core-passes.txt lists the tests that must
+pass. Every other test must be skipped. The full run holds five runs to that list, since the suite
+picks many of its values at random.
+"""
+
+# fabric short: --nodes 1 --timeout 1800
+# fabric full: --nodes 1 --timeout 3600
+
+import functools
+import gzip
+import importlib
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+from scenario import check
+
+INSTALLED = Path("/usr/share/doc/rdma-core/tests")
+VENDORS = ("mlx5", "efa", "cuda")
+HUGE_PAGES = 8
+FULL_RUNS = 5
+
+
+def unpack(target: Path) -> None:
+    """Make an importable package of the suite, of which Debian compresses the larger files."""
+    target.mkdir()
+    for source in INSTALLED.glob("*.py*"):
+        if not source.name.startswith(tuple(f"test_{vendor}" for vendor in VENDORS)):
+            data = source.read_bytes()
+            plain = gzip.decompress(data) if source.suffix == ".gz" else data
+            (target / source.name.removesuffix(".gz")).write_bytes(plain)
+
+
+def load(package: Path) -> dict[str, unittest.TestCase]:
+    """The suite's tests, aimed at the fabric's device, by MODULE/CLASS/METHOD."""
+    sys.path[:0] = [str(package.parent), str(package)]
+    sys.argv[1:] = ["--dev", os.environ["FABRIC_DEV"], "--gid", os.environ["FABRIC_GID"]]
+    importlib.import_module("args_parser").parser.parse_args()
+    pending: list[unittest.TestSuite | unittest.TestCase] = [
+        unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(package.name))
+    ]
+    tests = {}
+    for item in pending:
+        if isinstance(item, unittest.TestSuite):
+            pending.extend(item)
+        else:
+            tests["/".join(item.id().split(".")[1:])] = item
+    return tests
+
+
+def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
+    """Run a test, which must pass or else be skipped."""
+    assert test, "the suite has no such test"
+    result = unittest.TestResult()
+    test.run(result)
+    assert result.wasSuccessful(), "".join(text for _, text in result.errors + result.failures)
+    if to_pass:
+        assert not result.skipped, f"skipped: {result.skipped[0][1]}"
+    else:
+        assert result.skipped, "it passes now: add it to the list"
+
+
+def run_suite(prefix: str = "") -> None:
+    """Run each test as a case."""
+    warnings.simplefilter("ignore")
+    Path("/proc/sys/vm/nr_hugepages").write_text(str(HUGE_PAGES))
+    package = Path(tempfile.mkdtemp(), "tests")
+    unpack(package)
+    tests = load(package)
+
+    lines = Path("compatibility/rdma-core-passes.txt").read_text().splitlines()
+    passes = [line for line in lines if not line.startswith("#")]
+    for name in passes:
+        check(prefix + name, functools.partial(expect, tests.pop(name, None), to_pass=True))
+    for name in sorted(tests):
+        check(f"{prefix}skipped/{name}", functools.partial(expect, tests.pop(name), to_pass=False))
+
+
+if os.environ["SCENARIO_FULL"] and not sys.argv[1:]:
+    for number in range(1, FULL_RUNS + 1):
+        subprocess.run([sys.executable, __file__, f"run-{number}/"], check=True)
+else:
+    run_suite(*sys.argv[1:])
