@@ -43,7 +43,7 @@ if qemu_tree == ''
   built = custom_target('qemu-and-guest', output: 'qemu-and-guest',
                         command: [build, 'qemu', 'guest'], console: true, build_always_stale: true)
   meson.add_install_script(
-    'packaging/install',
+    'scripts/rdma_uet/package/install.sh',
     custom_target('prefix', output: 'prefix', command: [build, 'prefix'], capture: true,
                   depends: built, build_always_stale: true, build_by_default: true))
 endif

@@ -7,14 +7,11 @@ from pathlib import Path
 from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, virtiofsd
 from rdma_uet.build.guest import guest
 from rdma_uet.build.sources import File, Snapshot
-from rdma_uet.package import deb, metadata
+from rdma_uet.package import metadata
 from rdma_uet.program import INSTALLED_MARK
 
-PRIVATE = "lib/rdma-uet"
-EMULATOR = f"{PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
-# What the rdma-uet-image package takes.
-IMAGE = (f"{PRIVATE}/{prebuilt.GUEST}", "share/doc/rdma-uet-image")
-
+_PRIVATE = "lib/rdma-uet"
+_EMULATOR = f"{_PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
 _COMMANDS = ("demo", "fabric", "inspect")
 _DEVELOPMENT = tuple(
     f"scripts/rdma_uet/{name}" for name in ("bench", "fuzz", "graft", "package", "suite")
@@ -39,33 +36,34 @@ def files() -> Path:
     }
     launcher, server = _launcher(), virtiofsd.files()
     manual = Snapshot.of("README.md", "CONTRIBUTING.md", "SECURITY.md", "docs", "examples")
-    recipe = Snapshot.of(metadata.FOLDER, "scripts/rdma_uet/package")
+    recipe = Snapshot.of(metadata.COPYRIGHT, "scripts/rdma_uet/package")
 
     def make(folder: Path) -> None:
         top = folder / "prefix"
-        launcher.write(top / PRIVATE)
-        (top / PRIVATE / INSTALLED_MARK).write_text(f"{metadata.version()}\n")
+        launcher.write(top / _PRIVATE)
+        (top / _PRIVATE / INSTALLED_MARK).write_text(f"{metadata.version()}\n")
         (top / "bin").mkdir()
         for name in _COMMANDS:
-            (top / f"bin/rdma-uet-{name}").symlink_to(f"../{PRIVATE}/scripts/{name}")
-        (top / "bin/rdma-uet-qemu").symlink_to(f"../{EMULATOR}")
+            (top / f"bin/rdma-uet-{name}").symlink_to(f"../{_PRIVATE}/scripts/{name}")
+        (top / "bin/rdma-uet-qemu").symlink_to(f"../{_EMULATOR}")
         documents = metadata.write_copyright("rdma-uet", top)
         manual.write(documents)
-        _add_emulator(emulator, top / EMULATOR, documents)
-        link(server, top / PRIVATE / prebuilt.VIRTIOFSD)
-        for path in sorted((top / PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
+        _add_emulator(emulator, top / _EMULATOR, documents)
+        _link(server, top / _PRIVATE / prebuilt.VIRTIOFSD)
+        for path in sorted((top / _PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
             path.rename(documents / path.name)
         for name, source in guest_files.items():
-            link(source, top / PRIVATE / prebuilt.GUEST / name)
+            _link(source, top / _PRIVATE / prebuilt.GUEST / name)
         listing = metadata.write_copyright("rdma-uet-image", top) / "sources"
         listing.write_text(system.query("${Package} ${source:Package} ${source:Version}\n"))
-        deb.make_public(top)
+        # Undo the umask: everybody may read, and only the owner may write.
+        tools.output(["chmod", "--recursive", "a-s,u+w,go-w,a+rX", top])
 
     inputs = (metadata.version(), emulator, server, guest_files, launcher, manual, recipe)
     return cache.result("prefix", inputs, make) / "prefix"
 
 
-def link(source: Path, destination: Path) -> None:
+def _link(source: Path, destination: Path) -> None:
     """Copy a file or folder within the cache, without taking more room."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     tools.output(["cp", "--archive", "--link", "--no-target-directory", source, destination])
