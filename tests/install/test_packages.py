@@ -86,13 +86,13 @@ class Packages(unittest.TestCase):
         names = sorted(path.name for path in (self.prefix / "bin").iterdir())
         self.assertEqual(names, [f"rdma-uet-{x}" for x in ("demo", "fabric", "inspect", "qemu")])
         for name in names:
-            done = users.as_stranger(name, "--help", prefix=self.prefix)
+            done = users.as_plain_user(name, "--help", prefix=self.prefix)
             self.assertEqual((done.returncode, done.stderr), (0, ""), name)
 
     def test_a_missing_image_is_named(self) -> None:
         run("dpkg-deb", "--extract", self.archives["rdma-uet"], self.folder / "alone")
         command = ("rdma-uet-fabric", "run", "--", "true")
-        done = users.as_stranger(*command, prefix=self.folder / "alone/usr")
+        done = users.as_plain_user(*command, prefix=self.folder / "alone/usr")
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stderr, r"\A.*install the rdma-uet-image package\n\Z")
 

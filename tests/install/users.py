@@ -54,7 +54,7 @@ def folder(test: type[unittest.TestCase]) -> Path:
     return Path(test.enterClassContext(tempfile.TemporaryDirectory(prefix="it's a,b ")))
 
 
-def as_stranger(*command, system: Path = Path("/"), prefix: Path | None = None):
+def as_plain_user(*command, system: Path = Path("/"), prefix: Path | None = None):
     """Run unprivileged, with no checkout, cache, home, network or KVM, and a prefix in /tmp."""
     host.require("bubblewrap")
     sandbox = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-net"]
@@ -74,7 +74,7 @@ def as_stranger(*command, system: Path = Path("/"), prefix: Path | None = None):
 
 def assert_demo(test: unittest.TestCase, **where: Path) -> None:
     """The installed demo runs to its end, with nothing left to build."""
-    done = as_stranger("rdma-uet-demo", **where)
+    done = as_plain_user("rdma-uet-demo", **where)
     test.assertEqual((done.returncode, done.stderr), (0, ""), done.stdout)
     test.assertIn("ping data: rdma-ping-2", done.stdout)
     test.assertIn("RDMA works. Run your own program with: rdma-uet-fabric run", done.stdout)

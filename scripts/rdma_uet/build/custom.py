@@ -26,7 +26,7 @@ _SETUP_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class _System(rootfs.Rootfs):
-    """Debian's tools, with another kernel's modules."""
+    """The guest's Debian system, with another kernel's modules in place of its own."""
 
     top: Path
 
@@ -41,7 +41,7 @@ class _System(rootfs.Rootfs):
 def guest(
     stock: Guest, kernel: Path | None, modules: Sequence[Path], image: bool, driver: bool
 ) -> Guest:
-    """The stock guest, changed. With `driver` it must have the card's."""
+    """The stock guest with the user's changes. With `driver`, it must have the card's driver."""
     if not (kernel or modules or image):
         return stock
     release = _release(kernel or stock.kernel)
@@ -84,7 +84,7 @@ def _release(kernel: Path) -> str:
 
 
 def _modules_of(kernel: Path, release: str) -> Path:
-    """Where `make modules_install` and packages put them, seen from PREFIX/boot."""
+    """Find the modules of a kernel in PREFIX/boot, as `make modules_install` lays them out."""
     places = [kernel.parent.parent / lib / "modules" / release for lib in ("lib", "usr/lib")]
     found = next((place for place in places if (place / "modules.builtin").exists()), None)
     if not found:
@@ -150,7 +150,7 @@ def _with_modules(system: rootfs.Rootfs, source: Path) -> _System:
 
 
 def _updates_disk(system: rootfs.Rootfs, updates: Mapping[str, Path]) -> Path:
-    """Modules that take the place of any with the same names, and the indexes that say so."""
+    """Modules that take the place of any with the same names, with modprobe's indexes for them."""
     contents = {path.name: path.read_bytes() for path in updates.values()}
 
     def make(folder: Path) -> None:

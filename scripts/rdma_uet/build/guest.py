@@ -25,7 +25,7 @@ class Guest:
     additions: Path | None
     # Disks with the user's own kernel modules.
     modules: tuple[Path, ...] = ()
-    # The user's own kernel may lack it.
+    # The user's own kernel may lack virtiofs.
     has_virtiofs: bool = True
 
 
@@ -51,7 +51,7 @@ def _additions(system: Path, packages: list[str]) -> Path:
         rootfs.make_image("Packing the extra packages", root, folder / "additions.erofs")
         cache.remove(root)
 
-    # An upgrade of the installed product keeps the system's path.
+    # An installed product's system keeps its path across upgrades, so its content is the key.
     identity = (system / debian.STATUS).read_bytes() if INSTALLED else rootfs.Rootfs(system)
     return cache.result("additions", (identity, packages), make) / "additions.erofs"
 

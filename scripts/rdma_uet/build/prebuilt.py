@@ -14,7 +14,7 @@ KERNEL = "vmlinuz"
 INITRD = "initrd"
 ROOT = "root.erofs"
 LAYER = "layer.erofs"
-SYSTEM = "system"  # dpkg's record alone, which tells what extra packages need
+SYSTEM = "system"  # Only dpkg's status file, by which apt knows what extra packages need.
 
 
 def guest(name: str) -> Path:

@@ -83,7 +83,7 @@ def rootfs() -> Rootfs:
     def make(folder: Path) -> None:
         host.require("mmdebstrap", "xz-utils")
         archive = folder / "root.tar"
-        archive.touch()  # so that it is ours to delete
+        archive.touch()  # Otherwise root would own it.
         bootstrap = [*host.as_root("make the guest's file system"), "mmdebstrap", "--verbose"]
         bootstrap += [*_BOOTSTRAP_OPTIONS, debian.SUITE, str(archive), debian.source_line()]
         tools.step("Installing Debian for the guest", bootstrap)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Our sources as content, apart from the checkout's path and its timestamps.
+"""Snapshots of our sources, which do not depend on the checkout's path or timestamps.
 
 Builds never read the checkout. They read a mirror in the cache, in which a file is rewritten
 only when its content differs, so any number of checkouts can share one incremental build.
@@ -21,8 +21,8 @@ def walk(*paths: str) -> Iterator[Path]:
     for top in (CHECKOUT / path for path in paths):
         for path in [top, *sorted(top.rglob("*"))]:
             parts = path.relative_to(CHECKOUT).parts[1:]
-            litter = any(p.startswith(".") or p.endswith("~") or p == "__pycache__" for p in parts)
-            if path.is_file() and not litter:
+            ignored = any(p.startswith(".") or p.endswith("~") or p == "__pycache__" for p in parts)
+            if path.is_file() and not ignored:
                 yield path
 
 

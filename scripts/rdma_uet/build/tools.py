@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs build tools quietly, with a sign of life, and shows their output if they fail."""
+"""Runs build tools, showing only their progress unless they fail."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _PASSED_ON = re.compile(r"HOME|TMPDIR|SSL_CERT_\w+|\w+_proxy|\w+_PROXY")
 
 
 def environment(**extra: str) -> dict[str, str]:
-    """Debian's own tools and none of the user's flags: the cache's keys record neither."""
+    """An environment without the user's PATH and flags, which the cache's keys do not record."""
     kept = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     return kept | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"} | extra
 
@@ -54,13 +54,14 @@ def step(
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=subprocess.STDOUT,
-            close_fds=False,  # for the locks
+            close_fds=False,  # The tool must inherit the cache's locks.
             umask=0o022,
         )
     try:
         _wait(process, log)
     finally:
-        with suppress(PermissionError):  # sudo, which gets the terminal's signals by itself
+        # We may not signal sudo, but it gets the terminal's signals by itself.
+        with suppress(PermissionError):
             process.terminate()
         process.wait()
     if process.returncode:
