@@ -89,6 +89,15 @@ class Packages(unittest.TestCase):
             done = users.as_stranger(name, "--help", prefix=self.prefix)
             self.assertEqual((done.returncode, done.stderr), (0, ""), name)
 
+    def test_virtiofsd_runs_from_any_folder(self) -> None:
+        program = "from rdma_uet.build import virtiofsd as v; import os; c = v.command()"
+        program += "; os.execv(c[0], [*c, '--version'])"
+        modules = f"PYTHONPATH={users.PREFIX}/lib/rdma-uet/scripts"
+        done = users.as_stranger("env", modules, "python3", "-c", program, prefix=self.prefix)
+        self.assertRegex(done.stdout, r"^virtiofsd 1\.", done.stderr)
+        for name in "virtiofsd", "libc6", "gcc-14-base", "libcap-ng0", "libseccomp2":
+            self.assertIn(f"usr/share/doc/rdma-uet/copyright.{name}", self.listings["rdma-uet"])
+
     def test_a_missing_image_is_named(self) -> None:
         run("dpkg-deb", "--extract", self.archives["rdma-uet"], self.folder / "alone")
         command = ("rdma-uet-fabric", "run", "--", "true")

@@ -12,6 +12,8 @@ from rdma_uet.program import CHECKOUT
 
 PATIENCE = 3600
 NOBODY = 65534
+# Where as_stranger() puts a prefix.
+PREFIX = "/tmp/it's a,b"
 # For commits in throw-away repositories.
 AUTHOR = {
     f"GIT_{role}_{key}": value
@@ -64,9 +66,8 @@ def as_stranger(*command, system: Path = Path("/"), prefix: Path | None = None):
     sandbox += ["--perms", "1777", "--tmpfs", "/tmp"]
     environment = tools.environment(HOME="/nonexistent", TMPDIR="/tmp")
     if prefix:
-        inside = "/tmp/it's a,b"
-        sandbox += ["--ro-bind", prefix, inside]
-        environment["PATH"] += f":{inside}/bin"
+        sandbox += ["--ro-bind", prefix, PREFIX]
+        environment["PATH"] += f":{PREFIX}/bin"
     if os.geteuid() == 0:
         sandbox += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     return attempt(*sandbox, *command, env=environment)
