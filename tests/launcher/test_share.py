@@ -66,7 +66,7 @@ class Share(CommandTest):
         self.assertEqual((self.folder / "file").read_text(), "mine")
         (self.folder / "file").unlink()  # the caller is not confined
 
-    def test_listing_is_batched_and_a_dead_server_is_named(self) -> None:
+    def test_suspend_then_a_long_listing_then_a_dead_server(self) -> None:
         for number in range(FILES):
             (self.folder / str(number)).touch()
         count = "awk '/virtio.*-requests/ { print $2 }' /proc/interrupts"
@@ -76,11 +76,19 @@ class Share(CommandTest):
                 Config(nics=("rdma-uet",), share=self.folder, timeout=200), lambda *_: None
             ) as fabric,
         ):
+            fabric.start(["sh", "-c", "echo mem >/sys/power/state"])
+            fabric.wait_until(
+                lambda: fabric.qmp(0, "query-status")["status"] == "suspended", PATIENCE
+            )
+            fabric.qmp(0, "system_wakeup")
+            self.assertEqual(fabric.finish(), [0])
+
             (listing,) = fabric.capture(["sh", "-c", f"{count}; ls -lU | wc -l; {count}"])
             before, lines, after = map(int, listing.stdout.split())
             self.assertEqual(lines, FILES + 1)
             # Without a cache, each file takes several requests.
             self.assertLess(after - before, 2 * FILES)
+
             os.killpg(fabric.nodes[0].server.process.pid, signal.SIGKILL)
             fabric.wait_until(lambda: False, PATIENCE)
 

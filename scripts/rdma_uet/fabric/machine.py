@@ -147,7 +147,10 @@ def _shared_folder(config: Config, virtiofsd: int | None) -> list[str]:
         # virtiofsd maps the guest's RAM.
         *("-object", f"memory-backend-memfd,id=ram,size={config.memory}M,share=on"),
         *("-machine", "memory-backend=ram", "-chardev", f"socket,id=share,fd={virtiofsd}"),
-        *("-device", "vhost-user-fs-pci,chardev=share,tag=share"),
+        # Linux refuses to suspend with virtiofs, unless that is a PCIe device that keeps its state.
+        # The port's address is a high one, so that the card's bus is always the first.
+        *("-device", "pcie-root-port,id=share-slot,chassis=255,addr=1e,hotplug=off", "-device"),
+        "vhost-user-fs-pci,bus=share-slot,chardev=share,tag=share,x-pcie-pm-no-soft-reset=on",
     ]
 
 
