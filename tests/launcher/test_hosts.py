@@ -12,6 +12,7 @@ from rdma_uet.fabric import config, launch
 from rdma_uet.fabric.loop import Loop
 from rdma_uet.fabric.network import Address
 from rdma_uet.fabric.parts import Parts
+from rdma_uet.fabric.stalls import Stalls
 from rdma_uet.program import Error
 
 # Two hosts with a node each, on a bridge of a third that has Linux's VXLAN device. The MTU is the
@@ -152,6 +153,18 @@ class Hosts(CommandTest):
 
         first.barrier(arrived=False, left=True, gone=False)
         self.settle(lambda: second.barrier(arrived=True, left=False, gone=False) is False)
+
+    def test_parts_know_of_a_stalled_node(self) -> None:
+        first, _, third = self.meet()
+        node = Stalls()
+
+        def stalled_parts() -> int:
+            third.show_life([node])
+            return sum(part.is_stalled() for part in first.stalls())
+
+        # The second part never shows life, and the third does only while its node does.
+        self.settle(lambda: stalled_parts() == 2 and node.is_stalled())
+        self.settle(lambda: node.sign_of_life() or stalled_parts() == 1)
 
     def test_a_part_that_goes_fails_the_others(self) -> None:
         first, second, third = self.meet()
