@@ -266,19 +266,21 @@ RuetStatus uet_detach_mr(RuetContext *ctx, const void *in, void *out)
     return RUET_OK;
 }
 
-bool uet_regions_detach(RuetQp *base)
+bool uet_regions_detach(RuetQp *qp)
 {
-    UetQp *qp;
+    RuetMr *mr, *next;
 
-    if (base->type != RUET_QPT_RU) {
+    if (qp->type != RUET_QPT_RU) {
         return true;
     }
-    qp = uet_qp(base);
-    while (!QLIST_EMPTY(&qp->regions) && !ruet_budget_spent(base->obj.core)) {
-        detach(QLIST_FIRST(&qp->regions));
-        ruet_budget_spend(base->obj.core, RUET_COST_VISIT);
+    QLIST_FOREACH_SAFE(mr, &uet_qp(qp)->regions, uet.attached, next) {
+        if (ruet_budget_spent(qp->obj.core)) {
+            return false;
+        }
+        detach(mr);
+        ruet_budget_spend(qp->obj.core, RUET_COST_VISIT);
     }
-    return QLIST_EMPTY(&qp->regions);
+    return true;
 }
 
 static UetCode refuse(UetQp *qp, const UetAccess *access, UetCode code,
