@@ -196,8 +196,10 @@ static struct net *ruet_ib_get_net(struct ruet_dev *dev)
 	struct net *net;
 
 	guard(rcu)();
-	for_each_net_rcu(net) if (net->net_cookie == dev->ib_net_cookie &&
-				  maybe_get_net(net)) return net;
+	for_each_net_rcu(net) {
+		if (net->net_cookie == dev->ib_net_cookie && maybe_get_net(net))
+			return net;
+	}
 	return get_net(&init_net);
 }
 

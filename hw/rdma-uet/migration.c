@@ -164,6 +164,12 @@ static const VMStateDescription rdma_uet_vmstate_doorbells = {
         },
 };
 
+static const VMStateDescription *const rdma_uet_subsections[] = {
+    &rdma_uet_vmstate_intx,
+    &rdma_uet_vmstate_doorbells,
+    NULL,
+};
+
 /* The core's state has a version of its own, and this one need not follow. */
 const VMStateDescription rdma_uet_vmstate = {
     .name = TYPE_RDMA_UET,
@@ -182,10 +188,5 @@ const VMStateDescription rdma_uet_vmstate = {
             VMSTATE_UINT8(links_down, RdmaUetState),
             VMSTATE_END_OF_LIST(),
         },
-    .subsections =
-        (const VMStateDescription *const[]){
-            &rdma_uet_vmstate_intx,
-            &rdma_uet_vmstate_doorbells,
-            NULL,
-        },
+    .subsections = rdma_uet_subsections,
 };
