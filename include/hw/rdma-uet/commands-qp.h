@@ -85,7 +85,7 @@ struct ruet_qp_attr {
     ruet_le32 sq_psn;
     uint8_t state;
     uint8_t port;
-    uint8_t path_mtu; /* 1 for 256 bytes to 5 for 4096; must fit the port's */
+    uint8_t path_mtu; /* 1 for 256 bytes to 5 for 4096 */
     uint8_t timeout;
     uint8_t retry_count;
     uint8_t rnr_retry;

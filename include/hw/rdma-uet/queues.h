@@ -58,7 +58,7 @@ enum ruet_send_opcode {
     RUET_OP_WRITE = 2,
     RUET_OP_WRITE_IMM = 3,
     RUET_OP_READ = 4,
-    /* Both return the old value in SGEs of 8 bytes in all. */
+    /* Both return the old value in the first 8 bytes of their SGEs. */
     RUET_OP_COMPARE_SWAP = 5,
     RUET_OP_FETCH_ADD = 6,
     RUET_OP_SEND_INVALIDATE = 7,
