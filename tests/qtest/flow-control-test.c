@@ -260,8 +260,7 @@ static void test_gone_remote(const void *data)
     await_sends(rc, 1, RUET_WC_RETRY_EXC_ERR);
 }
 
-/* A new QEMU takes over the socket, as after a migration, and bursts at once.
- */
+/* A new QEMU takes over the socket, as in a migration, and sends at once. */
 static void test_successor(void)
 {
     g_auto(Mesh) mesh = mesh_new(2, 2);

@@ -9,8 +9,7 @@
 #include "fake/machine.h"
 
 #define MAX_LENGTH 5200
-/* A message starts up to 7 bytes after this aligned offset, near a page's end.
- */
+/* A message starts up to 7 bytes after this offset, near a page's end. */
 #define START (3072 + MR_ALIGNED)
 
 typedef struct Kind {

@@ -13,8 +13,7 @@
 #define MESSAGES_PER_REMOTE 6
 /* More than this in the socket would only delay the frames behind it. */
 #define MAX_WINDOW (8 * MiB)
-/* A remote uses a loan at once.  One that has not after this long is stalled.
- */
+/* A remote that has not used a loan after this long is stalled. */
 #define LOAN_MS 1000
 
 void cable_grants_init(UdpCable *cable, uint32_t buffer_size)

@@ -59,7 +59,7 @@ static bool fragment_write(const RuetBuffer *buffer, RuetFragment *held,
         /* The guest can shorten a request in flight, and a stream can lie. */
         ok = offset + count <= buffer->length &&
              message_copy(buffer, offset, held->bytes + first, count, how);
-        present &= ~MAKE_64BIT_MASK(first, count);
+        present &= present + BIT(first); /* clears the lowest run of bits */
     }
     *held = (RuetFragment){ 0 };
     return ok;

@@ -11,7 +11,9 @@
 /* The largest aligned word at @shared that @len bytes cover. */
 static size_t words_size(const uint8_t *shared, size_t len)
 {
-    return MIN(1U << ctz32((uintptr_t)shared | RUET_WORD), pow2floor(len));
+    uintptr_t bits = (uintptr_t)shared | RUET_WORD;
+
+    return MIN(bits & -bits, pow2floor(len));
 }
 
 static inline void words_store_one(void *shared, const void *buf, size_t size)
