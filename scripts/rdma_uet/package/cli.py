@@ -43,6 +43,7 @@ def _build(side: str, destination: Path) -> list[Path]:
         userland.installed(rootfs.rootfs())
     profiles = " ".join(f"pkg.rdma-uet.no{other}" for other in _SIDES if other != side)
     environment = tools.environment(RDMA_UET_CACHE=str(cache.root()), DEB_BUILD_PROFILES=profiles)
+    environment["DEB_RULES_REQUIRES_ROOT"] = "no"  # dpkg-buildpackage would say so.
     environment |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     # A build in the checkout leaves large folders in debian/, and binary packages need none.
     recipe = [f"debian/{path.name}" for path in (CHECKOUT / "debian").iterdir() if path.is_file()]
