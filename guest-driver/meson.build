@@ -17,6 +17,9 @@ provider_suffix = '-rdmav@0@.so'.format(
   cc.get_define('IBVERBS_PABI_VERSION', prefix: '#include <config.h>',
                 dependencies: rdma_core_private))
 
+# For the headers in common/.
+shared_with_kernel = include_directories('.')
+
 subdir('uapi/kernel-abi')
 subdir('provider')
 subdir('tools')

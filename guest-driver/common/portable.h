@@ -16,6 +16,9 @@
 #define ruet_verbs(name) ib_##name
 #define RUET_VERBS_QPT_XRC_SEND IB_QPT_XRC_INI
 
+#define ruet_logger ib_device
+#define ruet_log ibdev_dbg
+
 #define ruet_load(p) READ_ONCE(*(p))
 /* The virt_ barriers hold even in a kernel built for one CPU. */
 #define ruet_load_acquire(p) virt_load_acquire(p)
@@ -26,14 +29,25 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
-#include <infiniband/verbs.h>
+#include <infiniband/driver.h>
+#include <util/compiler.h>
 
 #define RUET_VERBS(name) IBV_##name
 #define ruet_verbs(name) ibv_##name
 #define RUET_VERBS_QPT_XRC_SEND IBV_QPT_XRC_SEND
+
+#define ruet_logger ibv_context
+#define ruet_log(logger, ...)                                          \
+	verbs_err(container_of(logger, struct verbs_context, context), \
+		  __VA_ARGS__)
+
+/* This has the compiler check the formats, and keep logging off fast paths. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+__attribute__((cold, format(printf, 3, 4))) typeof(__verbs_log) __verbs_log;
 
 #define ruet_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
 #define ruet_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)

@@ -17,6 +17,7 @@ struct ruet_shared_ring {
 	uint64_t *wr_ids;
 	uint32_t first_free;
 	uint32_t outstanding;
+	struct ruet_logger *logger;
 };
 
 /*
@@ -46,8 +47,11 @@ static inline int ruet_shared_put(struct ruet_shared_ring *shared,
 	uint32_t id = shared->first_free;
 
 	if (shared->outstanding == ring->entries)
-		return -ENOMEM;
-	if ((uint32_t)wr->num_sge > ruet_max_recv_sge(ring->stride))
+		return ruet_refuse(shared->logger, -ENOMEM,
+				   "the SRQ is full with %u requests",
+				   ring->entries);
+	if (ruet_out_of_range(shared->logger, wr->num_sge, 0,
+			      ruet_max_recv_sge(ring->stride)))
 		return -EINVAL;
 
 	shared->first_free = shared->wr_ids[id];

@@ -7,6 +7,7 @@
 #define RUET_COMMON_WORK_H
 
 #include "opcodes.h"
+#include "refuse.h"
 #include "ring.h"
 
 /*
@@ -18,6 +19,7 @@ struct ruet_work_ring {
 	struct ruet_ring ring;
 	uint64_t *wr_ids;
 	uint32_t retired;
+	struct ruet_logger *logger;
 };
 
 static inline uint32_t ruet_send_stride(uint32_t sges, uint32_t inline_bytes)
@@ -54,13 +56,16 @@ static inline uint32_t ruet_max_recv_sge(uint32_t stride)
 	       sizeof(struct ruet_sge);
 }
 
-static inline bool ruet_qp_cap_valid(const struct ruet_verbs(qp_cap) * cap,
+static inline bool ruet_qp_cap_valid(struct ruet_logger *logger,
+				     const struct ruet_verbs(qp_cap) * cap,
 				     uint32_t max_wqes)
 {
-	return cap->max_send_wr <= max_wqes && cap->max_recv_wr <= max_wqes &&
-	       cap->max_send_sge <= RUET_MAX_SGE &&
-	       cap->max_recv_sge <= RUET_MAX_SGE &&
-	       cap->max_inline_data <= RUET_MAX_INLINE;
+	return !ruet_out_of_range(logger, cap->max_send_wr, 0, max_wqes) &&
+	       !ruet_out_of_range(logger, cap->max_recv_wr, 0, max_wqes) &&
+	       !ruet_out_of_range(logger, cap->max_send_sge, 0, RUET_MAX_SGE) &&
+	       !ruet_out_of_range(logger, cap->max_recv_sge, 0, RUET_MAX_SGE) &&
+	       !ruet_out_of_range(logger, cap->max_inline_data, 0,
+				  RUET_MAX_INLINE);
 }
 
 /* The slot for the next request, or NULL.  Advancing the index takes it. */
@@ -70,7 +75,9 @@ static inline void *ruet_work_reserve(struct ruet_work_ring *work,
 	struct ruet_ring *ring = &work->ring;
 
 	if (ring->index - ruet_load_acquire(&work->retired) >= ring->entries)
-		return NULL;
+		return ruet_refuse(work->logger, NULL,
+				   "the queue is full with %u requests",
+				   ring->entries);
 	work->wr_ids[ring->index & (ring->entries - 1)] = wr_id;
 	return ruet_ring_slot(ring, ring->index);
 }
@@ -137,7 +144,8 @@ static inline int ruet_put_recv(struct ruet_work_ring *work,
 
 	if (!wqe)
 		return -ENOMEM;
-	if ((uint32_t)wr->num_sge > ruet_max_recv_sge(work->ring.stride))
+	if (ruet_out_of_range(work->logger, wr->num_sge, 0,
+			      ruet_max_recv_sge(work->ring.stride)))
 		return -EINVAL;
 
 	ruet_set_recv(wqe, work->ring.index++, wr);
@@ -154,18 +162,17 @@ struct ruet_send_queue {
  * Starts a WQE with no data in the next slot, without taking the slot.
  * @flags are the verbs', of which the inline flag is left to the caller.
  */
-static inline int ruet_begin_send(struct ruet_send_queue *sq,
-				  const struct ruet_op *op, uint64_t wr_id,
-				  unsigned int flags,
+static inline int ruet_begin_send(struct ruet_send_queue *sq, uint32_t opcode,
+				  uint64_t wr_id, unsigned int flags,
 				  struct ruet_send_wqe **out)
 {
+	const struct ruet_op *op = ruet_op(opcode);
 	uint16_t wqe_flags = sq->forced_flags;
 	struct ruet_send_wqe *wqe;
 
-	if (!op)
-		return -EOPNOTSUPP;
-	if (!(op->qp_types & sq->type_bit))
-		return -EINVAL;
+	if (!op || !(op->qp_types & sq->type_bit))
+		return ruet_refuse(sq->work.logger, op ? -EINVAL : -EOPNOTSUPP,
+				   "this type of QP has no opcode %u", opcode);
 
 	if (flags & RUET_VERBS(SEND_SIGNALED))
 		wqe_flags |= RUET_SEND_SIGNALED;
@@ -175,7 +182,8 @@ static inline int ruet_begin_send(struct ruet_send_queue *sq,
 		wqe_flags |= RUET_SEND_FENCE;
 	if (flags & RUET_VERBS(SEND_IP_CSUM)) {
 		if (sq->type_bit != RUET_ON_RAW)
-			return -EINVAL;
+			return ruet_refuse(sq->work.logger, -EINVAL,
+					   "SEND_IP_CSUM needs a raw QP");
 		wqe_flags |= RUET_SEND_CHECKSUM;
 	}
 
@@ -222,14 +230,23 @@ static inline void ruet_set_destination(struct ruet_send_wqe *wqe, uint32_t ah,
 static inline int ruet_set_gather(const struct ruet_send_queue *sq,
 				  struct ruet_send_wqe *wqe,
 				  const struct ruet_verbs(sge) * sges,
-				  size_t count)
+				  size_t num_sge)
 {
-	if (count > ruet_max_send_sge(sq->work.ring.stride))
+	if (ruet_out_of_range(sq->work.logger, num_sge, 0,
+			      ruet_max_send_sge(sq->work.ring.stride)))
 		return -EINVAL;
 
-	wqe->num_sge = count;
-	ruet_set_sges(wqe + 1, sges, count);
+	wqe->num_sge = num_sge;
+	ruet_set_sges(wqe + 1, sges, num_sge);
 	return 0;
+}
+
+static inline bool ruet_cannot_inline(const struct ruet_send_queue *sq,
+				      const struct ruet_op *op)
+{
+	return ruet_refuse_if(sq->work.logger,
+			      !(op->traits & RUET_TAKES_INLINE),
+			      "only sends and writes take inline data");
 }
 
 /* Adds to the @*used inline bytes that the WQE has. */
@@ -237,8 +254,12 @@ static inline int ruet_add_inline(const struct ruet_send_queue *sq,
 				  struct ruet_send_wqe *wqe, uint32_t *used,
 				  const void *data, size_t length)
 {
-	if (length > ruet_max_inline(sq->work.ring.stride) - *used)
-		return -EINVAL;
+	uint32_t max = ruet_max_inline(sq->work.ring.stride);
+
+	if (length > max - *used)
+		return ruet_refuse(sq->work.logger, -EINVAL,
+				   "%u + %zu bytes exceed max_inline_data %u",
+				   *used, length, max);
 	if (!length)
 		return 0;
 
@@ -262,7 +283,8 @@ static inline int ruet_set_data(const struct ruet_send_queue *sq,
 		return 0;
 	if (!(wr->send_flags & RUET_VERBS(SEND_INLINE)))
 		return ruet_set_gather(sq, wqe, wr->sg_list, wr->num_sge);
-	if (!(op->traits & RUET_TAKES_INLINE) || wr->num_sge < 0)
+	if (ruet_cannot_inline(sq, op) ||
+	    ruet_out_of_range(sq->work.logger, wr->num_sge, 0, INT_MAX))
 		return -EINVAL;
 
 	for (int i = 0; i < wr->num_sge && !err; i++)

@@ -25,20 +25,48 @@ static void ruet_resolved(int status, struct sockaddr *source,
 }
 
 /*
+ * Finds the next hop's MAC in the routing and neighbour tables of @sgid's
+ * netdev.  It may sleep.  Returns the route's hop limit, or a negative errno.
+ */
+int ruet_resolve_next_hop(struct ruet_address *address,
+			  const struct ib_gid_attr *sgid)
+{
+	struct rdma_dev_addr found = { .net = &init_net, .sgid_attr = sgid };
+	struct sockaddr_storage source, destination;
+	struct ruet_resolution resolution;
+	union ib_gid dgid;
+	int err;
+
+	memcpy(dgid.raw, address->dgid, sizeof(dgid.raw));
+	rdma_gid2ip((struct sockaddr *)&source, &sgid->gid);
+	rdma_gid2ip((struct sockaddr *)&destination, &dgid);
+	init_completion(&resolution.done);
+	err = rdma_resolve_ip((struct sockaddr *)&source,
+			      (struct sockaddr *)&destination, &found,
+			      RUET_RESOLVE_TIMEOUT_MS, ruet_resolved, true,
+			      &resolution);
+	if (!err) {
+		wait_for_completion(&resolution.done);
+		err = resolution.err;
+	}
+	if (err)
+		return ruet_refuse(sgid->device, err,
+				   "cannot resolve dgid %pI6c: error %d",
+				   dgid.raw, err);
+
+	memcpy(address->dmac, found.dst_dev_addr, sizeof(address->dmac));
+	return found.hoplimit;
+}
+
+/*
  * ib_core finds the destination's MAC only for processes.  A kernel consumer
- * may leave it zero, as SMC-R does, and then this asks the routing and
- * neighbour tables of the source GID's netdev.  It may sleep.
+ * may leave it zero, as SMC-R does, and then this finds it.  It may sleep.
  */
 int ruet_address_resolve(struct ruet_address *address,
 			 const struct rdma_ah_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	const struct in6_addr *dgid = (const struct in6_addr *)grh->dgid.raw;
-	struct rdma_dev_addr found = { .net = &init_net,
-				       .sgid_attr = grh->sgid_attr };
-	struct sockaddr_storage source, destination;
-	struct ruet_resolution resolution;
-	int err;
 
 	if (!is_zero_ether_addr(address->dmac))
 		return 0;
@@ -52,21 +80,7 @@ int ruet_address_resolve(struct ruet_address *address,
 		return 0;
 	}
 
-	rdma_gid2ip((struct sockaddr *)&source, &grh->sgid_attr->gid);
-	rdma_gid2ip((struct sockaddr *)&destination, &grh->dgid);
-	init_completion(&resolution.done);
-	err = rdma_resolve_ip((struct sockaddr *)&source,
-			      (struct sockaddr *)&destination, &found,
-			      RUET_RESOLVE_TIMEOUT_MS, ruet_resolved, true,
-			      &resolution);
-	if (err)
-		return err;
-
-	wait_for_completion(&resolution.done);
-	if (!resolution.err)
-		memcpy(address->dmac, found.dst_dev_addr,
-		       sizeof(address->dmac));
-	return resolution.err;
+	return min(ruet_resolve_next_hop(address, grh->sgid_attr), 0);
 }
 
 /* ib_core has checked that there is a GRH. */
@@ -113,7 +127,7 @@ static int ruet_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 	struct ruet_ib_create_ah req = {};
 	int err;
 
-	err = udata ? ruet_udata_in(udata, &req, sizeof(req)) : 0;
+	err = udata ? ruet_udata_in(ibah->device, udata, &req, sizeof(req)) : 0;
 	if (err)
 		return err;
 

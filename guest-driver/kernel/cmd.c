@@ -30,28 +30,84 @@ struct ruet_waiter {
 	int err;
 };
 
-static int ruet_status_to_errno(u8 status)
+#define RUET_COMMAND(id, ...) [RUET_CMD_##id] = { #id, __VA_ARGS__ }
+
+static const struct {
+	const char *name;
+	u8 kind; /* of the object that it creates */
+} ruet_commands[] = {
+	RUET_COMMAND(QUERY_DEVICE),
+	RUET_COMMAND(QUERY_USAGE),
+	RUET_COMMAND(QUERY_PORT),
+	RUET_COMMAND(SET_PORT),
+	RUET_COMMAND(QUERY_STATS),
+	RUET_COMMAND(DESTROY),
+	RUET_COMMAND(RESIZE),
+	RUET_COMMAND(CREATE_CONTEXT, RUET_KIND_CONTEXT),
+	RUET_COMMAND(CREATE_EQ, RUET_KIND_EQ),
+	RUET_COMMAND(CREATE_GID, RUET_KIND_GID),
+	RUET_COMMAND(CREATE_PD, RUET_KIND_PD),
+	RUET_COMMAND(CREATE_MR, RUET_KIND_MR),
+	RUET_COMMAND(CREATE_CQ, RUET_KIND_CQ),
+	RUET_COMMAND(CREATE_AH, RUET_KIND_AH),
+	RUET_COMMAND(CREATE_STAT_SET, RUET_KIND_STAT_SET),
+	RUET_COMMAND(MODIFY_CQ),
+	RUET_COMMAND(MODIFY_MR),
+	RUET_COMMAND(CREATE_MW, RUET_KIND_MW),
+	RUET_COMMAND(CREATE_QP, RUET_KIND_QP),
+	RUET_COMMAND(MODIFY_QP),
+	RUET_COMMAND(QUERY_QP),
+	RUET_COMMAND(BIND_STAT_SET),
+	RUET_COMMAND(CREATE_SRQ, RUET_KIND_SRQ),
+	RUET_COMMAND(MODIFY_SRQ),
+	RUET_COMMAND(QUERY_SRQ),
+	RUET_COMMAND(CREATE_XRCD, RUET_KIND_XRCD),
+	RUET_COMMAND(ATTACH_GROUP),
+	RUET_COMMAND(DETACH_GROUP),
+	RUET_COMMAND(CREATE_WQ, RUET_KIND_WQ),
+	RUET_COMMAND(MODIFY_WQ),
+	RUET_COMMAND(QUERY_WQ),
+	RUET_COMMAND(CREATE_RSS_TABLE, RUET_KIND_RSS_TABLE),
+	RUET_COMMAND(CREATE_RSS_QP, RUET_KIND_QP),
+	RUET_COMMAND(CREATE_FLOW, RUET_KIND_FLOW),
+	RUET_COMMAND(CREATE_COUNTERS, RUET_KIND_COUNTERS),
+	RUET_COMMAND(QUERY_COUNTERS),
+	RUET_COMMAND(CREATE_JOB, RUET_KIND_JOB),
+	RUET_COMMAND(SET_JOB_ADDRESS),
+	RUET_COMMAND(CLEAR_JOB_ADDRESS),
+	RUET_COMMAND(QUERY_JOB_ADDRESS),
+	RUET_COMMAND(CREATE_JOB_KEY, RUET_KIND_JOB_KEY),
+	RUET_COMMAND(CREATE_UET_AH, RUET_KIND_AH),
+	RUET_COMMAND(CREATE_RU_QP, RUET_KIND_QP),
+	RUET_COMMAND(CREATE_UET_MR, RUET_KIND_MR),
+	RUET_COMMAND(ATTACH_MR),
+	RUET_COMMAND(DETACH_MR),
+	RUET_COMMAND(QUERY_UET),
+};
+
+/* Logs that the device refused a command, and returns the errno for @status. */
+static int ruet_refused(struct ruet_dev *dev, u16 opcode, u8 status)
 {
-	switch (status) {
-	case RUET_OK:
-		return 0;
-	case RUET_ERR_UNSUPPORTED:
-		return -EOPNOTSUPP;
-	case RUET_ERR_INVALID:
-	case RUET_ERR_HANDLE:
-	case RUET_ERR_STATE:
-		return -EINVAL;
-	case RUET_ERR_BUSY:
-		return -EBUSY;
-	case RUET_ERR_NO_RESOURCES:
-		return -ENOMEM;
-	case RUET_ERR_DENIED:
-		return -EPERM;
-	case RUET_ERR_EXISTS:
-		return -EEXIST;
-	default:
-		return -EIO;
-	}
+	static const struct {
+		int err;
+		const char *reason;
+	} statuses[] = {
+		[RUET_ERR_UNSUPPORTED] = { -EOPNOTSUPP, "not supported" },
+		[RUET_ERR_INVALID] = { -EINVAL, "a value is invalid" },
+		[RUET_ERR_HANDLE] = { -EINVAL, "no such object" },
+		[RUET_ERR_BUSY] = { -EBUSY, "the object is in use" },
+		[RUET_ERR_NO_RESOURCES] = { -ENOMEM, "a limit is reached" },
+		[RUET_ERR_STATE] = { -EINVAL, "not allowed in this state" },
+		[RUET_ERR_DENIED] = { -EPERM, "not permitted" },
+		[RUET_ERR_DMA] = { -EIO, "DMA failed" },
+		[RUET_ERR_EXISTS] = { -EEXIST, "the id or key is taken" },
+	};
+	bool known = status < ARRAY_SIZE(statuses);
+
+	dev_dbg(&dev->pdev->dev, "the device refused %s with status %u: %s\n",
+		ruet_commands[opcode].name, status,
+		known ? statuses[status].reason : "unknown");
+	return known ? statuses[status].err : -EIO;
 }
 
 static enum ruet_device_state ruet_control(struct ruet_dev *dev,
@@ -61,18 +117,24 @@ static enum ruet_device_state ruet_control(struct ruet_dev *dev,
 	return readl(dev->registers + RUET_REG_STATUS);
 }
 
-static void ruet_collect(struct ruet_cmdq *cmdq)
+static void ruet_collect(struct ruet_dev *dev)
 {
+	struct ruet_cmdq *cmdq = &dev->cmdq;
+
 	for (; cmdq->consumer != cmdq->producer; cmdq->consumer++) {
 		u32 slot = cmdq->consumer % RUET_CMDQ_ENTRIES;
 		struct ruet_waiter *waiter = cmdq->waiters[slot];
 		struct ruet_command *cmd = &cmdq->slots[slot];
+		u8 status;
 
 		if (!ruet_load_acquire(&cmd->done))
 			break;
 
-		waiter->err = ruet_status_to_errno(cmd->status);
-		if (!waiter->err && waiter->req->out)
+		status = READ_ONCE(cmd->status);
+		if (status != RUET_OK)
+			waiter->err = ruet_refused(dev, waiter->req->opcode,
+						   status);
+		else if (waiter->req->out)
 			memcpy(waiter->req->out, cmd->body,
 			       waiter->req->out_size);
 		waiter->done = true;
@@ -109,6 +171,8 @@ static bool ruet_advance(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	if (waiter->done)
 		return true;
 	if (cmdq->stopped) {
+		dev_dbg(&dev->pdev->dev, "the device is stopped, so %s fails\n",
+			ruet_commands[waiter->req->opcode].name);
 		waiter->err = -EIO;
 		return true;
 	}
@@ -116,7 +180,7 @@ static bool ruet_advance(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	if (!waiter->submitted &&
 	    cmdq->producer - cmdq->consumer < RUET_CMDQ_ENTRIES)
 		ruet_submit(dev, waiter);
-	ruet_collect(cmdq);
+	ruet_collect(dev);
 	return waiter->done;
 }
 
@@ -179,33 +243,26 @@ int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 	return waiter.err;
 }
 
+/* Runs a command, and may sleep. */
+int ruet_run(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
+	     const void *in, size_t in_size, void *out, size_t out_size)
+{
+	struct ruet_request req = {
+		.opcode = opcode,
+		.context = context,
+		.in = in,
+		.in_size = in_size,
+		.out = out,
+		.out_size = out_size,
+	};
+
+	return ruet_execute(dev, &req);
+}
+
 int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		  enum ruet_opcode opcode, const void *in, size_t size,
 		  bool atomic)
 {
-	static const u8 kinds[] = {
-		[RUET_CMD_CREATE_CONTEXT] = RUET_KIND_CONTEXT,
-		[RUET_CMD_CREATE_EQ] = RUET_KIND_EQ,
-		[RUET_CMD_CREATE_GID] = RUET_KIND_GID,
-		[RUET_CMD_CREATE_PD] = RUET_KIND_PD,
-		[RUET_CMD_CREATE_MR] = RUET_KIND_MR,
-		[RUET_CMD_CREATE_CQ] = RUET_KIND_CQ,
-		[RUET_CMD_CREATE_AH] = RUET_KIND_AH,
-		[RUET_CMD_CREATE_STAT_SET] = RUET_KIND_STAT_SET,
-		[RUET_CMD_CREATE_MW] = RUET_KIND_MW,
-		[RUET_CMD_CREATE_QP] = RUET_KIND_QP,
-		[RUET_CMD_CREATE_SRQ] = RUET_KIND_SRQ,
-		[RUET_CMD_CREATE_XRCD] = RUET_KIND_XRCD,
-		[RUET_CMD_CREATE_JOB] = RUET_KIND_JOB,
-		[RUET_CMD_CREATE_JOB_KEY] = RUET_KIND_JOB_KEY,
-		[RUET_CMD_CREATE_UET_AH] = RUET_KIND_AH,
-		[RUET_CMD_CREATE_RU_QP] = RUET_KIND_QP,
-		[RUET_CMD_CREATE_WQ] = RUET_KIND_WQ,
-		[RUET_CMD_CREATE_RSS_TABLE] = RUET_KIND_RSS_TABLE,
-		[RUET_CMD_CREATE_RSS_QP] = RUET_KIND_QP,
-		[RUET_CMD_CREATE_FLOW] = RUET_KIND_FLOW,
-		[RUET_CMD_CREATE_COUNTERS] = RUET_KIND_COUNTERS,
-	};
 	struct ruet_resp_create resp;
 	struct ruet_request req = {
 		.opcode = opcode,
@@ -227,7 +284,7 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		.context = context,
 		.handle = le32_to_cpu(resp.handle),
 		.number = le32_to_cpu(resp.number),
-		.kind = kinds[opcode],
+		.kind = ruet_commands[opcode].kind,
 		.no_reserve = req.no_reserve,
 	};
 	return 0;
@@ -328,13 +385,8 @@ int ruet_query(struct ruet_dev *dev, const struct ruet_object *obj,
 
 int ruet_query_usage(struct ruet_dev *dev, struct ruet_resp_query_usage *usage)
 {
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_USAGE,
-		.out = usage,
-		.out_size = sizeof(*usage),
-	};
-
-	return ruet_execute(dev, &req);
+	return ruet_run(dev, RUET_ROOT_CONTEXT, RUET_CMD_QUERY_USAGE, NULL, 0,
+			usage, sizeof(*usage));
 }
 
 int ruet_query_stats(struct ruet_dev *dev, enum ruet_stats_scope scope,
@@ -412,7 +464,7 @@ bool ruet_cmdq_stop(struct ruet_dev *dev)
 		return false;
 
 	ruet_control(dev, RUET_CONTROL_RESET);
-	ruet_collect(cmdq);
+	ruet_collect(dev);
 	for (; cmdq->consumer != cmdq->producer; cmdq->consumer++) {
 		struct ruet_waiter *waiter =
 			cmdq->waiters[cmdq->consumer % RUET_CMDQ_ENTRIES];

@@ -13,24 +13,28 @@ u32 ruet_context_of(struct ib_udata *udata)
 }
 
 /* Applies the length rules of rdma_uet-abi.h; the caller checks the fields. */
-int ruet_udata_in(struct ib_udata *udata, void *req, size_t size)
+int ruet_udata_in(struct ib_device *ibdev, struct ib_udata *udata, void *req,
+		  size_t size)
 {
 	size_t known = min(size, udata->inlen);
 
 	if (udata->inlen > size &&
 	    !ib_is_udata_cleared(udata, size, udata->inlen - size))
-		return -EOPNOTSUPP;
+		return ruet_refuse(ibdev, -EOPNOTSUPP,
+				   "driver data past byte %zu must be zero",
+				   size);
 
 	memset(req + known, 0, size - known);
 	return ib_copy_from_udata(req, udata, known);
 }
 
 /* For a command that has no driver data yet. */
-int ruet_udata_empty(struct ib_udata *udata)
+int ruet_udata_empty(struct ib_device *ibdev, struct ib_udata *udata)
 {
 	if (udata && udata->inlen &&
 	    !ib_is_udata_cleared(udata, 0, udata->inlen))
-		return -EOPNOTSUPP;
+		return ruet_refuse(ibdev, -EOPNOTSUPP,
+				   "driver data must be zero");
 	return 0;
 }
 
@@ -63,10 +67,11 @@ int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 	if (!udata)
 		return ruet_ring_alloc(dev, memory, ring, entries, stride);
 
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(dev->ibdev, udata, &req, sizeof(req));
 	if (err)
 		return err;
-	if (req.comp_mask || req.reserved)
+	if (ruet_not_equal(dev->ibdev, req.comp_mask, 0) ||
+	    ruet_not_equal(dev->ibdev, req.reserved, 0))
 		return -EOPNOTSUPP;
 
 	return ruet_ring_pin(dev, memory, &req.ring, entries, stride);
@@ -128,10 +133,10 @@ static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
 	int err;
 
 	/* A larger page would hold other contexts' doorbells. */
-	if (PAGE_SIZE != RUET_DOORBELL_PAGE_SIZE)
+	if (ruet_not_equal(dev->ibdev, PAGE_SIZE, RUET_DOORBELL_PAGE_SIZE))
 		return -EOPNOTSUPP;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(dev->ibdev, udata);
 	if (err)
 		return err;
 
@@ -168,7 +173,9 @@ static int ruet_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 
 	entry = rdma_user_mmap_entry_get(ibucontext, vma);
 	if (!entry)
-		return -EINVAL;
+		return ruet_refuse(ibucontext->device, -EINVAL,
+				   "no shared mapping of that size at page %lu",
+				   vma->vm_pgoff);
 
 	mapping = container_of(entry, struct ruet_mapping, entry);
 	pfn = PHYS_PFN(pci_resource_start(pdev, mapping->bar)) +
@@ -201,7 +208,7 @@ static void ruet_disassociate_ucontext(struct ib_ucontext *ibucontext)
 
 static int ruet_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	int err = ruet_udata_empty(udata);
+	int err = ruet_udata_empty(ibpd->device, udata);
 
 	if (err)
 		return err;

@@ -6,14 +6,15 @@
 #include "verbs.h"
 
 /* Returns a checked copy of the request's points, or NULL if it has none. */
-struct ruet_ib_counter_point *
-ruet_counter_points_get(const struct ruet_ib_create_flow *req)
+struct ruet_ib_counter_point *ruet_counter_points_get(
+	struct ib_device *ibdev, const struct ruet_ib_create_flow *req)
 {
 	struct ruet_ib_counter_point *points;
 
 	if (!req->num_points)
 		return NULL;
-	if (req->num_points > RUET_IB_MAX_COUNTER_POINTS)
+	if (ruet_out_of_range(ibdev, req->num_points, 0,
+			      RUET_IB_MAX_COUNTER_POINTS))
 		return ERR_PTR(-EINVAL);
 
 	points = memdup_array_user(u64_to_user_ptr(req->points),
@@ -22,7 +23,8 @@ ruet_counter_points_get(const struct ruet_ib_create_flow *req)
 		return points;
 
 	for (u32 i = 0; i < req->num_points; i++) {
-		if (points[i].counter > RUET_IB_COUNTER_BYTES) {
+		if (ruet_out_of_range(ibdev, points[i].counter, 0,
+				      RUET_IB_COUNTER_BYTES)) {
 			kfree(points);
 			return ERR_PTR(-EOPNOTSUPP);
 		}
@@ -85,7 +87,9 @@ static int ruet_read_counters(struct ib_counters *ibcounters,
 		bool bytes = point->counter == RUET_IB_COUNTER_BYTES;
 
 		if (point->index >= attr->ncounters)
-			return -EINVAL;
+			return ruet_refuse(ibcounters->device, -EINVAL,
+					   "ncounters %u omits index %u",
+					   attr->ncounters, point->index);
 		attr->counters_buff[point->index] +=
 			le64_to_cpu(bytes ? resp.bytes : resp.packets);
 	}

@@ -45,10 +45,12 @@ static int ruet_create_cq(struct ib_cq *ibcq,
 	u32 flags = attr->flags ? RUET_CQ_TIMESTAMPS : 0;
 	int err;
 
-	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
+	if (ruet_unsupported(dev->ibdev, attr->flags,
+			     IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION))
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > dev->limits.max_cqes ||
-	    attr->comp_vector >= ruet_num_comp_vectors(dev))
+	if (ruet_out_of_range(dev->ibdev, attr->cqe, 1, dev->limits.max_cqes) ||
+	    ruet_out_of_range(dev->ibdev, attr->comp_vector, 0,
+			      ruet_num_comp_vectors(dev) - 1))
 		return -EINVAL;
 
 	cq->obj.no_reserve = true;
@@ -86,7 +88,7 @@ static int ruet_resize_cq(struct ib_cq *ibcq, RUET_CQE_TYPE cqe,
 	u32 entries;
 	int err;
 
-	if (cqe < 1 || cqe > dev->limits.max_cqes)
+	if (ruet_out_of_range(dev->ibdev, cqe, 1, dev->limits.max_cqes))
 		return -EINVAL;
 
 	entries = ruet_ring_entries(cqe);
@@ -211,7 +213,8 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 	const struct ruet_cqe *cqe;
 	int count = 0;
 
-	if (!cq->ring.header)
+	if (ruet_refuse_if(dev->ibdev, !cq->ring.header,
+			   "a process owns the CQ"))
 		return -EOPNOTSUPP;
 
 	guard(spinlock_irqsave)(&cq->lock);
@@ -244,7 +247,8 @@ static int ruet_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
 
-	if (!cq->ring.header)
+	if (ruet_refuse_if(dev->ibdev, !cq->ring.header,
+			   "a process owns the CQ"))
 		return -EOPNOTSUPP;
 
 	WRITE_ONCE(cq->ever_armed, true);

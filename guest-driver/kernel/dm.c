@@ -17,7 +17,8 @@ static long ruet_dm_claim(struct ruet_dev *dev, unsigned long pages,
 	first = bitmap_find_next_zero_area(dev->memory_used, RUET_DM_PAGES, 0,
 					   pages, align_mask);
 	if (first >= RUET_DM_PAGES)
-		return -ENOMEM;
+		return ruet_refuse(dev->ibdev, -ENOMEM,
+				   "no room for %lu more pages", pages);
 
 	bitmap_set(dev->memory_used, first, pages);
 	return first;
@@ -40,8 +41,10 @@ static struct ib_dm *ruet_alloc_dm(struct ib_device *ibdev,
 	struct ruet_dm *dm;
 	long first;
 
-	if (!attr->length || attr->length > RUET_DEVICE_MEMORY_SIZE ||
-	    attr->alignment > ilog2(RUET_DEVICE_MEMORY_SIZE))
+	if (ruet_out_of_range(ibdev, attr->length, 1,
+			      RUET_DEVICE_MEMORY_SIZE) ||
+	    ruet_out_of_range(ibdev, attr->alignment, 0,
+			      ilog2(RUET_DEVICE_MEMORY_SIZE)))
 		return ERR_PTR(-EINVAL);
 
 	dm = kzalloc(sizeof(*dm), GFP_KERNEL);
@@ -94,7 +97,7 @@ static struct ib_mr *ruet_reg_dm_mr(struct ib_pd *ibpd, struct ib_dm *ibdm,
 	struct ruet_mr *mr;
 	int err;
 
-	err = ruet_check_mr_access(access);
+	err = ruet_check_mr_access(ibpd->device, access);
 	if (err)
 		return ERR_PTR(err);
 

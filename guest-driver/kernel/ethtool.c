@@ -182,6 +182,7 @@ static int ruet_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
 		nfc->data = ruet_hashed_fields(nfc->flow_type);
 		return 0;
 	default:
+		netdev_dbg(netdev, "command %#x is not supported\n", nfc->cmd);
 		return -EOPNOTSUPP;
 	}
 }
@@ -217,8 +218,10 @@ static int ruet_set_rxfh(struct net_device *netdev,
 	struct ruet_rss_config rss = port->rss;
 
 	if (rxfh->hfunc != ETH_RSS_HASH_NO_CHANGE &&
-	    rxfh->hfunc != ETH_RSS_HASH_TOP)
+	    rxfh->hfunc != ETH_RSS_HASH_TOP) {
+		netdev_dbg(netdev, "hfunc %#x is not Toeplitz\n", rxfh->hfunc);
 		return -EOPNOTSUPP;
+	}
 
 	if (rxfh->key)
 		memcpy(rss.key, rxfh->key, sizeof(rss.key));

@@ -12,7 +12,7 @@ static struct ib_mr *ruet_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type,
 	};
 	struct ruet_mr *mr;
 
-	if (type != IB_MR_TYPE_MEM_REG)
+	if (ruet_not_equal(dev->ibdev, type, IB_MR_TYPE_MEM_REG))
 		return ERR_PTR(-EOPNOTSUPP);
 
 	/* The device checks @max_pages. */
@@ -38,7 +38,9 @@ static int ruet_add_page(struct ib_mr *ibmr, u64 addr)
 	struct ruet_mr *mr = to_ruet_mr(ibmr);
 
 	if (mr->num_pages == mr->max_pages)
-		return -ENOMEM;
+		return ruet_refuse(ibmr->device, -ENOMEM,
+				   "the MR is full with %u pages",
+				   mr->max_pages);
 
 	mr->pages[mr->num_pages++] = cpu_to_le64(addr);
 	return 0;
@@ -52,7 +54,9 @@ static int ruet_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 
 	if (!is_power_of_2(ibmr->page_size) ||
 	    !(ibmr->page_size & RUET_PAGE_SIZES))
-		return -EINVAL;
+		return ruet_refuse(ibmr->device, -EINVAL,
+				   "page_size %u is not in page_size_cap",
+				   ibmr->page_size);
 
 	mr->num_pages = 0;
 	mapped = ib_sg_to_pages(ibmr, sg, nents, sg_offset, ruet_add_page);
@@ -67,7 +71,9 @@ int ruet_set_registration(struct ruet_send_wqe *wqe, const struct ib_reg_wr *wr)
 	struct ruet_mr *mr = to_ruet_mr(wr->mr);
 
 	if (!mr->num_pages || (wr->key ^ mr->obj.number) > U8_MAX)
-		return -EINVAL;
+		return ruet_refuse(wr->mr->device, -EINVAL,
+				   "key %#x is not that of a mapped MR",
+				   wr->key);
 
 	ruet_set_remote(wqe, wr->mr->iova, wr->key);
 	wqe->reg.length = cpu_to_le64(wr->mr->length);

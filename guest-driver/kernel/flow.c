@@ -25,6 +25,7 @@ enum ruet_rule_part {
 };
 
 struct ruet_rule {
+	struct ib_device *ibdev;
 	struct ruet_cmd_create_flow cmd;
 	struct ruet_counters *counters;
 	unsigned int parts;
@@ -71,8 +72,9 @@ static void ruet_key_ipv4(struct ruet_flow_key *key,
 static int ruet_parse_ipv4(struct ruet_rule *rule,
 			   const union ib_flow_spec *spec)
 {
-	if (spec->ipv4.val.flags & spec->ipv4.mask.flags &
-	    ~(IB_IPV4_DONT_FRAG | IB_IPV4_MORE_FRAG))
+	if (ruet_unsupported(rule->ibdev,
+			     spec->ipv4.val.flags & spec->ipv4.mask.flags,
+			     IB_IPV4_DONT_FRAG | IB_IPV4_MORE_FRAG))
 		return -EOPNOTSUPP;
 
 	ruet_key_ipv4(&rule->cmd.value, &spec->ipv4.val);
@@ -160,11 +162,14 @@ static int ruet_parse_spec(struct ruet_rule *rule,
 		if (parser->type != spec->type)
 			continue;
 		if (rule->parts & parser->part)
-			return -EINVAL;
+			return ruet_refuse(rule->ibdev, -EINVAL,
+					   "spec %#x repeats a layer or action",
+					   spec->type);
 		rule->parts |= parser->part;
 		return parser->parse(rule, spec);
 	}
-	return -EOPNOTSUPP;
+	return ruet_refuse(rule->ibdev, -EOPNOTSUPP,
+			   "spec type %#x is not supported", spec->type);
 }
 
 /* uverbs packs the specs by their own sizes, so they may be unaligned. */
@@ -229,8 +234,10 @@ static int ruet_parse_rule(struct ruet_rule *rule,
 	struct ruet_cmd_create_flow *cmd = &rule->cmd;
 	int err;
 
-	if (attr->type >= ARRAY_SIZE(types) ||
-	    attr->flags & ~IB_FLOW_ATTR_FLAGS_DONT_TRAP)
+	if (ruet_out_of_range(rule->ibdev, attr->type, 0,
+			      ARRAY_SIZE(types) - 1) ||
+	    ruet_unsupported(rule->ibdev, attr->flags,
+			     IB_FLOW_ATTR_FLAGS_DONT_TRAP))
 		return -EOPNOTSUPP;
 
 	err = ruet_parse_specs(rule, attr);
@@ -239,17 +246,24 @@ static int ruet_parse_rule(struct ruet_rule *rule,
 
 	/* A dropped frame has no completion to carry a tag. */
 	if (rule->parts & RUET_PART_DROP && rule->parts & RUET_PART_TAG)
-		return -EINVAL;
+		return ruet_refuse(rule->ibdev, -EINVAL,
+				   "a rule cannot both drop and tag");
 
 	cmd->port = attr->port;
 	cmd->type = types[attr->type];
+	if (cmd->type != RUET_FLOW_NORMAL && rule->parts & RUET_PARTS_MATCH)
+		return ruet_refuse(rule->ibdev, -EINVAL,
+				   "type %u takes no match specs", attr->type);
 	if (cmd->type != RUET_FLOW_NORMAL)
-		return rule->parts & RUET_PARTS_MATCH ? -EINVAL : 0;
+		return 0;
 
 	cmd->priority = cpu_to_le16(attr->priority);
 	if (attr->flags & IB_FLOW_ATTR_FLAGS_DONT_TRAP)
 		cmd->flags |= cpu_to_le32(RUET_FLOW_DONT_TRAP);
-	return ruet_can_match(cmd) ? 0 : -EINVAL;
+	if (!ruet_can_match(cmd))
+		return ruet_refuse(rule->ibdev, -EINVAL,
+				   "the specs exclude each other");
+	return 0;
 }
 
 static struct ib_flow *ruet_create_flow(struct ib_qp *ibqp,
@@ -263,22 +277,25 @@ static struct ib_flow *ruet_create_flow(struct ib_qp *ibqp,
 	struct ruet_ib_create_flow req;
 	int err;
 
-	if (!udata || ibqp->qp_type != IB_QPT_RAW_PACKET)
+	rule.ibdev = ibqp->device;
+	if (ruet_kernel_caller(rule.ibdev, udata, "flows") ||
+	    ruet_not_equal(rule.ibdev, ibqp->qp_type, IB_QPT_RAW_PACKET))
 		return ERR_PTR(-EOPNOTSUPP);
 
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(rule.ibdev, udata, &req, sizeof(req));
 	if (err)
 		return ERR_PTR(err);
-	if (req.comp_mask)
+	if (ruet_not_equal(rule.ibdev, req.comp_mask, 0))
 		return ERR_PTR(-EOPNOTSUPP);
 
 	err = ruet_parse_rule(&rule, attr);
 	if (err)
 		return ERR_PTR(err);
 	if (req.num_points && !rule.counters)
-		return ERR_PTR(-EINVAL);
+		return ruet_refuse(rule.ibdev, ERR_PTR(-EINVAL),
+				   "counter points need a count spec");
 
-	points = ruet_counter_points_get(&req);
+	points = ruet_counter_points_get(rule.ibdev, &req);
 	if (IS_ERR(points))
 		return ERR_CAST(points);
 

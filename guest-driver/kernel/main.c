@@ -53,14 +53,10 @@ static int ruet_read_limits(struct ruet_dev *dev)
 {
 	struct ruet_limits *limits = &dev->limits;
 	struct ruet_resp_query_device resp;
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_DEVICE,
-		.out = &resp,
-		.out_size = sizeof(resp),
-	};
 	int err;
 
-	err = ruet_execute(dev, &req);
+	err = ruet_run(dev, RUET_ROOT_CONTEXT, RUET_CMD_QUERY_DEVICE, NULL, 0,
+		       &resp, sizeof(resp));
 	if (err)
 		return err;
 

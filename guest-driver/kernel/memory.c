@@ -110,7 +110,7 @@ int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 	size_t pages = ib_umem_num_dma_blocks(umem, page_size);
 	int err;
 
-	if (pages > U32_MAX)
+	if (ruet_out_of_range(dev->ibdev, pages, 0, U32_MAX))
 		return -EINVAL;
 
 	*list = (struct ruet_page_list){
@@ -221,6 +221,17 @@ int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 	return 0;
 }
 
+/* Pins a range of the calling process's memory. */
+struct ib_umem *ruet_pin(struct ruet_dev *dev, u64 addr, u64 size, int access)
+{
+	struct ib_umem *umem = ib_umem_get_va(dev->ibdev, addr, size, access);
+
+	if (IS_ERR(umem))
+		ibdev_dbg(dev->ibdev, "cannot pin %llu bytes at %#llx: %pe\n",
+			  size, addr, umem);
+	return umem;
+}
+
 /*
  * Pins a process's ring, which must have the geometry that the kernel worked
  * out from the same verbs attributes.
@@ -233,19 +244,20 @@ int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 	struct ib_umem *umem;
 	int err;
 
-	if (user->entries != entries)
+	if (ruet_not_equal(dev->ibdev, user->entries, entries))
 		return -EINVAL;
 	if (!entries)
 		return 0;
-	if (user->stride != stride)
+	if (ruet_not_equal(dev->ibdev, user->stride, stride))
 		return -EINVAL;
 	if (offset &&
 	    (!(dev->limits.features & RUET_FEATURE_PACKED_RINGS) ||
 	     !IS_ALIGNED(offset, RUET_RING_ALIGN) || offset + size > PAGE_SIZE))
-		return -EINVAL;
+		return ruet_refuse(dev->ibdev, -EINVAL,
+				   "the ring at %#llx is misaligned",
+				   user->addr);
 
-	umem = ib_umem_get_va(dev->ibdev, user->addr, size,
-			      IB_ACCESS_LOCAL_WRITE);
+	umem = ruet_pin(dev, user->addr, size, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

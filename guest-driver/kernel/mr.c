@@ -7,11 +7,12 @@
  */
 #define RUET_IGNORED_ACCESS (IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
-int ruet_check_mr_access(int access)
+int ruet_check_mr_access(struct ib_device *ibdev, int access)
 {
-	return access & ~(RUET_HW_MR_ACCESS | RUET_IGNORED_ACCESS) ?
-		       -EOPNOTSUPP :
-		       0;
+	if (ruet_unsupported(ibdev, access,
+			     RUET_HW_MR_ACCESS | RUET_IGNORED_ACCESS))
+		return -EOPNOTSUPP;
+	return 0;
 }
 
 /* Fills in the PD and the access flags of @cmd. */
@@ -63,10 +64,10 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 	struct ib_umem *umem;
 	int err = -EINVAL;
 
-	if (!length || length > dev->limits.max_mr_size)
+	if (ruet_out_of_range(dev->ibdev, length, 1, dev->limits.max_mr_size))
 		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get_va(dev->ibdev, start, length, access);
+	umem = ruet_pin(dev, start, length, access);
 	if (IS_ERR(umem))
 		return umem;
 
@@ -74,6 +75,8 @@ struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 	page_size = ib_umem_find_best_pgsz(umem, RUET_PAGE_SIZES, start);
 	if (page_size)
 		err = ruet_page_list_build(dev, list, umem, page_size);
+	else
+		ibdev_dbg(dev->ibdev, "no page size fits the region\n");
 	if (err) {
 		ib_umem_release(umem);
 		return ERR_PTR(err);
@@ -98,9 +101,9 @@ static struct ib_mr *ruet_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	struct ruet_mr *mr;
 	int err;
 
-	err = ruet_check_mr_access(access);
+	err = ruet_check_mr_access(dev->ibdev, access);
 	if (!err && udata)
-		err = ruet_udata_in(udata, &req, sizeof(req));
+		err = ruet_udata_in(dev->ibdev, udata, &req, sizeof(req));
 	if (err)
 		return ERR_PTR(err);
 	if (req.comp_mask & RUET_IB_MR_IOVA) {
@@ -143,17 +146,20 @@ static struct ib_mr *ruet_rereg_user_mr(struct ib_mr *ibmr, int flags,
 
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
-	err = ruet_udata_empty(udata) ?: ruet_check_mr_access(access);
+	err = ruet_udata_empty(dev->ibdev, udata) ?:
+		      ruet_check_mr_access(dev->ibdev, access);
 	if (err)
 		return ERR_PTR(err);
 	if (!mr->umem)
-		return ERR_PTR(-EINVAL);
+		return ruet_refuse(dev->ibdev, ERR_PTR(-EINVAL),
+				   "the MR has no pinned memory of its own");
 
 	/* Pages that were pinned for reading may be shared, or read-only. */
 	if (!(flags & IB_MR_REREG_TRANS) && ib_access_writable(access) &&
 	    !mr->umem->writable) {
 		if (mr->umem->owning_mm != current->mm)
-			return ERR_PTR(-EINVAL);
+			return ruet_refuse(dev->ibdev, ERR_PTR(-EINVAL),
+					   "another process pinned the MR");
 		flags |= IB_MR_REREG_TRANS;
 		start = mr->umem->address;
 		length = mr->umem->length;

@@ -72,7 +72,8 @@ static int ruet_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 	member = ruet_find_membership(qp, gid);
 	if (!member)
-		return -EINVAL;
+		return ruet_refuse(ibqp->device, -EINVAL,
+				   "the QP is not in group %pI6c", gid->raw);
 	if (--member->count)
 		return 0;
 

@@ -19,7 +19,7 @@ static int ruet_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	};
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(ibmw->device, udata);
 	if (err)
 		return err;
 

@@ -13,15 +13,9 @@ static int ruet_query_hw_port(struct ruet_port *port,
 			      struct ruet_resp_query_port *resp)
 {
 	struct ruet_cmd_query_port cmd = { .port = port->number };
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_PORT,
-		.in = &cmd,
-		.in_size = sizeof(cmd),
-		.out = resp,
-		.out_size = sizeof(*resp),
-	};
 
-	return ruet_execute(port->dev, &req);
+	return ruet_run(port->dev, RUET_ROOT_CONTEXT, RUET_CMD_QUERY_PORT, &cmd,
+			sizeof(cmd), resp, sizeof(*resp));
 }
 
 static void ruet_update_link(struct ruet_port *port)

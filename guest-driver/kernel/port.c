@@ -62,7 +62,7 @@ static enum rdma_link_layer ruet_get_link_layer(struct ib_device *ibdev,
 static int ruet_query_pkey(struct ib_device *ibdev, u32 port, u16 index,
 			   u16 *pkey)
 {
-	if (index)
+	if (ruet_not_equal(ibdev, index, 0))
 		return -EINVAL;
 
 	*pkey = IB_DEFAULT_PKEY_FULL;

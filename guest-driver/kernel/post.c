@@ -9,7 +9,7 @@ static int ruet_put_send(struct ruet_send_queue *sq,
 	struct ruet_send_wqe *wqe;
 	int err;
 
-	err = ruet_begin_send(sq, op, wr->wr_id, wr->send_flags, &wqe);
+	err = ruet_begin_send(sq, wr->opcode, wr->wr_id, wr->send_flags, &wqe);
 	if (err)
 		return err;
 
@@ -51,7 +51,8 @@ static int ruet_put_flushed(struct ruet_send_queue *sq,
 	struct ruet_send_wqe *wqe;
 
 	if (!op)
-		return -EOPNOTSUPP;
+		return ruet_refuse(sq->work.logger, -EOPNOTSUPP,
+				   "opcode %u is not supported", wr->opcode);
 
 	wqe = ruet_work_reserve(&sq->work, wr->wr_id);
 	if (!wqe)
@@ -66,9 +67,14 @@ static int ruet_put_flushed(struct ruet_send_queue *sq,
 
 static int ruet_check_post(struct ruet_qp *qp, enum ib_qp_state earliest)
 {
+	enum ib_qp_state state = READ_ONCE(qp->state);
+
 	if (qp->ibqp.uobject)
-		return -EOPNOTSUPP;
-	return READ_ONCE(qp->state) < earliest ? -EINVAL : 0;
+		return ruet_refuse(qp->ibqp.device, -EOPNOTSUPP,
+				   "a process owns the QP");
+	if (ruet_out_of_range(qp->ibqp.device, state, earliest, IB_QPS_ERR))
+		return -EINVAL;
+	return 0;
 }
 
 static void ruet_publish(struct ruet_qp *qp, struct ruet_work_ring *work,
@@ -117,7 +123,10 @@ static int ruet_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *first,
 
 	guard(spinlock_irqsave)(&qp->recv_lock);
 
-	err = ibqp->srq ? -EINVAL : ruet_check_post(qp, IB_QPS_INIT);
+	if (ibqp->srq)
+		err = ruet_refuse(ibqp->device, -EINVAL, "the QP has an SRQ");
+	else
+		err = ruet_check_post(qp, IB_QPS_INIT);
 	while (!err && wr) {
 		err = ruet_put_recv(&qp->rq, wr);
 		if (!err)

@@ -55,6 +55,7 @@ static int ruet_work_ring_alloc(struct ruet_dev *dev,
 				struct ruet_work_ring *work, u32 entries,
 				u32 stride)
 {
+	work->logger = dev->ibdev;
 	work->wr_ids = kvcalloc(entries, sizeof(*work->wr_ids), GFP_KERNEL);
 	if (!work->wr_ids)
 		return -ENOMEM;
@@ -96,10 +97,11 @@ static int ruet_qp_get_rings(struct ruet_dev *dev, struct ruet_qp *qp,
 					    cap->max_recv_wr, recv);
 	}
 
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(dev->ibdev, udata, &req, sizeof(req));
 	if (err)
 		return err;
-	if (req.comp_mask || req.reserved)
+	if (ruet_not_equal(dev->ibdev, req.comp_mask, 0) ||
+	    ruet_not_equal(dev->ibdev, req.reserved, 0))
 		return -EOPNOTSUPP;
 
 	return ruet_qp_pin_rings(qp, &req.send_ring, &req.recv_ring);
@@ -122,9 +124,12 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 	int err;
 
 	if (type < 0)
-		return type;
+		return ruet_refuse(dev->ibdev, type,
+				   "qp_type %u is not supported",
+				   attr->qp_type);
 	/* A kernel work request has no field for the number of an XRC SRQ. */
-	if (type == RUET_QPT_XRC_SEND && !udata)
+	if (type == RUET_QPT_XRC_SEND &&
+	    ruet_kernel_caller(dev->ibdev, udata, "XRC QPs"))
 		return -EOPNOTSUPP;
 
 	qp->cap = attr->cap;
@@ -132,7 +137,7 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 		qp->cap.max_recv_wr = 0;
 		qp->cap.max_recv_sge = 0;
 	}
-	if (!ruet_qp_cap_valid(&qp->cap, dev->limits.max_wqes))
+	if (!ruet_qp_cap_valid(dev->ibdev, &qp->cap, dev->limits.max_wqes))
 		return -EINVAL;
 
 	ruet_qp_round_cap(&qp->cap);
@@ -174,7 +179,8 @@ static int ruet_create_xrc_recv_qp(struct ruet_qp *qp,
 
 	/* ib_core would put a reference to the table that it never took. */
 	if (!attr->xrcd || attr->rwq_ind_tbl)
-		return -EINVAL;
+		return ruet_refuse(qp->ibqp.device, -EINVAL,
+				   "an XRC QP needs xrcd and no rwq_ind_tbl");
 
 	cmd.xrcd = cpu_to_le32(to_ruet_xrcd(attr->xrcd)->obj.handle);
 	return ruet_create(to_ruet_dev(qp->ibqp.device), &qp->obj,
@@ -203,7 +209,7 @@ static int ruet_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			    0;
 	int err;
 
-	if (attr->create_flags & ~known)
+	if (ruet_unsupported(ibqp->device, attr->create_flags, known))
 		return -EOPNOTSUPP;
 
 	mutex_init(&qp->mutex);

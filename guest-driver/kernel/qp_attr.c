@@ -23,24 +23,28 @@ static int ruet_query_hw_qp(struct ruet_qp *qp, struct ruet_qp_attr *attr)
 static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 			     int mask)
 {
+	struct ib_device *ibdev = qp->ibqp.device;
 	enum ib_qp_state from, to;
 	struct ruet_qp_attr now;
 	int err;
 
 	/* The device judges an RU QP's moves: ib_core has no table for them. */
 	if (qp->ibqp.qp_type == IB_QPT_DRIVER) {
-		if (!(mask & IB_QP_STATE))
+		if (ruet_missing(ibdev, mask & IB_QP_STATE))
 			return -EINVAL;
-		return mask & ~(IB_QP_STATE | IB_QP_CUR_STATE) ? -EOPNOTSUPP :
-								 0;
+		if (ruet_unsupported(ibdev, mask,
+				     IB_QP_STATE | IB_QP_CUR_STATE))
+			return -EOPNOTSUPP;
+		return 0;
 	}
 
-	if (mask & ~(RUET_HW_QP_ATTRS | RUET_SW_QP_ATTRS))
+	if (ruet_unsupported(ibdev, mask, RUET_HW_QP_ATTRS | RUET_SW_QP_ATTRS))
 		return -EOPNOTSUPP;
 	if (mask & IB_QP_PATH_MIG_STATE &&
-	    attr->path_mig_state != IB_MIG_MIGRATED)
+	    ruet_not_equal(ibdev, attr->path_mig_state, IB_MIG_MIGRATED))
 		return -EOPNOTSUPP;
-	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index)
+	if (mask & IB_QP_PKEY_INDEX &&
+	    ruet_not_equal(ibdev, attr->pkey_index, 0))
 		return -EINVAL;
 
 	/*
@@ -49,13 +53,16 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 	err = ruet_query_hw_qp(qp, &now);
 	if (err)
 		return err;
-	if (now.state > IB_QPS_ERR)
+	if (ruet_out_of_range(ibdev, now.state, 0, IB_QPS_ERR))
 		return -EIO;
 
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : now.state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
-	return ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask) ? 0 :
-								      -EINVAL;
+	if (!ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
+		return ruet_refuse(ibdev, -EINVAL,
+				   "mask %#x cannot take state %u to %u", mask,
+				   from, to);
+	return 0;
 }
 
 /* The device reads only the fields that the mask names. */
@@ -114,7 +121,8 @@ static int ruet_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return 0;
 	}
 
-	err = ruet_udata_empty(udata) ?: ruet_check_modify(qp, attr, mask);
+	err = ruet_udata_empty(ibqp->device, udata) ?:
+		      ruet_check_modify(qp, attr, mask);
 	if (err)
 		return err;
 

@@ -34,10 +34,11 @@ static int ruet_create_rwq_ind_table(struct ib_rwq_ind_table *ibtable,
 	u32 size;
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(ibtable->device, udata);
 	if (err)
 		return err;
-	if (attr->log_ind_tbl_size > ilog2(ARRAY_SIZE(wqs)))
+	if (ruet_out_of_range(ibtable->device, attr->log_ind_tbl_size, 0,
+			      ilog2(ARRAY_SIZE(wqs))))
 		return -EINVAL;
 
 	size = BIT(attr->log_ind_tbl_size);
@@ -95,35 +96,39 @@ int ruet_create_rss_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 	struct ruet_rss_table *table = to_ruet_rss_table(attr->rwq_ind_tbl);
 	struct ruet_cmd_create_rss_qp cmd = { .table = cpu_to_le32(
 						      table->obj.handle) };
+	struct ib_device *ibdev = qp->ibqp.device;
 	struct ruet_ib_create_rss_qp req;
 	struct ruet_pd *pd;
 	int fields, err;
 
 	/* An RSS QP only receives, and its hash comes from driver data. */
-	if (!udata || attr->qp_type != IB_QPT_RAW_PACKET ||
-	    attr->cap.max_send_wr)
+	if (ruet_kernel_caller(ibdev, udata, "RSS QPs") ||
+	    ruet_not_equal(ibdev, attr->qp_type, IB_QPT_RAW_PACKET) ||
+	    ruet_not_equal(ibdev, attr->cap.max_send_wr, 0))
 		return -EOPNOTSUPP;
 
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(ibdev, udata, &req, sizeof(req));
 	if (err)
 		return err;
-	if (req.comp_mask || req.reserved ||
-	    req.hash_function != RUET_IB_HASH_TOEPLITZ)
+	if (ruet_not_equal(ibdev, req.comp_mask, 0) ||
+	    ruet_not_equal(ibdev, req.reserved, 0) ||
+	    ruet_not_equal(ibdev, req.hash_function, RUET_IB_HASH_TOEPLITZ))
 		return -EOPNOTSUPP;
-	if (req.key_len != sizeof(cmd.key))
+	if (ruet_not_equal(ibdev, req.key_len, sizeof(cmd.key)))
 		return -EINVAL;
 
 	fields = ruet_rss_fields(req.hash_fields);
 	if (fields < 0)
-		return fields;
+		return ruet_refuse(ibdev, fields,
+				   "hash fields %#llx lack IP or are unpaired",
+				   req.hash_fields);
 
 	pd = to_ruet_pd(qp->ibqp.pd);
 	cmd.pd = cpu_to_le32(pd->obj.handle);
 	cmd.fields = cpu_to_le32(fields);
 	memcpy(cmd.key, req.key, sizeof(cmd.key));
-	return ruet_create(to_ruet_dev(qp->ibqp.device), &qp->obj,
-			   pd->obj.context, RUET_CMD_CREATE_RSS_QP, &cmd,
-			   sizeof(cmd));
+	return ruet_create(to_ruet_dev(ibdev), &qp->obj, pd->obj.context,
+			   RUET_CMD_CREATE_RSS_QP, &cmd, sizeof(cmd));
 }
 
 const struct ib_device_ops ruet_rss_ops = {

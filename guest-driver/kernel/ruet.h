@@ -6,7 +6,7 @@
 #include <linux/pci.h>
 #include <linux/xarray.h>
 
-#include "../common/shared.h"
+#include "common/shared.h"
 #include "compat.h"
 
 #define RUET_CMDQ_ENTRIES 32
@@ -188,6 +188,8 @@ bool ruet_cmdq_stop(struct ruet_dev *dev);
 void ruet_cmdq_finish(struct ruet_dev *dev);
 bool ruet_check_status(struct ruet_dev *dev);
 int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req);
+int ruet_run(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
+	     const void *in, size_t in_size, void *out, size_t out_size);
 int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		  enum ruet_opcode opcode, const void *in, size_t size,
 		  bool atomic);
@@ -220,14 +222,7 @@ static inline int ruet_modify(struct ruet_dev *dev, u32 context,
 			      enum ruet_opcode opcode, const void *in,
 			      size_t size)
 {
-	struct ruet_request req = {
-		.opcode = opcode,
-		.context = context,
-		.in = in,
-		.in_size = size,
-	};
-
-	return ruet_execute(dev, &req);
+	return ruet_run(dev, context, opcode, in, size, NULL, 0);
 }
 
 /* eq.c */
@@ -253,6 +248,7 @@ int ruet_page_list_build(struct ruet_dev *dev, struct ruet_page_list *list,
 void ruet_page_list_free(struct ruet_dev *dev, struct ruet_page_list *list);
 int ruet_ring_alloc(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		    struct ruet_ring *ring, u32 entries, u32 stride);
+struct ib_umem *ruet_pin(struct ruet_dev *dev, u64 addr, u64 size, int access);
 int ruet_ring_pin(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		  const struct ruet_ib_ring *user, u32 entries, u32 stride);
 void ruet_ring_free(struct ruet_dev *dev, struct ruet_ring_memory *memory);

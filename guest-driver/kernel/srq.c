@@ -99,13 +99,16 @@ static int ruet_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 
 	/* ib_core gives XRC domains to processes alone. */
 	if (init->srq_type != IB_SRQT_BASIC &&
-	    (init->srq_type != IB_SRQT_XRC || !udata))
+	    (ruet_out_of_range(dev->ibdev, init->srq_type, 0, IB_SRQT_XRC) ||
+	     ruet_kernel_caller(dev->ibdev, udata, "XRC SRQs")))
 		return -EOPNOTSUPP;
-	if (!attr->max_wr || attr->max_wr > dev->limits.max_wqes ||
-	    attr->max_sge > RUET_MAX_SGE)
+	if (ruet_out_of_range(dev->ibdev, attr->max_wr, 1,
+			      dev->limits.max_wqes) ||
+	    ruet_out_of_range(dev->ibdev, attr->max_sge, 0, RUET_MAX_SGE))
 		return -EINVAL;
 
 	srq->obj.no_reserve = true;
+	srq->shared.logger = dev->ibdev;
 	mutex_init(&srq->mutex);
 	spin_lock_init(&srq->lock);
 	entries = ruet_ring_entries(attr->max_wr);
@@ -141,7 +144,7 @@ static int ruet_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	u32 now, entries;
 	int err;
 
-	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
+	if (ruet_unsupported(dev->ibdev, mask, IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
 		return -EOPNOTSUPP;
 
 	guard(mutex)(&srq->mutex);
@@ -149,12 +152,15 @@ static int ruet_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	now = le32_to_cpu(srq->memory.desc.entries);
 	entries = now;
 	if (mask & IB_SRQ_MAX_WR) {
-		if (!attr->max_wr || attr->max_wr > dev->limits.max_wqes ||
-		    attr->max_wr < READ_ONCE(srq->shared.outstanding))
+		u32 least = READ_ONCE(srq->shared.outstanding) ?: 1;
+
+		if (ruet_out_of_range(dev->ibdev, attr->max_wr, least,
+				      dev->limits.max_wqes))
 			return -EINVAL;
 		entries = max(now, ruet_ring_entries(attr->max_wr));
 	}
-	if (mask & IB_SRQ_LIMIT && attr->srq_limit > entries)
+	if (mask & IB_SRQ_LIMIT &&
+	    ruet_out_of_range(dev->ibdev, attr->srq_limit, 0, entries))
 		return -EINVAL;
 
 	if (entries > now) {
@@ -195,8 +201,12 @@ static int ruet_post_srq_recv(struct ib_srq *ibsrq,
 			      const struct ib_recv_wr **bad)
 {
 	struct ruet_srq *srq = to_ruet_srq(ibsrq);
-	int err = ibsrq->uobject ? -EOPNOTSUPP : 0;
 	const struct ib_recv_wr *wr = first;
+	int err = 0;
+
+	if (ibsrq->uobject)
+		err = ruet_refuse(ibsrq->device, -EOPNOTSUPP,
+				  "a process owns the SRQ");
 
 	guard(spinlock_irqsave)(&srq->lock);
 
@@ -215,7 +225,7 @@ static int ruet_post_srq_recv(struct ib_srq *ibsrq,
 
 static int ruet_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	int err = ruet_udata_empty(udata);
+	int err = ruet_udata_empty(ibxrcd->device, udata);
 
 	if (err)
 		return err;

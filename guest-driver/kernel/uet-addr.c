@@ -5,66 +5,18 @@
 
 #include "uet.h"
 
-/* As long as ib_core waits for an address handle's neighbour. */
-#define RUET_RESOLVE_TIMEOUT_MS 1000
-
-struct ruet_resolution {
-	struct completion done;
-	int err;
-};
-
-static void ruet_resolved(int status, struct sockaddr *source,
-			  struct rdma_dev_addr *found, void *context)
-{
-	struct ruet_resolution *resolution = context;
-
-	resolution->err = status;
-	complete(&resolution->done);
-}
-
-/* Finds the next hop's MAC, which ib_core does only for its own objects. */
-static int ruet_resolve(const struct ib_gid_attr *sgid,
-			struct ruet_address *address)
-{
-	struct rdma_dev_addr found = { .net = &init_net, .sgid_attr = sgid };
-	struct sockaddr_storage source, destination;
-	struct ruet_resolution resolution;
-	union ib_gid dgid;
-	int err;
-
-	memcpy(dgid.raw, address->dgid, sizeof(dgid.raw));
-	if (rdma_is_multicast_addr((struct in6_addr *)dgid.raw))
-		return -EINVAL;
-
-	rdma_gid2ip((struct sockaddr *)&source, &sgid->gid);
-	rdma_gid2ip((struct sockaddr *)&destination, &dgid);
-	init_completion(&resolution.done);
-	err = rdma_resolve_ip((struct sockaddr *)&source,
-			      (struct sockaddr *)&destination, &found,
-			      RUET_RESOLVE_TIMEOUT_MS, ruet_resolved, true,
-			      &resolution);
-	if (err)
-		return err;
-
-	wait_for_completion(&resolution.done);
-	if (resolution.err)
-		return resolution.err;
-
-	memcpy(address->dmac, found.dst_dev_addr, ETH_ALEN);
-	address->hop_limit = address->hop_limit ?: found.hoplimit;
-	return 0;
-}
-
 static int ruet_job_address_build(struct ruet_job *job,
 				  const struct ruet_ib_job_addr *user,
 				  struct ruet_uet_address *hw)
 {
+	struct ib_device *ibdev = job->dev->ibdev;
 	const struct ib_gid_attr *sgid;
-	int err;
+	int hops;
 
-	if (user->reserved)
+	if (ruet_not_equal(ibdev, user->reserved, 0))
 		return -EOPNOTSUPP;
-	if (user->port != job->attr.port || user->qpn & RUET_RU_RESERVED)
+	if (ruet_not_equal(ibdev, user->port, job->attr.port) ||
+	    ruet_unsupported(ibdev, user->qpn, (u32)~RUET_RU_RESERVED))
 		return -EINVAL;
 
 	*hw = (struct ruet_uet_address){
@@ -80,13 +32,23 @@ static int ruet_job_address_build(struct ruet_job *job,
 	};
 	memcpy(hw->address.dgid, user->dgid, sizeof(user->dgid));
 
-	sgid = rdma_get_gid_attr(job->dev->ibdev, user->port, user->sgid_index);
-	if (IS_ERR(sgid))
-		return -EINVAL;
+	if (rdma_is_multicast_addr((struct in6_addr *)user->dgid))
+		return ruet_refuse(ibdev, -EINVAL, "dgid %pI6c is multicast",
+				   user->dgid);
 
-	err = ruet_resolve(sgid, &hw->address);
+	sgid = rdma_get_gid_attr(ibdev, user->port, user->sgid_index);
+	if (IS_ERR(sgid))
+		return ruet_refuse(ibdev, -EINVAL, "port %u has no GID %u",
+				   user->port, user->sgid_index);
+
+	/* ib_core resolves addresses only for its own objects. */
+	hops = ruet_resolve_next_hop(&hw->address, sgid);
 	rdma_put_gid_attr(sgid);
-	return err;
+	if (hops < 0)
+		return hops;
+
+	hw->address.hop_limit = user->hop_limit ?: hops;
+	return 0;
 }
 
 /* Starts a command about the entry that the method names. */
@@ -100,7 +62,8 @@ static int ruet_job_address_cmd(struct uverbs_attr_bundle *attrs,
 	err = uverbs_copy_from(&index, attrs, RUET_IB_ATTR_INDEX);
 	if (err)
 		return err;
-	if (index >= job->attr.addresses)
+	if (ruet_out_of_range(job->dev->ibdev, index, 0,
+			      job->attr.addresses - 1))
 		return -EINVAL;
 
 	*cmd = (struct ruet_cmd_job_address){
@@ -118,7 +81,7 @@ UVERBS_HANDLER(RUET_IB_METHOD_ADDR_INSERT)(struct uverbs_attr_bundle *attrs)
 	struct ruet_ib_job_addr user;
 	int err;
 
-	if (!capable(CAP_NET_ADMIN))
+	if (ruet_lacks(attrs->context->device, CAP_NET_ADMIN))
 		return -EPERM;
 
 	err = ruet_job_address_cmd(attrs, &cmd);
@@ -139,7 +102,7 @@ UVERBS_HANDLER(RUET_IB_METHOD_ADDR_REMOVE)(struct uverbs_attr_bundle *attrs)
 	struct ruet_cmd_job_address cmd;
 	int err;
 
-	if (!capable(CAP_NET_ADMIN))
+	if (ruet_lacks(attrs->context->device, CAP_NET_ADMIN))
 		return -EPERM;
 
 	err = ruet_job_address_cmd(attrs, &cmd);
@@ -156,18 +119,13 @@ UVERBS_HANDLER(RUET_IB_METHOD_ADDR_QUERY)(struct uverbs_attr_bundle *attrs)
 	struct ruet_cmd_job_address cmd;
 	struct ruet_ib_job_addr user;
 	struct ruet_uet_address hw;
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_JOB_ADDRESS,
-		.in = &cmd,
-		.in_size = sizeof(cmd),
-		.out = &hw,
-		.out_size = sizeof(hw),
-	};
 	int err;
 
 	err = ruet_job_address_cmd(attrs, &cmd);
 	if (!err)
-		err = ruet_execute(ruet_job_of(attrs)->dev, &req);
+		err = ruet_run(ruet_job_of(attrs)->dev, RUET_ROOT_CONTEXT,
+			       RUET_CMD_QUERY_JOB_ADDRESS, &cmd, sizeof(cmd),
+			       &hw, sizeof(hw));
 	if (err)
 		return err;
 

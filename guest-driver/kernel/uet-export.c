@@ -71,6 +71,7 @@ static struct ruet_job *ruet_job_from_file(struct ruet_dev *dev,
 static int
 UVERBS_HANDLER(RUET_IB_METHOD_JOB_IMPORT)(struct uverbs_attr_bundle *attrs)
 {
+	struct ib_device *ibdev = attrs->context->device;
 	struct ruet_job *job;
 	struct file *file;
 	int err, fd;
@@ -81,12 +82,13 @@ UVERBS_HANDLER(RUET_IB_METHOD_JOB_IMPORT)(struct uverbs_attr_bundle *attrs)
 
 	file = fget(fd);
 	if (!file)
-		return -EBADF;
+		return ruet_refuse(ibdev, -EBADF, "fd %d is not open", fd);
 
-	job = ruet_job_from_file(to_ruet_dev(attrs->context->device), file);
+	job = ruet_job_from_file(to_ruet_dev(ibdev), file);
 	fput(file);
 	if (!job)
-		return -EINVAL;
+		return ruet_refuse(ibdev, -EINVAL,
+				   "fd %d holds no job of this device", fd);
 
 	ruet_job_publish(attrs, job);
 	return 0;

@@ -30,11 +30,13 @@ static int ruet_job_handle_destroy(struct ib_uobject *uobj,
 {
 	struct ruet_job_handle *handle =
 		container_of(uobj, struct ruet_job_handle, uobj);
+	struct ruet_job *job = uobj->object;
 
 	if (atomic_read(&handle->keys))
-		return -EBUSY;
+		return ruet_refuse(job->dev->ibdev, -EBUSY,
+				   "the job still has keys");
 
-	ruet_job_put(uobj->object);
+	ruet_job_put(job);
 	return 0;
 }
 
@@ -43,14 +45,16 @@ static int ruet_check_job_attr(struct ib_device *ibdev,
 {
 	const struct ib_gid_attr *gid;
 
-	if (attr->reserved)
+	if (ruet_not_equal(ibdev, attr->reserved, 0))
 		return -EOPNOTSUPP;
-	if (!attr->addresses || attr->encapsulation > RUET_UET_IP)
+	if (ruet_missing(ibdev, attr->addresses) ||
+	    ruet_out_of_range(ibdev, attr->encapsulation, 0, RUET_UET_IP))
 		return -EINVAL;
 
 	gid = rdma_get_gid_attr(ibdev, attr->port, attr->sgid_index);
 	if (IS_ERR(gid))
-		return -EINVAL;
+		return ruet_refuse(ibdev, -EINVAL, "port %u has no GID %u",
+				   attr->port, attr->sgid_index);
 	rdma_put_gid_attr(gid);
 	return 0;
 }
@@ -64,7 +68,7 @@ UVERBS_HANDLER(RUET_IB_METHOD_JOB_ALLOC)(struct uverbs_attr_bundle *attrs)
 	struct ruet_job *job;
 	int err;
 
-	if (!capable(CAP_NET_ADMIN))
+	if (ruet_lacks(ibdev, CAP_NET_ADMIN))
 		return -EPERM;
 
 	err = uverbs_copy_from_or_zero(&attr, attrs, RUET_IB_ATTR_IN);

@@ -17,14 +17,17 @@ int ruet_create_ru_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 	struct ruet_cmd_create_ru_qp cmd;
 	int err;
 
-	if (!udata || attr->srq || attr->rwq_ind_tbl)
+	if (ruet_kernel_caller(dev->ibdev, udata, "RU QPs") ||
+	    ruet_refuse_if(dev->ibdev, attr->srq || attr->rwq_ind_tbl,
+			   "an RU QP takes no srq or rwq_ind_tbl"))
 		return -EOPNOTSUPP;
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(dev->ibdev, udata, &req, sizeof(req));
 	if (err)
 		return err;
 	if (req.comp_mask || memchr_inv(req.reserved, 0, sizeof(req.reserved)))
-		return -EOPNOTSUPP;
-	if (!ruet_qp_cap_valid(&attr->cap, dev->limits.max_wqes))
+		return ruet_refuse(dev->ibdev, -EOPNOTSUPP,
+				   "comp_mask and reserved must be 0");
+	if (!ruet_qp_cap_valid(dev->ibdev, &attr->cap, dev->limits.max_wqes))
 		return -EINVAL;
 
 	qp->cap = attr->cap;
@@ -72,8 +75,10 @@ int ruet_create_uet_ah(struct ruet_ah *ah, const struct ruet_ib_create_ah *req)
 		.pd = cpu_to_le32(pd->obj.handle),
 	};
 
-	if (req->comp_mask != RUET_IB_AH_UET ||
-	    memchr_inv(req->reserved, 0, sizeof(req->reserved)))
+	if (ruet_not_equal(ah->ibah.device, req->comp_mask, RUET_IB_AH_UET) ||
+	    ruet_refuse_if(ah->ibah.device,
+			   memchr_inv(req->reserved, 0, sizeof(req->reserved)),
+			   "reserved must be 0"))
 		return -EOPNOTSUPP;
 
 	return ruet_create(to_ruet_dev(ah->ibah.device), &ah->obj,
@@ -88,17 +93,10 @@ static int ruet_create_uet_mr(struct ruet_pd *pd, struct ruet_mr *mr,
 	struct ruet_dev *dev = to_ruet_dev(pd->ibpd.device);
 	struct ruet_resp_create_uet_mr hw;
 	struct ruet_ib_reg_mr_resp resp;
-	struct ruet_request req = {
-		.opcode = RUET_CMD_CREATE_UET_MR,
-		.context = pd->obj.context,
-		.in = cmd,
-		.in_size = sizeof(*cmd),
-		.out = &hw,
-		.out_size = sizeof(hw),
-	};
 	int err;
 
-	err = ruet_execute(dev, &req);
+	err = ruet_run(dev, pd->obj.context, RUET_CMD_CREATE_UET_MR, cmd,
+		       sizeof(*cmd), &hw, sizeof(hw));
 	if (err)
 		return err;
 
@@ -143,9 +141,11 @@ struct ib_mr *ruet_reg_uet_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	struct ruet_mr *mr;
 	int err;
 
-	if (req->comp_mask != RUET_IB_MR_UET || req->reserved || req->iova)
+	if (ruet_not_equal(dev->ibdev, req->comp_mask, RUET_IB_MR_UET) ||
+	    ruet_not_equal(dev->ibdev, req->reserved, 0) ||
+	    ruet_not_equal(dev->ibdev, req->iova, 0))
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!length)
+	if (ruet_missing(dev->ibdev, length))
 		return ERR_PTR(-EINVAL);
 
 	if (!req->parent) {
@@ -179,7 +179,7 @@ static int ruet_attachment(struct uverbs_attr_bundle *attrs,
 	struct ruet_qp *qp;
 
 	/* First, since an opened XRC QP is not inside a struct ruet_qp. */
-	if (ibqp->qp_type != IB_QPT_DRIVER)
+	if (ruet_not_equal(ibqp->device, ibqp->qp_type, IB_QPT_DRIVER))
 		return -EINVAL;
 
 	qp = to_ruet_qp(ibqp);
@@ -206,11 +206,6 @@ UVERBS_HANDLER(RUET_IB_METHOD_UET_QUERY)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_ucontext *ibucontext = ib_uverbs_get_ucontext(attrs);
 	struct ruet_resp_query_uet resp;
-	struct ruet_request req = {
-		.opcode = RUET_CMD_QUERY_UET,
-		.out = &resp,
-		.out_size = sizeof(resp),
-	};
 	struct ruet_ib_uet_caps caps;
 	struct ruet_dev *dev;
 	int err;
@@ -219,7 +214,8 @@ UVERBS_HANDLER(RUET_IB_METHOD_UET_QUERY)(struct uverbs_attr_bundle *attrs)
 		return PTR_ERR(ibucontext);
 
 	dev = to_ruet_dev(ibucontext->device);
-	err = ruet_execute(dev, &req);
+	err = ruet_run(dev, RUET_ROOT_CONTEXT, RUET_CMD_QUERY_UET, NULL, 0,
+		       &resp, sizeof(resp));
 	if (err)
 		return err;
 

@@ -27,7 +27,7 @@ static int ruet_query_device(struct ib_device *ibdev,
 	const u32 *max = limits->max_objects;
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(ibdev, udata);
 	if (err)
 		return err;
 

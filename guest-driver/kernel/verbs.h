@@ -182,6 +182,13 @@ struct ruet_counters {
 #define to_ruet_rss_table(p) container_of(p, struct ruet_rss_table, ibtable)
 #define to_ruet_counters(p) container_of(p, struct ruet_counters, ibcounters)
 
+/* Two more checks like those of refuse.h. */
+#define ruet_lacks(ibdev, capability)               \
+	ruet_refuse_if(ibdev, !capable(capability), \
+		       "the caller needs " #capability)
+#define ruet_kernel_caller(ibdev, udata, what) \
+	ruet_refuse_if(ibdev, !(udata), "only a process can have " what)
+
 /* An XRC target has no uobject of its own, but no rings either. */
 static inline bool ruet_is_kernel_qp(const struct ruet_qp *qp)
 {
@@ -224,8 +231,9 @@ int ruet_query_ucontext(struct ib_ucontext *ibucontext,
 u32 ruet_context_of(struct ib_udata *udata);
 void ruet_describe_context(struct ib_ucontext *ibucontext,
 			   struct ruet_ib_alloc_ucontext_resp *resp);
-int ruet_udata_in(struct ib_udata *udata, void *req, size_t size);
-int ruet_udata_empty(struct ib_udata *udata);
+int ruet_udata_in(struct ib_device *ibdev, struct ib_udata *udata, void *req,
+		  size_t size);
+int ruet_udata_empty(struct ib_device *ibdev, struct ib_udata *udata);
 int ruet_udata_out(struct ib_udata *udata, void *resp, size_t size);
 int ruet_udata_out_handle(struct ib_udata *udata,
 			  const struct ruet_object *obj);
@@ -240,7 +248,7 @@ struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
 /* mr.c */
 struct ruet_mr *ruet_mr_create(struct ib_pd *ibpd,
 			       struct ruet_cmd_create_mr *cmd, int access);
-int ruet_check_mr_access(int access);
+int ruet_check_mr_access(struct ib_device *ibdev, int access);
 void ruet_reap_orphans(struct ruet_pd *pd);
 struct ib_umem *ruet_mr_pin(struct ruet_dev *dev, u64 start, u64 length,
 			    u64 iova, int access, struct ruet_page_list *list,
@@ -261,6 +269,8 @@ int ruet_netdev_event(struct notifier_block *block, unsigned long event,
 /* ah.c */
 void ruet_address_from_attr(struct ruet_address *address,
 			    const struct rdma_ah_attr *attr);
+int ruet_resolve_next_hop(struct ruet_address *address,
+			  const struct ib_gid_attr *sgid);
 int ruet_address_resolve(struct ruet_address *address,
 			 const struct rdma_ah_attr *attr);
 void ruet_address_to_attr(const struct ruet_address *address,
@@ -300,8 +310,8 @@ int ruet_create_rss_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 		       struct ib_udata *udata);
 
 /* counters.c */
-struct ruet_ib_counter_point *
-ruet_counter_points_get(const struct ruet_ib_create_flow *req);
+struct ruet_ib_counter_point *ruet_counter_points_get(
+	struct ib_device *ibdev, const struct ruet_ib_create_flow *req);
 void ruet_counters_describe(struct ruet_counters *counters,
 			    struct ruet_ib_counter_point *points, u32 count);
 

@@ -41,14 +41,17 @@ static int ruet_wq_init(struct ruet_wq *wq, struct ruet_pd *pd,
 	u32 stride;
 	int err;
 
-	err = ruet_udata_in(udata, &req, sizeof(req));
+	err = ruet_udata_in(dev->ibdev, udata, &req, sizeof(req));
 	if (err)
 		return err;
-	if (req.comp_mask || req.reserved || attr->create_flags ||
-	    attr->wq_type != IB_WQT_RQ)
+	if (ruet_not_equal(dev->ibdev, req.comp_mask, 0) ||
+	    ruet_not_equal(dev->ibdev, req.reserved, 0) ||
+	    ruet_not_equal(dev->ibdev, attr->create_flags, 0) ||
+	    ruet_not_equal(dev->ibdev, attr->wq_type, IB_WQT_RQ))
 		return -EOPNOTSUPP;
-	if (!attr->max_wr || attr->max_wr > dev->limits.max_wqes ||
-	    attr->max_sge > RUET_MAX_SGE)
+	if (ruet_out_of_range(dev->ibdev, attr->max_wr, 1,
+			      dev->limits.max_wqes) ||
+	    ruet_out_of_range(dev->ibdev, attr->max_sge, 0, RUET_MAX_SGE))
 		return -EINVAL;
 
 	stride = ruet_recv_stride(attr->max_sge);
@@ -75,14 +78,14 @@ static struct ib_wq *ruet_create_wq(struct ib_pd *ibpd,
 	struct ruet_wq *wq;
 	int err;
 
-	if (!udata)
+	if (ruet_kernel_caller(ibpd->device, udata, "WQs"))
 		return ERR_PTR(-EOPNOTSUPP);
 
 	/*
 	 * A WQ serves only RSS QPs, which need this too.  Without it, anyone
 	 * could reach the reference that uverbs leaks on a bad WQ state.
 	 */
-	if (!capable(CAP_NET_RAW))
+	if (ruet_lacks(ibpd->device, CAP_NET_RAW))
 		return ERR_PTR(-EPERM);
 
 	wq = kzalloc(sizeof(*wq), GFP_KERNEL);
@@ -111,10 +114,11 @@ static int ruet_modify_wq(struct ib_wq *ibwq, struct ib_wq_attr *attr, u32 mask,
 	};
 	int err;
 
-	err = ruet_udata_empty(udata);
+	err = ruet_udata_empty(dev->ibdev, udata);
 	if (err)
 		return err;
-	if (mask & IB_WQ_FLAGS && attr->flags & attr->flags_mask)
+	if (mask & IB_WQ_FLAGS &&
+	    ruet_not_equal(dev->ibdev, attr->flags & attr->flags_mask, 0))
 		return -EOPNOTSUPP;
 
 	if (mask & IB_WQ_CUR_STATE) {
@@ -124,7 +128,7 @@ static int ruet_modify_wq(struct ib_wq *ibwq, struct ib_wq_attr *attr, u32 mask,
 				 sizeof(now));
 		if (err)
 			return err;
-		if (now.state != attr->curr_wq_state)
+		if (ruet_not_equal(dev->ibdev, attr->curr_wq_state, now.state))
 			return -EINVAL;
 	}
 

@@ -60,7 +60,8 @@ static int ruet_query_rt_values(struct ibv_context *context,
 	uint64_t now;
 	int err;
 
-	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
+	if (ruet_unsupported(context, values->comp_mask,
+			     IBV_VALUES_MASK_RAW_CLOCK))
 		return EOPNOTSUPP;
 	if (!values->comp_mask)
 		return 0;

@@ -45,11 +45,13 @@ static int ruet_attach_counters_point_flow(struct ibv_counters *ibcounters,
 					   struct ibv_flow *flow)
 {
 	struct ruet_counters *counters = to_ruet_counters(ibcounters);
+	struct ibv_context *context = ibcounters->context;
 	struct ruet_ib_counter_point point = { .index = attr->index };
 	int err = 0;
 
 	/* uverbs cannot add counters to a flow that exists. */
-	if (flow || attr->comp_mask)
+	if (ruet_refuse_if(context, flow, "flow must be NULL") ||
+	    ruet_not_equal(context, attr->comp_mask, 0))
 		return EOPNOTSUPP;
 
 	switch (attr->counter_desc) {
@@ -60,14 +62,17 @@ static int ruet_attach_counters_point_flow(struct ibv_counters *ibcounters,
 		point.counter = RUET_IB_COUNTER_BYTES;
 		break;
 	default:
-		return EOPNOTSUPP;
+		return ruet_refuse(context, EOPNOTSUPP,
+				   "counter_desc %u is not supported",
+				   attr->counter_desc);
 	}
 
 	pthread_mutex_lock(&counters->mutex);
 	if (counters->flows)
-		err = EBUSY;
+		err = ruet_refuse(context, EBUSY, "a flow uses the counters");
 	else if (counters->num_points == RUET_IB_MAX_COUNTER_POINTS)
-		err = ENOMEM;
+		err = ruet_refuse(context, ENOMEM, "the limit is %u points",
+				  RUET_IB_MAX_COUNTER_POINTS);
 	else
 		counters->points[counters->num_points++] = point;
 	pthread_mutex_unlock(&counters->mutex);
@@ -77,7 +82,8 @@ static int ruet_attach_counters_point_flow(struct ibv_counters *ibcounters,
 static int ruet_read_counters(struct ibv_counters *counters, uint64_t *values,
 			      uint32_t count, uint32_t flags)
 {
-	if (!check_comp_mask(flags, IBV_READ_COUNTERS_ATTR_PREFER_CACHED))
+	if (ruet_unsupported(counters->context, flags,
+			     IBV_READ_COUNTERS_ATTR_PREFER_CACHED))
 		return EOPNOTSUPP;
 
 	return ibv_cmd_read_counters(&to_ruet_counters(counters)->vcounters,

@@ -25,11 +25,13 @@ static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 	struct ruet_create_cq cmd = {};
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, RUET_CQ_ATTRS) ||
-	    !check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
-	    !check_comp_mask(attr->wc_flags, RUET_WC_FLAGS))
+	if (ruet_unsupported(context, attr->comp_mask, RUET_CQ_ATTRS) ||
+	    ruet_unsupported(context, flags,
+			     IBV_CREATE_CQ_ATTR_SINGLE_THREADED) ||
+	    ruet_unsupported(context, attr->wc_flags, RUET_WC_FLAGS))
 		return EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > to_ruet_context(context)->max_cqes)
+	if (ruet_out_of_range(context, attr->cqe, 1,
+			      to_ruet_context(context)->max_cqes))
 		return EINVAL;
 
 	err = ruet_ring_alloc(&cq->ring, context, pd, attr->cqe,
@@ -93,7 +95,8 @@ static int ruet_resize_cq(struct ibv_cq *ibcq, int cqe)
 	struct ruet_ring spare;
 	int err;
 
-	if (cqe < 1 || (uint32_t)cqe > to_ruet_context(ibcq->context)->max_cqes)
+	if (ruet_out_of_range(ibcq->context, cqe, 1,
+			      to_ruet_context(ibcq->context)->max_cqes))
 		return EINVAL;
 
 	err = ruet_ring_alloc(&spare, ibcq->context,

@@ -18,9 +18,14 @@ static struct ruet_dm *to_ruet_dm(struct ibv_dm *dm)
 static int ruet_check_copy(const struct ruet_dm *dm, uint64_t offset,
 			   size_t length)
 {
-	if (offset > dm->length || length > dm->length - offset)
+	struct ibv_context *context = dm->vdm.dm.context;
+
+	if (ruet_out_of_range(context, offset, 0, dm->length) ||
+	    ruet_out_of_range(context, length, 0, dm->length - offset))
 		return EFAULT;
-	return (offset | length) % sizeof(*dm->words) ? EINVAL : 0;
+	if (ruet_not_equal(context, (offset | length) % sizeof(*dm->words), 0))
+		return EINVAL;
+	return 0;
 }
 
 static int ruet_memcpy_to_dm(struct ibv_dm *ibdm, uint64_t offset,
@@ -82,7 +87,7 @@ static struct ibv_dm *ruet_alloc_dm(struct ibv_context *context,
 	struct ruet_dm *dm;
 	int err;
 
-	if (attr->comp_mask)
+	if (ruet_not_equal(context, attr->comp_mask, 0))
 		return ruet_fail(EOPNOTSUPP);
 
 	dm = calloc(1, sizeof(*dm));

@@ -61,7 +61,8 @@ static int ruet_dealloc_pd(struct ibv_pd *ibpd)
 	int err;
 
 	if (atomic_load(&pd->users))
-		return EBUSY;
+		return ruet_refuse(ibpd->context, EBUSY,
+				   "the domain is in use");
 
 	err = pd->base ? 0 : ibv_cmd_dealloc_pd(ibpd);
 	if (!err)
@@ -76,11 +77,11 @@ static struct ibv_pd *ruet_alloc_parent_domain(
 			  IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS;
 	struct ruet_pd *pd;
 
-	if (!check_comp_mask(attr->comp_mask, RUET_PARENT_ATTRS))
+	if (ruet_unsupported(context, attr->comp_mask, RUET_PARENT_ATTRS))
 		return ruet_fail(EOPNOTSUPP);
-	if (ibv_check_alloc_parent_domain(attr) ||
-	    attr->pd->context != context ||
-	    (allocators && (!attr->alloc || !attr->free)))
+	if (ruet_missing(context, attr->pd) ||
+	    ruet_other_context(context, attr->pd) ||
+	    (allocators && ruet_missing(context, attr->alloc && attr->free)))
 		return ruet_fail(EINVAL);
 
 	pd = calloc(1, sizeof(*pd));
@@ -109,7 +110,7 @@ static struct ibv_td *ruet_alloc_td(struct ibv_context *context,
 {
 	struct ruet_td *td;
 
-	if (attr->comp_mask)
+	if (ruet_not_equal(context, attr->comp_mask, 0))
 		return ruet_fail(EOPNOTSUPP);
 
 	td = calloc(1, sizeof(*td));
@@ -125,7 +126,8 @@ static int ruet_dealloc_td(struct ibv_td *ibtd)
 	struct ruet_td *td = to_ruet_td(ibtd);
 
 	if (atomic_load(&td->users))
-		return EBUSY;
+		return ruet_refuse(ibtd->context, EBUSY,
+				   "the domain is in use");
 
 	free(td);
 	return 0;

@@ -10,7 +10,8 @@ struct ruet_flow {
 };
 
 /* Leaves @counters alone if the rule has no count spec. */
-static int ruet_find_counters(const struct ibv_flow_attr *attr,
+static int ruet_find_counters(struct ibv_context *context,
+			      const struct ibv_flow_attr *attr,
 			      struct ruet_counters **counters)
 {
 	const char *next = (const char *)(attr + 1);
@@ -23,14 +24,18 @@ static int ruet_find_counters(const struct ibv_flow_attr *attr,
 		struct ibv_flow_spec spec;
 
 		memcpy(&spec.hdr, next, sizeof(spec.hdr));
-		if (spec.hdr.size < sizeof(spec.hdr))
+		if (ruet_out_of_range(context, spec.hdr.size, sizeof(spec.hdr),
+				      UINT16_MAX))
 			return EINVAL;
 
 		if (spec.hdr.type == IBV_FLOW_SPEC_ACTION_COUNT) {
-			if (spec.hdr.size != sizeof(spec.flow_count))
+			if (ruet_not_equal(context, spec.hdr.size,
+					   sizeof(spec.flow_count)))
 				return EINVAL;
 			memcpy(&spec.flow_count, next, sizeof(spec.flow_count));
-			if (*counters || !spec.flow_count.counters)
+			if (ruet_refuse_if(context, *counters,
+					   "the rule has two count specs") ||
+			    ruet_missing(context, spec.flow_count.counters))
 				return EINVAL;
 			*counters = to_ruet_counters(spec.flow_count.counters);
 		}
@@ -46,11 +51,12 @@ static int ruet_flow_init(struct ruet_flow *flow, struct ibv_qp *qp,
 	struct ruet_counters *counters;
 	int err;
 
-	if (attr->comp_mask ||
-	    !check_comp_mask(attr->flags, IBV_FLOW_ATTR_FLAGS_DONT_TRAP))
+	if (ruet_not_equal(qp->context, attr->comp_mask, 0) ||
+	    ruet_unsupported(qp->context, attr->flags,
+			     IBV_FLOW_ATTR_FLAGS_DONT_TRAP))
 		return EOPNOTSUPP;
 
-	err = ruet_find_counters(attr, &flow->counters);
+	err = ruet_find_counters(qp->context, attr, &flow->counters);
 	if (err)
 		return err;
 
@@ -58,7 +64,7 @@ static int ruet_flow_init(struct ruet_flow *flow, struct ibv_qp *qp,
 	if (!counters)
 		return ibv_cmd_create_flow(qp, &flow->ibflow, attr, &cmd,
 					   sizeof(cmd));
-	if (counters->vcounters.counters.context != qp->context)
+	if (ruet_other_context(qp->context, &counters->vcounters.counters))
 		return EINVAL;
 
 	pthread_mutex_lock(&counters->mutex);

@@ -31,7 +31,7 @@ provider_sources = files(
 
 libuetdv = shared_library(
   'uetdv', provider_sources,
-  include_directories: hardware_abi,
+  include_directories: [hardware_abi, shared_with_kernel],
   dependencies: [rdma_core_private, uverbs_abi],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libuetdv.map',
   link_depends: 'libuetdv.map',

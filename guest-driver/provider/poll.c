@@ -53,7 +53,8 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 	*qp_num = le32toh(cqe->queue);
 	ruet_cqe_release(&cq->ring);
 	if (unlikely(!queue))
-		return false;
+		return ruet_refuse(cq->vcq.cq.context, false,
+				   "a CQE names the unknown queue %u", *qp_num);
 
 	if (srq) {
 		pthread_spin_lock(&queue->srq->lock);
@@ -119,7 +120,8 @@ static inline uint8_t ruet_wc_sl(const struct ruet_cqe *cqe)
 static inline bool ruet_cq_finished(struct ruet_cq *cq)
 {
 	return unlikely(ruet_load_acquire(&cq->ring.header->abandoned)) &&
-	       !ruet_cqe_next(&cq->ring);
+	       ruet_refuse_if(cq->vcq.cq.context, !ruet_cqe_next(&cq->ring),
+			      "the device was reset or removed");
 }
 
 static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
@@ -183,7 +185,7 @@ static int ruet_start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
 	int err;
 
-	if (unlikely(attr && attr->comp_mask))
+	if (attr && ruet_not_equal(cq->context, attr->comp_mask, 0))
 		return EOPNOTSUPP;
 
 	ruet_cq_lock(ruet_cq_of(cq));
@@ -289,7 +291,7 @@ int uetdv_wc_read_rss_hash(struct ibv_cq_ex *cq, uint32_t *hash)
 {
 	const struct ruet_cqe *cqe;
 
-	if (!uetdv_is_supported(cq->context->device))
+	if (!ruet_is_ours(cq->context))
 		return EOPNOTSUPP;
 
 	cqe = ruet_current(cq);

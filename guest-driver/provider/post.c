@@ -8,7 +8,7 @@
 int ruet_set_bind(struct ruet_send_wqe *wqe, const struct ibv_mw *mw,
 		  uint32_t rkey, const struct ibv_mw_bind_info *info)
 {
-	if (!info->mr && info->length)
+	if (info->length && ruet_missing(mw->context, info->mr))
 		return -EINVAL;
 
 	ruet_set_remote(wqe, info->addr,
@@ -20,7 +20,8 @@ int ruet_set_bind(struct ruet_send_wqe *wqe, const struct ibv_mw *mw,
 	return 0;
 }
 
-static inline int ruet_set_operands(struct ruet_send_wqe *wqe,
+static inline int ruet_set_operands(const struct ruet_send_queue *sq,
+				    struct ruet_send_wqe *wqe,
 				    const struct ruet_op *op,
 				    const struct ibv_send_wr *wr)
 {
@@ -37,12 +38,17 @@ static inline int ruet_set_operands(struct ruet_send_wqe *wqe,
 				wr->wr.atomic.swap);
 	}
 	if (unlikely(wr->opcode == IBV_WR_BIND_MW)) {
-		if (!wr->bind_mw.mw || wr->bind_mw.mw->type != IBV_MW_TYPE_2)
+		if (ruet_missing(sq->work.logger, wr->bind_mw.mw) ||
+		    ruet_not_equal(sq->work.logger, wr->bind_mw.mw->type,
+				   IBV_MW_TYPE_2))
 			return -EINVAL;
 		return ruet_set_bind(wqe, wr->bind_mw.mw, wr->bind_mw.rkey,
 				     &wr->bind_mw.bind_info);
 	}
-	return unlikely(op->traits & RUET_BUILDER_ONLY) ? -EOPNOTSUPP : 0;
+	if (op->traits & RUET_BUILDER_ONLY)
+		return ruet_refuse(sq->work.logger, -EOPNOTSUPP,
+				   "opcode %u needs ibv_wr_*()", wr->opcode);
+	return 0;
 }
 
 static inline int ruet_put_send(struct ruet_send_queue *sq,
@@ -52,16 +58,16 @@ static inline int ruet_put_send(struct ruet_send_queue *sq,
 	struct ruet_send_wqe *wqe;
 	int err;
 
-	err = ruet_begin_send(sq, op, wr->wr_id, wr->send_flags, &wqe);
+	err = ruet_begin_send(sq, wr->opcode, wr->wr_id, wr->send_flags, &wqe);
 	if (likely(!err))
-		err = ruet_set_operands(wqe, op, wr);
+		err = ruet_set_operands(sq, wqe, op, wr);
 	if (unlikely(err))
 		return err;
 
 	if (sq->type_bit & RUET_ON_XRC)
 		wqe->dest_srq = htole32(wr->qp_type.xrc.remote_srqn);
 	if (sq->type_bit & RUET_ON_DATAGRAM) {
-		if (unlikely(!wr->wr.ud.ah))
+		if (ruet_missing(sq->work.logger, wr->wr.ud.ah))
 			return -EINVAL;
 		ruet_set_destination(wqe, to_ruet_ah(wr->wr.ud.ah)->handle,
 				     wr->wr.ud.remote_qpn,
@@ -78,12 +84,13 @@ static int ruet_post_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 			  struct ibv_send_wr **bad)
 {
 	struct ruet_queue *queue = &to_ruet_qp(qp)->queue;
-	int err = qp->state < IBV_QPS_RTS ? -EINVAL : 0;
+	int err = ruet_cannot_send(qp) ? -EINVAL : 0;
 	struct ibv_send_wr *wr = first;
 
 	/* The request has no field for a peer; uetdv_post_send()'s has. */
 	if (unlikely(queue->sq.type_bit == RUET_ON_RU))
-		err = -EINVAL;
+		err = ruet_refuse(qp->context, -EINVAL,
+				  "an RU QP needs uetdv_post_send()");
 
 	ruet_queue_lock(queue, &queue->send_lock);
 	while (!err && wr) {
@@ -109,11 +116,11 @@ static int ruet_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw,
 	struct ruet_send_wqe *wqe;
 	int err;
 
-	if (qp->state < IBV_QPS_RTS)
+	if (ruet_cannot_send(qp))
 		return EINVAL;
 
 	ruet_queue_lock(queue, &queue->send_lock);
-	err = ruet_begin_send(&queue->sq, ruet_op(IBV_WR_BIND_MW), bind->wr_id,
+	err = ruet_begin_send(&queue->sq, IBV_WR_BIND_MW, bind->wr_id,
 			      bind->send_flags, &wqe);
 	if (!err)
 		err = ruet_set_bind(wqe, mw, rkey, &bind->bind_info);
@@ -151,7 +158,10 @@ static int ruet_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 {
 	struct ruet_queue *queue = &to_ruet_qp(qp)->queue;
 
-	if (unlikely(qp->state == IBV_QPS_RESET || !queue->rq.ring.entries)) {
+	if (ruet_refuse_if(qp->context, qp->state == IBV_QPS_RESET,
+			   "the QP is in RESET") ||
+	    ruet_refuse_if(qp->context, !queue->rq.ring.entries,
+			   "the QP has no receive queue")) {
 		*bad = wr;
 		return EINVAL;
 	}

@@ -25,7 +25,8 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ibv_context *context,
 		cap.max_recv_wr = 0;
 		cap.max_recv_sge = 0;
 	}
-	if (!attr->send_cq || (!attr->recv_cq && !xrc))
+	if (ruet_missing(context, attr->send_cq) ||
+	    (!xrc && ruet_missing(context, attr->recv_cq)))
 		return EINVAL;
 
 	if (attr->srq && !xrc)
@@ -48,17 +49,22 @@ static int ruet_qp_init(struct ruet_qp *qp, struct ibv_context *context,
 	int type = ruet_qp_type(attr->qp_type);
 	int err;
 
-	if (type < 0 ||
-	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS &&
-	     attr->create_flags & ~IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
+	if (type < 0)
+		return ruet_refuse(context, EOPNOTSUPP,
+				   "qp_type %u is not supported",
+				   attr->qp_type);
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS &&
+	    ruet_unsupported(context, attr->create_flags,
+			     IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
 		return EOPNOTSUPP;
-	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
+	if (ruet_missing(context, attr->comp_mask & IBV_QP_INIT_ATTR_PD) ||
+	    ruet_missing(context, attr->pd))
 		return EINVAL;
 
 	qp->queue.sq.type_bit = 1 << type;
 	qp->queue.sq.forced_flags = attr->sq_sig_all ? RUET_SEND_SIGNALED : 0;
 	if (extended) {
-		err = ruet_check_send_ops(attr->send_ops_flags,
+		err = ruet_check_send_ops(context, attr->send_ops_flags,
 					  qp->queue.sq.type_bit);
 		if (err)
 			return err;
@@ -69,7 +75,8 @@ static int ruet_qp_init(struct ruet_qp *qp, struct ibv_context *context,
 	else if ((attr->comp_mask & RUET_RSS_ATTRS) == RUET_RSS_ATTRS)
 		err = ruet_create_rss_qp(qp, context, attr);
 	else
-		err = EINVAL;
+		err = ruet_refuse(context, EINVAL,
+				  "RSS needs both IND_TABLE and RX_HASH");
 	if (err)
 		return err;
 
@@ -92,7 +99,7 @@ static struct ibv_qp *ruet_create_qp_ex(struct ibv_context *context,
 	struct ruet_qp *qp;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, RUET_QP_ATTRS))
+	if (ruet_unsupported(context, attr->comp_mask, RUET_QP_ATTRS))
 		return ruet_fail(EOPNOTSUPP);
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
 		return ruet_create_xrc_recv_qp(context, attr);

@@ -66,7 +66,8 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
 	else if (!foreign)
 		memory = ruet_map_pages(size);
 	if (!memory)
-		return ENOMEM;
+		return ruet_refuse(context, ENOMEM,
+				   "no memory for a ring of %zu bytes", bytes);
 
 	if (foreign)
 		memset(memory, 0, size);
@@ -131,6 +132,8 @@ void ruet_queue_init(struct ruet_queue *queue, struct ibv_context *context,
 		     struct ibv_cq *recv_cq)
 {
 	queue->context = to_ruet_context(context);
+	queue->sq.work.logger = context;
+	queue->rq.logger = context;
 	queue->single_threaded = pd && to_ruet_pd(pd)->td;
 	queue->send_cq = send_cq ? to_ruet_cq(send_cq) : NULL;
 	queue->recv_cq = recv_cq ? to_ruet_cq(recv_cq) : NULL;
@@ -143,7 +146,7 @@ int ruet_queue_alloc_rings(struct ruet_queue *queue, struct ibv_pd *pd,
 {
 	int err;
 
-	if (!ruet_qp_cap_valid(cap, queue->context->max_wqes))
+	if (!ruet_qp_cap_valid(pd->context, cap, queue->context->max_wqes))
 		return EINVAL;
 
 	err = ruet_work_ring_alloc(&queue->sq.work, pd, cap->max_send_wr,

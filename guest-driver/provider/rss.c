@@ -12,10 +12,11 @@ static struct ibv_rwq_ind_table *ruet_create_rwq_ind_table(
 	struct ibv_rwq_ind_table *table;
 	int err;
 
-	if (attr->comp_mask)
+	if (ruet_not_equal(context, attr->comp_mask, 0))
 		return ruet_fail(EOPNOTSUPP);
 	/* libibverbs would read a table of any size, onto its stack. */
-	if (attr->log_ind_tbl_size > __builtin_ctz(RUET_MAX_RSS_TABLE_SIZE))
+	if (ruet_out_of_range(context, attr->log_ind_tbl_size, 0,
+			      __builtin_ctz(RUET_MAX_RSS_TABLE_SIZE)))
 		return ruet_fail(EINVAL);
 
 	table = calloc(1, sizeof(*table));
@@ -47,11 +48,13 @@ int ruet_create_rss_qp(struct ruet_qp *qp, struct ibv_context *context,
 	struct ruet_create_rss_qp_resp resp = {};
 	struct ruet_create_rss_qp cmd = {};
 
-	if (attr->cap.max_send_wr ||
-	    hash->rx_hash_function != IBV_RX_HASH_FUNC_TOEPLITZ)
+	if (ruet_not_equal(context, attr->cap.max_send_wr, 0) ||
+	    ruet_not_equal(context, hash->rx_hash_function,
+			   IBV_RX_HASH_FUNC_TOEPLITZ))
 		return EOPNOTSUPP;
-	if (!attr->rwq_ind_tbl || !hash->rx_hash_key ||
-	    hash->rx_hash_key_len != sizeof(cmd.key))
+	if (ruet_missing(context, attr->rwq_ind_tbl) ||
+	    ruet_missing(context, hash->rx_hash_key) ||
+	    ruet_not_equal(context, hash->rx_hash_key_len, sizeof(cmd.key)))
 		return EINVAL;
 
 	cmd.hash_function = RUET_IB_HASH_TOEPLITZ;

@@ -18,7 +18,7 @@
 #include <util/compiler.h>
 #include <util/mmio.h>
 
-#include "../common/shared.h"
+#include "common/shared.h"
 #include "uetdv.h"
 
 /* A handle's 24 bits index a table of two levels. */
@@ -190,6 +190,20 @@ static inline struct verbs_mr *ruet_mr_new(void)
 	return mr ? &mr->vmr : NULL;
 }
 
+/* Two more checks like those of refuse.h. */
+#define ruet_other_context(ours, object)                  \
+	ruet_refuse_if(ours, (object)->context != (ours), \
+		       #object " belongs to another context")
+#define ruet_cannot_send(qp)                                     \
+	ruet_refuse_if((qp)->context, (qp)->state < IBV_QPS_RTS, \
+		       "the QP is in state %u, before RTS", (qp)->state)
+
+static inline bool ruet_is_ours(struct ibv_context *context)
+{
+	return !ruet_refuse_if(context, !uetdv_is_supported(context->device),
+			       "this is not an rdma-uet device");
+}
+
 /* How a verb that returns an object fails. */
 static inline void *ruet_fail(int err)
 {
@@ -298,7 +312,8 @@ struct ibv_qp *ruet_create_xrc_recv_qp(struct ibv_context *context,
 				       struct ibv_qp_init_attr_ex *attr);
 
 /* wr.c */
-int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit);
+int ruet_check_send_ops(struct ibv_context *context, uint64_t send_ops_flags,
+			uint16_t type_bit);
 void ruet_qp_init_ex(struct ruet_qp *qp);
 
 /* rss.c */

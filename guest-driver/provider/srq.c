@@ -72,16 +72,17 @@ static struct ibv_srq *ruet_create_srq_ex(struct ibv_context *context,
 	struct ruet_srq *srq;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, RUET_SRQ_ATTRS) ||
-	    (!xrc && type != IBV_SRQT_BASIC))
+	if (ruet_unsupported(context, attr->comp_mask, RUET_SRQ_ATTRS) ||
+	    ruet_out_of_range(context, type, IBV_SRQT_BASIC, IBV_SRQT_XRC))
 		return ruet_fail(EOPNOTSUPP);
-	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd ||
-	    (xrc &&
-	     (attr->comp_mask != RUET_SRQ_ATTRS || !attr->xrcd || !attr->cq)))
+	if (ruet_missing(context, attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) ||
+	    ruet_missing(context, attr->pd) ||
+	    (xrc && (ruet_not_equal(context, attr->comp_mask, RUET_SRQ_ATTRS) ||
+		     ruet_missing(context, attr->xrcd && attr->cq))))
 		return ruet_fail(EINVAL);
-	if (!attr->attr.max_wr ||
-	    attr->attr.max_wr > to_ruet_context(context)->max_wqes ||
-	    attr->attr.max_sge > RUET_MAX_SGE)
+	if (ruet_out_of_range(context, attr->attr.max_wr, 1,
+			      to_ruet_context(context)->max_wqes) ||
+	    ruet_out_of_range(context, attr->attr.max_sge, 0, RUET_MAX_SGE))
 		return ruet_fail(EINVAL);
 
 	srq = calloc(1, sizeof(*srq));
@@ -91,6 +92,7 @@ static struct ibv_srq *ruet_create_srq_ex(struct ibv_context *context,
 	ruet_queue_init(&srq->queue, context, attr->pd, NULL,
 			xrc ? attr->cq : NULL);
 	srq->queue.srq = srq;
+	srq->shared.logger = context;
 	pthread_spin_init(&srq->lock, PTHREAD_PROCESS_PRIVATE);
 	err = ruet_srq_init(srq, context, attr);
 	if (err) {
@@ -126,7 +128,8 @@ static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr)
 	uint64_t *wr_ids;
 	int err;
 
-	if (!attr->max_wr || attr->max_wr > srq->queue.context->max_wqes)
+	if (ruet_out_of_range(shared->logger, attr->max_wr, 1,
+			      srq->queue.context->max_wqes))
 		return EINVAL;
 
 	err = ruet_srq_alloc_ring(&spare, &wr_ids, ibsrq->pd, attr->max_wr,
@@ -135,7 +138,9 @@ static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr)
 
 	pthread_spin_lock(&srq->lock);
 	if (!err && attr->max_wr < shared->outstanding)
-		err = EINVAL;
+		err = ruet_refuse(shared->logger, EINVAL,
+				  "max_wr %u is below the %u posted requests",
+				  attr->max_wr, shared->outstanding);
 	if (!err)
 		err = ibv_cmd_modify_srq(ibsrq, attr, IBV_SRQ_MAX_WR,
 					 &cmd.ibv_cmd, sizeof(cmd));
@@ -164,10 +169,12 @@ static int ruet_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr,
 		uint32_t now = to_ruet_srq(srq)->shared.ring.entries;
 		int err;
 
-		if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+		if (ruet_unsupported(srq->context, mask,
+				     IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
 			return EOPNOTSUPP;
 		if (mask & IBV_SRQ_LIMIT && attr->srq_limit > now &&
-		    attr->srq_limit > ruet_ring_entries(attr->max_wr))
+		    ruet_out_of_range(srq->context, attr->srq_limit, 0,
+				      ruet_ring_entries(attr->max_wr)))
 			return EINVAL;
 
 		err = ruet_resize_srq(to_ruet_srq(srq), attr);
@@ -189,7 +196,7 @@ static int ruet_get_srq_num(struct ibv_srq *ibsrq, uint32_t *number)
 {
 	struct ruet_srq *srq = to_ruet_srq(ibsrq);
 
-	if (srq->vsrq.srq_type != IBV_SRQT_XRC)
+	if (ruet_not_equal(ibsrq->context, srq->vsrq.srq_type, IBV_SRQT_XRC))
 		return EOPNOTSUPP;
 
 	*number = srq->vsrq.srq_num;

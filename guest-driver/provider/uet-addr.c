@@ -9,10 +9,12 @@ static void ruet_name_entry(struct ibv_command_buffer *cmd,
 	fill_attr_in_uint32(cmd, RUET_IB_ATTR_INDEX, index);
 }
 
-static bool ruet_peer_valid(const struct uetdv_ah_attr_ex *attr)
+static bool ruet_peer_valid(struct ibv_context *context,
+			    const struct uetdv_ah_attr_ex *attr)
 {
-	return attr->ah_attr.is_global &&
-	       !(attr->remote_qpn & UETDV_QPN_UET_RESERVED_MASK);
+	return !ruet_missing(context, attr->ah_attr.is_global) &&
+	       !ruet_unsupported(context, attr->remote_qpn,
+				 ~UETDV_QPN_UET_RESERVED_MASK);
 }
 
 int uetdv_insert_addr(struct uetdv_job *job,
@@ -33,7 +35,8 @@ int uetdv_insert_addr(struct uetdv_job *job,
 		.sl = attr->ah_attr.sl,
 	};
 
-	if (flags || !ruet_peer_valid(attr))
+	if (ruet_not_equal(job->context, flags, 0) ||
+	    !ruet_peer_valid(job->context, attr))
 		return EINVAL;
 
 	memcpy(in.dgid, grh->dgid.raw, sizeof(in.dgid));
@@ -48,7 +51,7 @@ int uetdv_remove_addr(struct uetdv_job *job, unsigned int addr_idx,
 	DECLARE_COMMAND_BUFFER(cmd, RUET_IB_OBJECT_JOB,
 			       RUET_IB_METHOD_ADDR_REMOVE, 2);
 
-	if (flags)
+	if (ruet_not_equal(job->context, flags, 0))
 		return EINVAL;
 
 	ruet_name_entry(cmd, job, addr_idx);
@@ -64,7 +67,7 @@ int uetdv_query_addr(struct uetdv_job *job, unsigned int addr_idx,
 	struct ruet_ib_job_addr out = {};
 	int err;
 
-	if (flags)
+	if (ruet_not_equal(job->context, flags, 0))
 		return EINVAL;
 
 	ruet_name_entry(cmd, job, addr_idx);
@@ -135,7 +138,7 @@ struct ibv_ah *uetdv_create_ah_ex(struct ibv_pd *pd,
 
 	if (!ruet_is_ours(pd->context))
 		return ruet_fail(EOPNOTSUPP);
-	if (!ruet_peer_valid(attr))
+	if (!ruet_peer_valid(pd->context, attr))
 		return ruet_fail(EINVAL);
 
 	ah = calloc(1, sizeof(*ah));

@@ -8,8 +8,6 @@
 	(UETDV_JOB_ATTR_FLAGS | UETDV_JOB_ATTR_ID |                  \
 	 UETDV_JOB_ATTR_MAX_ADDR_ENTRIES | UETDV_JOB_ATTR_PORT_NUM | \
 	 UETDV_JOB_ATTR_SGID_INDEX)
-#define RUET_NEEDED_JOB_ATTRS \
-	(UETDV_JOB_ATTR_ID | UETDV_JOB_ATTR_MAX_ADDR_ENTRIES)
 
 /* Runs @cmd, which lacks only the handle of the job that it makes. */
 static struct uetdv_job *ruet_new_job(struct ibv_context *context,
@@ -52,10 +50,12 @@ struct uetdv_job *uetdv_alloc_job(struct ibv_context *context,
 	uint32_t mask = attr->comp_mask;
 	struct uetdv_job *job;
 
-	if (!check_comp_mask(mask, RUET_JOB_ATTRS))
+	if (ruet_unsupported(context, mask, RUET_JOB_ATTRS))
 		return ruet_fail(EOPNOTSUPP);
-	if (~mask & RUET_NEEDED_JOB_ATTRS ||
-	    (mask & UETDV_JOB_ATTR_FLAGS && attr->flags))
+	if (ruet_missing(context, mask & UETDV_JOB_ATTR_ID) ||
+	    ruet_missing(context, mask & UETDV_JOB_ATTR_MAX_ADDR_ENTRIES) ||
+	    (mask & UETDV_JOB_ATTR_FLAGS &&
+	     ruet_not_equal(context, attr->flags, 0)))
 		return ruet_fail(EINVAL);
 
 	if (mask & UETDV_JOB_ATTR_PORT_NUM)
@@ -80,7 +80,7 @@ int uetdv_import_job(struct ibv_context *context, int fd,
 	struct uetdv_job *imported;
 
 	if (fd < 0)
-		return EBADF;
+		return ruet_refuse(context, EBADF, "fd %d is not open", fd);
 
 	fill_attr_in_fd(cmd, RUET_IB_ATTR_FD, fd);
 	imported = ruet_new_job(context, cmd);
@@ -195,7 +195,8 @@ struct uetdv_job_key *uetdv_create_jkey(struct ibv_pd *pd,
 	struct ruet_job_key *key;
 	int err;
 
-	if (flags || pd->context != job->context)
+	if (ruet_not_equal(pd->context, flags, 0) ||
+	    ruet_other_context(pd->context, job))
 		return ruet_fail(EINVAL);
 
 	err = uetdv_query_job(job, &attr);

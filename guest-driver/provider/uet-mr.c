@@ -28,12 +28,12 @@ static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 	*iova = mask & UETDV_REG_MR_MASK_IOVA ? attr->iova :
 						(uintptr_t)attr->addr;
 	if (mask & UETDV_REG_MR_MASK_JKEY) {
-		if (!attr->job_key || !ruet_same_pd(attr->job_key->pd, pd))
+		if (ruet_other_pd(pd, attr->job_key))
 			return EINVAL;
 		req->job_key = attr->job_key->jkey;
 	}
 	if (mask & UETDV_REG_MR_MASK_RKEY) {
-		if (!attr->rkey)
+		if (ruet_missing(pd->context, attr->rkey))
 			return EINVAL;
 		req->key = attr->rkey;
 	}
@@ -41,8 +41,9 @@ static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 		struct ibv_mr *parent = attr->cur_mr;
 		uint64_t inherited;
 
-		if (!parent || !ruet_same_pd(parent->pd, pd) ||
-		    !ruet_lies_within(attr, parent))
+		if (ruet_other_pd(pd, parent) ||
+		    ruet_refuse_if(pd->context, !ruet_lies_within(attr, parent),
+				   "the range must lie within cur_mr"))
 			return EINVAL;
 
 		/* The device finds the bytes by their address in the parent. */
@@ -51,7 +52,8 @@ static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 			inherited += to_ruet_mr(parent)->iova;
 		if (mask & UETDV_REG_MR_MASK_IOVA && !*iova)
 			*access |= IBV_ACCESS_ZERO_BASED;
-		else if (mask & UETDV_REG_MR_MASK_IOVA && *iova != inherited)
+		else if (mask & UETDV_REG_MR_MASK_IOVA &&
+			 ruet_not_equal(pd->context, *iova, inherited))
 			return EINVAL;
 		*iova = inherited;
 		req->parent = parent->lkey >> RUET_KEY_VARIANT_BITS;
@@ -72,7 +74,9 @@ static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
 
 	/* ibv_dereg_mr() undoes this. */
 	if (ibv_dontfork_range(attr->addr, attr->length))
-		return ENOMEM;
+		return ruet_refuse(pd->context, ENOMEM,
+				   "madvise() refused the range at %p",
+				   attr->addr);
 
 	err = ruet_mr_register(mr, pd, attr->addr, attr->length, access, &req);
 	if (err) {
@@ -93,7 +97,7 @@ struct ibv_mr *uetdv_reg_mr_ex(struct ibv_pd *pd,
 	int err;
 
 	if (!ruet_is_ours(pd->context) ||
-	    !check_comp_mask(attr->comp_mask, RUET_MR_ATTRS))
+	    ruet_unsupported(pd->context, attr->comp_mask, RUET_MR_ATTRS))
 		return ruet_fail(EOPNOTSUPP);
 
 	mr = calloc(1, sizeof(*mr));
@@ -125,7 +129,7 @@ static int ruet_attachment(struct ibv_qp *qp, struct ibv_mr *mr,
 
 	if (!ruet_is_ours(qp->context))
 		return EOPNOTSUPP;
-	if (qp->context != mr->context)
+	if (ruet_other_context(qp->context, mr))
 		return EINVAL;
 
 	fill_attr_in_obj(cmd, RUET_IB_ATTR_QP, qp->handle);

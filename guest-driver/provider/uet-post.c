@@ -10,8 +10,9 @@
 static int ruet_set_peer(struct ruet_send_wqe *wqe, const struct ibv_qp *qp,
 			 struct ibv_ah *ah, uint32_t index)
 {
-	if (unlikely(ah && (!ruet_same_pd(ah->pd, qp->pd) ||
-			    !to_ruet_ah(ah)->extended)))
+	if (ah && (ruet_other_pd(qp->pd, ah) ||
+		   ruet_refuse_if(qp->context, !to_ruet_ah(ah)->extended,
+				  "ah must come from uetdv_create_ah_ex()")))
 		return -EINVAL;
 
 	wqe->ah = htole32(ah ? to_ruet_ah(ah)->handle : 0);
@@ -22,21 +23,23 @@ static int ruet_set_peer(struct ruet_send_wqe *wqe, const struct ibv_qp *qp,
 static int ruet_set_imm64(struct ruet_send_wqe *wqe,
 			  const struct ruet_ru_qp *ru, __be64 imm)
 {
-	if (unlikely(!ru->imm64))
-		return -EINVAL;
+	if (!ru->imm64)
+		return ruet_refuse(ru->qp.vqp.qp.context, -EINVAL,
+				   "the QP's imm_data_size is 32, not 64");
 
 	wqe->flags |= htole16(RUET_SEND_IMM64);
 	memcpy(wqe->imm64, &imm, sizeof(wqe->imm64));
 	return 0;
 }
 
-static int ruet_narrow_sges(struct ibv_sge to[RUET_MAX_SGE],
-			    const struct uetdv_sge64 *from, size_t count)
+static int ruet_narrow_sges(struct ibv_context *context,
+			    struct ibv_sge to[RUET_MAX_SGE],
+			    const struct uetdv_sge64 *from, size_t num_sge)
 {
-	if (unlikely(count > RUET_MAX_SGE))
+	if (ruet_out_of_range(context, num_sge, 0, RUET_MAX_SGE))
 		return -EINVAL;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < num_sge; i++)
 		to[i] = ruet_narrow_sge(&from[i]);
 	return 0;
 }
@@ -49,6 +52,9 @@ static struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
 	if (likely(ru && ru->qp.batch.wqe))
 		return ru->qp.batch.wqe;
 
+	if (!ruet_qp_of(qp)->batch.err)
+		ruet_log(qp->qp_base.context,
+			 "this call needs a request on an RU QP\n");
 	ruet_batch_check(&ruet_qp_of(qp)->batch, -EINVAL);
 	return NULL;
 }
@@ -140,7 +146,8 @@ void uetdv_wr_set_sge64_list(struct ibv_qp_ex *qp, size_t num_sge,
 	struct ibv_sge sges[RUET_MAX_SGE];
 
 	ruet_batch_check(&ruet_qp_of(qp)->batch,
-			 ruet_narrow_sges(sges, sg_list, num_sge));
+			 ruet_narrow_sges(qp->qp_base.context, sges, sg_list,
+					  num_sge));
 	if (likely(ruet_ru_wqe(qp)))
 		ibv_wr_set_sge_list(qp, num_sge, sges);
 }
@@ -190,12 +197,13 @@ static int ruet_put_ru_send(struct ruet_ru_qp *ru,
 	struct ruet_send_wqe *wqe;
 	int err;
 
-	err = ruet_begin_send(sq, op, wr->wr_id, wr->send_flags, &wqe);
+	err = ruet_begin_send(sq, wr->opcode, wr->wr_id, wr->send_flags, &wqe);
 	if (unlikely(err))
 		return err;
 
 	if (wr->send_flags & UETDV_SEND_SGE64) {
-		err = ruet_narrow_sges(sges, wr->sg64_list, wr->num_sge);
+		err = ruet_narrow_sges(sq->work.logger, sges, wr->sg64_list,
+				       wr->num_sge);
 		data.sg_list = sges;
 	}
 
@@ -216,7 +224,11 @@ static int ruet_check_ru(struct ibv_qp *qp)
 {
 	if (unlikely(!ruet_is_ours(qp->context)))
 		return -EOPNOTSUPP;
-	return to_ruet_ru_qp(qp) && qp->state != IBV_QPS_RESET ? 0 : -EINVAL;
+	if (ruet_not_equal(qp->context, qp->qp_type, UETDV_QPT_RU) ||
+	    ruet_refuse_if(qp->context, qp->state == IBV_QPS_RESET,
+			   "the QP is in RESET"))
+		return -EINVAL;
+	return 0;
 }
 
 int uetdv_post_send(struct ibv_qp *qp, struct uetdv_send_wr *first,
@@ -253,7 +265,8 @@ static int ruet_put_recv64(struct ruet_queue *queue,
 		.sg_list = sges,
 		.num_sge = wr->num_sge,
 	};
-	int err = ruet_narrow_sges(sges, wr->sg_list, wr->num_sge);
+	int err = ruet_narrow_sges(queue->rq.logger, sges, wr->sg_list,
+				   wr->num_sge);
 
 	return err ?: ruet_put_recv(&queue->rq, &narrow);
 }

@@ -15,19 +15,26 @@
 DECLARE_DRV_CMD(ruet_create_ru_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
 		ruet_ib_create_ru_qp, ruet_ib_create_ru_qp_resp);
 
-static int ruet_take_qp_attr(struct ruet_ib_create_ru_qp *req,
+static int ruet_take_qp_attr(struct ibv_context *context,
+			     struct ruet_ib_create_ru_qp *req,
 			     const struct ibv_qp_attr *attr, int mask)
 {
-	if (mask & ~(IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX |
-		     IBV_QP_ACCESS_FLAGS))
+	if (ruet_unsupported(context, mask,
+			     IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX |
+				     IBV_QP_ACCESS_FLAGS))
 		return EOPNOTSUPP;
-	if (!attr || (mask & IBV_QP_STATE && attr->qp_state != IBV_QPS_RTS) ||
-	    (mask & IBV_QP_PKEY_INDEX && attr->pkey_index))
+	if (ruet_refuse_if(context, !attr, "qp_attr must be set") ||
+	    (mask & IBV_QP_STATE &&
+	     ruet_not_equal(context, attr->qp_state, IBV_QPS_RTS)) ||
+	    (mask & IBV_QP_PKEY_INDEX &&
+	     ruet_not_equal(context, attr->pkey_index, 0)))
 		return EINVAL;
 	/* Only regions limit what peers do, so a QP cannot withhold a right. */
 	if (mask & IBV_QP_ACCESS_FLAGS &&
 	    ~attr->qp_access_flags & RUET_REMOTE_ACCESS)
-		return EOPNOTSUPP;
+		return ruet_refuse(context, EOPNOTSUPP,
+				   "qp_access_flags %#x must include %#x",
+				   attr->qp_access_flags, RUET_REMOTE_ACCESS);
 
 	if (mask & IBV_QP_PORT)
 		req->port = attr->port_num;
@@ -38,13 +45,12 @@ static int ruet_take_semantics(struct ruet_ru_qp *ru,
 			       struct ruet_ib_create_ru_qp *req,
 			       const struct uetdv_qp_semantics *wanted)
 {
+	struct ibv_context *context = &ru->qp.queue.context->vcontext.context;
 	int err;
 
 	if (!wanted)
-		return EINVAL;
-
-	err = ruet_check_semantics(&ru->qp.queue.context->vcontext.context,
-				   wanted);
+		return ruet_refuse(context, EINVAL, "qp_semantics must be set");
+	err = ruet_check_semantics(context, wanted);
 	if (err)
 		return err;
 
@@ -64,7 +70,7 @@ static int ruet_take_uet_attr(struct ruet_ru_qp *ru,
 	int err = 0;
 
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_JKEY) {
-		if (!uet->job_key || !ruet_same_pd(uet->job_key->pd, pd))
+		if (ruet_other_pd(pd, uet->job_key))
 			return EINVAL;
 		req->job_key = uet->job_key->jkey;
 		req->port = container_of(uet->job_key, struct ruet_job_key, dv)
@@ -73,21 +79,24 @@ static int ruet_take_uet_attr(struct ruet_ru_qp *ru,
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_SRC_ID)
 		req->src_id = uet->src_id;
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_QP_ATTR)
-		err = ruet_take_qp_attr(req, uet->qp_attr, uet->qp_attr_mask);
+		err = ruet_take_qp_attr(pd->context, req, uet->qp_attr,
+					uet->qp_attr_mask);
 	if (!err && uet->comp_mask & UETDV_QP_INIT_ATTR_QP_SEMANTICS)
 		err = ruet_take_semantics(ru, req, uet->qp_semantics);
 	return err;
 }
 
-static int ruet_take_core_attr(struct ruet_ib_create_ru_qp *req,
+static int ruet_take_core_attr(struct ibv_context *context,
+			       struct ruet_ib_create_ru_qp *req,
 			       const struct ibv_qp_init_attr_ex *attr)
 {
 	uint32_t flags = 0;
 
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS)
 		flags = attr->create_flags;
-	if (attr->srq || !check_comp_mask(attr->comp_mask, RUET_CORE_ATTRS) ||
-	    !check_comp_mask(flags, IBV_QP_CREATE_SOURCE_QPN))
+	if (ruet_refuse_if(context, attr->srq, "an RU QP takes no srq") ||
+	    ruet_unsupported(context, attr->comp_mask, RUET_CORE_ATTRS) ||
+	    ruet_unsupported(context, flags, IBV_QP_CREATE_SOURCE_QPN))
 		return EOPNOTSUPP;
 
 	if (flags) {
@@ -95,7 +104,8 @@ static int ruet_take_core_attr(struct ruet_ib_create_ru_qp *req,
 		req->number = attr->source_qpn;
 	}
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
-		return ruet_check_send_ops(attr->send_ops_flags, RUET_ON_RU);
+		return ruet_check_send_ops(context, attr->send_ops_flags,
+					   RUET_ON_RU);
 	return 0;
 }
 
@@ -111,7 +121,7 @@ static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
 	int err;
 
 	ru->imm64 = true;
-	err = ruet_take_core_attr(&cmd.drv_payload, attr);
+	err = ruet_take_core_attr(context, &cmd.drv_payload, attr);
 	if (!err)
 		err = ruet_take_uet_attr(ru, &cmd.drv_payload, attr->pd, uet);
 	if (!err)
@@ -156,13 +166,15 @@ struct ibv_qp *uetdv_create_qp_ex(struct ibv_context *context,
 	int err;
 
 	if (!ruet_is_ours(context) ||
-	    !check_comp_mask(uet->comp_mask, RUET_UET_ATTRS))
+	    ruet_unsupported(context, uet->comp_mask, RUET_UET_ATTRS))
 		return ruet_fail(EOPNOTSUPP);
 	if (attr->qp_type != UETDV_QPT_RU)
-		return uet->comp_mask ? ruet_fail(EOPNOTSUPP) :
-					ibv_create_qp_ex(context, attr);
-	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd ||
-	    !attr->send_cq || !attr->recv_cq)
+		return ruet_not_equal(context, uet->comp_mask, 0) ?
+			       ruet_fail(EOPNOTSUPP) :
+			       ibv_create_qp_ex(context, attr);
+	if (ruet_missing(context, attr->comp_mask & IBV_QP_INIT_ATTR_PD) ||
+	    ruet_missing(context, attr->pd) ||
+	    ruet_missing(context, attr->send_cq && attr->recv_cq))
 		return ruet_fail(EINVAL);
 
 	ru = calloc(1, sizeof(*ru));

@@ -22,6 +22,11 @@
 	 UETDV_ORDER_RAS | UETDV_ORDER_SAS | UETDV_ORDER_SAW |      \
 	 UETDV_ORDER_WAS)
 
+#define ruet_too_small(context, field, min)                               \
+	ruet_refuse_if(context, (field) < (min),                          \
+		       #field " is %zu, but must be at least %zu", field, \
+		       (size_t)(min))
+
 static int ruet_query_caps(struct ibv_context *context,
 			   struct ruet_ib_uet_caps *caps)
 {
@@ -45,7 +50,7 @@ int uetdv_query_device(struct ibv_context *context,
 	err = ruet_query_caps(context, &caps);
 	if (err)
 		return err;
-	if (size < sizeof(attr->device_cap_flags_ex))
+	if (ruet_too_small(context, size, sizeof(attr->device_cap_flags_ex)))
 		return EINVAL;
 
 	all = (struct uetdv_device_attr){
@@ -86,7 +91,7 @@ int uetdv_query_gid_ex(struct ibv_context *context, uint32_t port_num,
 	if (!ruet_is_ours(context))
 		return EOPNOTSUPP;
 
-	if (gid_index > UINT8_MAX)
+	if (ruet_out_of_range(context, gid_index, 0, UINT8_MAX))
 		return EINVAL;
 
 	err = ibv_query_gid_ex(context, port_num, ruet_kernel_gid(gid_index),
@@ -107,7 +112,8 @@ ssize_t uetdv_query_gid_table(struct ibv_context *context,
 
 	if (!ruet_is_ours(context))
 		return -EOPNOTSUPP;
-	if (!entries || max_entries < RUET_ENCAPSULATIONS)
+	if (ruet_missing(context, entries) ||
+	    ruet_too_small(context, max_entries, RUET_ENCAPSULATIONS))
 		return -EINVAL;
 
 	gids = calloc(all, sizeof(*gids));
@@ -119,7 +125,8 @@ ssize_t uetdv_query_gid_table(struct ibv_context *context,
 		/* No address could name this entry, as indices have 8 bits. */
 		if (ruet_uet_gid(gids[i].gid_index, RUET_UET_IP) > UINT8_MAX)
 			continue;
-		if (used + RUET_ENCAPSULATIONS > max_entries) {
+		if (ruet_too_small(context, max_entries,
+				   used + RUET_ENCAPSULATIONS)) {
 			count = -EINVAL;
 			break;
 		}
@@ -156,24 +163,20 @@ int uetdv_query_qp_semantics(struct ibv_context *context,
 	struct ibv_gid_entry gid;
 	int err;
 
-	if (qp_type != UETDV_QPT_RU)
+	if (ruet_not_equal(context, qp_type, UETDV_QPT_RU))
 		return EOPNOTSUPP;
 
 	err = ruet_best_semantics(context, &best);
 	if (err)
 		return err;
-	if (size < sizeof(best) ||
-	    uetdv_query_gid_ex(context, port_num, sgid_index, &gid, 0))
+	if (ruet_too_small(context, size, sizeof(best)))
 		return EINVAL;
+	if (uetdv_query_gid_ex(context, port_num, sgid_index, &gid, 0))
+		return ruet_refuse(context, EINVAL, "port %u has no GID %u",
+				   port_num, sgid_index);
 
 	ruet_copy_out(semantics, size, &best, sizeof(best));
 	return 0;
-}
-
-/* A size of 0 promises no order, so it cannot go with @order's bits. */
-static bool ruet_order_size_valid(uint32_t size, uint32_t best, uint32_t order)
-{
-	return size <= best && (size || !order);
 }
 
 /* EINVAL if @wanted asks for more than the device keeps. */
@@ -184,7 +187,7 @@ int ruet_check_semantics(struct ibv_context *context,
 	struct uetdv_qp_semantics best;
 	int err;
 
-	if (!check_comp_mask(mask, RUET_SEMANTICS_MASK))
+	if (ruet_unsupported(context, mask, RUET_SEMANTICS_MASK))
 		return EOPNOTSUPP;
 
 	err = ruet_best_semantics(context, &best);
@@ -193,30 +196,35 @@ int ruet_check_semantics(struct ibv_context *context,
 
 	if (mask & UETDV_QP_SEMANTICS_MASK_MSG_ORDER)
 		order = wanted->msg_order;
-	if (order & ~best.msg_order)
+	if (ruet_unsupported(context, order, best.msg_order))
 		return EINVAL;
+
+	/* A size of 0 promises no order, so it cannot go with an order bit. */
 	if (mask & UETDV_QP_SEMANTICS_MASK_RAW &&
-	    !ruet_order_size_valid(wanted->max_rdma_raw_size,
-				   best.max_rdma_raw_size,
-				   order & RUET_ORDER_RAW))
+	    ruet_out_of_range(context, wanted->max_rdma_raw_size,
+			      !!(order & RUET_ORDER_RAW),
+			      best.max_rdma_raw_size))
 		return EINVAL;
 	if (mask & UETDV_QP_SEMANTICS_MASK_WAW &&
-	    !ruet_order_size_valid(wanted->max_rdma_waw_size,
-				   best.max_rdma_waw_size,
-				   order & RUET_ORDER_WAW))
+	    ruet_out_of_range(context, wanted->max_rdma_waw_size,
+			      !!(order & RUET_ORDER_WAW),
+			      best.max_rdma_waw_size))
 		return EINVAL;
-	if (mask & UETDV_QP_SEMANTICS_MASK_WAR && wanted->max_rdma_war_size)
+	if (mask & UETDV_QP_SEMANTICS_MASK_WAR &&
+	    ruet_not_equal(context, wanted->max_rdma_war_size, 0))
 		return EINVAL;
 	if (mask & UETDV_QP_SEMANTICS_MASK_PDU &&
-	    wanted->max_pdu > best.max_pdu)
+	    ruet_out_of_range(context, wanted->max_pdu, 0, best.max_pdu))
 		return EINVAL;
 	if (mask & UETDV_QP_SEMANTICS_MASK_IMM &&
 	    wanted->imm_data_size != UETDV_IMM_DATA_SIZE_32 &&
 	    wanted->imm_data_size != UETDV_IMM_DATA_SIZE_64)
-		return EINVAL;
+		return ruet_refuse(context, EINVAL,
+				   "imm_data_size is %u, but must be 32 or 64",
+				   wanted->imm_data_size);
 	/* An immediate always uses up a receive. */
 	if (mask & UETDV_QP_SEMANTICS_MASK_USAGE &&
-	    wanted->usage_flags != best.usage_flags)
+	    ruet_not_equal(context, wanted->usage_flags, best.usage_flags))
 		return EINVAL;
 	return 0;
 }

@@ -18,16 +18,17 @@ struct ruet_job_key {
 	uint8_t port; /* its job's */
 };
 
-static inline bool ruet_is_ours(struct ibv_context *context)
-{
-	return uetdv_is_supported(context->device);
-}
-
 /* A parent domain stands for its PD, and has the same handle. */
 static inline bool ruet_same_pd(const struct ibv_pd *a, const struct ibv_pd *b)
 {
 	return a->context == b->context && a->handle == b->handle;
 }
+
+/* Like the checks of refuse.h: true unless @object exists and is in @ours. */
+#define ruet_other_pd(ours, object)                                    \
+	ruet_refuse_if((ours)->context,                                \
+		       !(object) || !ruet_same_pd((object)->pd, ours), \
+		       #object " must be set, and be in the same PD")
 
 /* NULL for another type of QP. */
 static inline struct ruet_ru_qp *to_ruet_ru_qp(struct ibv_qp *qp)

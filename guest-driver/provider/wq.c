@@ -29,11 +29,14 @@ static int ruet_wq_init(struct ruet_wq *wq, struct ibv_context *context,
 	struct ruet_create_wq cmd = {};
 	int err;
 
-	if (attr->wq_type != IBV_WQT_RQ ||
-	    !check_comp_mask(attr->comp_mask, IBV_WQ_INIT_ATTR_FLAGS))
+	if (ruet_not_equal(context, attr->wq_type, IBV_WQT_RQ) ||
+	    ruet_unsupported(context, attr->comp_mask, IBV_WQ_INIT_ATTR_FLAGS))
 		return EOPNOTSUPP;
-	if (!attr->pd || !attr->cq || attr->max_wr > queue->context->max_wqes ||
-	    attr->max_sge > RUET_MAX_SGE)
+	if (ruet_missing(context, attr->pd) ||
+	    ruet_missing(context, attr->cq) ||
+	    ruet_out_of_range(context, attr->max_wr, 0,
+			      queue->context->max_wqes) ||
+	    ruet_out_of_range(context, attr->max_sge, 0, RUET_MAX_SGE))
 		return EINVAL;
 
 	err = ruet_work_ring_alloc(&queue->rq, attr->pd, attr->max_wr,
@@ -82,16 +85,18 @@ static int ruet_modify_wq(struct ibv_wq *wq, struct ibv_wq_attr *attr)
 	struct ibv_modify_wq cmd;
 	int err;
 
-	if (!check_comp_mask(attr->attr_mask, IBV_WQ_ATTR_RESERVED - 1))
+	if (ruet_unsupported(wq->context, attr->attr_mask,
+			     IBV_WQ_ATTR_RESERVED - 1))
 		return EOPNOTSUPP;
 	/*
 	 * Linux 6.12 refuses these too, but keeps a reference, after which the
 	 * WQ cannot be destroyed.
 	 */
 	if ((attr->attr_mask & IBV_WQ_ATTR_STATE &&
-	     attr->wq_state > IBV_WQS_ERR) ||
+	     ruet_out_of_range(wq->context, attr->wq_state, 0, IBV_WQS_ERR)) ||
 	    (attr->attr_mask & IBV_WQ_ATTR_CURR_STATE &&
-	     attr->curr_wq_state > IBV_WQS_ERR))
+	     ruet_out_of_range(wq->context, attr->curr_wq_state, 0,
+			       IBV_WQS_ERR)))
 		return EINVAL;
 
 	err = ibv_cmd_modify_wq(wq, attr, &cmd, sizeof(cmd));

@@ -13,7 +13,7 @@ static void ruet_wr_start(struct ibv_qp_ex *ibqp)
 
 	ruet_queue_lock(&qp->queue, &qp->queue.send_lock);
 	qp->batch.first_index = qp->queue.sq.work.ring.index;
-	qp->batch.err = ibqp->qp_base.state < IBV_QPS_RTS ? -EINVAL : 0;
+	qp->batch.err = ruet_cannot_send(&ibqp->qp_base) ? -EINVAL : 0;
 	qp->batch.wqe = NULL;
 }
 
@@ -52,7 +52,7 @@ static inline struct ruet_send_wqe *ruet_wr_begin(struct ibv_qp_ex *ibqp,
 
 	batch->op = ruet_op(opcode);
 	ruet_batch_check(batch,
-			 ruet_begin_send(&qp->queue.sq, batch->op, ibqp->wr_id,
+			 ruet_begin_send(&qp->queue.sq, opcode, ibqp->wr_id,
 					 ibqp->wr_flags, &batch->wqe));
 	if (unlikely(!batch->wqe))
 		return NULL;
@@ -155,7 +155,7 @@ static void ruet_wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr,
 	wqe->flush.length = htole32(length);
 	wqe->flush.placement = placement;
 	wqe->flush.level = level;
-	if (length > UINT32_MAX)
+	if (ruet_out_of_range(qp->qp_base.context, length, 0, UINT32_MAX))
 		ruet_batch_check(&ruet_qp_of(qp)->batch, -EINVAL);
 }
 
@@ -182,16 +182,18 @@ static void ruet_wr_bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw,
 
 	if (likely(wqe))
 		ruet_batch_check(&ruet_qp_of(qp)->batch,
-				 mw->type == IBV_MW_TYPE_2 ?
-					 ruet_set_bind(wqe, mw, rkey, info) :
-					 -EINVAL);
+				 ruet_not_equal(mw->context, mw->type,
+						IBV_MW_TYPE_2) ?
+					 -EINVAL :
+					 ruet_set_bind(wqe, mw, rkey, info));
 }
 
 /* The WQE for a setter to fill in.  A setter with no request is an error. */
 static inline struct ruet_send_wqe *ruet_wr_current(struct ruet_qp *qp)
 {
 	if (unlikely(!qp->batch.wqe && !qp->batch.err))
-		qp->batch.err = -EINVAL;
+		qp->batch.err = ruet_refuse(qp->vqp.qp.context, -EINVAL,
+					    "a setter must follow a request");
 	return qp->batch.wqe;
 }
 
@@ -204,10 +206,11 @@ static void ruet_wr_set_ud_addr(struct ibv_qp_ex *ibqp, struct ibv_ah *ah,
 	if (unlikely(!wqe))
 		return;
 
-	if (likely(ah && qp->queue.sq.type_bit & RUET_ON_DATAGRAM))
-		ruet_set_destination(wqe, to_ruet_ah(ah)->handle, qpn, qkey);
-	else
+	if (ruet_missing(ibqp->qp_base.context, ah) ||
+	    ruet_not_equal(ah->context, ibqp->qp_base.qp_type, IBV_QPT_UD))
 		ruet_batch_check(&qp->batch, -EINVAL);
+	else
+		ruet_set_destination(wqe, to_ruet_ah(ah)->handle, qpn, qkey);
 }
 
 static void ruet_wr_set_xrc_srqn(struct ibv_qp_ex *ibqp, uint32_t srqn)
@@ -218,10 +221,11 @@ static void ruet_wr_set_xrc_srqn(struct ibv_qp_ex *ibqp, uint32_t srqn)
 	if (unlikely(!wqe))
 		return;
 
-	if (likely(qp->queue.sq.type_bit & RUET_ON_XRC))
-		wqe->dest_srq = htole32(srqn);
-	else
+	if (ruet_not_equal(ibqp->qp_base.context, ibqp->qp_base.qp_type,
+			   IBV_QPT_XRC_SEND))
 		ruet_batch_check(&qp->batch, -EINVAL);
+	else
+		wqe->dest_srq = htole32(srqn);
 }
 
 static void ruet_wr_set_sge_list(struct ibv_qp_ex *ibqp, size_t count,
@@ -258,7 +262,7 @@ static void ruet_wr_set_inline_data_list(struct ibv_qp_ex *ibqp, size_t count,
 	if (unlikely(!wqe))
 		return;
 
-	err = qp->batch.op->traits & RUET_TAKES_INLINE ? 0 : -EINVAL;
+	err = ruet_cannot_inline(&qp->queue.sq, qp->batch.op) ? -EINVAL : 0;
 	for (size_t i = 0; i < count && !err; i++)
 		err = ruet_add_inline(&qp->queue.sq, wqe, &used, bufs[i].addr,
 				      bufs[i].length);
@@ -277,7 +281,8 @@ static void ruet_wr_set_inline_data(struct ibv_qp_ex *qp, void *addr,
  * Whether a QP of that type can do all that enum ibv_qp_create_send_ops_flags
  * asks.
  */
-int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit)
+int ruet_check_send_ops(struct ibv_context *context, uint64_t send_ops_flags,
+			uint16_t type_bit)
 {
 	static const struct {
 		uint64_t flag;
@@ -299,14 +304,17 @@ int ruet_check_send_ops(uint64_t send_ops, uint16_t type_bit)
 		{ IBV_QP_EX_WITH_LOCAL_INV, IBV_WR_LOCAL_INV },
 		{ IBV_QP_EX_WITH_BIND_MW, IBV_WR_BIND_MW },
 	};
+	uint64_t supported = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(builders); i++) {
 		const struct ruet_op *op = ruet_op(builders[i].opcode);
 
 		if (op && op->qp_types & type_bit)
-			send_ops &= ~builders[i].flag;
+			supported |= builders[i].flag;
 	}
-	return send_ops ? EOPNOTSUPP : 0;
+	return ruet_unsupported(context, send_ops_flags, supported) ?
+		       EOPNOTSUPP :
+		       0;
 }
 
 void ruet_qp_init_ex(struct ruet_qp *qp)

@@ -56,7 +56,8 @@ struct ibv_qp *ruet_create_xrc_recv_qp(struct ibv_context *context,
 	struct ruet_qp *qp;
 	int err;
 
-	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_XRCD) || !attr->xrcd)
+	if (ruet_missing(context, attr->comp_mask & IBV_QP_INIT_ATTR_XRCD) ||
+	    ruet_missing(context, attr->xrcd))
 		return ruet_fail(EINVAL);
 
 	qp = calloc(1, sizeof(*qp));
