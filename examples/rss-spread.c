@@ -39,7 +39,7 @@ static struct ibv_pd *pd;
 static struct ibv_mr *mr;
 static struct ibv_cq *send_cq, *recv_cq;
 static struct ibv_wq *wqs[QUEUES];
-/* One to receive into for each WQ, and then the one to send. */
+/* A receive buffer for each WQ, followed by the send buffer. */
 static struct frame frames[QUEUES + 1];
 
 static void *need(void *object, const char *what)

@@ -18,7 +18,7 @@
 
 #define ROUNDS 8
 #define WORDS 8192
-#define PATIENCE_SECONDS 120
+#define TIMEOUT_SECONDS 120
 #define POLL_US 2000
 #define RETRY_US 100000
 
@@ -30,7 +30,7 @@ static uint32_t rank, size, job_id;
 static struct ibv_cq_ex *send_cq, *recv_cq;
 static struct ibv_qp_ex *qp;
 static struct ibv_mr *mr;
-/* One to send for each rank, and then one for each message to come. */
+/* A send buffer for each rank, then a receive buffer for each message. */
 static struct block *blocks;
 
 static void *need(void *object, const char *what)
@@ -156,7 +156,7 @@ static void post_receive(uint32_t index)
 	must(ibv_post_recv(&qp->qp_base, &wr, &bad), "post a receive");
 }
 
-/* Round 0 is an empty greeting. */
+/* Round 0 is an empty message, which shows that the peer is ready. */
 static void post_send(uint32_t to, uint32_t round)
 {
 	for (uint32_t word = 0; round && word < WORDS; word++)
@@ -173,7 +173,7 @@ static void post_send(uint32_t to, uint32_t round)
 /* Sleeps between polls, since the nodes may outnumber the host's CPUs. */
 static void start_poll(struct ibv_cq_ex *cq)
 {
-	time_t deadline = time(NULL) + PATIENCE_SECONDS;
+	time_t deadline = time(NULL) + TIMEOUT_SECONDS;
 	struct ibv_poll_cq_attr attr = {};
 	int error = ibv_start_poll(cq, &attr);
 
@@ -194,10 +194,10 @@ static enum ibv_wc_status finish_send(void)
 	return status;
 }
 
-/* A request fails until its peer has a QP, and leaves ours as it was. */
-static void greet(uint32_t to)
+/* A send fails until the peer has a QP.  Our QP stays usable, so retry. */
+static void wait_for_peer(uint32_t to)
 {
-	time_t deadline = time(NULL) + PATIENCE_SECONDS;
+	time_t deadline = time(NULL) + TIMEOUT_SECONDS;
 
 	for (post_send(to, 0); finish_send(); post_send(to, 0)) {
 		if (time(NULL) > deadline)
@@ -259,7 +259,7 @@ int main(void)
 	for (uint32_t message = 0; message < messages(); message++)
 		post_receive(size + message);
 	for (uint32_t step = 1; step < size; step++)
-		greet((rank + step) % size);
+		wait_for_peer((rank + step) % size);
 	for (uint32_t round = 1; round <= ROUNDS; round++)
 		send_round(round);
 	for (uint32_t message = 0; message < messages(); message++)

@@ -147,7 +147,7 @@ int main(void)
 			errx(EXIT_FAILURE, "word %u is wrong", word);
 	printf("%zu bytes from node%u are right\n", sizeof(incoming), previous);
 
-	/* A node that left now might take an acknowledgment with it. */
+	/* Wait for all: a peer may still need this node to resend an ACK. */
 	wait_for_all_nodes();
 	return 0;
 }

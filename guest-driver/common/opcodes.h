@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* The verbs' opcodes and QP types, and the card's. */
+/* Translating opcodes and QP types between the verbs and the device. */
 #ifndef RUET_COMMON_OPCODES_H
 #define RUET_COMMON_OPCODES_H
 
@@ -13,7 +13,7 @@ enum ruet_op_traits {
 	RUET_TAKES_ATOMIC = 1 << 3, /* an address, a key and operands */
 	RUET_TAKES_INVALIDATE = 1 << 4,
 	RUET_NO_DATA = 1 << 5,
-	RUET_BUILDER_ONLY = 1 << 6, /* a work request cannot express it */
+	RUET_BUILDER_ONLY = 1 << 6, /* only ibv_wr_*() can post it */
 };
 
 struct ruet_op {
@@ -29,7 +29,7 @@ struct ruet_op {
 #define RUET_ON_RAW (1 << RUET_QPT_RAW)
 #define RUET_ON_RU (1 << RUET_QPT_RU)
 
-/* What the card makes of a verbs opcode, or NULL if it has no such thing. */
+/* Describes a verbs opcode.  Returns NULL if the device does not support it. */
 static inline const struct ruet_op *ruet_op(uint32_t wr_opcode)
 {
 	static const struct ruet_op ops[] = {

@@ -64,9 +64,7 @@ __attribute__((cold, format(printf, 3, 4))) typeof(__verbs_log) __verbs_log;
 static inline void ruet_device_fence(void)
 {
 #if defined(__KERNEL__)
-	/*
-	 * Orders the store of an index before the load of a doorbell request.
-	 */
+	/* Orders the store of an index before the load of the doorbell flag. */
 	mb();
 #elif defined(__x86_64__)
 	/*

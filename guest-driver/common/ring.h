@@ -16,7 +16,7 @@ struct ruet_ring {
 	uint32_t index; /* of the next entry to produce or consume */
 #ifndef __KERNEL__
 	struct ruet_pd *domain; /* the parent domain that it is in, if any */
-	bool foreign; /* the memory is from that domain's allocator */
+	bool custom; /* the memory is from that domain's allocator */
 	bool packed; /* the memory is from the heap */
 #endif
 };
@@ -37,7 +37,10 @@ static inline void *ruet_ring_slot(const struct ruet_ring *ring, uint32_t index)
 	       (size_t)(index & (ring->entries - 1)) * ring->stride;
 }
 
-/* Hands the entries before @ring->index over.  True asks for the doorbell. */
+/*
+ * Gives the device the entries before @ring->index.  Returns whether to ring
+ * the doorbell, which the device suppresses while it is working on the ring.
+ */
 static inline bool ruet_ring_publish(struct ruet_ring *ring)
 {
 	ruet_store_release(&ring->header->driver_index,
@@ -64,7 +67,7 @@ static inline void ruet_cqe_release(struct ruet_ring *cq)
 	ruet_store_release(&cq->header->driver_index, cpu_to_le32(cq->index));
 }
 
-/* A CQ's oldest entry, or NULL. */
+/* Returns a CQ's oldest entry, or NULL if the CQ is empty. */
 static inline struct ruet_cqe *ruet_cqe_next(const struct ruet_ring *cq)
 {
 	return ruet_ring_peek(cq, cq->index);

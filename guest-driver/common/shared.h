@@ -9,8 +9,8 @@
 #include "work.h"
 
 /*
- * Requests complete in any order, so a WQE's id is not its index but a place
- * in @wr_ids.  Each unused place holds the next, from @first_free on.
+ * Requests complete in any order, so a WQE's id is not its ring index but an
+ * index into @wr_ids.  The unused elements form a free list from @first_free.
  */
 struct ruet_shared_ring {
 	struct ruet_ring ring;
@@ -21,16 +21,16 @@ struct ruet_shared_ring {
 };
 
 /*
- * Takes on a new or larger ring, and @wr_ids of the same length.  Returns the
- * old array, for the caller to free.
+ * Switches to a new or larger ring, and @wr_ids of the same length.  Returns
+ * the old array, for the caller to free.
  */
-static inline uint64_t *ruet_shared_adopt(struct ruet_shared_ring *shared,
-					  const struct ruet_ring *ring,
-					  uint64_t *wr_ids)
+static inline uint64_t *ruet_shared_set_ring(struct ruet_shared_ring *shared,
+					     const struct ruet_ring *ring,
+					     uint64_t *wr_ids)
 {
 	uint64_t *old = shared->wr_ids;
 
-	/* The list of unused places ends in the old length, and so goes on. */
+	/* The free list ends with the old length: the first new element. */
 	for (uint32_t i = 0; i < ring->entries; i++)
 		wr_ids[i] = i < shared->ring.entries ? old[i] : i + 1;
 	shared->wr_ids = wr_ids;
@@ -65,18 +65,18 @@ static inline int ruet_shared_put(struct ruet_shared_ring *shared,
 static inline uint64_t ruet_shared_retire(struct ruet_shared_ring *shared,
 					  uint32_t id)
 {
-	uint32_t place = id & (shared->ring.entries - 1);
-	uint64_t wr_id = shared->wr_ids[place];
+	uint32_t slot = id & (shared->ring.entries - 1);
+	uint64_t wr_id = shared->wr_ids[slot];
 
-	shared->wr_ids[place] = shared->first_free;
-	shared->first_free = place;
+	shared->wr_ids[slot] = shared->first_free;
+	shared->first_free = slot;
 	shared->outstanding--;
 	return wr_id;
 }
 
 /*
- * Whether a CQE is that of the QP, WQ or SRQ @handle, which receives from the
- * SRQ @srq unless that is 0.  An SRQ receives from itself.
+ * Whether a CQE belongs to the QP, WQ or SRQ @handle.  @srq is the handle of a
+ * QP's SRQ, an SRQ's own handle, or else 0.
  */
 static inline bool ruet_cqe_belongs(const struct ruet_cqe *cqe, uint32_t handle,
 				    uint32_t srq)
@@ -87,9 +87,9 @@ static inline bool ruet_cqe_belongs(const struct ruet_cqe *cqe, uint32_t handle,
 }
 
 /*
- * Discards the CQEs of a queue that produces no more.  The older entries move
- * up over the gaps, so the device gets all the room back at once.  So does
- * @shared, the ring of @srq, for the requests that will now never be polled.
+ * Removes the CQEs of a reset or destroyed queue.  Older entries move up over
+ * the gaps, so the device gets all the room back at once.  The requests of the
+ * removed CQEs are retired from @shared, which is the ring of @srq.
  */
 static inline void ruet_cqes_discard(struct ruet_ring *cq, uint32_t handle,
 				     uint32_t srq,

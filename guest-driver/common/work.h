@@ -68,7 +68,7 @@ static inline bool ruet_qp_cap_valid(struct ruet_logger *logger,
 				  RUET_MAX_INLINE);
 }
 
-/* The slot for the next request, or NULL.  Advancing the index takes it. */
+/* Returns the next slot, or NULL if full.  The caller advances the index. */
 static inline void *ruet_work_reserve(struct ruet_work_ring *work,
 				      uint64_t wr_id)
 {
@@ -102,7 +102,7 @@ static inline uint64_t ruet_work_retire(struct ruet_work_ring *work,
 	return ruet_work_retire_to(work, id, id + 1);
 }
 
-/* For a queue in RESET, once its CQEs have been discarded. */
+/* Empties a queue that is in RESET.  Its CQEs must have been discarded. */
 static inline void ruet_work_restart(struct ruet_work_ring *work)
 {
 	work->ring.index = 0;
@@ -207,7 +207,7 @@ static inline void ruet_set_remote(struct ruet_send_wqe *wqe, uint64_t addr,
 	wqe->remote_key = cpu_to_le64(key);
 }
 
-/* @compare_add and @swap are as the verbs have them. */
+/* @compare_add and @swap mean what they do in a verbs work request. */
 static inline void ruet_set_atomic(struct ruet_send_wqe *wqe,
 				   uint64_t compare_add, uint64_t swap)
 {
@@ -249,7 +249,7 @@ static inline bool ruet_cannot_inline(const struct ruet_send_queue *sq,
 			      "only sends and writes take inline data");
 }
 
-/* Adds to the @*used inline bytes that the WQE has. */
+/* Appends inline data to the WQE, which already holds @*used bytes. */
 static inline int ruet_add_inline(const struct ruet_send_queue *sq,
 				  struct ruet_send_wqe *wqe, uint32_t *used,
 				  const void *data, size_t length)

@@ -161,8 +161,8 @@ static void ruet_submit(struct ruet_dev *dev, struct ruet_waiter *waiter)
 	writel(cmdq->producer, dev->registers + RUET_REG_CMDQ_PRODUCER);
 }
 
-/* Moves a command on as far as it can go; true once it has its result. */
-static bool ruet_advance(struct ruet_dev *dev, struct ruet_waiter *waiter)
+/* Submits the command if there is room.  Returns true once it has a result. */
+static bool ruet_poll_command(struct ruet_dev *dev, struct ruet_waiter *waiter)
 {
 	struct ruet_cmdq *cmdq = &dev->cmdq;
 
@@ -196,9 +196,9 @@ bool ruet_check_status(struct ruet_dev *dev)
 	return status == RUET_DEVICE_RUNNING;
 }
 
-static bool ruet_worth_waiting(struct ruet_dev *dev, struct ruet_waiter *waiter)
+static bool ruet_still_pending(struct ruet_dev *dev, struct ruet_waiter *waiter)
 {
-	return !ruet_advance(dev, waiter) && ruet_check_status(dev);
+	return !ruet_poll_command(dev, waiter) && ruet_check_status(dev);
 }
 
 /*
@@ -213,7 +213,7 @@ static void ruet_wait_sleeping(struct ruet_dev *dev, struct ruet_waiter *waiter,
 	int part;
 
 	for (part = 0; pending && part < RUET_CMD_WAIT_PARTS; part++)
-		read_poll_timeout(ruet_worth_waiting, pending, !pending,
+		read_poll_timeout(ruet_still_pending, pending, !pending,
 				  RUET_CMD_POLL_US, part_us, false, dev,
 				  waiter);
 }
@@ -226,11 +226,11 @@ int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 	bool pending;
 
 	might_sleep_if(!req->atomic);
-	if (ruet_advance(dev, &waiter))
+	if (ruet_poll_command(dev, &waiter))
 		return waiter.err;
 
 	if (req->atomic)
-		read_poll_timeout_atomic(ruet_worth_waiting, pending, !pending,
+		read_poll_timeout_atomic(ruet_still_pending, pending, !pending,
 					 RUET_CMD_ATOMIC_POLL_US,
 					 min_t(u64, timeout_us,
 					       RUET_CMD_ATOMIC_TIMEOUT_US),
@@ -238,7 +238,7 @@ int ruet_execute(struct ruet_dev *dev, const struct ruet_request *req)
 	else
 		ruet_wait_sleeping(dev, &waiter, timeout_us);
 
-	while (!ruet_advance(dev, &waiter))
+	while (!ruet_poll_command(dev, &waiter))
 		ruet_fail(dev, "command %#x got no answer", req->opcode);
 	return waiter.err;
 }
@@ -342,17 +342,17 @@ int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj)
 }
 
 /*
- * For a command that a healthy device cannot refuse and that the caller cannot
- * do without.  A reset has the effect of any such command.
+ * Runs a command that must take effect, and that a healthy device never
+ * refuses.  If it fails, the device is reset, which stops the object too.
  */
-void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
-		 const void *in, size_t size)
+void ruet_modify_or_reset(struct ruet_dev *dev, u32 context,
+			  enum ruet_opcode opcode, const void *in, size_t size)
 {
 	if (ruet_modify(dev, context, opcode, in, size))
 		ruet_fail(dev, "command %#x was refused", opcode);
 }
 
-/* It is @atomic if the caller's spinlock keeps others off the old ring. */
+/* Set @atomic if the caller holds the spinlock that protects the old ring. */
 int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
 		const struct ruet_ring_memory *memory, bool atomic)
 {
@@ -480,7 +480,7 @@ bool ruet_cmdq_stop(struct ruet_dev *dev)
 	return true;
 }
 
-/* Stops a device that should be empty.  The reset alone would hide a leak. */
+/* Stops the device, and first warns of leaked objects that a reset hides. */
 void ruet_cmdq_finish(struct ruet_dev *dev)
 {
 	struct ruet_resp_query_usage usage;

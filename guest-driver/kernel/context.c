@@ -28,7 +28,7 @@ int ruet_udata_in(struct ib_device *ibdev, struct ib_udata *udata, void *req,
 	return ib_copy_from_udata(req, udata, known);
 }
 
-/* For a command that has no driver data yet. */
+/* Checks the driver data of a command for which the ABI defines none. */
 int ruet_udata_empty(struct ib_device *ibdev, struct ib_udata *udata)
 {
 	if (udata && udata->inlen &&
@@ -56,7 +56,7 @@ int ruet_udata_out_handle(struct ib_udata *udata, const struct ruet_object *obj)
 	return udata ? ruet_udata_out(udata, &resp, sizeof(resp)) : 0;
 }
 
-/* The ring of a CQ or SRQ: a process's own, or a new one for the kernel. */
+/* Pins a process's CQ or SRQ ring, or allocates one for a kernel caller. */
 int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		  struct ruet_ring *ring, u32 entries, u32 stride,
 		  struct ib_udata *udata)
@@ -86,8 +86,8 @@ static void ruet_dealloc_ucontext(struct ib_ucontext *ibucontext)
 	ruet_destroy(to_ruet_dev(ibucontext->device), &ucontext->obj);
 }
 
-/* The mapping goes once its entry is removed and no process has it mapped. */
-struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
+/* The mapping is freed once its entry is removed and no process maps it. */
+struct ruet_mapping *ruet_add_mapping(struct ib_ucontext *ibucontext,
 				      unsigned int bar,
 				      unsigned long first_page,
 				      unsigned long pages)
@@ -145,7 +145,7 @@ static int ruet_alloc_ucontext(struct ib_ucontext *ibucontext,
 	if (err)
 		return err;
 
-	ucontext->doorbells = ruet_offer_pages(ibucontext, RUET_BAR_DOORBELLS,
+	ucontext->doorbells = ruet_add_mapping(ibucontext, RUET_BAR_DOORBELLS,
 					       ucontext->obj.number, 1);
 	if (!ucontext->doorbells) {
 		err = -ENOMEM;

@@ -99,7 +99,7 @@ static int ruet_resize_cq(struct ib_cq *ibcq, RUET_CQE_TYPE cqe,
 
 	guard(mutex)(&cq->resize_mutex);
 
-	/* A process keeps off its own ring, so its copy needs no spinlock. */
+	/* The provider locks a process's ring while the device copies it. */
 	if (udata)
 		err = ruet_resize(dev, &cq->obj, &memory, false);
 	scoped_guard(spinlock_irqsave, &cq->lock) {
@@ -130,7 +130,7 @@ static int ruet_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 			   RUET_CMD_MODIFY_CQ, &cmd, sizeof(cmd));
 }
 
-/* Afterwards no poll of the CQ is using the QP, or will come across it. */
+/* Removes the QP's CQEs.  Afterwards no poll of the CQ refers to the QP. */
 void ruet_cq_discard(struct ib_cq *ibcq, struct ruet_qp *qp)
 {
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
@@ -208,7 +208,7 @@ static int ruet_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 {
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
-	/* First, so that no CQE can come after the ring is seen to be empty. */
+	/* Read this first, so that no CQE can follow a flushed completion. */
 	bool stopped = ruet_stopped(dev);
 	const struct ruet_cqe *cqe;
 	int count = 0;

@@ -57,7 +57,7 @@ static struct ib_dm *ruet_alloc_dm(struct ib_device *ibdev,
 
 	/* The last owner's data must be gone before the pages can be mapped. */
 	memset_io(dev->memory + (first << PAGE_SHIFT), 0, pages << PAGE_SHIFT);
-	dm->mapping = ruet_offer_pages(ibucontext, RUET_BAR_MEMORY, first,
+	dm->mapping = ruet_add_mapping(ibucontext, RUET_BAR_MEMORY, first,
 				       pages);
 	if (dm->mapping)
 		return &dm->ibdm;

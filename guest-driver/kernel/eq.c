@@ -34,9 +34,7 @@ static void ruet_eq_drain(struct ruet_eq *eq)
 	if (ruet_stopped(eq->dev))
 		return;
 
-	/*
-	 * This ends: the device gets no room back until the ring is published.
-	 */
+	/* The loop is bounded, as the device gets no room until it ends. */
 	while ((eqe = ruet_ring_peek(&eq->ring, eq->ring.index))) {
 		ruet_dispatch(eq->dev, eqe);
 		eq->ring.index++;
@@ -92,7 +90,7 @@ static bool ruet_eq_drain_overdue(struct ruet_eq *eq)
 	return true;
 }
 
-/* For the handler of a completion event on completion vector @vector. */
+/* Tells a CQ's handler whether the health poll, not an interrupt, calls it. */
 bool ruet_interrupt_was_lost(struct ruet_dev *dev, unsigned int vector)
 {
 	struct ruet_eq *eq = &dev->eqs[RUET_ASYNC_EQ + 1 + vector];
@@ -116,7 +114,7 @@ static void ruet_health_poll(struct work_struct *work)
 	for (unsigned int i = 0; i < dev->num_eqs; i++) {
 		bool lost;
 
-		/* Handlers raise softirqs, which then run at the enabling. */
+		/* Softirqs that the handlers raise run in local_bh_enable(). */
 		local_bh_disable();
 		lost = ruet_eq_drain_overdue(&dev->eqs[i]);
 		local_bh_enable();

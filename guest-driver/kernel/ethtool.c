@@ -94,7 +94,7 @@ static void ruet_get_ethtool_stats(struct net_device *netdev,
 	}
 }
 
-void ruet_rss_spread(struct ruet_rss_config *rss, unsigned int channels)
+void ruet_rss_default_table(struct ruet_rss_config *rss, unsigned int channels)
 {
 	for (int i = 0; i < ARRAY_SIZE(rss->table); i++)
 		rss->table[i] = ethtool_rxfh_indir_default(i, channels);
@@ -119,7 +119,7 @@ static int ruet_set_channels(struct net_device *netdev,
 
 	/* The core has checked that a table the user set still fits. */
 	if (!netif_is_rxfh_configured(netdev))
-		ruet_rss_spread(&rss, count);
+		ruet_rss_default_table(&rss, count);
 
 	err = ruet_port_rebuild(port, count, netdev->mtu, &rss);
 	if (err)
@@ -170,7 +170,7 @@ static int ruet_get_rxfh_fields(struct net_device *netdev,
 }
 #endif
 
-/* Kernels that have an operation for either question no longer ask it here. */
+/* Newer kernels use get_rx_ring_count() and get_rxfh_fields() instead. */
 static int ruet_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
 			  u32 *rules)
 {

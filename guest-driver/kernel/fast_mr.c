@@ -65,7 +65,7 @@ static int ruet_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 	return mapped;
 }
 
-/* The device reads the page list when the request's turn comes. */
+/* The device reads the page list later, when it executes the request. */
 int ruet_set_registration(struct ruet_send_wqe *wqe, const struct ib_reg_wr *wr)
 {
 	struct ruet_mr *mr = to_ruet_mr(wr->mr);
@@ -79,7 +79,7 @@ int ruet_set_registration(struct ruet_send_wqe *wqe, const struct ib_reg_wr *wr)
 	wqe->reg.length = cpu_to_le64(wr->mr->length);
 	wqe->reg.access = cpu_to_le32(wr->access & RUET_HW_MR_ACCESS);
 	wqe->reg.offset = cpu_to_le32(mr->offset);
-	/* Every stride has room for one SGE, which is as large. */
+	/* This fits: it is as large as an SGE, and every WQE holds one. */
 	*(struct ruet_pages *)(wqe + 1) = (struct ruet_pages){
 		.addr = cpu_to_le64(mr->pages_dma),
 		.count = cpu_to_le32(mr->num_pages),

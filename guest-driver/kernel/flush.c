@@ -4,7 +4,7 @@
  *
  * The kernel's consumers wait for every request that they posted before they
  * let the ib_device go, so the driver flushes their queues itself.  A process
- * is only told, through its ring, that its CQ is finished.
+ * gets no flushed completions: a flag in its ring makes its polls fail.
  */
 #include "verbs.h"
 
@@ -45,7 +45,7 @@ static void ruet_source_remove(struct ruet_flush_source *source)
 	list_del(&source->link);
 }
 
-/* These two are for a QP whose rings are the kernel's. */
+/* The next two functions are only for kernel QPs. */
 void ruet_flush_add_qp(struct ruet_qp *qp)
 {
 	guard(mutex)(&to_ruet_ib(qp->ibqp.device)->flush_mutex);

@@ -32,7 +32,7 @@ static u64 ruet_read_clock(struct ruet_dev *dev)
 	u32 low = readl(dev->registers + RUET_REG_CLOCK_LO);
 	u32 later = readl(dev->registers + RUET_REG_CLOCK_HI);
 
-	/* If the low half wrapped, the moment it did so is a true answer. */
+	/* If the low half wrapped meanwhile, return the time of the wrap. */
 	return (u64)later << 32 | (later == high ? low : 0);
 }
 

@@ -44,7 +44,7 @@ static int ruet_map_function(struct ruet_dev *dev)
 				     version);
 
 	pci_set_master(pdev);
-	/* For ruet_slot_reset(), since an error gives no chance to save. */
+	/* ruet_slot_reset() restores this.  After an error it is too late. */
 	pci_save_state(pdev);
 	return 0;
 }
@@ -156,7 +156,7 @@ static void ruet_remove(struct pci_dev *pdev)
 	ruet_cmdq_finish(dev);
 }
 
-/* Ends all DMA, for a kexec's sake, without waiting for any consumer. */
+/* Stops all DMA before a reboot or kexec, without waiting for any consumer. */
 static void ruet_shutdown(struct pci_dev *pdev)
 {
 	struct ruet_dev *dev = pci_get_drvdata(pdev);

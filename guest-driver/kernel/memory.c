@@ -14,7 +14,7 @@ struct ruet_page_table {
 	dma_addr_t dma;
 };
 
-/* Callers choose these sizes, so a failure is theirs to report. */
+/* Users choose these sizes, so a failure must not warn in the kernel's log. */
 static void *ruet_dma_alloc(struct ruet_dev *dev, size_t size, dma_addr_t *dma)
 {
 	return dma_alloc_coherent(&dev->pdev->dev, size, dma,

@@ -2,9 +2,7 @@
 /* Memory regions. */
 #include "verbs.h"
 
-/*
- * Flags that only permit or hint at something, so that ignoring them is safe.
- */
+/* These flags are only hints or permissions, so it is safe to ignore them. */
 #define RUET_IGNORED_ACCESS (IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
 int ruet_check_mr_access(struct ib_device *ibdev, int access)
@@ -203,8 +201,8 @@ static void ruet_mr_free(struct ruet_dev *dev, struct ruet_mr *mr)
 }
 
 /*
- * Follows the end of whatever can keep a region busy: a window or a derived
- * region, both of the same PD.  So no orphan outlives its PD.
+ * Frees the orphans that are no longer busy.  Call it after destroying a window
+ * or a region.  Only those of the same PD keep one busy, so none outlives it.
  */
 void ruet_reap_orphans(struct ruet_pd *pd)
 {
@@ -223,10 +221,10 @@ void ruet_reap_orphans(struct ruet_pd *pd)
 }
 
 /*
- * Only the device knows whether a region is busy.  But ib_core takes no refusal
+ * Only the device knows whether a region is busy.  But ib_core ignores -EBUSY
  * when it undoes a registration that it could not report, and another thread
- * may have guessed the key by then.  Such an orphan keeps its memory until the
- * device lets it go.
+ * may have guessed the key by then.  Such a region becomes an orphan: it stays
+ * pinned, on a list of its PD, until the device can destroy it.
  */
 static int ruet_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {

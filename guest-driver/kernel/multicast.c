@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Multicast groups of UD QPs.  A port takes all multicast frames as it is. */
+/* Multicast groups of UD QPs.  The port accepts every multicast MAC. */
 #include "verbs.h"
 
 /*
@@ -77,7 +77,7 @@ static int ruet_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	if (--member->count)
 		return 0;
 
-	/* ib_core cannot take a refusal, and a stopped device has no groups. */
+	/* This must not fail.  Resetting the device leaves the group too. */
 	if (ruet_group_command(qp, RUET_CMD_DETACH_GROUP, gid))
 		ruet_fail(to_ruet_dev(ibqp->device), "cannot leave a group");
 	list_del(&member->link);

@@ -23,7 +23,7 @@ static void ruet_update_link(struct ruet_port *port)
 	struct ruet_resp_query_port resp = {};
 
 	ASSERT_RTNL();
-	/* Nothing would ask again, so the link would stay down for good. */
+	/* Nothing retries this query, so a failure must reset the device. */
 	if (port->datapath && ruet_query_hw_port(port, &resp))
 		ruet_fail(port->dev, "cannot read the link's state");
 
@@ -134,9 +134,7 @@ static void ruet_pause(struct ruet_port *port)
 	netif_tx_disable(port->netdev);
 }
 
-/*
- * Replaces the paused datapath, if there is one, with @path, which may be NULL.
- */
+/* Replaces the paused datapath, if any, with @path, which may be NULL. */
 static void ruet_replace_datapath(struct ruet_port *port,
 				  struct ruet_datapath *path)
 {
@@ -181,7 +179,7 @@ int ruet_port_rebuild(struct ruet_port *port, unsigned int channels,
 
 /*
  * Reports a queue that will carry nothing more, and has the port's queues
- * replaced.  @failed is the flag of its channel or steering.  Any context.
+ * replaced.  @failed is the flag of its channel or steering.  Never sleeps.
  *
  * A send queue that merely makes no progress is no fault, since the wire may
  * hold it back for as long as a peer is slow.  So there is no ndo_tx_timeout.
@@ -358,8 +356,8 @@ static const struct net_device_ops ruet_netdev_ops = {
 	.ndo_get_stats64 = ruet_get_stats64,
 };
 
-/* Gives a device that is fresh from reset the netdev's settings. */
-static int ruet_configure_afresh(struct ruet_port *port)
+/* Programs the netdev's settings into a device that has just been reset. */
+static int ruet_restore_config(struct ruet_port *port)
 {
 	struct net_device *netdev = port->netdev;
 	/* The core ignores a detached netdev's second unicast address. */
@@ -409,7 +407,7 @@ static int ruet_port_init_hw(struct ruet_port *port)
 	else
 		eth_hw_addr_random(port->netdev);
 	/* The address lock is neither set up nor needed until registration. */
-	return ruet_configure_afresh(port) ?: ruet_port_load(port);
+	return ruet_restore_config(port) ?: ruet_port_load(port);
 }
 
 static void ruet_port_free(struct ruet_port *port)
@@ -442,7 +440,7 @@ int ruet_netdevs_attach(struct ruet_dev *dev)
 		struct net_device *netdev = dev->netdevs[i];
 
 		netif_addr_lock_bh(netdev);
-		err = ruet_configure_afresh(netdev_priv(netdev));
+		err = ruet_restore_config(netdev_priv(netdev));
 		netif_addr_unlock_bh(netdev);
 		if (!err)
 			err = ruet_port_load(netdev_priv(netdev));
@@ -490,7 +488,7 @@ static int ruet_netdev_create(struct ruet_dev *dev, unsigned int index)
 	port->num_channels = min(netif_get_num_default_rss_queues(),
 				 RUET_MAX_CHANNELS);
 	netdev_rss_key_fill(port->rss.key, sizeof(port->rss.key));
-	ruet_rss_spread(&port->rss, port->num_channels);
+	ruet_rss_default_table(&port->rss, port->num_channels);
 	for (int i = 0; i < RUET_MAX_CHANNELS; i++) {
 		u64_stats_init(&port->tx_stats[i].sync);
 		u64_stats_init(&port->rx_stats[i].sync);

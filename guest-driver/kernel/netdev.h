@@ -66,7 +66,7 @@ struct ruet_rss_config {
 	u32 table[RUET_MAX_RSS_TABLE_SIZE]; /* of channels */
 };
 
-/* What leads the port's frames to its channels. */
+/* The objects that steer the port's received frames to its channels. */
 struct ruet_steering {
 	struct ruet_port *port;
 	bool failed; /* see ruet_queue_failed() */
@@ -138,6 +138,6 @@ void ruet_channel_free_buffers(struct ruet_channel *channel);
 
 /* ethtool.c */
 extern const struct ethtool_ops ruet_ethtool_ops;
-void ruet_rss_spread(struct ruet_rss_config *rss, unsigned int channels);
+void ruet_rss_default_table(struct ruet_rss_config *rss, unsigned int channels);
 
 #endif

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * A port as the verbs see it: attributes and events from its netdev, and GIDs.
- */
+/* A verbs port: its GIDs, and the attributes and events of its netdev. */
 #include <linux/netdevice.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>

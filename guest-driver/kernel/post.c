@@ -84,7 +84,7 @@ static void ruet_publish(struct ruet_qp *qp, struct ruet_work_ring *work,
 
 	if (ruet_ring_publish(&work->ring))
 		ruet_doorbell(dev, doorbell, &qp->obj);
-	/* Given that fence, a flush sees the requests or this sees the stop. */
+	/* Publishing has a fence, so a concurrent stop misses no request. */
 	ruet_flush_if_stopped(dev);
 }
 

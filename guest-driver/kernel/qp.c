@@ -171,13 +171,13 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 			   &cmd, sizeof(cmd));
 }
 
-/* It has no rings, and outlives its creator if another process opens it. */
+/* The QP has no rings, and outlives its creator if other processes open it. */
 static int ruet_create_xrc_recv_qp(struct ruet_qp *qp,
 				   struct ib_qp_init_attr *attr)
 {
 	struct ruet_cmd_create_qp cmd = { .type = RUET_QPT_XRC_RECV };
 
-	/* ib_core would put a reference to the table that it never took. */
+	/* With a table, ib_core would drop a reference that it never took. */
 	if (!attr->xrcd || attr->rwq_ind_tbl)
 		return ruet_refuse(qp->ibqp.device, -EINVAL,
 				   "an XRC QP needs xrcd and no rwq_ind_tbl");
@@ -261,8 +261,8 @@ static void ruet_qp_restart(struct ruet_qp *qp)
 }
 
 /*
- * Takes a kernel QP to ERR or RESET.  Consumers have no way out if that fails,
- * so it does not: the driver stands in for a device that has stopped.
+ * Moves a kernel QP to ERR or RESET.  Consumers cannot handle a failure, so if
+ * the device has stopped, the driver flushes the QP's requests itself.
  */
 void ruet_qp_force(struct ruet_qp *qp, enum ib_qp_state state)
 {
@@ -273,8 +273,8 @@ void ruet_qp_force(struct ruet_qp *qp, enum ib_qp_state state)
 		.attr.state = state,
 	};
 
-	ruet_insist(dev, qp->obj.context, RUET_CMD_MODIFY_QP, &cmd,
-		    sizeof(cmd));
+	ruet_modify_or_reset(dev, qp->obj.context, RUET_CMD_MODIFY_QP, &cmd,
+			     sizeof(cmd));
 	WRITE_ONCE(qp->state, state);
 	if (state == IB_QPS_RESET)
 		ruet_qp_restart(qp);
@@ -286,7 +286,7 @@ static int ruet_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct ruet_qp *qp = to_ruet_qp(ibqp);
 
-	/* The CQEs must go while the handle is still this QP's. */
+	/* Remove the CQEs before another QP can get the same handle. */
 	if (ruet_is_kernel_qp(qp)) {
 		ruet_qp_force(qp, IB_QPS_RESET);
 		ruet_flush_remove_qp(qp);

@@ -10,7 +10,7 @@
 	 IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN | IB_QP_MAX_DEST_RD_ATOMIC | \
 	 IB_QP_DEST_QPN | IB_QP_EN_SQD_ASYNC_NOTIFY)
 
-/* Those that the driver checks by itself. */
+/* The attributes that the driver checks and does not pass on. */
 #define RUET_SW_QP_ATTRS \
 	(IB_QP_CUR_STATE | IB_QP_PKEY_INDEX | IB_QP_PATH_MIG_STATE)
 
@@ -28,7 +28,7 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 	struct ruet_qp_attr now;
 	int err;
 
-	/* The device judges an RU QP's moves: ib_core has no table for them. */
+	/* ib_core has no table of RU transitions, so the device checks them. */
 	if (qp->ibqp.qp_type == IB_QPT_DRIVER) {
 		if (ruet_missing(ibdev, mask & IB_QP_STATE))
 			return -EINVAL;
@@ -47,9 +47,7 @@ static int ruet_check_modify(struct ruet_qp *qp, const struct ib_qp_attr *attr,
 	    ruet_not_equal(ibdev, attr->pkey_index, 0))
 		return -EINVAL;
 
-	/*
-	 * The device changes state by itself, on an error or an RSS QP's flow.
-	 */
+	/* An error, or a flow to an RSS QP, may have changed the state. */
 	err = ruet_query_hw_qp(qp, &now);
 	if (err)
 		return err;
@@ -70,9 +68,7 @@ static void ruet_qp_attr_to_hw(const struct ib_qp_attr *attr, int mask,
 			       struct ruet_qp_attr *hw)
 {
 	*hw = (struct ruet_qp_attr){
-		/*
-		 * Permission for operations that the card lacks means nothing.
-		 */
+		/* Ignore rights to operations that the device lacks. */
 		.access = cpu_to_le32(attr->qp_access_flags &
 				      RUET_HW_QP_ACCESS),
 		.qkey = cpu_to_le32(attr->qkey),

@@ -13,8 +13,8 @@
 
 #include "ruet.h"
 
-/* A card that has worked for this long starts with a clean record. */
-#define RUET_PROBATION (60 * HZ)
+/* The count of restarts begins again once a card has worked for this long. */
+#define RUET_STABLE_PERIOD (60 * HZ)
 #define RUET_RETRY_DELAY HZ
 
 static unsigned int max_recoveries = 5;
@@ -81,7 +81,7 @@ static void ruet_recover(struct work_struct *work)
 	if (!ruet_stopped(dev))
 		return;
 
-	if (time_is_before_jiffies(recovery->last + RUET_PROBATION))
+	if (time_is_before_jiffies(recovery->last + RUET_STABLE_PERIOD))
 		recovery->attempts = 0;
 
 	ruet_ib_report_fatal(dev);

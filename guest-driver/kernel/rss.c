@@ -60,7 +60,7 @@ static int ruet_destroy_rwq_ind_table(struct ib_rwq_ind_table *ibtable)
 	return 0;
 }
 
-/* Returns the hardware's fields, which come in pairs, or -EOPNOTSUPP. */
+/* Translates the hash fields.  Source and destination must come together. */
 static int ruet_rss_fields(u64 wanted)
 {
 	static const struct {

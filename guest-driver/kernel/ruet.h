@@ -141,7 +141,7 @@ struct ruet_dev {
 		*netdevs[RUET_MAX_PORTS]; /* by port number less one */
 	struct work_struct link_work;
 
-	/* Each restart makes a new one, in the last one's place. */
+	/* Each restart registers a new ib_device with the same identity. */
 	struct ib_device *ibdev;
 	char ib_name[IB_DEVICE_NAME_MAX];
 	u64 ib_net_cookie; /* identifies its network namespace */
@@ -195,8 +195,8 @@ int __ruet_create(struct ruet_dev *dev, struct ruet_object *obj, u32 context,
 		  bool atomic);
 void __ruet_destroy(struct ruet_dev *dev, struct ruet_object *obj, bool atomic);
 int ruet_try_destroy(struct ruet_dev *dev, struct ruet_object *obj);
-void ruet_insist(struct ruet_dev *dev, u32 context, enum ruet_opcode opcode,
-		 const void *in, size_t size);
+void ruet_modify_or_reset(struct ruet_dev *dev, u32 context,
+			  enum ruet_opcode opcode, const void *in, size_t size);
 int ruet_query_usage(struct ruet_dev *dev, struct ruet_resp_query_usage *usage);
 int ruet_resize(struct ruet_dev *dev, const struct ruet_object *obj,
 		const struct ruet_ring_memory *memory, bool atomic);

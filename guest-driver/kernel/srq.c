@@ -40,7 +40,8 @@ static int ruet_srq_set_ring(struct ruet_srq *srq, u32 entries, u32 stride,
 		if (!err && srq->obj.handle && !udata)
 			err = ruet_resize(dev, &srq->obj, &memory, true);
 		if (!err && wr_ids)
-			wr_ids = ruet_shared_adopt(&srq->shared, &ring, wr_ids);
+			wr_ids = ruet_shared_set_ring(&srq->shared, &ring,
+						      wr_ids);
 	}
 	if (!err)
 		swap(srq->memory, memory);
@@ -118,7 +119,7 @@ static int ruet_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 		err = ruet_create_hw_srq(srq);
 	if (!err)
 		err = ruet_udata_out_handle(udata, &srq->obj);
-	/* Last, as ib_core does not take back the events of a failed SRQ. */
+	/* Do this last: ib_core keeps the events of an SRQ that failed. */
 	if (!err)
 		err = ruet_listen(dev, &srq->obj, ruet_srq_notify);
 	if (err) {

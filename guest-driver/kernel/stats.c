@@ -25,7 +25,7 @@ static struct rdma_hw_stats *ruet_alloc_hw_port_stats(struct ib_device *ibdev,
 static int ruet_get_hw_stats(struct ib_device *ibdev,
 			     struct rdma_hw_stats *stats, u32 port, int index)
 {
-	/* Registration's first read: ib_core leaks @stats if that fails. */
+	/* ib_core reads once on registration, and leaks @stats on an error. */
 	if (index == RUET_STAT_COUNT)
 		return RUET_STAT_COUNT;
 
@@ -104,7 +104,7 @@ static int ruet_counter_unbind_qp(RUET_AND_PORT(struct ib_qp *ibqp))
 }
 
 #ifdef HAVE_COUNTER_SIZE
-/* We keep nothing beside a counter, but ib_core calls this unchecked. */
+/* There is nothing to set up, but ib_core requires this operation. */
 static void ruet_counter_init(struct rdma_counter *counter)
 {
 }

@@ -145,9 +145,7 @@ netdev_tx_t ruet_start_xmit(struct sk_buff *skb, struct net_device *netdev)
 	struct netdev_queue *txq = netdev_get_tx_queue(netdev, index);
 	struct ruet_channel *channel = port->datapath->channels[index];
 
-	/*
-	 * Only a queue that was woken after a failed rebuild can be full here.
-	 */
+	/* The queue can be full only if a failed rebuild has woken it. */
 	if (unlikely(!netif_txq_maybe_stop(txq, ruet_tx_room(channel), 1, 1)))
 		return NETDEV_TX_BUSY;
 
@@ -331,7 +329,7 @@ static void ruet_rx_complete(struct ruet_channel *channel,
 
 	/* The WQ has failed, and its event has the queues replaced. */
 	if (unlikely(cqe->status != RUET_WC_SUCCESS)) {
-		/* A buffer that is only flushed stands for no frame. */
+		/* A flushed buffer held no frame, so it is not an error. */
 		if (cqe->status != RUET_WC_FLUSH_ERR)
 			totals->errors++;
 		return;
@@ -401,7 +399,7 @@ int ruet_napi_poll(struct napi_struct *napi, int budget)
 	return received;
 }
 
-/* For a channel whose queues the device no longer has. */
+/* The channel's queues must already have been destroyed in the device. */
 void ruet_channel_free_buffers(struct ruet_channel *channel)
 {
 	while (channel->tx_retired != channel->tx.ring.index)

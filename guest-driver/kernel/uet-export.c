@@ -14,7 +14,7 @@ struct ruet_job_file {
 	struct ruet_job *job; /* uobj.object is the struct file */
 };
 
-/* Every file's @job.  It is global because a file can outlive its device. */
+/* Guards each file's @job.  It is global, as a file can outlive its device. */
 static DEFINE_SPINLOCK(ruet_job_file_lock);
 
 static const struct file_operations ruet_job_fops = {

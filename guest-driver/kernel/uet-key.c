@@ -50,8 +50,8 @@ UVERBS_HANDLER(RUET_IB_METHOD_JKEY_CREATE)(struct uverbs_attr_bundle *attrs)
 	if (err)
 		return err;
 	/*
-	 * Another thread may have guessed the key and be using it.  Then it has
-	 * to stay, and the caller only misses its value.
+	 * Another thread may have guessed the key and be using it.  Then it
+	 * cannot be destroyed, so the call succeeds without reporting it.
 	 */
 	err = ruet_reply(attrs, &key->obj.handle, sizeof(key->obj.handle));
 	if (err && !ruet_try_destroy(job->dev, &key->obj))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Ultra Ethernet's share of the verbs that ib_core does have: RU QPs, extended
+ * The Ultra Ethernet objects that use ib_core's own verbs: RU QPs, extended
  * address handles and restricted regions.  Job keys and parent regions come as
  * device handles, which the device looks up in the caller's context alone.
  */
@@ -64,7 +64,7 @@ int ruet_create_ru_qp(struct ruet_qp *qp, struct ib_qp_init_attr *attr,
 	return ruet_udata_out(udata, &resp, sizeof(resp));
 }
 
-/* @ah has its address already. */
+/* The caller has already filled in @ah->address. */
 int ruet_create_uet_ah(struct ruet_ah *ah, const struct ruet_ib_create_ah *req)
 {
 	struct ruet_pd *pd = to_ruet_pd(ah->ibah.pd);
@@ -113,13 +113,13 @@ static int ruet_create_uet_mr(struct ruet_pd *pd, struct ruet_mr *mr,
 	resp.key_high = upper_32_bits(le64_to_cpu(hw.key));
 	/*
 	 * Another thread may have guessed the handle and be using the region.
-	 * Then it has to stay, and the caller only misses the key.
+	 * Then it cannot be destroyed, so the call succeeds without the key.
 	 */
 	err = ruet_udata_out(udata, &resp, sizeof(resp));
 	return err && !ruet_try_destroy(dev, &mr->obj) ? err : 0;
 }
 
-/* A derived region pins nothing: the device keeps its parent from going. */
+/* A derived region pins nothing: its parent stays busy while it exists. */
 struct ib_mr *ruet_reg_uet_mr(struct ib_pd *ibpd, u64 start, u64 length,
 			      u64 iova, int access,
 			      const struct ruet_ib_reg_mr *req,

@@ -10,8 +10,9 @@
 
 #include "verbs.h"
 
-/* The reserve is not advertised, so that a process can have all that is. */
-static u32 ruet_available(const struct ruet_limits *limits, enum ruet_kind kind)
+/* Leaves out the objects reserved for the driver, which no process can have. */
+static u32 ruet_advertised(const struct ruet_limits *limits,
+			   enum ruet_kind kind)
 {
 	u32 all = limits->max_objects[kind];
 
@@ -53,15 +54,15 @@ static int ruet_query_device(struct ib_device *ibdev,
 		.raw_packet_caps = IB_RAW_PACKET_CAP_IP_CSUM,
 		.atomic_cap = IB_ATOMIC_HCA,
 		.max_pkeys = 1,
-		.max_pd = ruet_available(limits, RUET_KIND_PD),
-		.max_ah = ruet_available(limits, RUET_KIND_AH),
-		.max_mr = ruet_available(limits, RUET_KIND_MR),
+		.max_pd = ruet_advertised(limits, RUET_KIND_PD),
+		.max_ah = ruet_advertised(limits, RUET_KIND_AH),
+		.max_mr = ruet_advertised(limits, RUET_KIND_MR),
 		.max_mr_size = limits->max_mr_size,
 		.page_size_cap = RUET_PAGE_SIZES,
 		.max_fast_reg_page_list_len = limits->max_fast_mr_pages,
 		.max_mw = max[RUET_KIND_MW],
 		.max_dm_size = RUET_DEVICE_MEMORY_SIZE,
-		.max_cq = ruet_available(limits, RUET_KIND_CQ),
+		.max_cq = ruet_advertised(limits, RUET_KIND_CQ),
 		.max_cqe = limits->max_cqes,
 		.cq_caps = {
 			.max_cq_moderation_count = U16_MAX,
@@ -75,18 +76,18 @@ static int ruet_query_device(struct ib_device *ibdev,
 		.max_mcast_grp = limits->max_groups,
 		.max_mcast_qp_attach = limits->max_group_qps,
 		.max_total_mcast_qp_attach = limits->max_groups * limits->max_group_qps,
-		.max_qp = ruet_available(limits, RUET_KIND_QP),
+		.max_qp = ruet_advertised(limits, RUET_KIND_QP),
 		.max_qp_wr = limits->max_wqes,
 		.max_send_sge = RUET_MAX_SGE,
 		.max_recv_sge = RUET_MAX_SGE,
 		.max_sge_rd = RUET_MAX_SGE,
 		.max_qp_rd_atom = limits->max_reads,
 		.max_qp_init_rd_atom = limits->max_reads,
-		.max_res_rd_atom = limits->max_reads * ruet_available(limits, RUET_KIND_QP),
-		.max_wq_type_rq = ruet_available(limits, RUET_KIND_WQ),
+		.max_res_rd_atom = limits->max_reads * ruet_advertised(limits, RUET_KIND_QP),
+		.max_wq_type_rq = ruet_advertised(limits, RUET_KIND_WQ),
 		.rss_caps = {
 			.supported_qpts = BIT(IB_QPT_RAW_PACKET),
-			.max_rwq_indirection_tables = ruet_available(limits, RUET_KIND_RSS_TABLE),
+			.max_rwq_indirection_tables = ruet_advertised(limits, RUET_KIND_RSS_TABLE),
 			.max_rwq_indirection_table_size = limits->max_rss_table_size,
 		},
 	};
@@ -203,7 +204,7 @@ static struct net *ruet_ib_get_net(struct ruet_dev *dev)
 	return get_net(&init_net);
 }
 
-/* Takes the last ib_device's namespace, and its name unless another has it. */
+/* Registers in the last ib_device's namespace, and with its name if free. */
 static int ruet_ib_publish(struct ruet_dev *dev)
 {
 	struct net *net = ruet_ib_get_net(dev);

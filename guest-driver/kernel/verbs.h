@@ -62,8 +62,7 @@ struct ruet_mr {
 	struct ib_mr ibmr;
 	struct ruet_object obj;
 	struct ib_umem *umem;
-	u64 iova; /* ib_core's is not always the one that the device was given
-		   */
+	u64 iova; /* as given to the device; ib_core's may differ */
 	int access;
 	struct list_head orphan;
 	struct ruet_mapping *mapping; /* an orphan's device memory */
@@ -132,9 +131,7 @@ struct ruet_qp {
 	struct ruet_ring_memory recv_memory;
 
 	struct mutex mutex; /* serialises modification */
-	/*
-	 * The last state asked for.  The device may have gone on to an error.
-	 */
+	/* The last state requested.  The device may since have set an error. */
 	enum ib_qp_state state;
 	struct list_head groups; /* under @mutex */
 
@@ -195,14 +192,14 @@ static inline bool ruet_is_kernel_qp(const struct ruet_qp *qp)
 	return !qp->ibqp.uobject && qp->ibqp.qp_type != IB_QPT_XRC_TGT;
 }
 
-/* Follows a change to a kernel QP that would have had the device complete. */
+/* Call this after a change that a running device would answer with CQEs. */
 static inline void ruet_flush_if_stopped(struct ruet_dev *dev)
 {
 	if (unlikely(ruet_stopped(dev)))
 		schedule_work(&dev->flush_work);
 }
 
-/* Each file's share of the device's operations. */
+/* The device's operations, in one table for each file. */
 extern const struct ib_device_ops ruet_port_ops;
 extern const struct ib_device_ops ruet_stats_ops;
 extern const struct ib_device_ops ruet_context_ops;
@@ -240,7 +237,7 @@ int ruet_udata_out_handle(struct ib_udata *udata,
 int ruet_ring_get(struct ruet_dev *dev, struct ruet_ring_memory *memory,
 		  struct ruet_ring *ring, u32 entries, u32 stride,
 		  struct ib_udata *udata);
-struct ruet_mapping *ruet_offer_pages(struct ib_ucontext *ibucontext,
+struct ruet_mapping *ruet_add_mapping(struct ib_ucontext *ibucontext,
 				      unsigned int bar,
 				      unsigned long first_page,
 				      unsigned long pages);

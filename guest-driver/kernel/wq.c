@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * Work queues.  ib_core has no verb to post to one, so only processes use them.
- */
+/* Work queues.  Only processes use them, as ib_core cannot post to one. */
 #include "verbs.h"
 
 static void ruet_wq_notify(struct ruet_object *obj, enum ruet_event event)

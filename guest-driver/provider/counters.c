@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/*
- * Flow counters.  Their points stay here until a flow takes them to the kernel.
- */
+/* Flow counters.  Their points reach the kernel when a flow is created. */
 #include "ruet.h"
 
 static struct ibv_counters *ruet_create_counters(

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Protection, parent and thread domains.  The kernel knows only the first. */
+/* Protection, parent and thread domains.  Only PDs exist in the kernel. */
 #include "ruet.h"
 
 #define RUET_PARENT_ATTRS                         \

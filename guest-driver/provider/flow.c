@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/*
- * Flow steering.  The kernel judges the specs; this adds the counters' points.
- */
+/* Flow steering.  This adds the counter points; the kernel checks the specs. */
 #include "ruet.h"
 
 struct ruet_flow {
@@ -16,10 +14,7 @@ static int ruet_find_counters(struct ibv_context *context,
 {
 	const char *next = (const char *)(attr + 1);
 
-	/*
-	 * Specs follow one another by their own sizes, so they may be
-	 * unaligned.
-	 */
+	/* The specs are packed by their sizes, so they may be unaligned. */
 	for (int i = 0; i < attr->num_of_specs; i++) {
 		struct ibv_flow_spec spec;
 
@@ -100,9 +95,7 @@ static int ruet_destroy_flow(struct ibv_flow *ibflow)
 	struct ruet_counters *counters = flow->counters;
 	int err;
 
-	/*
-	 * The mutex keeps ibv_destroy_counters() from freeing them meanwhile.
-	 */
+	/* The mutex keeps ibv_destroy_counters() from freeing the counters. */
 	if (counters)
 		pthread_mutex_lock(&counters->mutex);
 	err = ibv_cmd_destroy_flow(ibflow);

@@ -3,7 +3,7 @@
 #include "ruet.h"
 
 #define RUET_VLAN_PRIORITY_SHIFT 13
-#define RUET_POLLS_PER_IDLE 8
+#define RUET_POLLS_PER_YIELD 8
 
 static inline void ruet_cq_lock(struct ruet_cq *cq)
 {
@@ -18,13 +18,13 @@ static inline void ruet_cq_unlock(struct ruet_cq *cq)
 }
 
 /*
- * Ends a poll that found nothing.  The card may want to know of a spinning CPU,
- * to lend its time to the host; that must not happen under the lock.
+ * Ends a poll that found nothing.  If the device asks for it, ring the idle
+ * doorbell, at which it may yield this vCPU.  So the lock is released first.
  */
 static inline void ruet_cq_unlock_idle(struct ruet_cq *cq)
 {
 	bool ring = ruet_load(&cq->ring.header->doorbell) &&
-		    !(++cq->idle_polls % RUET_POLLS_PER_IDLE);
+		    !(++cq->idle_polls % RUET_POLLS_PER_YIELD);
 
 	ruet_cq_unlock(cq);
 	if (ring)
@@ -167,7 +167,7 @@ static inline const struct ruet_cqe *ruet_current(struct ibv_cq_ex *cq)
 	return &ruet_cq_of(cq)->current;
 }
 
-/* Works on a copy, so that a request posted meanwhile has room to complete. */
+/* Copies the CQE and frees its slot, which a newly posted request may need. */
 static int ruet_next_poll(struct ibv_cq_ex *ibcq)
 {
 	struct ruet_cq *cq = ruet_cq_of(ibcq);

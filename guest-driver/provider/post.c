@@ -87,7 +87,7 @@ static int ruet_post_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 	int err = ruet_cannot_send(qp) ? -EINVAL : 0;
 	struct ibv_send_wr *wr = first;
 
-	/* The request has no field for a peer; uetdv_post_send()'s has. */
+	/* struct ibv_send_wr has no field that can name an RU QP's peer. */
 	if (unlikely(queue->sq.type_bit == RUET_ON_RU))
 		err = ruet_refuse(qp->context, -EINVAL,
 				  "an RU QP needs uetdv_post_send()");

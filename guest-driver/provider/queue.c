@@ -39,7 +39,7 @@ static void *ruet_pack_ring(size_t size)
 	return memset(memory, 0, size);
 }
 
-/* If @pd is a parent domain, its allocator has the first say. */
+/* If @pd is a parent domain, its allocator is asked first. */
 int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
 		    struct ibv_pd *pd, uint32_t wanted, uint32_t stride)
 {
@@ -50,7 +50,7 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
 	size_t bytes = ruet_ring_bytes(entries, stride);
 	size_t size = align(bytes, page);
 	void *memory = IBV_ALLOCATOR_USE_DEFAULT;
-	bool foreign, packed;
+	bool custom, packed;
 
 	if (!entries)
 		return 0;
@@ -58,18 +58,18 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
 	if (domain && domain->alloc)
 		memory = domain->alloc(pd, domain->pd_context, size, page,
 				       UETDV_RES_TYPE_RING);
-	foreign = memory != IBV_ALLOCATOR_USE_DEFAULT;
-	packed = !foreign && to_ruet_context(context)->packs_rings &&
+	custom = memory != IBV_ALLOCATOR_USE_DEFAULT;
+	packed = !custom && to_ruet_context(context)->packs_rings &&
 		 bytes <= page / 2;
 	if (packed)
 		memory = ruet_pack_ring(bytes);
-	else if (!foreign)
+	else if (!custom)
 		memory = ruet_map_pages(size);
 	if (!memory)
 		return ruet_refuse(context, ENOMEM,
 				   "no memory for a ring of %zu bytes", bytes);
 
-	if (foreign)
+	if (custom)
 		memset(memory, 0, size);
 	if (domain)
 		atomic_fetch_add(&domain->users, 1);
@@ -78,7 +78,7 @@ int ruet_ring_alloc(struct ruet_ring *ring, struct ibv_context *context,
 		.entries = entries,
 		.stride = stride,
 		.domain = domain,
-		.foreign = foreign,
+		.custom = custom,
 		.packed = packed,
 	};
 	return 0;
@@ -92,7 +92,7 @@ void ruet_ring_free(struct ruet_ring *ring)
 	if (!ring->header)
 		return;
 
-	if (ring->foreign) {
+	if (ring->custom) {
 		domain->free(&domain->ibpd, domain->pd_context, ring->header,
 			     UETDV_RES_TYPE_RING);
 	} else if (ring->packed) {
@@ -231,9 +231,9 @@ int ruet_queue_add(struct ruet_queue *queue, uint32_t handle)
 }
 
 /*
- * For a queue that the device no longer has.  The command that destroys it
- * waits until the program has acknowledged the queue's events, so that command
- * must run with no lock held.
+ * Forgets a queue that has been destroyed in the device.  The destroy command
+ * waits until the program has acknowledged the queue's events, so the caller
+ * must run that command first, with no lock held.
  */
 void ruet_queue_remove(struct ruet_queue *queue)
 {
@@ -251,7 +251,7 @@ void ruet_queue_remove(struct ruet_queue *queue)
 	pthread_mutex_unlock(&queue->context->table_mutex);
 }
 
-/* For a queue that the device has just put in RESET. */
+/* Empties a queue that the device has just put in RESET. */
 void ruet_queue_restart(struct ruet_queue *queue)
 {
 	ruet_queue_discard(queue);

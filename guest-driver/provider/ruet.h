@@ -33,7 +33,7 @@ struct ruet_td {
 /* A protection domain, or a parent domain, which has a @base. */
 struct ruet_pd {
 	struct ibv_pd ibpd;
-	atomic_uint users; /* parent domains of a PD; rings of one of those */
+	atomic_uint users; /* a PD's parent domains; a parent domain's rings */
 	struct ruet_pd *base;
 	struct ruet_td *td;
 	void *(*alloc)(struct ibv_pd *pd, void *pd_context, size_t size,
@@ -182,7 +182,7 @@ to_ruet_counters(struct ibv_counters *counters)
 	return container_of(counters, struct ruet_counters, vcounters.counters);
 }
 
-/* A zeroed region of any sort, for free() to take back. */
+/* Allocates a zeroed region.  The result can be passed to free(). */
 static inline struct verbs_mr *ruet_mr_new(void)
 {
 	struct ruet_mr *mr = calloc(1, sizeof(*mr));
@@ -204,7 +204,7 @@ static inline bool ruet_is_ours(struct ibv_context *context)
 			       "this is not an rdma-uet device");
 }
 
-/* How a verb that returns an object fails. */
+/* Sets errno and returns NULL, for a verb that fails to create an object. */
 static inline void *ruet_fail(int err)
 {
 	errno = err;
@@ -240,7 +240,7 @@ static inline void ruet_kick(struct ruet_queue *queue,
 		ruet_doorbell(queue->context, which, queue->handle);
 }
 
-/* Voids the batch unless @err is 0.  Its first error is the one reported. */
+/* Fails the batch unless @err is 0.  Its first error is the one reported. */
 static inline void ruet_batch_check(struct ruet_batch *batch, int err)
 {
 	if (unlikely(err)) {
@@ -258,7 +258,7 @@ static inline struct ruet_queue *ruet_queue_find(struct ruet_context *context,
 	return leaf ? leaf->queues[handle % RUET_TABLE_SIZE] : NULL;
 }
 
-/* Each file's share of the context's operations. */
+/* The context's operations, in one table for each file. */
 extern const struct verbs_context_ops ruet_memory_ops;
 extern const struct verbs_context_ops ruet_ah_ops;
 extern const struct verbs_context_ops ruet_cq_ops;

@@ -46,7 +46,7 @@ static int ruet_srq_init(struct ruet_srq *srq, struct ibv_context *context,
 		free(wr_ids);
 		return err;
 	}
-	ruet_shared_adopt(&srq->shared, &ring, wr_ids);
+	ruet_shared_set_ring(&srq->shared, &ring, wr_ids);
 
 	cmd.ring = ruet_ring_describe(&ring);
 	err = ibv_cmd_create_srq_ex(context, &srq->vsrq, attr, &cmd.ibv_cmd,
@@ -147,7 +147,7 @@ static int ruet_resize_srq(struct ruet_srq *srq, struct ibv_srq_attr *attr)
 	if (!err && spare.entries > shared->ring.entries) {
 		struct ruet_ring old = shared->ring;
 
-		wr_ids = ruet_shared_adopt(shared, &spare, wr_ids);
+		wr_ids = ruet_shared_set_ring(shared, &spare, wr_ids);
 		spare = old;
 	}
 	if (!err)
@@ -164,7 +164,7 @@ static int ruet_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr,
 {
 	struct ibv_modify_srq cmd = {};
 
-	/* Two calls, so that a failure tells which ring the card is using. */
+	/* Resize separately, so that a failure means the old ring stays. */
 	if (mask & IBV_SRQ_MAX_WR) {
 		uint32_t now = to_ruet_srq(srq)->shared.ring.entries;
 		int err;

@@ -2,8 +2,9 @@
 /* The two ways to name a peer: a job's address table, and extended AHs. */
 #include "uet.h"
 
-static void ruet_name_entry(struct ibv_command_buffer *cmd,
-			    const struct uetdv_job *job, unsigned int index)
+static void ruet_fill_entry_attrs(struct ibv_command_buffer *cmd,
+				  const struct uetdv_job *job,
+				  unsigned int index)
 {
 	fill_attr_in_obj(cmd, RUET_IB_ATTR_JOB, job->handle);
 	fill_attr_in_uint32(cmd, RUET_IB_ATTR_INDEX, index);
@@ -40,7 +41,7 @@ int uetdv_insert_addr(struct uetdv_job *job,
 		return EINVAL;
 
 	memcpy(in.dgid, grh->dgid.raw, sizeof(in.dgid));
-	ruet_name_entry(cmd, job, addr_idx);
+	ruet_fill_entry_attrs(cmd, job, addr_idx);
 	fill_attr_in_ptr(cmd, RUET_IB_ATTR_IN, &in);
 	return execute_ioctl(job->context, cmd);
 }
@@ -54,7 +55,7 @@ int uetdv_remove_addr(struct uetdv_job *job, unsigned int addr_idx,
 	if (ruet_not_equal(job->context, flags, 0))
 		return EINVAL;
 
-	ruet_name_entry(cmd, job, addr_idx);
+	ruet_fill_entry_attrs(cmd, job, addr_idx);
 	return execute_ioctl(job->context, cmd);
 }
 
@@ -70,7 +71,7 @@ int uetdv_query_addr(struct uetdv_job *job, unsigned int addr_idx,
 	if (ruet_not_equal(job->context, flags, 0))
 		return EINVAL;
 
-	ruet_name_entry(cmd, job, addr_idx);
+	ruet_fill_entry_attrs(cmd, job, addr_idx);
 	fill_attr_out_ptr(cmd, RUET_IB_ATTR_OUT, &out);
 	err = execute_ioctl(job->context, cmd);
 	if (err)

@@ -9,7 +9,7 @@
 	 UETDV_JOB_ATTR_MAX_ADDR_ENTRIES | UETDV_JOB_ATTR_PORT_NUM | \
 	 UETDV_JOB_ATTR_SGID_INDEX)
 
-/* Runs @cmd, which lacks only the handle of the job that it makes. */
+/* Adds the attribute for a new job's handle to @cmd, and runs it. */
 static struct uetdv_job *ruet_new_job(struct ibv_context *context,
 				      struct ibv_command_buffer *cmd)
 {

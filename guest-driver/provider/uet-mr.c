@@ -19,9 +19,9 @@ static bool ruet_lies_within(const struct uetdv_mr_init_attr *attr,
 	       attr->length <= parent->length - offset;
 }
 
-static int ruet_take_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
-			     int *access, const struct ibv_pd *pd,
-			     const struct uetdv_mr_init_attr *attr)
+static int ruet_parse_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
+			      int *access, const struct ibv_pd *pd,
+			      const struct uetdv_mr_init_attr *attr)
 {
 	uint32_t mask = attr->comp_mask;
 
@@ -68,7 +68,7 @@ static int ruet_uet_mr_init(struct ruet_mr *mr, struct ibv_pd *pd,
 	int access = attr->access;
 	int err;
 
-	err = ruet_take_mr_attr(&req, &mr->iova, &access, pd, attr);
+	err = ruet_parse_mr_attr(&req, &mr->iova, &access, pd, attr);
 	if (err)
 		return err;
 

@@ -44,7 +44,7 @@ static int ruet_narrow_sges(struct ibv_context *context,
 	return 0;
 }
 
-/* The request being built.  Without one, or an RU QP, the batch fails. */
+/* Returns the RU request being built.  If there is none, the batch fails. */
 static struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
 {
 	struct ruet_ru_qp *ru = to_ruet_ru_qp(&qp->qp_base);

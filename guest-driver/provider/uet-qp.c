@@ -15,9 +15,9 @@
 DECLARE_DRV_CMD(ruet_create_ru_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
 		ruet_ib_create_ru_qp, ruet_ib_create_ru_qp_resp);
 
-static int ruet_take_qp_attr(struct ibv_context *context,
-			     struct ruet_ib_create_ru_qp *req,
-			     const struct ibv_qp_attr *attr, int mask)
+static int ruet_parse_qp_attr(struct ibv_context *context,
+			      struct ruet_ib_create_ru_qp *req,
+			      const struct ibv_qp_attr *attr, int mask)
 {
 	if (ruet_unsupported(context, mask,
 			     IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX |
@@ -29,7 +29,7 @@ static int ruet_take_qp_attr(struct ibv_context *context,
 	    (mask & IBV_QP_PKEY_INDEX &&
 	     ruet_not_equal(context, attr->pkey_index, 0)))
 		return EINVAL;
-	/* Only regions limit what peers do, so a QP cannot withhold a right. */
+	/* Only regions limit remote access, so the QP must allow all of it. */
 	if (mask & IBV_QP_ACCESS_FLAGS &&
 	    ~attr->qp_access_flags & RUET_REMOTE_ACCESS)
 		return ruet_refuse(context, EOPNOTSUPP,
@@ -41,9 +41,9 @@ static int ruet_take_qp_attr(struct ibv_context *context,
 	return 0;
 }
 
-static int ruet_take_semantics(struct ruet_ru_qp *ru,
-			       struct ruet_ib_create_ru_qp *req,
-			       const struct uetdv_qp_semantics *wanted)
+static int ruet_parse_semantics(struct ruet_ru_qp *ru,
+				struct ruet_ib_create_ru_qp *req,
+				const struct uetdv_qp_semantics *wanted)
 {
 	struct ibv_context *context = &ru->qp.queue.context->vcontext.context;
 	int err;
@@ -62,10 +62,10 @@ static int ruet_take_semantics(struct ruet_ru_qp *ru,
 	return 0;
 }
 
-static int ruet_take_uet_attr(struct ruet_ru_qp *ru,
-			      struct ruet_ib_create_ru_qp *req,
-			      const struct ibv_pd *pd,
-			      const struct uetdv_qp_init_attr *uet)
+static int ruet_parse_uet_attr(struct ruet_ru_qp *ru,
+			       struct ruet_ib_create_ru_qp *req,
+			       const struct ibv_pd *pd,
+			       const struct uetdv_qp_init_attr *uet)
 {
 	int err = 0;
 
@@ -79,16 +79,16 @@ static int ruet_take_uet_attr(struct ruet_ru_qp *ru,
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_SRC_ID)
 		req->src_id = uet->src_id;
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_QP_ATTR)
-		err = ruet_take_qp_attr(pd->context, req, uet->qp_attr,
-					uet->qp_attr_mask);
+		err = ruet_parse_qp_attr(pd->context, req, uet->qp_attr,
+					 uet->qp_attr_mask);
 	if (!err && uet->comp_mask & UETDV_QP_INIT_ATTR_QP_SEMANTICS)
-		err = ruet_take_semantics(ru, req, uet->qp_semantics);
+		err = ruet_parse_semantics(ru, req, uet->qp_semantics);
 	return err;
 }
 
-static int ruet_take_core_attr(struct ibv_context *context,
-			       struct ruet_ib_create_ru_qp *req,
-			       const struct ibv_qp_init_attr_ex *attr)
+static int ruet_parse_core_attr(struct ibv_context *context,
+				struct ruet_ib_create_ru_qp *req,
+				const struct ibv_qp_init_attr_ex *attr)
 {
 	uint32_t flags = 0;
 
@@ -121,9 +121,9 @@ static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
 	int err;
 
 	ru->imm64 = true;
-	err = ruet_take_core_attr(context, &cmd.drv_payload, attr);
+	err = ruet_parse_core_attr(context, &cmd.drv_payload, attr);
 	if (!err)
-		err = ruet_take_uet_attr(ru, &cmd.drv_payload, attr->pd, uet);
+		err = ruet_parse_uet_attr(ru, &cmd.drv_payload, attr->pd, uet);
 	if (!err)
 		err = ruet_queue_alloc_rings(queue, attr->pd, &attr->cap);
 	if (err)

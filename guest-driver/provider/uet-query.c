@@ -14,8 +14,8 @@
 	(UETDV_ORDER_ATOMIC_WAW | UETDV_ORDER_RDMA_WAW | UETDV_ORDER_WAW)
 
 /*
- * What RUET_RU_ORDERED keeps.  A read may return data that a later request
- * wrote, so nothing is promised to stay behind an RDMA read.
+ * The orders that RUET_RU_ORDERED guarantees.  An RDMA read may return data
+ * that a later request wrote, so no order after an RDMA read is among them.
  */
 #define RUET_ORDER                                                  \
 	(RUET_ORDER_RAW | RUET_ORDER_WAW | UETDV_ORDER_ATOMIC_RAR | \
@@ -137,8 +137,8 @@ ssize_t uetdv_query_gid_table(struct ibv_context *context,
 	return count < 0 ? count : (ssize_t)used;
 }
 
-static int ruet_best_semantics(struct ibv_context *context,
-			       struct uetdv_qp_semantics *best)
+static int ruet_device_semantics(struct ibv_context *context,
+				 struct uetdv_qp_semantics *best)
 {
 	struct ruet_ib_uet_caps caps = {};
 	int err = ruet_query_caps(context, &caps);
@@ -166,7 +166,7 @@ int uetdv_query_qp_semantics(struct ibv_context *context,
 	if (ruet_not_equal(context, qp_type, UETDV_QPT_RU))
 		return EOPNOTSUPP;
 
-	err = ruet_best_semantics(context, &best);
+	err = ruet_device_semantics(context, &best);
 	if (err)
 		return err;
 	if (ruet_too_small(context, size, sizeof(best)))
@@ -179,7 +179,7 @@ int uetdv_query_qp_semantics(struct ibv_context *context,
 	return 0;
 }
 
-/* EINVAL if @wanted asks for more than the device keeps. */
+/* Returns EINVAL if @wanted asks for more than the device guarantees. */
 int ruet_check_semantics(struct ibv_context *context,
 			 const struct uetdv_qp_semantics *wanted)
 {
@@ -190,7 +190,7 @@ int ruet_check_semantics(struct ibv_context *context,
 	if (ruet_unsupported(context, mask, RUET_SEMANTICS_MASK))
 		return EOPNOTSUPP;
 
-	err = ruet_best_semantics(context, &best);
+	err = ruet_device_semantics(context, &best);
 	if (err)
 		return err;
 

@@ -58,12 +58,12 @@ static inline uint32_t ruet_uet_gid(uint32_t kernel_index,
 }
 
 /*
- * The hardware's local keys have 32 bits.  A 64-bit one is that key under a
- * tag, so that neither passes for the other.
+ * The hardware's local keys have 32 bits.  A 64-bit one is that key with this
+ * bit set, so that a program which confuses the two gets an error.
  */
 #define RUET_LKEY64_TAG (1ULL << 32)
 
-/* An untagged key becomes 0, which the device knows no region by. */
+/* An untagged key becomes 0, which is never a valid key. */
 static inline struct ibv_sge ruet_narrow_sge(const struct uetdv_sge64 *sge)
 {
 	uint64_t key = sge->lkey64 ^ RUET_LKEY64_TAG;

@@ -62,7 +62,7 @@ enum uetdv_gid_type {
 	UETDV_GID_TYPE_UET_IP = 4,
 };
 
-/* Every GID index in this file is one of these two calls', not libibverbs'. */
+/* GID indices in this file come from these two calls, not from libibverbs. */
 int uetdv_query_gid_ex(struct ibv_context *context, uint32_t port_num,
 		       uint32_t gid_index, struct ibv_gid_entry *entry,
 		       uint32_t flags);
@@ -316,7 +316,7 @@ struct uetdv_send_wr {
 		__be32 imm_data;
 		__be64 imm64_data;
 	};
-	/* Each arm starts as the one before it does. */
+	/* Each member begins with the fields of the one before it. */
 	union {
 		struct {
 			struct ibv_ah *ah;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /*
  * The ibv_wr_*() calls.  They build WQEs in the ring, where the device does
- * not look until ibv_wr_complete().  The first error voids the whole batch.
+ * not look until ibv_wr_complete().  The first error fails the whole batch.
  */
 #include "ruet.h"
 
@@ -277,10 +277,7 @@ static void ruet_wr_set_inline_data(struct ibv_qp_ex *qp, void *addr,
 	ruet_wr_set_inline_data_list(qp, 1, &buf);
 }
 
-/*
- * Whether a QP of that type can do all that enum ibv_qp_create_send_ops_flags
- * asks.
- */
+/* Returns EOPNOTSUPP unless that type of QP has all of those operations. */
 int ruet_check_send_ops(struct ibv_context *context, uint64_t send_ops_flags,
 			uint16_t type_bit)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /*
  * XRC domains and receive QPs.  Such a QP is only a handle here, and a process
- * may hold several to one: completions find their way by the SRQ.
+ * may open one several times.  Its completions are looked up by their SRQ.
  */
 #include "ruet.h"
 
@@ -35,7 +35,7 @@ static int ruet_close_xrcd(struct ibv_xrcd *ibxrcd)
 	return err;
 }
 
-/* It has a queue with no rings, so that posting fails as for any other. */
+/* Gives the QP a queue with no rings, so that the usual checks refuse posts. */
 static struct ibv_qp *ruet_finish_recv_qp(struct ruet_qp *qp,
 					  struct ibv_context *context, int err)
 {

@@ -25,7 +25,7 @@ static const struct operation operations[] = {
 	{ "cmp-swap", IBV_WR_ATOMIC_CMP_AND_SWP },
 };
 
-/* What both sides must agree on. */
+/* The parameters that both sides must agree on. */
 struct plan {
 	uint32_t operations; /* a bit for each */
 	uint32_t iters; /* 0 for the default */
@@ -150,7 +150,7 @@ static void parse_options(struct side *side, struct plan *plan, int argc,
 	parse_lists(plan, ops, sizes);
 }
 
-/* Tells plans and programs apart; it need not resist forgery. */
+/* Hashes the program and its parameters, so that peers detect a mismatch. */
 static uint64_t fingerprint(const struct side *side)
 {
 	const uint8_t *bytes = (const uint8_t *)side->plan;
@@ -203,8 +203,8 @@ static void run_against(struct side *side, uint32_t peer, bool initiator)
 		.check = plan->check,
 	};
 
-	endpoint_greet(t.ep, peer, fingerprint(side));
-	t.peer_rkey = endpoint_meet(t.ep, t.ep->data->rkey);
+	endpoint_connect(t.ep, peer, fingerprint(side));
+	t.peer_rkey = endpoint_barrier(t.ep, t.ep->data->rkey);
 	for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
 		if (!(plan->operations & 1U << i))
 			continue;
@@ -216,7 +216,7 @@ static void run_against(struct side *side, uint32_t peer, bool initiator)
 			for (uint32_t j = 0; j < plan->num_sizes; j++)
 				measure(side, &t, plan->sizes[j]);
 	}
-	endpoint_part(t.ep);
+	endpoint_disconnect(t.ep);
 }
 
 static void *respond(void *side)
@@ -228,16 +228,16 @@ static void *respond(void *side)
 /* A job of one rank measures against a second QP, in loopback. */
 static void run_alone(struct side *side)
 {
-	struct side twin = *side;
+	struct side secondary = *side;
 	pthread_t thread;
 
-	twin.ep.twin = true;
-	endpoint_open(&twin.ep);
-	need_ok(pthread_create(&thread, NULL, respond, &twin),
+	secondary.ep.secondary = true;
+	endpoint_open(&secondary.ep);
+	need_ok(pthread_create(&thread, NULL, respond, &secondary),
 		"start a thread");
 	run_against(side, 0, true);
 	pthread_join(thread, NULL);
-	endpoint_close(&twin.ep);
+	endpoint_close(&secondary.ep);
 }
 
 static void print_heading(const struct side *side)

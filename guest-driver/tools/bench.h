@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* The frame of a benchmark: rank 0 measures against each other rank in turn. */
+/* The benchmark driver: rank 0 measures against each other rank in turn. */
 #ifndef UET_TOOLS_BENCH_H
 #define UET_TOOLS_BENCH_H
 

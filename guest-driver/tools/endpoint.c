@@ -6,28 +6,28 @@
 
 #define MAIL_KEY 0x5545542d4d41494cULL
 
-/* Requests that finish out of order hold their queue's room for longer. */
+/* Requests that complete out of order occupy their queue slots for longer. */
 #define QUEUE_ENTRIES (4 * MAX_DEPTH)
 #define POLLS_BEFORE_SLEEP 200
 #define MAIL_POLL_US 500
 #define MAIL_RETRY_US 20000
 #define MAIL_REPEAT_SECONDS 0.5
 
-/* The device writes a packet's last byte last, so @meeting ends the letter. */
-struct letter {
+/* Peers poll @barrier.  It comes last, as the device writes that byte last. */
+struct barrier_message {
 	uint64_t value;
 	uint32_t reserved;
-	__be32 meeting;
+	__be32 barrier;
 };
 
 /*
- * A peer is at most one meeting ahead, so two letters alternate.  Its greeting
- * has a place of its own, as it may be meant for our next run in the job.
+ * A peer is at most one barrier ahead, so two slots alternate.  Its first
+ * message has its own slot, since it may be meant for our next run in the job.
  */
 struct mailbox {
-	struct letter greeting;
-	struct letter later[2];
-	struct letter outgoing;
+	struct barrier_message hello;
+	struct barrier_message later[2];
+	struct barrier_message outgoing;
 };
 
 static uint64_t from_environment(const char *name, uint64_t min, uint64_t max)
@@ -51,14 +51,15 @@ void join_job(struct membership *member)
 		"join the job");
 }
 
-static struct uetdv_ah_attr_ex own_address(const struct endpoint *ep, bool twin)
+static struct uetdv_ah_attr_ex own_address(const struct endpoint *ep,
+					   bool secondary)
 {
 	struct uetdv_ah_attr_ex address;
 
 	need_ok(uetdv_query_addr(ep->member->job, ep->member->rank, &address,
 				 0),
 		"read the job's address table");
-	address.remote_qpn ^= twin;
+	address.remote_qpn ^= secondary;
 	return address;
 }
 
@@ -108,7 +109,7 @@ static struct ibv_cq_ex *make_cq(struct endpoint *ep)
 
 static void make_qp(struct endpoint *ep)
 {
-	struct uetdv_ah_attr_ex self = own_address(ep, ep->twin);
+	struct uetdv_ah_attr_ex self = own_address(ep, ep->secondary);
 	struct ibv_context *context = ep->member->context;
 	struct uetdv_qp_semantics semantics;
 	struct ibv_qp_init_attr_ex attr = {
@@ -287,50 +288,51 @@ static struct mailbox *mailbox_of(const struct endpoint *ep, uint32_t rank)
 	return (struct mailbox *)ep->mail->addr + rank;
 }
 
-/* Where the current meeting's letter from @rank goes. */
-static struct letter *letter_from(const struct endpoint *ep, uint32_t rank)
+/* Returns the slot for @rank's message in the current barrier. */
+static struct barrier_message *message_from(const struct endpoint *ep,
+					    uint32_t rank)
 {
 	struct mailbox *box = mailbox_of(ep, rank);
 
-	return ep->meetings == 1 ? &box->greeting :
-				   &box->later[ep->meetings % 2];
+	return ep->barriers == 1 ? &box->hello : &box->later[ep->barriers % 2];
 }
 
 static bool has_arrived(const struct endpoint *ep)
 {
-	return __atomic_load_n(&letter_from(ep, ep->peer)->meeting,
-			       __ATOMIC_ACQUIRE) == htobe32(ep->meetings);
+	return __atomic_load_n(&message_from(ep, ep->peer)->barrier,
+			       __ATOMIC_ACQUIRE) == htobe32(ep->barriers);
 }
 
-static enum ibv_wc_status send_letter(struct endpoint *ep, uint64_t value)
+static enum ibv_wc_status send_message(struct endpoint *ep, uint64_t value)
 {
-	struct letter *letter = &mailbox_of(ep, ep->peer)->outgoing;
+	struct barrier_message *message = &mailbox_of(ep, ep->peer)->outgoing;
 	char *base = ep->mail->addr;
 
-	letter->value = value;
-	letter->meeting = htobe32(ep->meetings);
+	message->value = value;
+	message->barrier = htobe32(ep->barriers);
 	ibv_wr_start(ep->qp);
 	uetdv_wr_rdma_write64(ep->qp, MAIL_KEY,
-			      (char *)letter_from(ep, ep->member->rank) - base);
-	if (!endpoint_submit(ep, ep->mail, (char *)letter - base,
-			     sizeof(*letter)))
+			      (char *)message_from(ep, ep->member->rank) -
+				      base);
+	if (!endpoint_submit(ep, ep->mail, (char *)message - base,
+			     sizeof(*message)))
 		die(ENOMEM, "cannot post a request");
 	return next_completion(ep, ep->send_cq).status;
 }
 
 /*
- * Repeats our letter while it waits for the peer's.  As long as those writes
+ * Resends our message until the peer's arrives.  As long as those writes
  * succeed the peer is alive, however long it is busy with other ranks.
  */
-static uint64_t meet(struct endpoint *ep, uint64_t value, bool last)
+static uint64_t barrier(struct endpoint *ep, uint64_t value, bool last)
 {
 	double alive = now();
 
-	ep->meetings++;
+	ep->barriers++;
 	for (;;) {
-		/* Only a peer that has greeted us is surely of this run. */
-		bool known = ep->meetings > 1 || has_arrived(ep);
-		enum ibv_wc_status status = send_letter(ep, value);
+		/* Until its hello arrives, the peer may be an earlier run. */
+		bool known = ep->barriers > 1 || has_arrived(ep);
+		enum ibv_wc_status status = send_message(ep, value);
 
 		if (status && last && has_arrived(ep))
 			break;
@@ -348,30 +350,30 @@ static uint64_t meet(struct endpoint *ep, uint64_t value, bool last)
 		if (known && has_arrived(ep))
 			break;
 	}
-	return letter_from(ep, ep->peer)->value;
+	return message_from(ep, ep->peer)->value;
 }
 
-void endpoint_greet(struct endpoint *ep, uint32_t peer, uint64_t plan)
+void endpoint_connect(struct endpoint *ep, uint32_t peer, uint64_t plan)
 {
 	if (peer == ep->member->rank) {
-		struct uetdv_ah_attr_ex other = own_address(ep, !ep->twin);
+		struct uetdv_ah_attr_ex other = own_address(ep, !ep->secondary);
 
 		ep->ah = need(uetdv_create_ah_ex(ep->pd, &other), "make an AH");
 	}
 
 	ep->peer = peer;
-	ep->meetings = 0;
-	if (meet(ep, plan, false) != plan)
+	ep->barriers = 0;
+	if (barrier(ep, plan, false) != plan)
 		die(0, "rank %u runs another program, or has other options",
 		    peer);
 }
 
-uint64_t endpoint_meet(struct endpoint *ep, uint64_t value)
+uint64_t endpoint_barrier(struct endpoint *ep, uint64_t value)
 {
-	return meet(ep, value, false);
+	return barrier(ep, value, false);
 }
 
-void endpoint_part(struct endpoint *ep)
+void endpoint_disconnect(struct endpoint *ep)
 {
-	meet(ep, 0, true);
+	barrier(ep, 0, true);
 }

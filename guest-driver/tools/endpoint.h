@@ -27,7 +27,7 @@ struct endpoint {
 	size_t data_size;
 	unsigned int timeout; /* seconds without progress */
 	bool ordered;
-	bool twin; /* this rank's second, with the low bit of its QPN flipped */
+	bool secondary; /* the loopback peer; its QPN has bit 0 flipped */
 
 	struct ibv_pd *pd;
 	struct uetdv_job_key *key;
@@ -41,7 +41,7 @@ struct endpoint {
 	/* The current peer: a table entry, unless there is an AH. */
 	uint32_t peer;
 	struct ibv_ah *ah;
-	uint32_t meetings;
+	uint32_t barriers;
 };
 
 struct completion {
@@ -61,17 +61,17 @@ void endpoint_open(struct endpoint *ep);
 void endpoint_close(struct endpoint *ep);
 
 /*
- * Waits until the endpoint of rank @peer has turned to this one.  For its own
- * rank that is the twin.  Both must give the same @plan.
+ * Waits until rank @peer has made the same call for this rank, with the same
+ * @plan.  If @peer is our own rank, the peer is this rank's other endpoint.
  */
-void endpoint_greet(struct endpoint *ep, uint32_t peer, uint64_t plan);
+void endpoint_connect(struct endpoint *ep, uint32_t peer, uint64_t plan);
 /*
  * Waits for the peer to get here too, and returns its @value.  No request may
  * be outstanding.
  */
-uint64_t endpoint_meet(struct endpoint *ep, uint64_t value);
-/* The last meeting with a peer, which may exit at once. */
-void endpoint_part(struct endpoint *ep);
+uint64_t endpoint_barrier(struct endpoint *ep, uint64_t value);
+/* The last barrier with a peer, which may exit as soon as it has passed it. */
+void endpoint_disconnect(struct endpoint *ep);
 
 /*
  * Completes a batch of one request with its destination and its data.  False
@@ -79,7 +79,7 @@ void endpoint_part(struct endpoint *ep);
  */
 bool endpoint_submit(struct endpoint *ep, struct ibv_mr *mr, uint64_t offset,
 		     uint32_t length);
-/* False if the receive queue has no room, likewise. */
+/* Returns false if the receive queue is full until a request completes. */
 bool endpoint_post_recv(struct endpoint *ep, uint64_t wr_id, uint64_t offset,
 			uint32_t length);
 /* The next completion of one of the two CQs, which must be a success. */

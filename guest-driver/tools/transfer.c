@@ -64,7 +64,7 @@ static uint64_t signature(const struct transfer *t)
 	uint64_t target = t->initiator ? t->ep->peer : t->ep->member->rank;
 
 	static_assert(MAX_DEPTH <= 256, "a slot must fit a byte");
-	return (t->ep->meetings + (target << 32)) * ODD_CONSTANT & ~0xffULL;
+	return (t->ep->barriers + (target << 32)) * ODD_CONSTANT & ~0xffULL;
 }
 
 /* Slots are padded, so the last word may be written whole. */
@@ -172,16 +172,16 @@ static void check_arrival(const struct transfer *t,
 	verify(t, send ? done->wr_id : word & 0xff, word);
 }
 
-/* The slot that a message came from.  An empty send could be any, as @guess. */
-static uint8_t origin(const struct transfer *t, const struct completion *done,
-		      uint32_t guess)
+/* Returns a message's source slot, or @guess for an empty send without one. */
+static uint8_t source_slot(const struct transfer *t,
+			   const struct completion *done, uint32_t guess)
 {
 	if (t->op->imm_bits)
 		return t->op->imm_bits == 64 ? done->imm64 : done->imm;
 	return t->size ? *(uint8_t *)memory_of(t, IN, done->wr_id) : guess;
 }
 
-static void issue(const struct transfer *t, uint32_t count, uint64_t word)
+static void send_all(const struct transfer *t, uint32_t count, uint64_t word)
 {
 	uint32_t posted = 0;
 
@@ -193,14 +193,14 @@ static void issue(const struct transfer *t, uint32_t count, uint64_t word)
 	}
 }
 
-static void absorb(const struct transfer *t, uint32_t posted, uint32_t count,
-		   uint64_t word)
+static void receive_all(const struct transfer *t, uint32_t posted,
+			uint32_t count, uint64_t word)
 {
 	bool seen[MAX_DEPTH] = {};
 
 	for (uint32_t i = 0; i < count; i++) {
 		struct completion done = endpoint_wait(t->ep, t->ep->recv_cq);
-		uint8_t slot = origin(t, &done, i);
+		uint8_t slot = source_slot(t, &done, i);
 
 		posted = post_receives(t, posted,
 				       MIN(count, i + 1 + 2 * t->depth));
@@ -216,7 +216,7 @@ static void absorb(const struct transfer *t, uint32_t posted, uint32_t count,
 	}
 }
 
-/* What no completion announced can be checked only once the round is over. */
+/* Checks the data that arrives without a completion, once the round is over. */
 static void check_memory(const struct transfer *t, uint32_t count,
 			 uint64_t word)
 {
@@ -244,16 +244,16 @@ static double stream_round(const struct transfer *t, uint32_t count)
 			fill(t, slot, word | slot);
 	if (receives)
 		posted = post_receives(t, 0, MIN(count, 2 * t->depth));
-	endpoint_meet(t->ep, 0);
+	endpoint_barrier(t->ep, 0);
 
 	seconds = now();
 	if (t->initiator)
-		issue(t, count, word);
+		send_all(t, count, word);
 	else if (receives)
-		absorb(t, posted, count, word);
+		receive_all(t, posted, count, word);
 	seconds = now() - seconds;
 
-	endpoint_meet(t->ep, 0);
+	endpoint_barrier(t->ep, 0);
 	if (t->check && !uses_receive(t->op))
 		check_memory(t, count, word);
 	return seconds;
@@ -287,13 +287,13 @@ static void take(const struct transfer *t, uint64_t word, bool more)
 	post_receives(t, 0, more);
 }
 
-double bounce(const struct transfer *t)
+double ping_pong(const struct transfer *t)
 {
 	uint64_t word = signature(t);
 	double start;
 
 	post_receives(t, 0, 1);
-	endpoint_meet(t->ep, 0);
+	endpoint_barrier(t->ep, 0);
 
 	start = now();
 	for (uint32_t left = t->count; left--; word += 0x100) {

@@ -38,6 +38,6 @@ size_t slot_size(uint32_t size);
 /* Keeps @depth requests in flight. */
 double stream(const struct transfer *t);
 /* Has the peer answer each message with one like it.  Needs receives. */
-double bounce(const struct transfer *t);
+double ping_pong(const struct transfer *t);
 
 #endif

@@ -304,7 +304,7 @@ static void run_child(char **command, const struct passwd *user, pid_t parent)
 	if (user)
 		switch_user(user);
 
-	/* After the change of user, which would clear the signal. */
+	/* Do this after changing the user, which clears the setting. */
 	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		error(EXIT_CANNOT_RUN, errno, "cannot confine the command");
@@ -416,7 +416,7 @@ int main(int argc, char **argv)
 	job = make_job(context, &opts, &members);
 	free(members.gids);
 
-	/* The descriptor is good while this process has the context. */
+	/* The descriptor is valid while this process keeps the context open. */
 	need_ok(uetdv_export_job(job, &fd), "export the job");
 	need_ok(fcntl(fd, F_SETFD, 0) ? errno : 0, "pass the job on");
 	set_number("UET_JOB_FD", fd);

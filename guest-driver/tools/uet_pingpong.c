@@ -2,10 +2,10 @@
 /* Round-trip times over Ultra Ethernet.  See uet_bw(1). */
 #include "bench.h"
 
-/* A request that the peer never sees makes its round trip by completing. */
+/* If the peer gets no completion, time the request until it completes here. */
 static double run(const struct transfer *t)
 {
-	return uses_receive(t->op) ? bounce(t) : stream(t);
+	return uses_receive(t->op) ? ping_pong(t) : stream(t);
 }
 
 static void report(const struct transfer *t, double seconds)

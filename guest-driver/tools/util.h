@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* What all the tools share.  Whatever fails here ends the program. */
+/* What all the tools share.  Any failure here ends the program. */
 #ifndef UET_TOOLS_UTIL_H
 #define UET_TOOLS_UTIL_H
 

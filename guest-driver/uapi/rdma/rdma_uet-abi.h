@@ -99,7 +99,7 @@ struct ruet_ib_reg_mr {
 	__aligned_u64 iova;
 };
 
-/* In halves, since ib_core's part of the response has 12 bytes. */
+/* The key is split in two, as ib_core's 12 bytes leave this unaligned. */
 struct ruet_ib_reg_mr_resp {
 	__u32 key_low;
 	__u32 key_high;

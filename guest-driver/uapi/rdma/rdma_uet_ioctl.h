@@ -25,7 +25,7 @@ enum ruet_ib_uet_methods {
 	RUET_IB_METHOD_DETACH_MR, /* QP, MR */
 };
 
-/* These are all that an object has room for. */
+/* ib_core allows an object no more than these eight methods. */
 enum ruet_ib_job_methods {
 	RUET_IB_METHOD_JOB_ALLOC = RUET_IB_FIRST_ID, /* JOB, IN: job_attr */
 	RUET_IB_METHOD_JOB_DEALLOC, /* JOB */
