@@ -48,6 +48,7 @@ guest_tests = [
   'verbs/verbs-memory',
   'verbs/verbs-post',
   'verbs/verbs-queues',
+  'verbs/verbs-reasons',
   'verbs/verbs-srq',
   'verbs/verbs-words',
 ]

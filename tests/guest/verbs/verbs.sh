@@ -44,7 +44,8 @@ fi
 check nothing-left eventually nothing_left
 check quiet quiet
 
-# Last, since SMC keeps its connection's objects for minutes, and writes to the log.
+# Last, since both write to the log, and SMC keeps its connection's objects for minutes.
 if [[ ! ${SCENARIO_FULL-} ]]; then
+    program verbs-reasons
     check smc-r python3 verbs/smc.py
 fi
