@@ -162,9 +162,10 @@ struct ruet_send_queue {
  * Starts a WQE with no data in the next slot, without taking the slot.
  * @flags are the verbs', of which the inline flag is left to the caller.
  */
-static inline int ruet_begin_send(struct ruet_send_queue *sq, uint32_t opcode,
-				  uint64_t wr_id, unsigned int flags,
-				  struct ruet_send_wqe **out)
+static __always_inline int ruet_begin_send(struct ruet_send_queue *sq,
+					   uint32_t opcode, uint64_t wr_id,
+					   unsigned int flags,
+					   struct ruet_send_wqe **out)
 {
 	const struct ruet_op *op = ruet_op(opcode);
 	uint16_t wqe_flags = sq->forced_flags;

@@ -30,7 +30,8 @@ struct ruet_waiter {
 	int err;
 };
 
-#define RUET_COMMAND(id, ...) [RUET_CMD_##id] = { #id, __VA_ARGS__ }
+#define RUET_COMMAND(command, ...) \
+	[RUET_CMD_##command] = { #command, __VA_ARGS__ }
 
 static const struct {
 	const char *name;

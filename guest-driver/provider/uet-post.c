@@ -7,8 +7,9 @@
 
 /* These return 0 or a negative errno, as the shared data path does. */
 
-static int ruet_set_peer(struct ruet_send_wqe *wqe, const struct ibv_qp *qp,
-			 struct ibv_ah *ah, uint32_t index)
+static inline int ruet_set_peer(struct ruet_send_wqe *wqe,
+				const struct ibv_qp *qp, struct ibv_ah *ah,
+				uint32_t index)
 {
 	if (ah && (ruet_other_pd(qp->pd, ah) ||
 		   ruet_refuse_if(qp->context, !to_ruet_ah(ah)->extended,
@@ -220,7 +221,7 @@ static int ruet_put_ru_send(struct ruet_ru_qp *ru,
 	return err;
 }
 
-static int ruet_check_ru(struct ibv_qp *qp)
+static inline int ruet_check_ru(struct ibv_qp *qp)
 {
 	if (unlikely(!ruet_is_ours(qp->context)))
 		return -EOPNOTSUPP;
