@@ -62,11 +62,8 @@ endif
 
 executable('udp-stream', 'scripts/rdma_uet/bench/udp-stream.c')
 
-rdma_uet_core_files = []
-subdir('hw/rdma-uet/core')
-subdir('hw/rdma-uet/debug')
-subdir('hw/rdma-uet/roce')
-subdir('hw/rdma-uet/uet')
-subdir('hw/rdma-uet/state')
+foreach folder : ['core', 'roce', 'uet', 'ethernet', 'faults', 'native']
+  subdir('hw/rdma-uet' / folder)
+endforeach
 
 subdir('tests')

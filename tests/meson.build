@@ -63,10 +63,18 @@ fuzzing_args = not fuzzing ? [] : [
   '-fno-sanitize-coverage=stack-depth',
 ]
 
+# The core needs nothing else of the device, but for one of its two files of CRCs.
+device_folder = meson.project_source_root() / 'hw/rdma-uet'
+bare_core = static_library('rdma-uet-bare-core', rdma_uet_core_files,
+                           qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
+                           c_args: fuzzing_args, dependencies: qemuutil)
+
 # The device without its PCI shell, and all that it needs.
 rdma_uet_core = declare_dependency(
-  link_with: static_library('rdma-uet-core', rdma_uet_core_files,
-                            qemu_source / 'net/checksum.c', qemu_source / 'net/eth.c',
+  link_with: static_library('rdma-uet-core', device_folder / 'core/crc-isal.c',
+                            rdma_uet_roce_files, rdma_uet_uet_files, rdma_uet_ethernet_files,
+                            rdma_uet_faults_files, rdma_uet_native_files,
+                            objects: bare_core.extract_all_objects(recursive: false),
                             c_args: fuzzing_args, dependencies: [qemuutil, libisal]),
   dependencies: [qemuutil, libisal])
 

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Read by QEMU's build.  The host tests build the core's folders without it.
-rdma_uet_core_files = []
-subdir('core')
-subdir('debug')
-subdir('roce')
-subdir('uet')
-subdir('state')
+# Read by QEMU's build.  The host tests build the folders below qemu/ without it.
+foreach folder : ['core', 'roce', 'uet', 'ethernet', 'faults', 'native', 'qemu']
+  subdir(folder)
+endforeach
+
+libisal = dependency('libisal', required: false)
+if libisal.found()
+  rdma_uet_crc = [files('core/crc-isal.c'), libisal]
+else
+  rdma_uet_crc = [files('core/crc-portable.c'), zlib]
+endif
 
 system_ss.add(when: 'CONFIG_RDMA_UET',
-              if_true: [files('debug-properties.c', 'dma.c', 'migration.c', 'nic.c', 'pci.c',
-                              'properties.c', 'rest.c'),
-                        files('doorbell-bar.c', 'interrupt.c'),
-                        rdma_uet_core_files, dependency('libisal')])
+              if_true: [rdma_uet_core_files, rdma_uet_crc, rdma_uet_roce_files,
+                        rdma_uet_uet_files, rdma_uet_ethernet_files, rdma_uet_faults_files,
+                        rdma_uet_native_files, rdma_uet_qemu_files])
 subdir('cable')

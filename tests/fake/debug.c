@@ -4,26 +4,23 @@
 #include "qapi/error.h"
 #include "qapi/qobject-output-visitor.h"
 #include "qobject/qstring.h"
-#include "debug/report.h"
+#include "core/report.h"
+#include "faults/faults.h"
 #include "driver/debug.h"
 #include "machine.h"
 
 QObject *bus_get(Bus *bus, const char *property)
 {
-    const RuetReport *report = ruet_reports;
     QObject *result = NULL;
     Visitor *v;
 
     if (g_str_equal(property, "faults")) {
-        g_autofree char *rules = ruet_core_get_faults(fake_core(bus));
+        g_autofree char *rules = ruet_faults_get(fake_core(bus));
 
         return QOBJECT(qstring_from_str(rules));
     }
-    while (!g_str_equal(report->name, property)) {
-        g_assert_nonnull((++report)->name);
-    }
     v = qobject_output_visitor_new(&result);
-    ruet_report(fake_core(bus), report, v);
+    ruet_report(fake_core(bus), property, v);
     visit_complete(v, &result);
     visit_free(v);
     return result;
@@ -35,12 +32,12 @@ char *bus_set(Bus *bus, const char *property, const char *value)
     char *message;
 
     if (g_str_equal(property, "fault-add")) {
-        ruet_core_add_faults(fake_core(bus), value, &error);
+        ruet_faults_add(fake_core(bus), value, &error);
     } else if (g_str_equal(property, "fault-remove")) {
-        ruet_core_remove_faults(fake_core(bus), value, &error);
+        ruet_faults_remove(fake_core(bus), value, &error);
     } else {
         g_assert_cmpstr(property, ==, "faults");
-        ruet_core_set_faults(fake_core(bus), value, &error);
+        ruet_faults_set(fake_core(bus), value, &error);
     }
     message = error ? g_strdup(error_get_pretty(error)) : NULL;
     error_free(error);
@@ -49,5 +46,5 @@ char *bus_set(Bus *bus, const char *property, const char *value)
 
 void bus_set_fault_seed(Bus *bus, uint64_t seed)
 {
-    ruet_core_set_fault_seed(fake_core(bus), seed);
+    ruet_faults_set_seed(fake_core(bus), seed);
 }

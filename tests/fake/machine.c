@@ -5,7 +5,7 @@
 #include "qemu/range.h"
 #include "qapi/error.h"
 #include "driver/frame.h"
-#include "state/state.h"
+#include "core/state.h"
 #include "machine.h"
 
 /* Above 4 GiB, where an address cut to 32 bits finds nothing. */
@@ -22,6 +22,7 @@ typedef struct FakePort {
 struct Bus {
     RuetCore *core;
     RuetConfig core_config;
+    RuetUetConfig uet_config;
     BusConfig config;
     FakePort ports[RUET_MAX_PORTS];
     FakeRemote remotes[UINT8_MAX + 1];
@@ -172,14 +173,14 @@ static void op_set_timer(void *opaque, int64_t deadline)
     bus->timer = deadline;
 }
 
-static void op_rest(void *opaque)
+static void op_yield_cpu(void *opaque)
 {
     Bus *bus = opaque;
 
     bus->resting = true;
 }
 
-static void op_rouse(void *opaque)
+static void op_wake_cpus(void *opaque)
 {
     Bus *bus = opaque;
 
@@ -204,8 +205,8 @@ static const RuetOps ops = {
     .now = op_now,
     .set_timer = op_set_timer,
     .defer = op_defer,
-    .rest = op_rest,
-    .rouse = op_rouse,
+    .yield_cpu = op_yield_cpu,
+    .wake_cpus = op_wake_cpus,
 };
 
 Bus *bus_new(const BusConfig *config)
@@ -216,13 +217,6 @@ Bus *bus_new(const BusConfig *config)
         .send_window = config->send_window,
         .ack_timeout_floor_ms = config->ack_timeout_floor_ms,
         .max_host_memory = config->max_host_memory,
-        .uet = {
-            .payload_size =
-                config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
-            .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
-            .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
-            .crc = !config->uet_no_crc,
-        },
     };
     Bus *bus = g_new0(Bus, 1);
 
@@ -233,6 +227,13 @@ Bus *bus_new(const BusConfig *config)
         core.device_memory = g_malloc0(RUET_DEVICE_MEMORY_SIZE);
     }
     bus->core_config = core;
+    bus->uet_config = (RuetUetConfig){
+            .payload_size =
+                config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
+            .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
+            .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
+            .crc = !config->uet_no_crc,
+    };
     bus->config = *config;
     g_assert_cmpint(qemu_strtoui(getenv("RDMA_UET_MIGRATE") ?: "0", NULL, 0,
                                  &bus->migrate_every),
@@ -243,7 +244,7 @@ Bus *bus_new(const BusConfig *config)
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     g_assert_true(bus->ram != MAP_FAILED);
     madvise(bus->ram, BUS_RAM_SIZE, MADV_NOHUGEPAGE);
-    bus->core = ruet_core_new(&core, &ops, bus);
+    bus->core = ruet_native_new(&core, &bus->uet_config, &ops, bus);
     return bus;
 }
 
@@ -274,7 +275,7 @@ bool fake_load(Bus *bus, const GByteArray *stream, Error **errp)
     bool ok;
 
     ruet_core_free(bus->core);
-    bus->core = ruet_core_new(&bus->core_config, &ops, bus);
+    bus->core = ruet_native_new(&bus->core_config, &bus->uet_config, &ops, bus);
     bus->timer = RUET_NEVER;
     for (int i = 0; i < RUET_MAX_PORTS; i++) {
         bus->ports[i].paused = false;
@@ -330,19 +331,19 @@ void bus_write(Bus *bus, uint64_t addr, const void *buf, size_t len)
 
 uint32_t bus_read_register(Bus *bus, uint32_t offset)
 {
-    return ruet_core_read_register(bus->core, offset, 4);
+    return ruet_native_read_register(bus->core, offset, 4);
 }
 
 void bus_write_register(Bus *bus, uint32_t offset, uint32_t value)
 {
     enter(bus);
-    ruet_core_write_register(bus->core, offset, value, 4);
+    ruet_native_write_register(bus->core, offset, value, 4);
 }
 
 void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value)
 {
     enter(bus);
-    ruet_core_write_doorbell(bus->core, offset, value, 4);
+    ruet_native_write_doorbell(bus->core, offset, value, 4);
 }
 
 bool bus_take_interrupt(Bus *bus, unsigned vector)

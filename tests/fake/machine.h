@@ -4,7 +4,7 @@
 #define RDMA_UET_TEST_MACHINE_H
 
 #include "driver/bus.h"
-#include "core/core.h"
+#include "native/native.h"
 
 RuetCore *fake_core(Bus *bus);
 

@@ -6,7 +6,7 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "qapi/error.h"
-#include "state/state.h"
+#include "core/state.h"
 #include "fixture.h"
 #include "dma-checker.h"
 

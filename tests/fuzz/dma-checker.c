@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rules that the fuzzers hold a card's DMA to */
 #include "qemu/osdep.h"
-#include "core/device.h"
 #include "fake/machine.h"
+#include "native/command.h"
 #include "dma-checker.h"
 
 /* A step may move each of 32 SGEs in two pieces, at both ends of a loopback. */
@@ -149,7 +149,7 @@ static void begin_command(Bus *bus, uint64_t addr)
 
     checker.in_command = true;
     checker.command_addr = addr;
-    checker.consumer = core->commands.consumer;
+    checker.consumer = ruet_native_queue(core)->consumer;
     checker.host_memory = core->objects.host_memory;
     memcpy(checker.counts, core->objects.counts, sizeof(checker.counts));
     bus_read(bus, addr, &checker.command, sizeof(checker.command));
@@ -249,14 +249,14 @@ static void end_command(Bus *bus)
 static void follow_commands(Bus *bus)
 {
     if (checker.in_command &&
-        fake_core(bus)->commands.consumer != checker.consumer) {
+        ruet_native_queue(fake_core(bus))->consumer != checker.consumer) {
         end_command(bus);
     }
 }
 
 static bool fetches_command(Bus *bus, uint64_t addr, size_t len)
 {
-    const RuetCommandQueue *queue = &fake_core(bus)->commands;
+    const NativeCommandQueue *queue = ruet_native_queue(fake_core(bus));
 
     return queue->consumer != queue->producer &&
            len == sizeof(struct ruet_command) &&
@@ -304,7 +304,7 @@ static void observe(Bus *bus, uint64_t addr, size_t len, bool write)
     g_assert_cmpuint(++checker.transfers_in_entry, <, MAX_TRANSFERS_PER_ENTRY);
     /* A command that waits may be fetched from where there is no RAM. */
     if (len && !checker.allow_all && !is_registered(core, addr, len, write) &&
-        core->commands.consumer == core->commands.producer) {
+        ruet_native_queue(core)->consumer == ruet_native_queue(core)->producer) {
         g_error("DMA %s of %zu bytes at 0x%" PRIx64 " is not allowed",
                 write ? "write" : "read", len, addr);
     }
@@ -327,7 +327,7 @@ static bool observe_write(void *bus, uint64_t addr, const void *buf, size_t len)
 /* The linker's --wrap gives these two their names. */
 typeof(ruet_core_new) __real_ruet_core_new, __wrap_ruet_core_new;
 
-RuetCore *__wrap_ruet_core_new(const RuetConfig *config, const RuetOps *ops,
+RuetCore *__wrap_ruet_core_new(const RuetConfig *config, const RuetInterface *interface, const RuetOps *ops,
                                void *bus)
 {
     static RuetOps observed;
@@ -335,7 +335,7 @@ RuetCore *__wrap_ruet_core_new(const RuetConfig *config, const RuetOps *ops,
     machine_ops = observed = *ops;
     observed.dma_read = observe_read;
     observed.dma_write = observe_write;
-    return __real_ruet_core_new(config, &observed, bus);
+    return __real_ruet_core_new(config, interface, &observed, bus);
 }
 
 void dma_checker_start(void)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A card with live objects, on which the fuzzers play their scripts */
 #include "qemu/osdep.h"
+#include "roce/roce.h"
 #include "uet/fep.h"
 #include "fixture.h"
 #include "dma-checker.h"
@@ -267,11 +268,11 @@ void fixture_check_empty(Fixture *s)
     g_assert_cmpuint(core->objects.host_memory, ==, 0);
     g_assert_cmpuint(core->timers.heap->len, ==, 0);
     g_assert_true(QTAILQ_EMPTY(&core->runnable));
-    g_assert_cmpuint(core->uet->initiators + core->uet->targets, ==, 0);
-    g_assert_cmpuint(core->uet->assemblies, ==, 0);
-    g_assert_cmpuint(g_hash_table_size(core->uet->peers), ==, 0);
+    g_assert_cmpuint(uet_card(core)->initiators + uet_card(core)->targets, ==, 0);
+    g_assert_cmpuint(uet_card(core)->assemblies, ==, 0);
+    g_assert_cmpuint(g_hash_table_size(uet_card(core)->peers), ==, 0);
     for (unsigned i = 0; i < core->config.ports; i++) {
-        g_assert_cmpuint(g_hash_table_size(core->ports[i].windows), ==, 0);
+        g_assert_cmpuint(g_hash_table_size(roce_windows(&core->ports[i])), ==, 0);
     }
 }
 

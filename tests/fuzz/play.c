@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What a script has the guest and the machine do */
 #include "qemu/osdep.h"
-#include "core/device.h"
+#include "native/command.h"
 #include "core/qp.h"
 #include "fixture.h"
 #include "dma-checker.h"
@@ -28,7 +28,7 @@ static void write_ram(Fixture *s, uint64_t addr, const void *data, size_t size)
 /* Unlike the test driver's, this may meet a card that is broken or reset. */
 static void fixture_submit(Fixture *s, const struct ruet_command *command)
 {
-    const RuetCommandQueue *queue = &fake_core(s->card->bus)->commands;
+    const NativeCommandQueue *queue = ruet_native_queue(fake_core(s->card->bus));
     uint32_t slot = queue->producer % MAX(queue->entries, 1);
 
     write_ram(s, queue->addr + slot * sizeof(*command), command,
@@ -115,11 +115,11 @@ static void access_bar(Fixture *s, const Step *step)
     size = 1 << (access.odd_size + 2) % 4;
     if (step->action == DO_DOORBELL) {
         offset += le16_to_cpu(access.page) * RUET_DOORBELL_PAGE_SIZE;
-        ruet_core_write_doorbell(core, offset, le32_to_cpu(access.value), size);
+        ruet_native_write_doorbell(core, offset, le32_to_cpu(access.value), size);
     } else if (access.read & 1) {
-        ruet_core_read_register(core, offset, size);
+        ruet_native_read_register(core, offset, size);
     } else {
-        ruet_core_write_register(core, offset, le32_to_cpu(access.value), size);
+        ruet_native_write_register(core, offset, le32_to_cpu(access.value), size);
     }
 }
 

@@ -87,5 +87,12 @@ test('test-saved-states',
                 dependencies: [fake_machine, dependency('zlib')]),
      suite: 'unit', kwargs: g_test)
 
+# Every object file of the core is linked, so any use of a higher layer fails here.
+test('test-core',
+     executable('test-core', 'test-core.c', device_folder / 'core/crc-portable.c',
+                link_whole: bare_core,
+                dependencies: [qemuutil, dependency('zlib')]),
+     suite: 'unit', kwargs: g_test)
+
 # A tool, not a test: prints the UET headers in capture files.
 executable('uet-decode', 'uet-decode.c', dependencies: rdma_uet_core)

@@ -161,7 +161,7 @@ static void test_rest(const void *enabled)
     Qp *a = qp_new(card->root);
     Qp *b = qp_new(card->root);
 
-    fake_core(card->bus)->config.rest_vcpus = enabled;
+    fake_core(card->bus)->config.yield_vcpus = enabled;
     qp_connect(a, b);
 
     write_and_poll(a, b, QP_BUFFER_SIZE);

@@ -39,9 +39,9 @@ static void test_registers(Card *card)
         uint64_t skew = size == 4;
 
         g_assert_cmpuint(
-            ruet_core_read_register(core, RUET_REG_VERSION + skew, size), ==,
+            ruet_native_read_register(core, RUET_REG_VERSION + skew, size), ==,
             0);
-        ruet_core_write_register(core, RUET_REG_CONTROL + skew,
+        ruet_native_write_register(core, RUET_REG_CONTROL + skew,
                                  RUET_CONTROL_RESET, size);
     }
     g_assert_cmpuint(card_state(card), ==, RUET_DEVICE_RUNNING);
@@ -63,10 +63,10 @@ static void test_doorbell_widths(Card *card)
     qp_push_send(qp, &(Send){ 0 });
     ring_store_index(qp->send);
     for (unsigned size = 1; size <= 8; size *= 2) {
-        ruet_core_write_doorbell(core, RUET_DB_SEND + (size == 4), qp->handle,
+        ruet_native_write_doorbell(core, RUET_DB_SEND + (size == 4), qp->handle,
                                  size);
     }
-    ruet_core_write_doorbell(core, 1ULL << 44, qp->handle, 4);
+    ruet_native_write_doorbell(core, 1ULL << 44, qp->handle, 4);
     context_doorbell(card->root, RUET_DB_SEND, qp->handle | 1 << 24);
     context_doorbell(card->root, RUET_DB_SEND, qp->send_cq->handle);
     context_doorbell(card->root, RUET_DB_CQ_ARM, qp->handle);

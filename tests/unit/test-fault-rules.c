@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The language of fault rules: what is refused, and when a rule fires */
 #include "qemu/osdep.h"
-#include "debug/rule.h"
+#include "faults/rule.h"
 #include "driver/debug.h"
 #include "driver/qp.h"
 

@@ -5,7 +5,7 @@
 #include "driver/peer.h"
 #include "driver/workload.h"
 #include "fake/machine.h"
-#include "state/state.h"
+#include "core/state.h"
 
 #define VERSION_OFFSET 8
 #define HEADER_SIZE    16

@@ -14,7 +14,7 @@
 #include "qapi/error.h"
 #include "driver/workload.h"
 #include "fake/machine.h"
-#include "state/state.h"
+#include "core/state.h"
 
 typedef struct Notes {
     GKeyFile *file;

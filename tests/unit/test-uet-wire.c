@@ -4,7 +4,7 @@
 #include "qemu/crc32c.h"
 #include "core/frame.h"
 #include "fake/uet-peer.h"
-#include "uet/crc.h"
+#include "core/crc.h"
 #include "uet/encap.h"
 
 static GByteArray *from_hex(const char *text)
@@ -24,10 +24,10 @@ static GByteArray *from_hex(const char *text)
 
 static void test_crc(void)
 {
-    g_assert_cmphex(uet_crc32c((const uint8_t *)"123456789", 9), ==,
+    g_assert_cmphex(ruet_crc32c((const uint8_t *)"123456789", 9), ==,
                     0xe3069283);
     for (size_t length = 0; length < 100; length++) {
-        g_assert_cmphex(uet_crc32c(pattern(length), length), ==,
+        g_assert_cmphex(ruet_crc32c(pattern(length), length), ==,
                         crc32c(UINT32_MAX, pattern(length), length));
     }
 }

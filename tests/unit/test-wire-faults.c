@@ -2,7 +2,7 @@
 /* Injected faults of the wire, and the filters that aim them */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "debug/fault.h"
+#include "faults/fault.h"
 #include "driver/debug.h"
 #include "driver/peer.h"
 #include "driver/steering.h"

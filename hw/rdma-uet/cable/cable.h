@@ -6,7 +6,7 @@
 #include "qemu/event_notifier.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
-#include "../compat.h"
+#include "hw/rdma-uet/compat.h"
 #include "flow-control.h"
 #include "queue.h"
 #include "remotes.h"

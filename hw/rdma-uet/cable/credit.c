@@ -9,7 +9,7 @@
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "cable.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* An unanswered request is repeated after this long, then twice, and so on. */
 #define FIRST_RETRY_MS 20

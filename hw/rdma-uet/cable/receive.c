@@ -18,7 +18,7 @@
 #include "net/eth.h"
 #include "system/runstate.h"
 #include "cable.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* The far end must get answers well before it has used up its window. */
 #define SECTION_BYTES (192 * KiB)

@@ -12,7 +12,7 @@
 #include "qapi/error.h"
 #include "net/eth.h"
 #include "remotes.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 bool cable_address_is_loopback(const CableAddress *address)
 {

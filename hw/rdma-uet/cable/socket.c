@@ -7,7 +7,7 @@
 #include "qemu/sockets.h"
 #include "qapi/error.h"
 #include "cable.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /*
  * "-netdev dgram" hands every datagram to its guest, so a cable cannot ask a

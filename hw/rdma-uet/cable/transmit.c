@@ -11,7 +11,7 @@
 #include "net/eth.h"
 #include "system/runstate.h"
 #include "cable.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define MAX_MESSAGES 64 /* of one sendmmsg() */
 

@@ -7,9 +7,7 @@
 #include "frame.h"
 #include "memory.h"
 
-#define VLAN_ID_MASK        0xfff
 #define VLAN_PRIORITY_SHIFT 13
-#define MAX_FLOW_LABEL      0xfffff
 #define GID_IPV4_OFFSET     12
 
 /* An index has 8 bits, so every index that a guest gives is in the table. */
@@ -51,7 +49,7 @@ static bool gid_equals(const uint8_t *gid, const RuetFrame *frame,
 static bool vlan_equals(uint16_t vlan, const RuetFrame *frame)
 {
     return frame->l3 <= ETH_HLEN + RUET_VLAN_HLEN &&
-           (be16_to_cpu(frame->key.vlan_tci) & VLAN_ID_MASK) ==
+           (be16_to_cpu(frame->key.vlan_tci) & RUET_VLAN_ID_MASK) ==
                (vlan == RUET_NO_VLAN ? 0 : vlan);
 }
 
@@ -91,55 +89,46 @@ static void gid_finalize(RuetObject *obj)
     }
 }
 
-RuetStatus ruet_create_gid(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_gid *cmd = in;
-    uint16_t vlan = le16_to_cpu(cmd->vlan);
+    uint16_t vlan = args->vlan;
     RuetCore *core = ctx->obj.core;
     RuetPort *port;
     RuetGid *gid;
 
-    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
-    port = ruet_port_lookup(core, cmd->port);
+    port = ruet_port_lookup(core, args->port);
     if (!port) {
         return RUET_ERR_INVALID;
     }
-    if (vlan != RUET_NO_VLAN && vlan > VLAN_ID_MASK) {
+    if (vlan != RUET_NO_VLAN && vlan > RUET_VLAN_ID_MASK) {
         return ruet_refuse(core, RUET_ERR_INVALID, "GID vlan %u: over 12 bits",
                            vlan);
     }
-    if (port->gids[cmd->index]) {
+    if (port->gids[args->index]) {
         return ruet_refuse(core, RUET_ERR_BUSY, "GID index %u: already taken",
-                           cmd->index);
+                           args->index);
     }
 
     gid = ruet_object_new(ctx, RUET_KIND_GID, sizeof(*gid), gid_finalize);
     if (!gid) {
         return RUET_ERR_NO_RESOURCES;
     }
-    memcpy(gid->endpoint.gid, cmd->gid, sizeof(cmd->gid));
-    memcpy(gid->endpoint.mac, cmd->mac, sizeof(cmd->mac));
+    gid->endpoint = args->endpoint;
     gid->vlan = vlan;
     gid->port = port;
-    gid->index = cmd->index;
+    gid->index = args->index;
     port->gids[gid->index] = gid;
     port->gids_end = MAX(port->gids_end, gid->index + 1);
-    ruet_object_publish(&gid->obj, out);
-    return RUET_OK;
+    return ruet_object_finish(&gid->obj, RUET_OK, made);
 }
 
 RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
-                          const struct ruet_address *address)
+                          const RuetAddress *address)
 {
-    uint32_t flow_label = le32_to_cpu(address->flow_label);
+    uint32_t flow_label = address->flow_label;
     RuetPort *port;
     RuetGid *gid;
 
-    if (!ruet_check_zero(core, "address.reserved", address->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
     port = ruet_port_lookup(core, address->port);
     if (!port) {
         return RUET_ERR_INVALID;
@@ -155,7 +144,7 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
                            "sgid_index %u: not of the dgid's IP version",
                            address->sgid_index);
     }
-    if (flow_label > MAX_FLOW_LABEL) {
+    if (flow_label > RUET_MAX_FLOW_LABEL) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "flow_label 0x%x: over 20 bits", flow_label);
     }
@@ -251,10 +240,9 @@ void *ruet_ah_new(RuetPd *pd, size_t size)
     return ah;
 }
 
-RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_ah *cmd = in;
-    RuetPd *pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     RuetStatus status;
     RuetPath path;
     RuetAh *ah;
@@ -262,7 +250,7 @@ RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
-    status = ruet_path_init(&path, ctx->obj.core, &cmd->address);
+    status = ruet_path_init(&path, ctx->obj.core, &args->address);
     if (status) {
         return status;
     }
@@ -272,6 +260,5 @@ RuetStatus ruet_create_ah(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_NO_RESOURCES;
     }
     ah->path = path;
-    ruet_object_publish(&ah->obj, out);
-    return RUET_OK;
+    return ruet_object_finish(&ah->obj, RUET_OK, made);
 }

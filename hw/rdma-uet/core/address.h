@@ -19,7 +19,26 @@ struct RuetGid {
     uint8_t index;
 };
 
-typedef struct RuetPath {
+typedef struct RuetGidArgs {
+    RuetEndpoint endpoint;
+    uint16_t vlan;
+    uint8_t port;
+    uint8_t index;
+} RuetGidArgs;
+
+/* A peer, as the driver names it */
+typedef struct RuetAddress {
+    uint8_t dgid[16];
+    uint8_t dmac[6];
+    uint8_t port;
+    uint8_t sgid_index;
+    uint32_t flow_label;
+    uint8_t hop_limit;
+    uint8_t traffic_class;
+    uint8_t sl;
+} RuetAddress;
+
+struct RuetPath {
     RuetPort *port;
     RuetEndpoint local;
     RuetEndpoint remote;
@@ -29,17 +48,27 @@ typedef struct RuetPath {
     uint8_t hop_limit;
     uint8_t traffic_class;
     bool ipv4;
-} RuetPath;
+};
 
-typedef struct RuetAh {
+struct RuetAh {
     RuetObject obj;
     RuetPd *pd;
-    RuetPath path;
-} RuetAh;
+    RuetPath path; /* has no port if the AH is an extension's */
+};
+
+typedef struct RuetAhArgs {
+    RuetAddress address;
+    uint32_t pd;
+} RuetAhArgs;
+
+#define RUET_VLAN_ID_MASK 0xfff
+#define RUET_MAX_FLOW_LABEL 0xfffff
+
+extern const RuetKind ruet_gid_kind, ruet_ah_kind;
 
 /* Checks @address, and copies into @path the GID entry that it names. */
 RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
-                          const struct ruet_address *address);
+                          const RuetAddress *address);
 /* The bytes that ruet_path_write_headers() takes. */
 size_t ruet_path_header_size(const RuetPath *path);
 /* Writes the Ethernet and IP headers for @payload bytes of @protocol. */
@@ -57,7 +86,10 @@ bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);
 /* An unpublished AH with no path, at the start of @size bytes; or NULL. */
 void *ruet_ah_new(RuetPd *pd, size_t size);
 
-RuetCommandFn ruet_create_gid;
-RuetCommandFn ruet_create_ah;
+RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args, RuetObject **made);
+RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args, RuetObject **made);
+
+void ruet_visit_address(RuetStream *s, RuetAddress *address);
+void ruet_visit_path(RuetStream *s, RuetPath *path);
 
 #endif

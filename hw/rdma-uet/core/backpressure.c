@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the wire says of single peers, and the QPs that wait for one.
+ * What the wire says of single peers, and the tasks that wait for one.
  *
- * A slow peer holds back only the QPs that send to it.  They wait in a queue
+ * A slow peer holds back only the tasks that send to it.  They wait in a queue
  * for each destination and are woken one at a time, so that each gets its turn
  * and the work does not grow with their number.
  */
@@ -10,7 +10,6 @@
 #include "qemu/timer.h"
 #include "device.h"
 #include "frame.h"
-#include "qp.h"
 
 /* The least and the most time between two questions about a stalled peer. */
 #define MIN_POLL_NS SCALE_MS
@@ -24,7 +23,7 @@ struct RuetWaitQueue {
     uint8_t mac[ETH_ALEN];
     bool shared;
     uint32_t tried; /* the count of resumes when it was last found full */
-    RuetQpList qps;
+    RuetTaskList tasks;
     QTAILQ_ENTRY(RuetWaitQueue) link;
 };
 
@@ -112,47 +111,40 @@ static RuetWaitQueue *backpressure_queue(RuetPort *port, const uint8_t *mac,
         memcpy(queue->mac, mac, ETH_ALEN);
         queue->shared = shared;
         queue->tried = pressure->resumes;
-        QTAILQ_INIT(&queue->qps);
+        QTAILQ_INIT(&queue->tasks);
         QTAILQ_INSERT_TAIL(&pressure->full, queue, link);
         g_hash_table_insert(pressure->queues, &queue->key, queue);
     }
     return queue;
 }
 
-/*
- * Where a datagram or raw QP sends next is not known until it has built the
- * frame.  So it waits for the destination of its last one.
- */
-bool ruet_backpressure_hold(RuetQp *qp)
+bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac, bool shared)
 {
-    bool shared = !qp->transport->connected;
-    const uint8_t *mac = shared ? qp->last_dmac : qp->path.remote.mac;
-    bool was_first = qp->released;
+    bool was_first = task->released;
 
-    qp->released = false;
-    if ((shared && !qp->has_sent) ||
-        backpressure_has_room(qp->port, mac, shared)) {
+    task->released = false;
+    if (backpressure_has_room(port, mac, shared)) {
         return false;
     }
 
-    ruet_qp_unschedule(qp);
-    qp->wait_queue = backpressure_queue(qp->port, mac, shared);
-    qp->list = &qp->wait_queue->qps;
+    ruet_task_unschedule(task);
+    task->wait_queue = backpressure_queue(port, mac, shared);
+    task->list = &task->wait_queue->tasks;
     /* One that others have overtaken since it was woken keeps its place. */
     if (was_first) {
-        QTAILQ_INSERT_HEAD(qp->list, qp, link);
+        QTAILQ_INSERT_HEAD(task->list, task, link);
     } else {
-        QTAILQ_INSERT_TAIL(qp->list, qp, link);
+        QTAILQ_INSERT_TAIL(task->list, task, link);
     }
     return true;
 }
 
-void ruet_backpressure_leave(RuetQp *qp)
+void ruet_backpressure_leave(RuetTask *task)
 {
-    RuetWaitQueue *queue = g_steal_pointer(&qp->wait_queue);
+    RuetWaitQueue *queue = g_steal_pointer(&task->wait_queue);
     RuetBackpressure *pressure = queue->pressure;
 
-    if (!QTAILQ_EMPTY(&queue->qps)) {
+    if (!QTAILQ_EMPTY(&queue->tasks)) {
         return;
     }
     if (queue->tried == pressure->resumes) {
@@ -182,13 +174,13 @@ void ruet_backpressure_release(RuetPort *port)
     RuetWaitQueue *queue;
 
     while ((queue = QTAILQ_FIRST(&pressure->to_try))) {
-        RuetQp *qp = QTAILQ_FIRST(&queue->qps);
+        RuetTask *task = QTAILQ_FIRST(&queue->tasks);
 
         QTAILQ_REMOVE(&pressure->to_try, queue, link);
         if (backpressure_has_room(port, queue->mac, queue->shared)) {
             QTAILQ_INSERT_TAIL(&pressure->to_try, queue, link);
-            qp->released = true;
-            ruet_qp_wake(qp);
+            task->released = true;
+            ruet_task_wake(port->core, task);
             return;
         }
         queue->tried = pressure->resumes;

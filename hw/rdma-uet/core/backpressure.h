@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the wire says of single peers, and the QPs that wait for one */
+/* What the wire says of single peers, and the tasks that wait for one */
 #ifndef HW_RDMA_UET_BACKPRESSURE_H
 #define HW_RDMA_UET_BACKPRESSURE_H
 
+#include "scheduler.h"
 #include "timer.h"
-
-typedef struct RuetWaitQueue RuetWaitQueue;
 
 typedef struct RuetBackpressure {
     GHashTable *queues; /* of RuetWaitQueue, by destination */
@@ -32,12 +31,15 @@ uint32_t ruet_peer_window(RuetPort *port, const uint8_t *mac);
 bool ruet_peer_extend_timeout(RuetPort *port, const uint8_t *mac,
                               RuetTimer *timer);
 
-/* Returns true, and has @qp wait, if the wire has no room for its frames. */
-bool ruet_backpressure_hold(RuetQp *qp);
-void ruet_backpressure_leave(RuetQp *qp);
+/*
+ * Returns true, and has @task wait, if the wire has no room for frames to @mac.
+ * A task that is @shared sends to other destinations too.
+ */
+bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac, bool shared);
+void ruet_backpressure_leave(RuetTask *task);
 /* The wire may have room again, for any destination. */
 void ruet_backpressure_resume(RuetPort *port);
-/* Wakes the next QP that has waited and has room, if there is one. */
+/* Wakes the next task that has waited and has room, if there is one. */
 void ruet_backpressure_release(RuetPort *port);
 
 #endif

@@ -27,14 +27,8 @@
 #define RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS 250
 #define RUET_DEFAULT_MAX_HOST_MEMORY      (2 * GiB)
 
-#define RUET_MIN_UET_PAYLOAD      1024
-#define RUET_MAX_UET_PAYLOAD      8192
-#define RUET_DEFAULT_UET_PAYLOAD  4096
-#define RUET_DEFAULT_UET_UDP_PORT 4793
-/* None is assigned: this one is for experiments (RFC 3692). */
-#define RUET_DEFAULT_UET_PROTOCOL 253
-
 typedef struct RuetCore RuetCore;
+typedef struct RuetInterface RuetInterface;
 
 /* Ports are numbered from 1, and times are in nanoseconds. */
 typedef struct RuetOps {
@@ -63,20 +57,12 @@ typedef struct RuetOps {
     /* Call ruet_core_run() soon: work is left over. */
     void (*defer)(void *opaque);
     /*
-     * Only with rest_vcpus.  The CPU that is writing a doorbell may sleep
-     * until rouse(), or for a millisecond or so.
+     * Only with yield_vcpus.  The CPU that is writing a doorbell may sleep
+     * until wake_cpus(), or for a millisecond or so.
      */
-    void (*rest)(void *opaque);
-    void (*rouse)(void *opaque);
+    void (*yield_cpu)(void *opaque);
+    void (*wake_cpus)(void *opaque);
 } RuetOps;
-
-typedef struct RuetUetConfig {
-    uint32_t payload_size; /* a power of two */
-    uint32_t seed;         /* for PDC ids, PSNs and entropy */
-    uint16_t udp_port;
-    uint8_t ip_protocol;
-    bool crc;
-} RuetUetConfig;
 
 typedef struct RuetConfig {
     uint8_t ports;
@@ -85,26 +71,18 @@ typedef struct RuetConfig {
     uint32_t send_window;  /* packets in flight to a peer, or 0 to choose */
     uint32_t ack_timeout_floor_ms;
     uint64_t max_host_memory;
-    bool rest_vcpus;
+    bool yield_vcpus;
     uint8_t *device_memory; /* RUET_DEVICE_MEMORY_SIZE bytes, or NULL */
-    RuetUetConfig uet;
 } RuetConfig;
 
-/* The links start up. */
-RuetCore *ruet_core_new(const RuetConfig *config, const RuetOps *ops,
+/* Only an interface calls this.  The links start up. */
+RuetCore *ruet_core_new(const RuetConfig *config,
+                        const RuetInterface *interface, const RuetOps *ops,
                         void *opaque);
 void ruet_core_free(RuetCore *core);
 void ruet_core_reset(RuetCore *core);
 /* A doorbell BAR with fewer pages than max_contexts lowers that limit. */
 void ruet_core_set_doorbell_pages(RuetCore *core, uint32_t pages);
-
-/* The BARs take any access, and refuse those that the ABI does not define. */
-uint64_t ruet_core_read_register(RuetCore *core, uint64_t offset,
-                                 unsigned size);
-void ruet_core_write_register(RuetCore *core, uint64_t offset, uint64_t value,
-                              unsigned size);
-void ruet_core_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
-                              unsigned size);
 
 void ruet_core_receive(RuetCore *core, unsigned port, const uint8_t *frame,
                        size_t len);
@@ -134,19 +112,6 @@ void ruet_core_announce(RuetCore *core, unsigned port, RuetSendFn *send,
 
 /* Fires due timers and does a bounded amount of pending work. */
 void ruet_core_run(RuetCore *core);
-
-/*
- * Faults on purpose, in the language of docs/faults.md.  A call that fails
- * changes nothing, and none of them touches guest memory.
- */
-bool ruet_core_set_faults(RuetCore *core, const char *rules, Error **errp);
-bool ruet_core_add_faults(RuetCore *core, const char *rules, Error **errp);
-bool ruet_core_remove_faults(RuetCore *core, const char *rules, Error **errp);
-char *ruet_core_get_faults(const RuetCore *core);
-void ruet_core_set_fault_seed(RuetCore *core, uint64_t seed);
-/* Whether a new core with @config would take @rules. */
-bool ruet_check_faults(const RuetConfig *config, const char *rules,
-                       Error **errp);
 
 uint32_t ruet_core_object_count(const RuetCore *core, enum ruet_kind kind);
 uint64_t ruet_core_port_stat(const RuetCore *core, unsigned port,

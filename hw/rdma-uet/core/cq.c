@@ -3,17 +3,12 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "cq.h"
-#include "device.h"
-#include "../trace.h"
+#include "describe.h"
+#include "stream.h"
+#include "hw/rdma-uet/trace.h"
 
-static const RuetRingLimits limits = {
-    .name = "CQ",
-    .max_entries = RUET_MAX_CQES,
-    .min_stride = sizeof(struct ruet_cqe),
-    .max_stride = sizeof(struct ruet_cqe),
-};
-
-void ruet_cq_notify(RuetTimer *timer)
+/* Raises the completion event of the CQ whose timer this is. */
+static void cq_notify(RuetTimer *timer)
 {
     RuetCq *cq = container_of(timer, RuetCq, timer);
 
@@ -28,12 +23,12 @@ void ruet_cq_notify(RuetTimer *timer)
 static void cq_moderate(RuetCq *cq, uint32_t held)
 {
     if (held >= cq->count || !cq->period_us) {
-        ruet_cq_notify(&cq->timer);
+        cq_notify(&cq->timer);
         return;
     }
     if (!cq->held) {
         ruet_timer_start(cq->obj.core, &cq->timer,
-                         (int64_t)cq->period_us * SCALE_US, ruet_cq_notify);
+                         (int64_t)cq->period_us * SCALE_US, cq_notify);
     }
     cq->held = held;
 }
@@ -66,20 +61,23 @@ void ruet_cq_fail(RuetCq *cq, const char *reason)
     }
 }
 
-bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
+bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited)
 {
     RuetRingResult result;
 
-    if (ruet_faults_watch(cq->obj.core, RUET_ON_COMPLETION) && !cq->failed) {
-        ruet_fault_completion(cq);
+    if (unlikely(cq->obj.core->hooks.completion) && !cq->failed) {
+        cq->obj.core->hooks.completion(cq);
     }
     if (cq->failed) {
         return false;
     }
     if (cq->timestamps) {
-        cqe->timestamp = cpu_to_le64(ruet_now(cq->obj.core));
+        cqe->timestamp = ruet_now(cq->obj.core);
     }
-    result = ruet_ring_push(&cq->ring, cqe);
+    result = ruet_ring_room(&cq->ring);
+    if (result == RUET_RING_OK && !cq->obj.core->interface->write_completion(&cq->ring, cqe)) {
+        result = RUET_RING_BROKEN;
+    }
     if (result != RUET_RING_OK) {
         if (result == RUET_RING_WAIT) {
             ruet_guest_error(cq->obj.core,
@@ -90,12 +88,13 @@ bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited)
                                                     "its ring is unusable");
         return false;
     }
-    trace_rdma_uet_completion(cq->obj.handle, le32_to_cpu(cqe->queue),
-                              le32_to_cpu(cqe->id), cqe->opcode, cqe->status,
-                              le32_to_cpu(cqe->length));
+    cq->ring.index++;
+    trace_rdma_uet_completion(cq->obj.handle, cqe->queue,
+                              cqe->id, cqe->opcode, cqe->status,
+                              cqe->length);
 
-    if (cq->obj.core->config.rest_vcpus) {
-        ruet_spin_completion(cq, le32_to_cpu(cqe->length));
+    if (cq->obj.core->config.yield_vcpus) {
+        ruet_spin_completion(cq, cqe->length);
     }
     solicited = solicited || cqe->status;
     cq->unsolicited = solicited ? 0 : MIN(cq->unsolicited + 1, RUET_MAX_CQES);
@@ -116,20 +115,19 @@ static void cq_finalize(RuetObject *obj)
     ruet_ring_finalize(&cq->ring);
 }
 
-RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_cq *cmd = in;
     RuetCore *core = ctx->obj.core;
     RuetEq *eq = NULL;
     RuetStatus status;
     RuetCq *cq;
 
-    if (!ruet_check_bits(core, "flags", le32_to_cpu(cmd->flags),
+    if (!ruet_check_bits(core, "flags", args->flags,
                          RUET_CQ_TIMESTAMPS)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    if (cmd->eq) {
-        eq = ruet_object_lookup(&core->objects.root, le32_to_cpu(cmd->eq),
+    if (args->eq) {
+        eq = ruet_object_lookup(&core->objects.root, args->eq,
                                 RUET_KIND_EQ);
         if (!eq) {
             return RUET_ERR_HANDLE;
@@ -141,45 +139,72 @@ RuetStatus ruet_create_cq(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_NO_RESOURCES;
     }
     cq->eq = ruet_object_get(eq);
-    cq->timestamps = le32_to_cpu(cmd->flags) & RUET_CQ_TIMESTAMPS;
-    status = ruet_ring_init(&cq->ring, &cq->obj, &cmd->ring, &limits);
-    if (status) {
-        ruet_object_free(&cq->obj);
-        return status;
-    }
-    ruet_object_publish(&cq->obj, out);
-    return RUET_OK;
+    cq->timestamps = args->flags & RUET_CQ_TIMESTAMPS;
+    status = ruet_ring_init(&cq->ring, &cq->obj, &args->ring, RUET_RING_CQ);
+    return ruet_object_finish(&cq->obj, status, made);
 }
 
-RuetStatus ruet_modify_cq(RuetContext *ctx, const void *in, void *out)
+static void cq_visit(RuetStream *s, void *object)
 {
-    const struct ruet_cmd_modify_cq *cmd = in;
-    RuetCq *cq = ruet_object_lookup(ctx, le32_to_cpu(cmd->cq), RUET_KIND_CQ);
+    RuetCqArgs args = { 0 };
+    RuetCq *cq = object;
 
-    if (!cq) {
-        return RUET_ERR_HANDLE;
+    if (cq && cq->timestamps) {
+        args.flags = RUET_CQ_TIMESTAMPS;
     }
-    cq->count = le16_to_cpu(cmd->count);
-    cq->period_us = le16_to_cpu(cmd->period_us);
-    return RUET_OK;
+    ruet_visit_ring_desc(s, &args.ring, cq ? &cq->ring : NULL);
+    args.eq = ruet_visit_handle(s, cq ? cq->eq : NULL);
+    VISIT(s, 32, args.flags);
+    cq = RUET_STREAM_CREATE(s, cq, ruet_cq_create, &args);
+    if (!cq) {
+        return;
+    }
+
+    QEMU_BUILD_BUG_ON(RUET_CQ_ARMED_SOLICITED != 1 || RUET_CQ_ARMED != 2);
+    ruet_visit_result_ring(s, &cq->ring);
+    VISIT_RANGE(s, 8, cq->arm, RUET_CQ_UNARMED, RUET_CQ_ARMED);
+    VISIT_BOOL(s, cq->failed);
+    VISIT(s, 16, cq->count);
+    VISIT(s, 16, cq->period_us);
+    VISIT(s, 16, cq->held);
+    ruet_visit_timer(s, &cq->timer, cq_notify);
+    /* In format 1, any CQE that waits may be a solicited one. */
+    if (s->version >= 2) {
+        VISIT_RANGE(s, 32, cq->unsolicited, 0, RUET_MAX_CQES);
+    }
 }
 
-RuetStatus ruet_resize_cq(RuetContext *ctx, const void *in, void *out)
+static void cq_describe(Visitor *v, RuetObject *obj)
 {
-    const struct ruet_cmd_resize *cmd = in;
-    RuetCq *cq = ruet_object_lookup_cmd(ctx, &cmd->object, RUET_KIND_CQ);
-    RuetStatus status;
+    static const char *const arms[] = {
+        [RUET_CQ_UNARMED] = "no",
+        [RUET_CQ_ARMED_SOLICITED] = "solicited",
+        [RUET_CQ_ARMED] = "any",
+    };
+    RuetCq *cq = container_of(obj, RuetCq, obj);
 
-    if (!cq) {
-        return RUET_ERR_HANDLE;
-    }
-    if (cq->failed) {
-        return ruet_refuse(ctx->obj.core, RUET_ERR_STATE, "CQ 0x%x has failed",
-                           cq->obj.handle);
-    }
-    status = ruet_ring_resize(&cq->ring, &cmd->ring, &limits, true, out);
-    if (!status) {
-        cq->spin.asking = false; /* the new ring's header is zeroed */
-    }
-    return status;
+    put_string(v, "state", cq->failed ? "failed" : "ok");
+    put_handle(v, "eq", cq->eq);
+    put_string(v, "armed", ruet_name_in(arms, cq->arm));
+    ruet_begin_ring(v, "ring", &cq->ring, true);
+    end_dict(v);
+
+    begin_dict(v, "moderation");
+    put_number(v, "count", cq->count);
+    put_number(v, "period-us", cq->period_us);
+    put_number(v, "held", cq->held);
+    end_dict(v);
 }
+
+const RuetKind ruet_cq_kind = {
+    .id = RUET_KIND_CQ,
+    .name = "CQ",
+    .order = 100,
+    .limit = 65536,
+    .reserve = RUET_RESERVED_OBJECTS,
+    .size = sizeof(RuetCq),
+    .visit = cq_visit,
+    .report = "cqs",
+    .description = "Completion queues",
+    .describe = cq_describe,
+};

@@ -5,8 +5,8 @@
 
 #include "object.h"
 #include "ring.h"
-#include "spin.h"
 #include "timer.h"
+#include "yield.h"
 
 /* Each level includes the one before, and arming never lowers it. */
 typedef enum RuetCqArm {
@@ -34,16 +34,50 @@ struct RuetCq {
     uint16_t held;
 };
 
+typedef struct RuetCqArgs {
+    RuetRingDesc ring;
+    uint32_t eq;
+    uint32_t flags;
+} RuetCqArgs;
+
+/* A completion, before an interface encodes it */
+struct RuetCompletion {
+    uint32_t queue; /* the number of the QP or WQ */
+    uint32_t id;
+    uint32_t length;
+    uint32_t srq; /* the handle of the SRQ that the request came from, or 0 */
+    uint64_t timestamp;
+    uint8_t opcode;
+    uint8_t status;
+    uint16_t flags; /* enum ruet_cqe_flags, which tell what else is valid */
+    uint16_t vlan_tci;
+    uint8_t smac[6];
+    union {
+        uint32_t src_qpn;
+        uint32_t src_id;
+    };
+    uint32_t invalidated_key;
+    union { /* in the byte order of the wire */
+        uint32_t imm;
+        uint8_t imm64[8];
+    };
+    union {
+        uint32_t rss_hash;
+        uint32_t retired;
+    };
+    union {
+        uint32_t flow_tag;
+        uint32_t job_id;
+    };
+};
+
+extern const RuetKind ruet_cq_kind;
+
+RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args, RuetObject **made);
 /* False means that the CQ has failed, and the completion is lost. */
-bool ruet_cq_push(RuetCq *cq, struct ruet_cqe *cqe, bool solicited);
+bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited);
 void ruet_cq_fail(RuetCq *cq, const char *reason);
 /* CQEs that the driver has not yet consumed count as if they came now. */
 void ruet_cq_arm(RuetCq *cq, bool solicited_only);
-/* Raises the completion event of the CQ whose timer this is. */
-void ruet_cq_notify(RuetTimer *timer);
-
-RuetCommandFn ruet_create_cq;
-RuetCommandFn ruet_modify_cq;
-RuetCommandFn ruet_resize_cq;
 
 #endif

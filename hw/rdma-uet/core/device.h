@@ -6,38 +6,56 @@
 #include "qemu/bswap.h"
 #include "qemu/cutils.h"
 #include "budget.h"
-#include "command.h"
+#include "errors.h"
 #include "event.h"
+#include "interface.h"
 #include "object.h"
-#include "port.h"
+#include "protocol.h"
+#include "scheduler.h"
 #include "timer.h"
-#include "../debug/errors.h"
-#include "../debug/fault.h"
 
 #define RUET_MAX_MESSAGE (1U << 31)
 #define RUET_MAX_WQES    32768
 #define RUET_MAX_READS   128
 #define RUET_MAX_CQES    (1 << 22)
 
+#define RUET_MAX_PROTOCOLS 4
+
+/* Where faults can be injected.  Each is NULL while no rule needs it. */
+typedef struct RuetFaultHooks {
+    void (*run)(RuetCore *core);
+    /* In place of ruet_port_forward(). */
+    void (*frame)(RuetPort *port, const RuetFrame *frame, RuetWay way);
+    /* Before a CQE is written.  May fail the CQ. */
+    void (*completion)(RuetCq *cq);
+    /* Returns whether the interrupt is lost. */
+    bool (*interrupt)(RuetCore *core, unsigned vector);
+} RuetFaultHooks;
+
 struct RuetCore {
     RuetConfig config;
     const RuetOps *ops;
     void *opaque;
 
+    const RuetInterface *interface;
+    void *interface_state;
+    void *protocol_states[RUET_MAX_PROTOCOLS];
+    const RuetExtension *extension; /* or NULL */
+    GPtrArray *transports;
+    GArray *reports;
+
     bool stopped; /* the machine is, and its memory must not change */
     enum ruet_device_state state;
     /* A reset has objects left to destroy, and the card does nothing else. */
     bool resetting;
-    RuetCommandQueue commands;
     RuetBudget budget;
     RuetObjectTable objects;
     RuetEvents events;
     RuetTimers timers;
     RuetPort ports[RUET_MAX_PORTS];
-    UetCard *uet;
     GHashTable *groups; /* of RuetGroup, by GID */
 
-    RuetQpList runnable;
+    RuetTaskList runnable;
     /* Send doorbells since a frame last arrived or deferred work last ran */
     unsigned unanswered_doorbells;
     /* A transport's step leaves here the frame that it wants sent. */
@@ -47,9 +65,42 @@ struct RuetCore {
     uint64_t frame_serial;
     uint64_t dma_bytes;
 
-    RuetFaults faults;
+    RuetFaults *faults;
+    RuetFaultHooks hooks;
     RuetErrors errors;
 };
+
+/* Calls @op of each protocol that has it, in the order of the list. */
+#define RUET_EACH_PROTOCOL(core, op, ...) \
+    do { \
+    for (const RuetProtocol *const *each = (core)->interface->protocols; *each; each++) { \
+        if ((*each)->op) { \
+            (*each)->op(__VA_ARGS__); \
+        } \
+    } \
+    } while (0)
+
+/* The card must have @protocol. */
+static inline void *ruet_protocol_state(const RuetCore *core, const RuetProtocol *protocol)
+{
+    unsigned i = 0;
+
+    while (core->interface->protocols[i] != protocol) {
+        i++;
+    }
+    return core->protocol_states[i];
+}
+
+/* The object that the wire or a work request calls @number, or NULL. */
+static inline void *ruet_object_by_number(RuetCore *core, enum ruet_kind kind, uint32_t number)
+{
+    return core->interface->find(core, kind, number);
+}
+
+static inline const char *ruet_object_name(const RuetObject *obj)
+{
+    return ruet_kind_name(obj->core, obj->kind);
+}
 
 static inline bool ruet_running(const RuetCore *core)
 {
@@ -95,7 +146,5 @@ bool ruet_device_catch_up(RuetCore *core);
 
 /* Stops the card until it is reset. */
 void ruet_device_fail(RuetCore *core, const char *reason);
-
-RuetCommandFn ruet_query_device;
 
 #endif

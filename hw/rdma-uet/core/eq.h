@@ -15,7 +15,14 @@ struct RuetEq {
     bool wants_doorbell;
 };
 
-/* Forgets the events that wait.  False if the budget is spent first. */
-bool ruet_eq_drop_events(RuetEq *eq);
+typedef struct RuetEqArgs {
+    RuetRingDesc ring;
+    uint16_t vector;
+    uint16_t flags;
+} RuetEqArgs;
+
+extern const RuetKind ruet_eq_kind;
+
+RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args, RuetObject **made);
 
 #endif

@@ -2,12 +2,15 @@
 /* Event queues */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "device.h"
+#include "cq.h"
+#include "describe.h"
 #include "eq.h"
-#include "../trace.h"
+#include "stream.h"
+#include "hw/rdma-uet/trace.h"
 
 /* The most events that one entry to the core writes. */
 #define EVENT_BUDGET 1024
+#define MAX_EVENT RUET_EVENT_QP_LAST_WQE
 
 void ruet_eq_kick(RuetEq *eq)
 {
@@ -49,17 +52,18 @@ static RuetRingResult eq_write_events(RuetEq *eq, unsigned *budget)
 {
     for (; *budget && !QTAILQ_EMPTY(&eq->sources); --*budget) {
         RuetEventSource *source = QTAILQ_FIRST(&eq->sources);
-        struct ruet_eqe eqe = {
-            .handle = cpu_to_le32(source->handle),
-            .event = ctz32(source->pending),
-        };
-        RuetRingResult result = ruet_ring_push(&eq->ring, &eqe);
+        enum ruet_event event = ctz32(source->pending);
+        RuetRingResult result = ruet_ring_room(&eq->ring);
 
         if (result != RUET_RING_OK) {
             return result;
         }
-        trace_rdma_uet_event(eq->obj.handle, eqe.event, source->handle);
-        source->pending &= ~BIT(eqe.event);
+        if (!eq->obj.core->interface->write_event(&eq->ring, event, source->handle)) {
+            return RUET_RING_BROKEN;
+        }
+        eq->ring.index++;
+        trace_rdma_uet_event(eq->obj.handle, event, source->handle);
+        source->pending &= ~BIT(event);
         if (!source->pending) {
             ruet_event_cancel(source);
         }
@@ -106,8 +110,11 @@ void ruet_events_deliver(RuetCore *core)
     }
 }
 
-bool ruet_eq_drop_events(RuetEq *eq)
+/* Forgets the events that wait. */
+static bool eq_dismantle(RuetObject *obj)
 {
+    RuetEq *eq = container_of(obj, RuetEq, obj);
+
     while (!QTAILQ_EMPTY(&eq->sources) && !ruet_budget_spent(eq->obj.core)) {
         ruet_event_cancel(QTAILQ_FIRST(&eq->sources));
         ruet_budget_spend(eq->obj.core, RUET_COST_VISIT);
@@ -120,7 +127,7 @@ static void eq_finalize(RuetObject *obj)
     RuetEq *eq = container_of(obj, RuetEq, obj);
     RuetEvents *events = &obj->core->events;
 
-    ruet_eq_drop_events(eq);
+    eq_dismantle(obj);
     if (QTAILQ_IN_USE(eq, busy)) {
         QTAILQ_REMOVE(&events->busy, eq, busy);
     }
@@ -130,20 +137,15 @@ static void eq_finalize(RuetObject *obj)
     ruet_ring_finalize(&eq->ring);
 }
 
-RuetStatus ruet_create_eq(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args, RuetObject **made)
 {
-    static const RuetRingLimits limits = { "EQ", RUET_MAX_CQES,
-                                           sizeof(struct ruet_eqe),
-                                           sizeof(struct ruet_eqe) };
-    const struct ruet_cmd_create_eq *cmd = in;
-    uint16_t vector = le16_to_cpu(cmd->vector);
-    uint16_t flags = le16_to_cpu(cmd->flags);
+    uint16_t vector = args->vector;
+    uint16_t flags = args->flags;
     RuetCore *core = ctx->obj.core;
     RuetStatus status;
     RuetEq *eq;
 
-    if (!ruet_check_bits(core, "flags", flags, RUET_EQ_ASYNC) ||
-        !ruet_check_zero(core, "reserved", cmd->reserved)) {
+    if (!ruet_check_bits(core, "flags", flags, RUET_EQ_ASYNC)) {
         return RUET_ERR_UNSUPPORTED;
     }
     if (vector >= RUET_MSIX_VECTORS) {
@@ -163,15 +165,126 @@ RuetStatus ruet_create_eq(RuetContext *ctx, const void *in, void *out)
     }
     QTAILQ_INIT(&eq->sources);
     eq->vector = vector;
-    status = ruet_ring_init(&eq->ring, &eq->obj, &cmd->ring, &limits);
-    if (status) {
-        ruet_object_free(&eq->obj);
-        return status;
-    }
-
-    if (flags & RUET_EQ_ASYNC) {
+    status = ruet_ring_init(&eq->ring, &eq->obj, &args->ring, RUET_RING_EQ);
+    if (!status && flags & RUET_EQ_ASYNC) {
         core->events.async = eq;
     }
-    ruet_object_publish(&eq->obj, out);
-    return RUET_OK;
+    return ruet_object_finish(&eq->obj, status, made);
 }
+
+static void eq_visit(RuetStream *s, void *object)
+{
+    RuetEqArgs args = { 0 };
+    RuetEq *eq = object;
+
+    if (eq) {
+        args.vector = eq->vector;
+        args.flags =
+            eq == s->core->events.async ? RUET_EQ_ASYNC : 0;
+    }
+    ruet_visit_ring_desc(s, &args.ring, eq ? &eq->ring : NULL);
+    VISIT(s, 16, args.vector);
+    VISIT(s, 16, args.flags);
+    eq = RUET_STREAM_CREATE(s, eq, ruet_eq_create, &args);
+    if (eq) {
+        ruet_visit_result_ring(s, &eq->ring);
+        VISIT_BOOL(s, eq->wants_doorbell);
+    }
+}
+
+/* Where an event of @handle waits, if it can wait for @eq. */
+static RuetEventSource *find_source(RuetEq *eq, uint32_t handle, unsigned event)
+{
+    RuetCore *core = eq->obj.core;
+    RuetObject *obj;
+    RuetCq *cq;
+
+    if (event == RUET_EVENT_COMPLETION) {
+        cq = ruet_object_find(core, handle, RUET_KIND_CQ);
+        return cq && cq->eq == eq ? &cq->completion : NULL;
+    }
+    if (eq != core->events.async) {
+        return NULL;
+    }
+    if (event == RUET_EVENT_PORT_CHANGE) {
+        return handle - 1 < core->config.ports ?
+                   &core->ports[handle - 1].event :
+                   NULL;
+    }
+    obj = ruet_object_at(core, handle);
+    return obj ? &obj->async : NULL;
+}
+
+static void visit_event(RuetStream *s, RuetEq *eq, uint32_t handle,
+                        unsigned event)
+{
+    RuetEventSource *source;
+
+    VISIT(s, 32, handle);
+    VISIT_RANGE(s, 8, event, 0, MAX_EVENT);
+    source = find_source(eq, handle, event);
+    if (s->loading &&
+        ruet_stream_require(s, source, "an event has no source")) {
+        ruet_event_post(eq, source, handle, event);
+    }
+}
+
+/* They stand in the order in which the driver is to get them. */
+static void visit_waiting(RuetStream *s, RuetEq *eq)
+{
+    RuetEventSource *source;
+    uint32_t count = 0;
+
+    ruet_stream_subject(s, "EQ", eq->obj.handle);
+    QTAILQ_FOREACH(source, &eq->sources, link) {
+        count += ctpop32(source->pending);
+    }
+    VISIT(s, 32, count);
+    QTAILQ_FOREACH(source, &eq->sources, link) {
+        for (uint32_t left = source->pending; left; left &= left - 1) {
+            visit_event(s, eq, source->handle, ctz32(left));
+        }
+    }
+    for (; count && ruet_stream_restoring(s); count--) {
+        visit_event(s, eq, 0, 0);
+    }
+}
+
+void ruet_visit_events(RuetStream *s)
+{
+    RuetContext *root = &s->core->objects.root;
+    RuetObject *obj;
+
+    QTAILQ_FOREACH_REVERSE(obj, &root->objects[RUET_KIND_EQ], siblings) {
+        visit_waiting(s, container_of(obj, RuetEq, obj));
+    }
+}
+
+static void eq_describe(Visitor *v, RuetObject *obj)
+{
+    RuetEq *eq = container_of(obj, RuetEq, obj);
+    RuetEventSource *source;
+    uint64_t waiting = 0;
+
+    QTAILQ_FOREACH(source, &eq->sources, link) {
+        waiting += ctpop32(source->pending);
+    }
+    put_number(v, "vector", eq->vector);
+    put_bool(v, "async", obj->core->events.async == eq);
+    put_number(v, "waiting", waiting);
+    ruet_begin_ring(v, "ring", &eq->ring, true);
+    end_dict(v);
+}
+
+const RuetKind ruet_eq_kind = {
+    .id = RUET_KIND_EQ,
+    .name = "EQ",
+    .order = 20,
+    .root_only = true,
+    .limit = RUET_MSIX_VECTORS,
+    .dismantle = eq_dismantle,
+    .visit = eq_visit,
+    .report = "eqs",
+    .description = "Event queues",
+    .describe = eq_describe,
+};

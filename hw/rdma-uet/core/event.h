@@ -31,6 +31,7 @@ void ruet_event_cancel(RuetEventSource *source);
 void ruet_events_deliver(RuetCore *core);
 void ruet_eq_kick(RuetEq *eq);
 
-RuetCommandFn ruet_create_eq;
+/* The events that wait in the card.  Their objects have been visited. */
+void ruet_visit_events(RuetStream *s);
 
 #endif

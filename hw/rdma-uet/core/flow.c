@@ -3,12 +3,12 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "qemu/xxhash.h"
+#include "cq.h"
 #include "device.h"
 #include "frame.h"
-#include "raw.h"
 #include "rss.h"
 #include "stats.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define KNOWN_FLAGS  (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
 #define KNOWN_LAYERS (2 * RUET_LAYER_UDP - 1)
@@ -51,10 +51,50 @@ static bool acts_before(const RuetFlow *a, const RuetFlow *b)
                                         a->serial < b->serial;
 }
 
+/*
+ * Puts @frame in the next buffer of @queue, a raw QP or a WQ.  @cqe holds
+ * what steering knows.  The statistics go to @qp, which the flow named.
+ */
+static void flow_deliver(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
+                      RuetCompletion *cqe)
+{
+    uint16_t flags = ruet_frame_cqe_flags(frame);
+    RuetPort *port = qp->port;
+    RuetWcStatus status;
+
+    if (!ruet_qp_can_receive(queue)) {
+        ruet_drop(port, qp, RUET_STAT_RX_DROP_QP_STATE);
+        return;
+    }
+    if (!ruet_recv_hold(queue)) {
+        ruet_drop(port, qp, RUET_STAT_RX_DROP_NO_BUFFER);
+        return;
+    }
+    status = ruet_recv_write(queue, 0, frame->data, frame->length);
+    if (status == RUET_WC_LOC_LEN_ERR) {
+        /* The buffer stays for the next frame: no sender can break a queue. */
+        ruet_drop(port, qp, RUET_STAT_RX_DROP_SHORT_BUFFER);
+        return;
+    }
+    if (status) {
+        ruet_qp_fail_recv(queue, status);
+        return;
+    }
+
+    ruet_credit(port, qp, RUET_STAT_RX_PACKETS, 1);
+    ruet_credit(port, qp, RUET_STAT_RX_BYTES, frame->length);
+    flags |= ruet_frame_l3_ok(frame) ? RUET_CQE_L3_OK : 0;
+    flags |= ruet_frame_l4_ok(frame) ? RUET_CQE_L4_OK : 0;
+    cqe->flags |= flags;
+    cqe->length = frame->length;
+    cqe->vlan_tci = be16_to_cpu(frame->key.vlan_tci);
+    ruet_recv_complete(queue, cqe, false);
+}
+
 static void flow_act(RuetFlow *flow, const RuetFrame *frame)
 {
     uint64_t serial = flow->obj.core->frame_serial;
-    struct ruet_cqe cqe = { 0 };
+    RuetCompletion cqe = { 0 };
     RuetQp *qp = flow->qp;
 
     trace_rdma_uet_flow_match(flow->obj.handle, qp->obj.handle);
@@ -76,10 +116,10 @@ static void flow_act(RuetFlow *flow, const RuetFrame *frame)
     }
 
     if (flow->flags & RUET_FLOW_TAG) {
-        cqe.flags = cpu_to_le16(RUET_CQE_FLOW_TAG);
-        cqe.flow_tag = cpu_to_le32(flow->tag);
+        cqe.flags = RUET_CQE_FLOW_TAG;
+        cqe.flow_tag = flow->tag;
     }
-    ruet_raw_receive(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp,
+    flow_deliver(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp,
                      qp, frame, &cqe);
 }
 
@@ -223,10 +263,10 @@ static RuetFlowGroup *group_for(RuetFlowTable *table,
 }
 
 static RuetFlowBucket *bucket_for(RuetFlowTable *table,
-                                  const struct ruet_cmd_create_flow *cmd)
+                                  const RuetFlowArgs *args)
 {
-    RuetFlowGroup *group = group_for(table, &cmd->mask);
-    RuetFlowKey value = key_masked(&cmd->value, &group->mask);
+    RuetFlowGroup *group = group_for(table, &args->mask);
+    RuetFlowKey value = key_masked(&args->value, &group->mask);
     RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &value);
 
     if (!bucket) {
@@ -239,17 +279,17 @@ static RuetFlowBucket *bucket_for(RuetFlowTable *table,
     return bucket;
 }
 
-static void flow_link(RuetFlow *flow, const struct ruet_cmd_create_flow *cmd)
+static void flow_link(RuetFlow *flow, const RuetFlowArgs *args)
 {
     RuetFlowTable *table = &flow->port->flows;
     RuetFlow *other;
 
     flow->serial = table->next_serial++;
-    if (cmd->type == RUET_FLOW_NORMAL) {
-        flow->bucket = bucket_for(table, cmd);
+    if (args->type == RUET_FLOW_NORMAL) {
+        flow->bucket = bucket_for(table, args);
         flow->list = &flow->bucket->flows;
     } else {
-        flow->list = &table->lists[cmd->type];
+        flow->list = &table->lists[args->type];
     }
 
     QTAILQ_FOREACH_REVERSE(other, flow->list, link) {
@@ -283,58 +323,58 @@ static void flow_finalize(RuetObject *obj)
 }
 
 static RuetStatus check_rule(RuetContext *ctx,
-                             const struct ruet_cmd_create_flow *cmd)
+                             const RuetFlowArgs *args)
 {
-    uint32_t flags = le32_to_cpu(cmd->flags);
+    uint32_t flags = args->flags;
     RuetCore *core = ctx->obj.core;
 
-    if (!ruet_check_range(core, "type", cmd->type, 0, RUET_FLOW_NETDEV) ||
+    if (!ruet_check_range(core, "type", args->type, 0, RUET_FLOW_NETDEV) ||
         !ruet_check_bits(core, "flags", flags, KNOWN_FLAGS) ||
-        !ruet_check_bits(core, "value.layers", cmd->value.layers,
+        !ruet_check_bits(core, "value.layers", args->value.layers,
                          KNOWN_LAYERS) ||
-        !ruet_check_bits(core, "mask.layers", cmd->mask.layers, KNOWN_LAYERS) ||
-        !ruet_check_zero(core, "value.reserved", cmd->value.reserved) ||
-        !ruet_check_zero(core, "mask.reserved", cmd->mask.reserved)) {
+        !ruet_check_bits(core, "mask.layers", args->mask.layers, KNOWN_LAYERS) ||
+        !ruet_check_zero(core, "value.reserved", args->value.reserved) ||
+        !ruet_check_zero(core, "mask.reserved", args->mask.reserved)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    if (cmd->type == RUET_FLOW_NETDEV && !ruet_context_is_root(ctx)) {
+    if (args->type == RUET_FLOW_NETDEV && !ruet_context_is_root(ctx)) {
         return ruet_refuse(core, RUET_ERR_DENIED,
                            "a netdev flow is only for the root context");
     }
-    if (cmd->type != RUET_FLOW_NORMAL &&
-        (!ruet_is_zero(cmd->mask) || cmd->priority ||
+    if (args->type != RUET_FLOW_NORMAL &&
+        (!ruet_is_zero(args->mask) || args->priority ||
          flags & RUET_FLOW_DONT_TRAP)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "flow type %u: takes no mask, priority or DONT_TRAP",
-                           cmd->type);
+                           args->type);
     }
     return RUET_OK;
 }
 
 /* Ends with the one step that changes another object. */
 static RuetStatus flow_bind(RuetFlow *flow,
-                            const struct ruet_cmd_create_flow *cmd)
+                            const RuetFlowArgs *args)
 {
     RuetContext *ctx = flow->obj.owner;
     RuetCore *core = flow->obj.core;
-    RuetQp *qp = ruet_object_use(ctx, cmd->qp, RUET_KIND_QP);
+    RuetQp *qp = ruet_object_use(ctx, args->qp, RUET_KIND_QP);
 
     flow->qp = qp;
-    if (cmd->counters) {
+    if (args->counters) {
         flow->counters =
-            ruet_object_use(ctx, cmd->counters, RUET_KIND_COUNTERS);
+            ruet_object_use(ctx, args->counters, RUET_KIND_COUNTERS);
     }
-    if (!qp || (cmd->counters && !flow->counters)) {
+    if (!qp || (args->counters && !flow->counters)) {
         return RUET_ERR_HANDLE;
     }
-    flow->port = ruet_port_lookup(core, cmd->port);
+    flow->port = ruet_port_lookup(core, args->port);
     if (!flow->port) {
         return RUET_ERR_INVALID;
     }
     if (qp->type != RUET_QPT_RAW || (qp->port && qp->port != flow->port)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "flow: QP 0x%x is not a raw or RSS QP of port %u",
-                           qp->obj.handle, cmd->port);
+                           qp->obj.handle, args->port);
     }
     if (!ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
         return RUET_ERR_NO_RESOURCES;
@@ -344,10 +384,9 @@ static RuetStatus flow_bind(RuetFlow *flow,
                RUET_OK;
 }
 
-RuetStatus ruet_create_flow(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_flow *cmd = in;
-    RuetStatus status = check_rule(ctx, cmd);
+    RuetStatus status = check_rule(ctx, args);
     RuetFlow *flow;
 
     if (status) {
@@ -357,35 +396,12 @@ RuetStatus ruet_create_flow(RuetContext *ctx, const void *in, void *out)
     if (!flow) {
         return RUET_ERR_NO_RESOURCES;
     }
-    flow->flags = le32_to_cpu(cmd->flags);
-    flow->tag = le32_to_cpu(cmd->tag);
-    flow->priority = le16_to_cpu(cmd->priority);
-    status = flow_bind(flow, cmd);
-    if (status) {
-        ruet_object_free(&flow->obj);
-        return status;
+    flow->flags = args->flags;
+    flow->tag = args->tag;
+    flow->priority = args->priority;
+    status = flow_bind(flow, args);
+    if (!status) {
+        flow_link(flow, args);
     }
-    flow_link(flow, cmd);
-    ruet_object_publish(&flow->obj, out);
-    return RUET_OK;
-}
-
-RuetStatus ruet_create_counters(RuetContext *ctx, const void *in, void *out)
-{
-    return ruet_object_create_plain(ctx, RUET_KIND_COUNTERS,
-                                    sizeof(RuetCounters), out);
-}
-
-RuetStatus ruet_query_counters(RuetContext *ctx, const void *in, void *out)
-{
-    RuetCounters *counters =
-        ruet_object_lookup_cmd(ctx, in, RUET_KIND_COUNTERS);
-    struct ruet_resp_query_counters *resp = out;
-
-    if (!counters) {
-        return RUET_ERR_HANDLE;
-    }
-    resp->packets = cpu_to_le64(counters->packets);
-    resp->bytes = cpu_to_le64(counters->bytes);
-    return RUET_OK;
+    return ruet_object_finish(&flow->obj, status, made);
 }

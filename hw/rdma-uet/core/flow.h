@@ -58,16 +58,27 @@ typedef struct RuetFlowTable {
     uint64_t next_serial;
 } RuetFlowTable;
 
+typedef struct RuetFlowArgs {
+    struct ruet_flow_key value;
+    struct ruet_flow_key mask;
+    uint32_t qp;
+    uint32_t counters;
+    uint32_t tag;
+    uint32_t flags;
+    uint16_t priority;
+    uint8_t port;
+    uint8_t type;
+} RuetFlowArgs;
+
+extern const RuetKind ruet_flow_kind, ruet_counters_kind;
+
+RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args, RuetObject **made);
 void ruet_flow_table_init(RuetFlowTable *table);
 
 void ruet_flow_sniff(RuetPort *port, const RuetFrame *frame);
-/* Steers a frame that no transport has claimed. */
+/* Steers a frame that no protocol has claimed. */
 void ruet_flow_steer(RuetPort *port, const RuetFrame *frame);
 /* Offers a raw QP's frame for another host to the NORMAL flows of other QPs. */
 void ruet_flow_steer_outgoing(RuetQp *sender, const RuetFrame *frame);
-
-RuetCommandFn ruet_create_flow;
-RuetCommandFn ruet_create_counters;
-RuetCommandFn ruet_query_counters;
 
 #endif

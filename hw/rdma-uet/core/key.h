@@ -19,7 +19,7 @@ typedef struct RuetSgList {
 } RuetSgList;
 
 /*
- * Whether @qp's RoCE peer may use all of @range with the rights in @access.
+ * Whether @qp's peer may use all of @range with the rights in @access.
  * An empty range needs no key.
  */
 bool ruet_key_check(RuetQp *qp, const RuetSge *range, uint32_t access);

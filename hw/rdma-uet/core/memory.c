@@ -4,21 +4,27 @@
 #include "device.h"
 #include "memory.h"
 #include "qp.h"
-#include "../uet/uet.h"
 
-RuetStatus ruet_create_pd(RuetContext *ctx, const void *in, void *out)
+size_t ruet_mr_size(const RuetCore *core)
 {
-    return ruet_object_create_plain(ctx, RUET_KIND_PD, sizeof(RuetPd), out);
+    return core->extension ? core->extension->mr_size : sizeof(RuetMr);
+}
+
+static bool mr_key_taken(RuetPd *pd, uint32_t key)
+{
+    const RuetExtension *extension = pd->obj.core->extension;
+
+    return extension && extension->key_taken(pd, key);
 }
 
 uint32_t ruet_key_new(RuetObject *obj)
 {
-    return obj->handle << RUET_KEY_TAG_BITS | obj->core->objects.next_key_tag++;
+    return obj->number << RUET_KEY_TAG_BITS | obj->core->objects.next_key_tag++;
 }
 
 RuetMr *ruet_mr_find(RuetCore *core, uint32_t key)
 {
-    RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
+    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
 
     return mr && mr->key == key && mr->valid ? mr : NULL;
 }
@@ -62,13 +68,13 @@ static void mr_set_access(RuetMr *mr, uint32_t access)
     mr->iova = access & RUET_ACCESS_ZERO_BASED ? 0 : mr->given_iova;
 }
 
-/* Fills @pages from @cmd and, if all is well, gives @mr its new bounds. */
+/* Fills @pages from @args and, if all is well, gives @mr its new bounds. */
 static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
-                            const struct ruet_cmd_create_mr *cmd)
+                            const RuetMrArgs *args)
 {
-    uint64_t iova = le64_to_cpu(cmd->iova);
-    uint64_t length = le64_to_cpu(cmd->length);
-    uint32_t offset = le32_to_cpu(cmd->offset);
+    uint64_t iova = args->iova;
+    uint64_t length = args->length;
+    uint32_t offset = args->offset;
     RuetCore *core = mr->obj.core;
     RuetStatus status;
 
@@ -78,11 +84,11 @@ static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
                            ": too long, or the addresses wrap",
                            length, iova);
     }
-    if (cmd->pages.page_shift < 32 && offset >> cmd->pages.page_shift) {
+    if (args->pages.page_shift < 32 && offset >> args->pages.page_shift) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "MR offset %u: beyond the first page", offset);
     }
-    status = ruet_pages_load(pages, &mr->obj, &cmd->pages, offset + length);
+    status = ruet_pages_load(pages, &mr->obj, &args->pages, offset + length);
     if (!status) {
         mr->given_iova = iova;
         mr->length = length;
@@ -91,14 +97,14 @@ static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
     return status;
 }
 
-static RuetStatus map_derived(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
+static RuetStatus map_derived(RuetMr *mr, const RuetMrArgs *args)
 {
     const RuetMr *parent = mr->parent;
 
-    mr->given_iova = le64_to_cpu(cmd->iova);
-    mr->length = le64_to_cpu(cmd->length);
+    mr->given_iova = args->iova;
+    mr->length = args->length;
     if (mr->flags || parent->flags || mr->pd != parent->pd ||
-        le32_to_cpu(cmd->access) & ~parent->access & RUET_ACCESS_LOCAL_WRITE ||
+        args->access & ~parent->access & RUET_ACCESS_LOCAL_WRITE ||
         !ruet_range_within(mr->given_iova, mr->length, parent->iova,
                            parent->length)) {
         return ruet_refuse(mr->obj.core, RUET_ERR_INVALID,
@@ -111,13 +117,13 @@ static RuetStatus map_derived(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
     return RUET_OK;
 }
 
-static RuetStatus map_new(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
+static RuetStatus map_new(RuetMr *mr, const RuetMrArgs *args)
 {
-    uint32_t count = le32_to_cpu(cmd->pages.count);
+    uint32_t count = args->pages.count;
     RuetCore *core = mr->obj.core;
 
     if (!mr->flags) {
-        return map_pages(mr, &mr->pages, cmd);
+        return map_pages(mr, &mr->pages, args);
     }
     /* Both other sorts let a work request name any bus address. */
     if (!ruet_context_is_root(mr->obj.owner)) {
@@ -138,7 +144,7 @@ static RuetStatus map_new(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
     return ruet_pages_reserve(&mr->pages, &mr->obj, count);
 }
 
-RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
+RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args,
                          RuetMr *parent, RuetMr **result)
 {
     RuetCore *core = ctx->obj.core;
@@ -146,68 +152,67 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
     RuetPd *pd;
     RuetMr *mr;
 
-    if (!ruet_check_bits(core, "MR flags", le32_to_cpu(cmd->flags),
+    if (!ruet_check_bits(core, "MR flags", args->flags,
                          RUET_MR_PHYSICAL | RUET_MR_FAST)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    status = check_access(core, le32_to_cpu(cmd->access));
+    status = check_access(core, args->access);
     if (status) {
         return status;
     }
-    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
 
-    mr = ruet_object_new(ctx, RUET_KIND_MR, sizeof(*mr), ruet_mr_finalize);
+    mr = ruet_object_new(ctx, RUET_KIND_MR, ruet_mr_size(core), ruet_mr_finalize);
     if (!mr) {
         return RUET_ERR_NO_RESOURCES;
     }
     mr->pd = ruet_object_get(pd);
     mr->parent = ruet_object_get(parent);
     mr->backing = &mr->pages;
-    mr->flags = le32_to_cpu(cmd->flags);
+    mr->flags = args->flags;
     mr->valid = true;
-    status = parent ? map_derived(mr, cmd) : map_new(mr, cmd);
+    status = parent ? map_derived(mr, args) : map_new(mr, args);
     if (status) {
         ruet_object_free(&mr->obj);
         return status;
     }
-    mr_set_access(mr, le32_to_cpu(cmd->access));
+    mr_set_access(mr, args->access);
     *result = mr;
     return RUET_OK;
 }
 
-RuetStatus ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp)
+RuetStatus ruet_mr_publish(RuetMr *mr, RuetObject **made)
 {
     RuetCore *core = mr->obj.core;
 
-    ruet_object_publish(&mr->obj, resp);
+    ruet_object_publish(&mr->obj);
     for (int tags = 1 << RUET_KEY_TAG_BITS; tags; tags--) {
         mr->key = ruet_key_new(&mr->obj);
-        if (!uet_key_taken(mr->pd, mr->key)) {
-            resp->number = cpu_to_le32(mr->key);
+        if (!mr_key_taken(mr->pd, mr->key)) {
+            *made = &mr->obj;
             return RUET_OK;
         }
     }
     ruet_object_free(&mr->obj);
-    resp->handle = 0;
     return ruet_refuse(core, RUET_ERR_NO_RESOURCES,
                        "MR: chosen keys take all those of its handle");
 }
 
-RuetStatus ruet_create_mr(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args, RuetObject **made)
 {
     RuetMr *mr = NULL;
-    RuetStatus status = ruet_mr_build(ctx, in, NULL, &mr);
+    RuetStatus status = ruet_mr_build(ctx, args, NULL, &mr);
 
-    return status ?: ruet_mr_publish(mr, out);
+    return status ?: ruet_mr_publish(mr, made);
 }
 
-static RuetStatus remap(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
+static RuetStatus remap(RuetMr *mr, const RuetMrArgs *args)
 {
     RuetPages pages = { 0 };
-    RuetStatus status = map_pages(mr, &pages, cmd);
+    RuetStatus status = map_pages(mr, &pages, args);
 
     ruet_pages_free(status ? &pages : &mr->pages);
     if (!status) {
@@ -216,24 +221,18 @@ static RuetStatus remap(RuetMr *mr, const struct ruet_cmd_create_mr *cmd)
     return status;
 }
 
-RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to)
 {
-    const struct ruet_cmd_modify_mr *cmd = in;
-    uint32_t mask = le32_to_cpu(cmd->mask);
-    RuetCore *core = ctx->obj.core;
+    RuetContext *ctx = mr->obj.owner;
+    RuetCore *core = mr->obj.core;
     RuetStatus status;
     uint32_t access;
-    RuetMr *mr;
     RuetPd *pd;
 
     if (!ruet_check_bits(core, "mask", mask,
                          RUET_MR_TRANSLATION | RUET_MR_PD | RUET_MR_ACCESS) ||
-        !ruet_check_bits(core, "to.flags", le32_to_cpu(cmd->to.flags), 0)) {
+        !ruet_check_bits(core, "to.flags", to->flags, 0)) {
         return RUET_ERR_UNSUPPORTED;
-    }
-    mr = ruet_object_lookup(ctx, le32_to_cpu(cmd->mr), RUET_KIND_MR);
-    if (!mr) {
-        return RUET_ERR_HANDLE;
     }
     if (mr->flags || mr->parent || mr->fixed) {
         return ruet_refuse(core, RUET_ERR_INVALID,
@@ -245,21 +244,21 @@ RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
                            mr->obj.handle, mr->obj.users);
     }
     pd = mask & RUET_MR_PD ?
-             ruet_object_lookup(ctx, le32_to_cpu(cmd->to.pd), RUET_KIND_PD) :
+             ruet_object_lookup(ctx, to->pd, RUET_KIND_PD) :
              mr->pd;
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
-    if (pd != mr->pd && uet_key_taken(pd, mr->key)) {
+    if (pd != mr->pd && mr_key_taken(pd, mr->key)) {
         return ruet_refuse(core, RUET_ERR_EXISTS,
                            "MR key 0x%x: a region of PD 0x%x has chosen it",
                            mr->key, pd->obj.handle);
     }
-    access = mask & RUET_MR_ACCESS ? le32_to_cpu(cmd->to.access) : mr->access;
+    access = mask & RUET_MR_ACCESS ? to->access : mr->access;
 
     status = check_access(core, access);
     if (!status && mask & RUET_MR_TRANSLATION) {
-        status = remap(mr, &cmd->to);
+        status = remap(mr, to);
     }
     if (!status) {
         ruet_object_put(mr->pd);
@@ -271,24 +270,24 @@ RuetStatus ruet_modify_mr(RuetContext *ctx, const void *in, void *out)
 
 bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
 {
-    struct ruet_cmd_create_mr cmd = {
+    RuetMrArgs args = {
         .pages = send->pages,
-        .iova = cpu_to_le64(send->remote_addr),
-        .length = cpu_to_le64(send->region.length),
-        .offset = cpu_to_le32(send->region.offset),
+        .iova = send->remote_addr,
+        .length = send->region.length,
+        .offset = send->region.offset,
     };
     RuetCore *core = qp->obj.core;
     uint32_t key = send->remote_key;
-    RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
+    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
 
     if (!mr || mr->pd != qp->pd || mr->flags != RUET_MR_FAST || mr->valid ||
-        uet_key_taken(mr->pd, key)) {
+        mr_key_taken(mr->pd, key)) {
         return ruet_refuse(core, false,
                            "QP 0x%x: key 0x%x: not a free fast MR of its PD",
                            qp->obj.handle, key);
     }
     if (check_access(core, send->region.access) ||
-        map_pages(mr, &mr->pages, &cmd)) {
+        map_pages(mr, &mr->pages, &args)) {
         return false;
     }
     mr_set_access(mr, send->region.access);

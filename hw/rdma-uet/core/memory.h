@@ -9,7 +9,7 @@
 #define RUET_MAX_MR_SIZE       (1ULL << 40)
 #define RUET_MAX_FAST_MR_PAGES 512
 
-/* A key is a handle, then a tag that tells its uses apart. */
+/* A key is an object's number, then a tag that tells its uses apart. */
 #define RUET_KEY_TAG_BITS 8
 
 #define RUET_ACCESS_REMOTE_MODIFY \
@@ -36,27 +36,35 @@ struct RuetMr {
     uint32_t key;
     uint32_t flags;
     bool valid;      /* false only for a fast region that is not registered */
-    bool restricted; /* out of the reach of RoCE peers and windows */
-    bool fixed;      /* refuses MODIFY_MR */
-    struct {
-        uint64_t key; /* a second one, or 0 */
-        bool chosen;
-        uint32_t derived;
-        RuetMr *same_key; /* in another job */
-        UetJobKey *job_key;
-        UetQp *qp;
-        QLIST_ENTRY(RuetMr) attached;
-    } uet;
+    bool restricted; /* only the extension lets peers reach it */
+    bool fixed;      /* ruet_mr_modify() refuses it */
+    bool extended;   /* the card's RuetExtension has created it */
 };
 
+struct RuetMrArgs {
+    RuetPagesDesc pages;
+    uint64_t iova;
+    uint64_t length;
+    uint32_t offset;
+    uint32_t pd;
+    uint32_t access;
+    uint32_t flags;
+};
+
+extern const RuetKind ruet_pd_kind, ruet_mr_kind;
+
+/* The host memory that a region takes, without its page list. */
+size_t ruet_mr_size(const RuetCore *core);
 /*
  * Makes an unpublished region, which shares @parent's pages unless that is
  * NULL.  ruet_object_free() undoes it.
  */
-RuetStatus ruet_mr_build(RuetContext *ctx, const struct ruet_cmd_create_mr *cmd,
-                         RuetMr *parent, RuetMr **result);
+RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args, RuetMr *parent, RuetMr **result);
 /* Frees @mr if it fails. */
-RuetStatus ruet_mr_publish(RuetMr *mr, struct ruet_resp_create *resp);
+RuetStatus ruet_mr_publish(RuetMr *mr, RuetObject **made);
+RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args, RuetObject **made);
+/* @mask is of enum ruet_modify_mr_mask. */
+RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to);
 void ruet_mr_finalize(RuetObject *obj);
 
 /* The valid region that has @key, in whatever PD. */
@@ -77,8 +85,12 @@ static inline bool ruet_range_within(uint64_t addr, uint64_t length,
 /* The first key of a newly published region or window. */
 uint32_t ruet_key_new(RuetObject *obj);
 
-RuetCommandFn ruet_create_pd;
-RuetCommandFn ruet_create_mr;
-RuetCommandFn ruet_modify_mr;
+/* memory-state.c.  @mr is NULL in a load. */
+void ruet_visit_device_memory(RuetStream *s);
+void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr, bool derived);
+/* Returns the tag of @key, which in a load the next new key gets. */
+uint8_t ruet_visit_key_tag(RuetStream *s, uint32_t key);
+/* In a load, repeats a bind or registration for a QP that may be long gone. */
+void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle, const RuetSend *send);
 
 #endif

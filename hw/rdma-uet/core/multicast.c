@@ -2,9 +2,10 @@
 /* Multicast groups of UD QPs */
 #include "qemu/osdep.h"
 #include "qemu/xxhash.h"
-#include "device.h"
+#include "describe.h"
 #include "multicast.h"
 #include "qp.h"
+#include "stream.h"
 
 static guint gid_hash(gconstpointer gid)
 {
@@ -28,7 +29,13 @@ static gint compare_groups(gconstpointer a, gconstpointer b, gpointer unused)
     return memcmp(x->gid, y->gid, sizeof(x->gid));
 }
 
-GList *ruet_groups_sorted(RuetCore *core)
+uint32_t ruet_group_count(RuetCore *core)
+{
+    return g_hash_table_size(core->groups);
+}
+
+/* The caller frees the list. */
+static GList *groups_sorted(RuetCore *core)
 {
     return g_list_sort_with_data(g_hash_table_get_values(core->groups),
                                  compare_groups, NULL);
@@ -74,17 +81,12 @@ void ruet_groups_leave(RuetQp *qp)
     }
 }
 
-RuetStatus ruet_attach_group(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid)
 {
-    const struct ruet_cmd_group *cmd = in;
-    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
-    RuetCore *core = ctx->obj.core;
-    RuetGroup *group = g_hash_table_lookup(core->groups, cmd->gid);
+    RuetCore *core = qp->obj.core;
+    RuetGroup *group = g_hash_table_lookup(core->groups, gid);
 
-    if (!qp) {
-        return RUET_ERR_HANDLE;
-    }
-    if (qp->type != RUET_QPT_UD || !ruet_gid_is_multicast(cmd->gid)) {
+    if (qp->type != RUET_QPT_UD || !ruet_gid_is_multicast(gid)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x: a group needs a UD QP and a multicast GID",
                            qp->obj.handle);
@@ -101,7 +103,7 @@ RuetStatus ruet_attach_group(RuetContext *ctx, const void *in, void *out)
 
     if (!group) {
         group = g_new0(RuetGroup, 1);
-        memcpy(group->gid, cmd->gid, sizeof(group->gid));
+        memcpy(group->gid, gid, sizeof(group->gid));
         g_hash_table_insert(core->groups, group->gid, group);
     }
     group->qps[group->count++] = qp;
@@ -112,16 +114,11 @@ RuetStatus ruet_attach_group(RuetContext *ctx, const void *in, void *out)
     return RUET_OK;
 }
 
-RuetStatus ruet_detach_group(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_group_detach(RuetQp *qp, const uint8_t *gid)
 {
-    const struct ruet_cmd_group *cmd = in;
-    RuetQp *qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
-    RuetCore *core = ctx->obj.core;
-    RuetGroup *group = g_hash_table_lookup(core->groups, cmd->gid);
+    RuetCore *core = qp->obj.core;
+    RuetGroup *group = g_hash_table_lookup(core->groups, gid);
 
-    if (!qp) {
-        return RUET_ERR_HANDLE;
-    }
     if (!group || find_member(group, qp) == group->count) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x is not in that group", qp->obj.handle);
@@ -129,4 +126,48 @@ RuetStatus ruet_detach_group(RuetContext *ctx, const void *in, void *out)
     g_ptr_array_remove_fast(qp->groups, group);
     group_remove(group, qp);
     return RUET_OK;
+}
+
+static void visit_group(RuetStream *s, RuetGroup *group)
+{
+    VISIT_BYTES(s, group->gid);
+    VISIT_RANGE(s, 8, group->count, 1, RUET_MAX_GROUP_QPS);
+    for (unsigned i = 0; i < group->count; i++) {
+        RuetQp *qp = ruet_visit_object(s, group->qps[i], RUET_KIND_QP, false);
+
+        if (ruet_stream_restoring(s)) {
+            ruet_stream_check(s, ruet_group_attach(qp, group->gid));
+        }
+    }
+}
+
+void ruet_visit_groups(RuetStream *s)
+{
+    g_autoptr(GList) groups = groups_sorted(s->core);
+    uint32_t count = g_list_length(groups);
+
+    ruet_stream_subject(s, "multicast groups", 0);
+    VISIT_RANGE(s, 32, count, 0, RUET_MAX_GROUPS);
+    for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
+        visit_group(s, s->loading ? &(RuetGroup){ 0 } : groups->data);
+        groups = g_list_delete_link(groups, groups);
+    }
+}
+
+void ruet_describe_groups(Visitor *v, RuetCore *core)
+{
+    g_autoptr(GList) groups = groups_sorted(core);
+
+    for (GList *next = groups; next; next = next->next) {
+        const RuetGroup *group = next->data;
+
+        begin_dict(v, NULL);
+        ruet_put_gid(v, "address", group->gid);
+        begin_list(v, "qps");
+        for (uint32_t i = 0; i < group->count; i++) {
+            put_handle(v, NULL, group->qps[i]);
+        }
+        end_list(v);
+        end_dict(v);
+    }
 }

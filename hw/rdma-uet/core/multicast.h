@@ -15,13 +15,15 @@ typedef struct RuetGroup {
 } RuetGroup;
 
 GHashTable *ruet_groups_new(void);
-/* All groups, by address.  The caller frees the list. */
-GList *ruet_groups_sorted(RuetCore *core);
+uint32_t ruet_group_count(RuetCore *core);
 /* The group that an IP frame is addressed to, if it has members. */
 const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame);
 void ruet_groups_leave(RuetQp *qp);
 
-RuetCommandFn ruet_attach_group;
-RuetCommandFn ruet_detach_group;
+RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid);
+RuetStatus ruet_group_detach(RuetQp *qp, const uint8_t *gid);
+
+void ruet_visit_groups(RuetStream *s);
+void ruet_describe_groups(Visitor *v, RuetCore *core);
 
 #endif

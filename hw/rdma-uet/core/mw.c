@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Memory windows, and the requests that change what keys mean (IBA 10.6.7) */
 #include "qemu/osdep.h"
-#include "device.h"
+#include "describe.h"
 #include "mw.h"
 #include "qp.h"
+#include "stream.h"
 
 static void unbind(RuetMw *mw)
 {
@@ -19,11 +20,9 @@ static void mw_finalize(RuetObject *obj)
     ruet_object_put(mw->pd);
 }
 
-RuetStatus ruet_create_mw(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_mw *cmd = in;
-    uint32_t type = le32_to_cpu(cmd->type);
-    struct ruet_resp_create *resp = out;
+    uint32_t type = args->type;
     RuetPd *pd;
     RuetMw *mw;
 
@@ -31,7 +30,7 @@ RuetStatus ruet_create_mw(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
                            "MW type %u: must be 1 or 2", type);
     }
-    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
@@ -42,15 +41,14 @@ RuetStatus ruet_create_mw(RuetContext *ctx, const void *in, void *out)
     }
     mw->pd = ruet_object_get(pd);
     mw->type = type;
-    ruet_object_publish(&mw->obj, resp);
+    ruet_object_finish(&mw->obj, RUET_OK, made);
     mw->key = ruet_key_new(&mw->obj);
-    resp->number = cpu_to_le32(mw->key);
     return RUET_OK;
 }
 
 RuetMw *ruet_mw_find(RuetCore *core, uint32_t key)
 {
-    RuetMw *mw = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MW);
+    RuetMw *mw = ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
 
     return mw && mw->key == key ? mw : NULL;
 }
@@ -94,7 +92,7 @@ static bool bind_window(RuetQp *qp, const RuetSend *send)
 {
     RuetCore *core = qp->obj.core;
     uint32_t key = send->remote_key;
-    RuetMw *mw = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MW);
+    RuetMw *mw = ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
     RuetMr *mr = ruet_mr_find(core, send->region.mr_key);
     const char *rule = broken_bind_rule(qp, send, mw, mr);
 
@@ -120,7 +118,7 @@ static bool bind_window(RuetQp *qp, const RuetSend *send)
 bool ruet_key_invalidate(RuetQp *qp, uint32_t key, bool remote)
 {
     RuetCore *core = qp->obj.core;
-    RuetMr *mr = ruet_object_find(core, key >> RUET_KEY_TAG_BITS, RUET_KIND_MR);
+    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
     RuetMw *mw = ruet_mw_find(core, key);
     RuetPd *pd = ruet_qp_pd(qp);
 
@@ -152,3 +150,66 @@ RuetWcStatus ruet_key_request(RuetQp *qp, const RuetSend *send)
     }
     return ok ? RUET_WC_SUCCESS : RUET_WC_MW_BIND_ERR;
 }
+
+static void visit_binding(RuetStream *s, RuetMw *mw)
+{
+    RuetMr *mr = ruet_visit_object(s, mw->mr, RUET_KIND_MR, true);
+    RuetSend send = { .opcode = RUET_OP_BIND_MW, .remote_key = mw->key };
+    uint64_t offset = mw->offset;
+    uint32_t qp = mw->qp;
+
+    if (!mr) {
+        return;
+    }
+    send.region.length = mw->length;
+    send.region.access = mw->access;
+    VISIT(s, 32, qp);
+    VISIT(s, 32, send.region.access);
+    VISIT(s, 64, offset);
+    VISIT_RANGE(s, 64, send.region.length, 1, UINT64_MAX);
+    send.region.mr_key = mr->key;
+    send.remote_addr = mr->iova + offset;
+    ruet_stream_key_request(s, mw->pd, qp, &send);
+}
+
+static void mw_visit(RuetStream *s, void *object)
+{
+    RuetMw *mw = object;
+    RuetMwArgs args = { .type = mw ? mw->type : 0 };
+
+    ruet_visit_key_tag(s, mw ? mw->key : 0);
+    args.pd = ruet_visit_handle(s, mw ? mw->pd : NULL);
+    VISIT(s, 32, args.type);
+    mw = RUET_STREAM_CREATE(s, mw, ruet_mw_create, &args);
+    if (mw) {
+        visit_binding(s, mw);
+    }
+}
+
+static void mw_describe(Visitor *v, RuetObject *obj)
+{
+    RuetMw *mw = container_of(obj, RuetMw, obj);
+
+    put_handle(v, "pd", mw->pd);
+    put_number(v, "type", mw->type);
+    put_number(v, "key", mw->key);
+    if (mw->mr) {
+        put_handle(v, "mr", mw->mr);
+        put_number(v, "qp", mw->qp);
+        put_number(v, "iova", mw->iova);
+        put_number(v, "length", mw->length);
+        ruet_put_access(v, mw->access);
+    }
+}
+
+const RuetKind ruet_mw_kind = {
+    .id = RUET_KIND_MW,
+    .name = "MW",
+    .order = 170,
+    .limit = 524288,
+    .size = sizeof(RuetMw),
+    .visit = mw_visit,
+    .report = "mws",
+    .description = "Memory windows",
+    .describe = mw_describe,
+};

@@ -20,6 +20,14 @@ typedef struct RuetMw {
     uint64_t offset; /* of the first byte in @mr */
 } RuetMw;
 
+typedef struct RuetMwArgs {
+    uint32_t pd;
+    uint32_t type;
+} RuetMwArgs;
+
+extern const RuetKind ruet_mw_kind;
+
+RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args, RuetObject **made);
 /* The window that has @key, bound or not, in whatever PD. */
 RuetMw *ruet_mw_find(RuetCore *core, uint32_t key);
 
@@ -27,7 +35,5 @@ RuetMw *ruet_mw_find(RuetCore *core, uint32_t key);
 bool ruet_key_invalidate(RuetQp *qp, uint32_t key, bool remote);
 /* Carries out a bind, a registration or a local invalidation. */
 RuetWcStatus ruet_key_request(RuetQp *qp, const RuetSend *send);
-
-RuetCommandFn ruet_create_mw;
 
 #endif

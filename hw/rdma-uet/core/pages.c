@@ -19,24 +19,6 @@ typedef struct RuetPartialList {
     uint32_t loaded;
 } RuetPartialList;
 
-/* Reads the @count entries from @first on, which make up at most one table. */
-static bool read_table(RuetCore *core, const struct ruet_pages *desc,
-                       uint64_t *list, uint32_t first, uint32_t count)
-{
-    uint64_t addr = le64_to_cpu(desc->addr);
-
-    if (desc->layout == RUET_PAGES_LIST) {
-        addr += first * sizeof(*list);
-    } else if (ruet_dma_read(
-                   core, addr + first / RUET_PAGE_TABLE_ENTRIES * sizeof(addr),
-                   &addr, sizeof(addr))) {
-        le64_to_cpus(&addr);
-    } else {
-        return false;
-    }
-    return ruet_dma_read(core, addr, list + first, count * sizeof(*list));
-}
-
 static bool page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
 {
     if (addr & (BIT_ULL(shift) - 1)) {
@@ -80,16 +62,19 @@ static RuetStatus load_run(RuetPages *pages, RuetObject *owner, uint64_t base,
 }
 
 static RuetStatus load_table(RuetPages *pages, RuetCore *core,
-                             const struct ruet_pages *desc, uint32_t first,
+                             const RuetPagesDesc *desc, uint32_t first,
                              uint32_t count)
 {
-    if (!read_table(core, desc, pages->list, first, count)) {
+    if (desc->stored) {
+        for (uint32_t i = first; i < first + count; i++) {
+            pages->list[i] = ldq_le_p(desc->stored + i * sizeof(uint64_t));
+        }
+    } else if (!core->interface->read_pages(core, desc, first, count, pages->list + first)) {
         return ruet_refuse(core, RUET_ERR_DMA,
                            "page list at 0x%" PRIx64 ": DMA error",
-                           le64_to_cpu(desc->addr));
+                           desc->addr);
     }
     for (uint32_t i = first; i < first + count; i++) {
-        pages->list[i] = le64_to_cpu(pages->list[i]);
         if (!page_aligned(core, pages->list[i], pages->shift)) {
             return RUET_ERR_INVALID;
         }
@@ -107,7 +92,7 @@ static void partial_list_free(void *opaque)
 }
 
 static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
-                            const struct ruet_pages *desc, uint32_t count)
+                            const RuetPagesDesc *desc, uint32_t count)
 {
     RuetCore *core = owner->core;
     RuetStatus status = RUET_OK;
@@ -147,15 +132,14 @@ static bool is_listed(const RuetPages *pages)
 }
 
 RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
-                           const struct ruet_pages *desc, uint64_t size)
+                           const RuetPagesDesc *desc, uint64_t size)
 {
-    uint32_t room = le32_to_cpu(desc->count);
+    uint32_t room = desc->count;
     unsigned shift = desc->page_shift;
     RuetCore *core = owner->core;
     uint64_t count;
 
-    if (!ruet_check_zero(core, "pages.reserved", desc->reserved) ||
-        !ruet_check_range(core, "pages.layout", desc->layout, 0,
+    if (!ruet_check_range(core, "pages.layout", desc->layout, 0,
                           RUET_PAGES_DEVICE)) {
         return RUET_ERR_UNSUPPORTED;
     }
@@ -176,7 +160,7 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
     pages->layout = desc->layout;
     return is_listed(pages) ?
                load_list(pages, owner, desc, count) :
-               load_run(pages, owner, le64_to_cpu(desc->addr), size);
+               load_run(pages, owner, desc->addr, size);
 }
 
 void ruet_pages_free(RuetPages *pages)
@@ -228,7 +212,7 @@ static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
                    ruet_refuse(core, false,
                                "%s 0x%x: DMA %s of %zu bytes at 0x%" PRIx64
                                " failed",
-                               ruet_kind_name(user->kind), user->handle,
+                               ruet_object_name(user), user->handle,
                                write ? "write" : "read", run, addr);
         }
         offset += run;

@@ -14,6 +14,16 @@ typedef struct RuetPages {
     uint8_t shift;
 } RuetPages;
 
+/* Pages as the driver describes them */
+struct RuetPagesDesc {
+    uint64_t addr;
+    uint32_t count;
+    uint8_t page_shift;
+    uint8_t layout; /* enum ruet_pages_layout */
+    /* Only in a load: the list, which is then not in guest memory. */
+    const uint8_t *stored;
+};
+
 typedef enum RuetCopy {
     RUET_FROM_GUEST,
     RUET_TO_GUEST,
@@ -26,11 +36,14 @@ RuetStatus ruet_pages_reserve(RuetPages *pages, RuetObject *owner,
                               uint32_t count);
 /* Copies as much of @desc as covers @size bytes.  A region's load may pause. */
 RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
-                           const struct ruet_pages *desc, uint64_t size);
+                           const RuetPagesDesc *desc, uint64_t size);
 void ruet_pages_free(RuetPages *pages);
 
 /* The caller has checked the range.  False means a DMA error. */
 bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how);
+
+/* Fills in @desc from the stream.  @pages, in a save, cover @size bytes. */
+void ruet_visit_pages(RuetStream *s, RuetPagesDesc *desc, const RuetPages *pages, uint64_t size);
 
 #endif

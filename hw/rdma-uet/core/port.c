@@ -6,11 +6,9 @@
 #include "frame.h"
 #include "qp.h"
 #include "stats.h"
-#include "../roce/roce.h"
-#include "../uet/uet.h"
-#include "../trace.h"
+#include "stream.h"
+#include "hw/rdma-uet/trace.h"
 
-#define SPEED_MBPS  40000
 #define DEFAULT_MTU 1500
 
 void ruet_port_reset(RuetPort *port)
@@ -34,14 +32,12 @@ void ruet_port_init(RuetCore *core, unsigned number)
     QTAILQ_INIT(&port->parked);
     ruet_backpressure_init(&port->backpressure);
     ruet_flow_table_init(&port->flows);
-    port->windows = g_hash_table_new(g_int64_hash, g_int64_equal);
     ruet_port_reset(port);
 }
 
 void ruet_port_finalize(RuetPort *port)
 {
     ruet_backpressure_finalize(&port->backpressure);
-    g_hash_table_destroy(port->windows);
 }
 
 RuetPort *ruet_port_lookup(RuetCore *core, unsigned number)
@@ -53,59 +49,26 @@ RuetPort *ruet_port_lookup(RuetCore *core, unsigned number)
     return &core->ports[number - 1];
 }
 
-RuetStatus ruet_query_port(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac, uint16_t mtu)
 {
-    const struct ruet_cmd_query_port *cmd = in;
-    struct ruet_resp_query_port *resp = out;
-    RuetCore *core = ctx->obj.core;
-    RuetPort *port;
+    RuetCore *core = port->core;
 
-    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
+    if (!ruet_check_bits(core, "flags", flags, RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS)) {
         return RUET_ERR_UNSUPPORTED;
-    }
-    port = ruet_port_lookup(core, cmd->port);
-    if (!port) {
-        return RUET_ERR_INVALID;
-    }
-
-    memcpy(resp->permanent_mac, core->config.mac[port->number - 1], ETH_ALEN);
-    memcpy(resp->mac, port->mac, ETH_ALEN);
-    resp->speed_mbps = cpu_to_le32(SPEED_MBPS);
-    resp->mtu = cpu_to_le16(port->mtu);
-    resp->link_up = port->link_up;
-    resp->flags = port->flags;
-    return RUET_OK;
-}
-
-RuetStatus ruet_set_port(RuetContext *ctx, const void *in, void *out)
-{
-    const struct ruet_cmd_set_port *cmd = in;
-    uint16_t mtu = le16_to_cpu(cmd->mtu);
-    RuetCore *core = ctx->obj.core;
-    RuetPort *port;
-
-    if (!ruet_check_bits(core, "flags", cmd->flags,
-                         RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS) ||
-        !ruet_check_zero(core, "reserved", cmd->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
-    port = ruet_port_lookup(core, cmd->port);
-    if (!port) {
-        return RUET_ERR_INVALID;
     }
     if (mtu < RUET_MIN_MTU || mtu > RUET_MAX_MTU) {
         return ruet_refuse(core, RUET_ERR_INVALID, "mtu %u: must be %d to %d",
                            mtu, RUET_MIN_MTU, RUET_MAX_MTU);
     }
-    if (is_multicast_ether_addr(cmd->mac)) {
+    if (is_multicast_ether_addr(mac)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "port %u: mac[0] 0x%02x: the MAC must be unicast",
-                           cmd->port, cmd->mac[0]);
+                           port->number, mac[0]);
     }
 
-    port->flags = cmd->flags;
+    port->flags = flags;
     port->mtu = mtu;
-    memcpy(port->mac, cmd->mac, ETH_ALEN);
+    memcpy(port->mac, mac, ETH_ALEN);
     return RUET_OK;
 }
 
@@ -129,15 +92,24 @@ static bool fits_mtu(const RuetPort *port, const RuetFrame *frame)
     return frame->length <= ETH_HLEN + tag + port->mtu;
 }
 
-/* Hands a frame that has reached the port to a transport or to steering. */
+/* Offers a frame that has reached the port to each protocol, then to flows. */
 static void deliver(RuetPort *port, const RuetFrame *frame)
 {
-    port->core->unanswered_doorbells = 0;
+    RuetCore *core = port->core;
+    const RuetProtocol *const *each = core->interface->protocols;
+    RuetInput outer = core->errors.input;
+
+    core->errors.input = RUET_INPUT_PACKET;
+    core->unanswered_doorbells = 0;
     ruet_count(port, NULL, RUET_STAT_RX_PACKETS, 1);
     ruet_count(port, NULL, RUET_STAT_RX_BYTES, frame->length);
-    if (!roce_receive(port, frame) && !uet_receive(port, frame)) {
+    while (*each && !((*each)->receive && (*each)->receive(port, frame))) {
+        each++;
+    }
+    if (!*each) {
         ruet_flow_steer(port, frame);
     }
+    core->errors.input = outer;
 }
 
 void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way)
@@ -158,8 +130,8 @@ void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way)
 
 static inline void pass(RuetPort *port, const RuetFrame *frame, RuetWay way)
 {
-    if (ruet_faults_watch(port->core, RUET_ON_FRAME)) {
-        ruet_fault_frame(port, frame, way);
+    if (unlikely(port->core->hooks.frame)) {
+        port->core->hooks.frame(port, frame, way);
     } else {
         ruet_port_forward(port, frame, way);
     }
@@ -190,6 +162,7 @@ void ruet_core_receive_batched(RuetCore *core, unsigned number,
                                const uint8_t *frame, size_t len)
 {
     trace_rdma_uet_receive(number, len);
+    core->errors.input = RUET_INPUT_PACKET;
     receive(&core->ports[number - 1], frame, len);
 }
 
@@ -205,15 +178,20 @@ bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac)
     return !memcmp(mac, port->mac, ETH_ALEN) || ruet_gid_has_mac(port, mac);
 }
 
-void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
+void ruet_port_transmit(RuetPort *port, RuetQp *qp)
 {
-    bool loopback = !(qp->flags & RUET_QP_NO_LOOPBACK);
-    RuetPort *port = qp->port;
+    bool loopback = !qp || !(qp->flags & RUET_QP_NO_LOOPBACK);
+    uint32_t handle = qp ? qp->obj.handle : 0;
     RuetCore *core = port->core;
+    size_t length = core->tx_length;
     RuetFrame frame;
     bool local;
 
-    ruet_frame_parse(&frame, data, length);
+    if (!length) {
+        return;
+    }
+    core->tx_length = 0;
+    ruet_frame_parse(&frame, core->tx_frame, length);
     frame.sender = qp;
     local = loopback && ruet_port_has_mac(port, frame.key.dmac);
     if (!(port->flags & RUET_PORT_ENABLED) || (!local && !port->link_up)) {
@@ -223,12 +201,12 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
     if (!fits_mtu(port, &frame)) {
         ruet_guest_error(
             core, "QP 0x%x: frame of %zu bytes: port %u has an MTU of %u",
-            qp->obj.handle, length, port->number, port->mtu);
+            handle, length, port->number, port->mtu);
         ruet_drop(port, qp, RUET_STAT_TX_DROP_OVERSIZED);
         return;
     }
 
-    trace_rdma_uet_transmit(port->number, qp->obj.handle, length, local);
+    trace_rdma_uet_transmit(port->number, handle, length, local);
     ruet_count(port, qp, RUET_STAT_TX_PACKETS, 1);
     ruet_count(port, qp, RUET_STAT_TX_BYTES, length);
     core->frame_serial++;
@@ -239,14 +217,45 @@ void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length)
         pass(port, &frame, RUET_WAY_LOOP);
         return;
     }
-    memcpy(qp->last_dmac, frame.key.dmac, ETH_ALEN);
-    /* Ultra Ethernet holds back each of its PDCs itself. */
-    qp->has_sent = qp->type != RUET_QPT_RU;
+    if (qp) {
+        memcpy(qp->last_dmac, frame.key.dmac, ETH_ALEN);
+        qp->has_sent = true;
+    }
     pass(port, &frame, RUET_WAY_OUT);
     if (loopback && is_multicast_ether_addr(frame.key.dmac)) {
         ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
         deliver(port, &frame);
-    } else if (loopback && qp->type == RUET_QPT_RAW) {
+    } else if (loopback && qp && qp->type == RUET_QPT_RAW) {
         ruet_flow_steer_outgoing(qp, &frame);
     }
+}
+
+void ruet_visit_port_state(RuetStream *s, RuetPort *port)
+{
+    ruet_stream_subject(s, "port", port->number);
+    VISIT_RANGE(s, 8, port->flags, 0,
+                RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS);
+    VISIT_BYTES(s, port->mac);
+    ruet_stream_require(s, !is_multicast_ether_addr(port->mac),
+                        "the MAC is not unicast");
+    VISIT_RANGE(s, 16, port->mtu, RUET_MIN_MTU, RUET_MAX_MTU);
+    VISIT_BOOL(s, port->link_up);
+    if (s->version == 1) {
+        /* The size and growth of the port's one window: peers start afresh. */
+        ruet_stream_skip(s, 2 * sizeof(uint32_t));
+    }
+    ruet_visit_stats(s, port->stats);
+    ruet_visit_stats(s, port->bound_stats);
+}
+
+RuetPort *ruet_visit_port(RuetStream *s, RuetPort *port, bool optional)
+{
+    unsigned number =
+        ruet_visit_number(s, 8, port ? port->number : 0, !optional,
+                          s->core->config.ports, "port");
+
+    if (!s->loading) {
+        return port;
+    }
+    return number && ruet_stream_ok(s) ? &s->core->ports[number - 1] : NULL;
 }

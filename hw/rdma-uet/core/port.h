@@ -8,6 +8,7 @@
 #include "flow.h"
 
 #define RUET_GIDS_PER_PORT 256
+#define RUET_SPEED_MBPS 40000
 
 struct RuetPort {
     RuetCore *core;
@@ -16,9 +17,9 @@ struct RuetPort {
     uint8_t mac[6];
     uint16_t mtu;
     bool link_up;
-    /* The wire has pushed back; @parked QPs wait until it takes more. */
+    /* The wire has pushed back; @parked tasks wait until it takes more. */
     bool blocked;
-    RuetQpList parked;
+    RuetTaskList parked;
     RuetBackpressure backpressure;
     RuetEventSource event;
 
@@ -26,7 +27,6 @@ struct RuetPort {
     unsigned gids_end; /* the entries of @gids from here on are empty */
     RuetQp *gsi;
     RuetFlowTable flows;
-    GHashTable *windows; /* of RoceWindow, by MAC */
 
     uint64_t stats[RUET_STAT_COUNT];
     uint64_t bound_stats[RUET_STAT_COUNT]; /* the part that went to sets */
@@ -48,12 +48,18 @@ RuetPort *ruet_port_lookup(RuetCore *core, unsigned number);
 
 /* Whether frames for @mac stay in the port. */
 bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac);
-/* Sends a frame of @qp's to the wire, back into the port, or both. */
-void ruet_port_transmit(RuetQp *qp, const uint8_t *data, size_t length);
+/*
+ * Sends the frame that a step has left in the core's tx_frame, if there is one:
+ * to the wire, back into the port, or both.  @qp is its sender, or NULL.
+ */
+void ruet_port_transmit(RuetPort *port, RuetQp *qp);
 /* The rest of a frame's way, after the point where faults can befall it. */
 void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way);
 
-RuetCommandFn ruet_query_port;
-RuetCommandFn ruet_set_port;
+RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac, uint16_t mtu);
+
+void ruet_visit_port_state(RuetStream *s, RuetPort *port);
+/* A reference to a port.  NULL only if it is @optional, or the load failed. */
+RuetPort *ruet_visit_port(RuetStream *s, RuetPort *port, bool optional);
 
 #endif

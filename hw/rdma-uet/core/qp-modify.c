@@ -3,8 +3,8 @@
 #include "qemu/osdep.h"
 #include "device.h"
 #include "qp.h"
-#include "../debug/names.h"
-#include "../roce/roce.h"
+#include "names.h"
+#include "stream.h"
 
 typedef struct AttrField {
     const char *name;
@@ -18,8 +18,8 @@ typedef struct AttrField {
 #define ATTR(bit, member, min, max)              \
     { #member,                                   \
       RUET_QP_##bit,                             \
-      offsetof(struct ruet_qp_attr, member),     \
-      sizeof_field(struct ruet_qp_attr, member), \
+      offsetof(RuetQpAttr, member),     \
+      sizeof_field(RuetQpAttr, member), \
       min,                                       \
       max }
 
@@ -27,21 +27,32 @@ typedef struct AttrField {
     (RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE | \
      RUET_ACCESS_FLUSH_PERSISTENT)
 
-/* All but the state, the port and the address. */
+/* All but the state, the port and the address, in the order of a saved state */
 static const AttrField fields[] = {
     ATTR(ACCESS, access, 0, ALL_ACCESS),
     ATTR(QKEY, qkey, 0, UINT32_MAX),
+    ATTR(DEST_QPN, dest_qpn, 0, RUET_QPN_MASK),
+    ATTR(RQ_PSN, rq_psn, 0, UINT32_MAX),
+    ATTR(SQ_PSN, sq_psn, 0, UINT32_MAX),
     ATTR(PATH_MTU, path_mtu, 1, 5),
     ATTR(TIMEOUT, timeout, 0, 31),
     ATTR(RETRY_COUNT, retry_count, 0, 7),
     ATTR(RNR_RETRY, rnr_retry, 0, 7),
-    ATTR(RQ_PSN, rq_psn, 0, UINT32_MAX),
-    ATTR(MAX_READS, max_reads, 0, RUET_MAX_READS),
     ATTR(MIN_RNR_TIMER, min_rnr_timer, 0, 31),
-    ATTR(SQ_PSN, sq_psn, 0, UINT32_MAX),
+    ATTR(MAX_READS, max_reads, 0, RUET_MAX_READS),
     ATTR(MAX_PEER_READS, max_peer_reads, 0, RUET_MAX_READS),
-    ATTR(DEST_QPN, dest_qpn, 0, RUET_QPN_MASK),
 };
+
+/* Any of them may be 0, for a QP that has not been given it yet. */
+void ruet_visit_qp_attr(RuetStream *s, RuetQpAttr *attr)
+{
+    ruet_visit_address(s, &attr->address);
+    for (const AttrField *f = fields; f < fields + ARRAY_SIZE(fields); f++) {
+        uint8_t *field = (uint8_t *)attr + f->offset;
+
+        stn_he_p(field, f->size, ruet_visit_number(s, 8 * f->size, ldn_he_p(field, f->size), 0, f->max, f->name));
+    }
+}
 
 static uint32_t known_mask(void)
 {
@@ -100,12 +111,12 @@ static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
 }
 
 /* Copies the fields in @mask from @given to @attr. */
-static RuetStatus merge_fields(RuetQp *qp, struct ruet_qp_attr *attr,
-                               const struct ruet_qp_attr *given, uint32_t mask)
+static RuetStatus merge_fields(RuetQp *qp, RuetQpAttr *attr,
+                               const RuetQpAttr *given, uint32_t mask)
 {
     for (const AttrField *f = fields; f < fields + ARRAY_SIZE(fields); f++) {
         const uint8_t *from = (const uint8_t *)given + f->offset;
-        uint32_t value = ldn_le_p(from, f->size);
+        uint32_t value = ldn_he_p(from, f->size);
 
         if (!(mask & f->bit)) {
             continue;
@@ -122,7 +133,7 @@ static RuetStatus merge_fields(RuetQp *qp, struct ruet_qp_attr *attr,
 }
 
 static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
-                             const struct ruet_qp_attr *attr, uint32_t mask)
+                             const RuetQpAttr *attr, uint32_t mask)
 {
     RuetCore *core = qp->obj.core;
 
@@ -145,20 +156,13 @@ static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
                                port->number);
         }
     }
-    /* rdma_cm takes the peer's MTU.  Short packets get through all the same. */
-    if (mask & RUET_QP_PATH_MTU &&
-        roce_mtu_bytes(attr->path_mtu) > roce_port_mtu(port)) {
-        ruet_guest_error(core, "QP 0x%x: path MTU %u: the port carries %u",
-                         qp->obj.handle, roce_mtu_bytes(attr->path_mtu),
-                         roce_port_mtu(port));
-    }
     return RUET_OK;
 }
 
-static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
+static RuetStatus set_attributes(RuetQp *qp, const RuetQpAttr *given,
                                  uint32_t mask)
 {
-    struct ruet_qp_attr attr = qp->attr;
+    RuetQpAttr attr = qp->attr;
     RuetPath path = qp->path;
     RuetPort *port = qp->port;
     RuetStatus status;
@@ -195,29 +199,19 @@ static RuetStatus set_attributes(RuetQp *qp, const struct ruet_qp_attr *given,
     return RUET_OK;
 }
 
-RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_qp_modify(RuetQp *qp, uint32_t mask, const RuetQpAttr *attr)
 {
-    const struct ruet_cmd_modify_qp *cmd = in;
-    uint32_t mask = le32_to_cpu(cmd->mask);
+    unsigned state = mask & RUET_QP_STATE ? attr->state : qp->state;
     RuetStatus status;
-    unsigned state;
-    RuetQp *qp;
 
-    if (!ruet_check_bits(ctx->obj.core, "mask", mask, known_mask()) ||
-        !ruet_check_zero(ctx->obj.core, "attr.reserved", cmd->attr.reserved)) {
+    if (!ruet_check_bits(qp->obj.core, "mask", mask, known_mask())) {
         return RUET_ERR_UNSUPPORTED;
     }
-    qp = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
-    if (!qp) {
-        return RUET_ERR_HANDLE;
-    }
-
-    state = mask & RUET_QP_STATE ? cmd->attr.state : qp->state;
     status = qp->transport->transition ?
                  qp->transport->transition(qp, state, mask) :
                  check_transition(qp, state, mask);
     if (!status) {
-        status = set_attributes(qp, &cmd->attr, mask);
+        status = set_attributes(qp, attr, mask);
     }
     if (!status) {
         if (state != qp->state) {
@@ -230,20 +224,15 @@ RuetStatus ruet_modify_qp(RuetContext *ctx, const void *in, void *out)
     return status;
 }
 
-RuetStatus ruet_query_qp(RuetContext *ctx, const void *in, void *out)
+RuetQpAttr ruet_qp_query(RuetQp *qp)
 {
-    RuetQp *qp = ruet_object_lookup_cmd(ctx, in, RUET_KIND_QP);
-    struct ruet_qp_attr *attr = out;
+    RuetQpAttr attr = qp->attr;
 
-    if (!qp) {
-        return RUET_ERR_HANDLE;
-    }
-    *attr = qp->attr;
-    attr->state = qp->state;
-    attr->draining = ruet_qp_draining(qp);
-    attr->port = qp->port ? qp->port->number : 0;
+    attr.state = qp->state;
+    attr.draining = ruet_qp_draining(qp);
+    attr.port = qp->port ? qp->port->number : 0;
     if (qp->transport->query) {
-        qp->transport->query(qp, attr);
+        qp->transport->query(qp, &attr);
     }
-    return RUET_OK;
+    return attr;
 }

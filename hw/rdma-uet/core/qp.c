@@ -3,37 +3,21 @@
 #include "qemu/osdep.h"
 #include "device.h"
 #include "multicast.h"
+#include "names.h"
 #include "qp.h"
-#include "raw.h"
-#include "rss.h"
-#include "../debug/names.h"
-#include "../roce/roce.h"
-#include "../uet/qp.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
-static const RuetTransport *const transports[] = {
-    [RUET_QPT_RC] = &roce_rc_transport,
-    [RUET_QPT_UC] = &roce_uc_transport,
-    [RUET_QPT_UD] = &roce_ud_transport,
-    [RUET_QPT_GSI] = &roce_gsi_transport,
-    [RUET_QPT_RAW] = &ruet_raw_transport,
-    [RUET_QPT_XRC_SEND] = &roce_xrc_send_transport,
-    [RUET_QPT_XRC_RECV] = &roce_xrc_recv_transport,
-};
+const RuetTransport *ruet_transport_find(const RuetCore *core, unsigned constructor, unsigned type)
+{
+    for (unsigned i = 0; i < core->transports->len; i++) {
+        const RuetTransport *transport = core->transports->pdata[i];
 
-const RuetRingLimits ruet_recv_limits = {
-    .name = "receive ring",
-    .max_entries = RUET_MAX_WQES,
-    .min_stride = sizeof(struct ruet_recv_wqe),
-    .max_stride = RUET_MAX_RECV_STRIDE,
-};
-
-static const RuetRingLimits send_limits = {
-    .name = "send ring",
-    .max_entries = RUET_MAX_WQES,
-    .min_stride = sizeof(struct ruet_send_wqe),
-    .max_stride = RUET_MAX_SEND_STRIDE,
-};
+        if (transport->constructor == constructor && (constructor || transport->type == type)) {
+            return transport;
+        }
+    }
+    return NULL;
+}
 
 /* An XRC SRQ can go at any time, so a QP never keeps a pointer to one. */
 RuetSrq *ruet_qp_srq(RuetQp *qp)
@@ -43,7 +27,7 @@ RuetSrq *ruet_qp_srq(RuetQp *qp)
     if (!qp->xrcd) {
         return qp->srq;
     }
-    srq = ruet_object_find(qp->obj.core, qp->xrc_srq, RUET_KIND_SRQ);
+    srq = ruet_object_by_number(qp->obj.core, RUET_KIND_SRQ, qp->xrc_srq);
     return srq && srq->xrcd == qp->xrcd ? srq : NULL;
 }
 
@@ -55,14 +39,14 @@ static void qp_reset(RuetQp *qp)
     if (qp->transport->reset) {
         qp->transport->reset(qp);
     }
-    ruet_qp_unschedule(qp);
+    ruet_task_unschedule(&qp->task);
     ruet_ring_restart(&qp->sq);
     ruet_ring_restart(&qp->rq);
     ruet_recv_abandon(qp);
     qp->last_wqe_reported = false;
     qp->stale_sends = 0;
     memset(&qp->attr, 0, sizeof(qp->attr));
-    if (qp->type != RUET_QPT_GSI && qp->type != RUET_QPT_RU &&
+    if (!qp->transport->fixed_port &&
         qp->obj.kind != RUET_KIND_WQ) {
         qp->port = NULL;
     }
@@ -105,7 +89,7 @@ void ruet_qp_fail(RuetQp *qp, enum ruet_qp_state state, const char *fmt, ...)
 
     if (ruet_running(qp->obj.core)) { /* or else the card's failure is why */
         ruet_failure(qp->obj.core, "%s 0x%x goes from %s to %s: %s",
-                     ruet_kind_name(qp->obj.kind), qp->obj.handle,
+                     ruet_object_name(&qp->obj), qp->obj.handle,
                      ruet_qp_state_name(qp->state), ruet_qp_state_name(state),
                      reason);
     }
@@ -152,14 +136,7 @@ void ruet_qp_finalize(RuetObject *obj)
     ruet_object_put(qp->pd);
 }
 
-size_t ruet_qp_max_size(void)
-{
-    size_t ru = sizeof(UetQp) + sizeof(UetMessage) + sizeof(UetReceive);
-
-    return MAX(MAX(ru, sizeof(RuetRssQp)), roce_rc_transport.qp_size);
-}
-
-void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
+void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind,
                   const RuetTransport *transport, RuetPd *pd)
 {
     RuetQp *qp;
@@ -167,30 +144,31 @@ void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind, enum ruet_qp_type type,
     qp = ruet_object_new(ctx, kind, transport->qp_size, ruet_qp_finalize);
     if (qp) {
         qp->transport = transport;
-        qp->type = type;
+        qp->type = transport->type;
+        qp->task.step = ruet_qp_step;
         qp->pd = ruet_object_get(pd);
     }
     return qp;
 }
 
 static RuetStatus add_ring(RuetQp *qp, RuetRing *ring, RuetCq **cq,
-                           const struct ruet_ring_desc *desc,
-                           ruet_le32 cq_handle, const RuetRingLimits *limits)
+                           const RuetRingDesc *desc,
+                           uint32_t cq_handle, RuetRingType type)
 {
     *cq = ruet_object_use(qp->obj.owner, cq_handle, RUET_KIND_CQ);
-    return *cq ? ruet_ring_init(ring, &qp->obj, desc, limits) : RUET_ERR_HANDLE;
+    return *cq ? ruet_ring_init(ring, &qp->obj, desc, type) : RUET_ERR_HANDLE;
 }
 
-RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const struct ruet_ring_desc *desc,
-                                 ruet_le32 cq)
+RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const RuetRingDesc *desc,
+                                 uint32_t cq)
 {
-    return add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, &ruet_recv_limits);
+    return add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, RUET_RING_RECV);
 }
 
-static RuetStatus add_srq(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
+static RuetStatus add_srq(RuetQp *qp, const RuetQpArgs *args)
 {
-    qp->srq = ruet_object_use(qp->obj.owner, cmd->srq, RUET_KIND_SRQ);
-    qp->recv_cq = ruet_object_use(qp->obj.owner, cmd->recv_cq, RUET_KIND_CQ);
+    qp->srq = ruet_object_use(qp->obj.owner, args->srq, RUET_KIND_SRQ);
+    qp->recv_cq = ruet_object_use(qp->obj.owner, args->recv_cq, RUET_KIND_CQ);
     if (!qp->srq || !qp->recv_cq) {
         return RUET_ERR_HANDLE;
     }
@@ -202,42 +180,42 @@ static RuetStatus add_srq(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
 }
 
 static bool queues_suit_type(enum ruet_qp_type type,
-                             const struct ruet_cmd_create_qp *cmd)
+                             const RuetQpArgs *args)
 {
-    bool receives = cmd->srq || cmd->recv_ring.entries;
+    bool receives = args->srq || args->recv_ring.entries;
 
     switch (type) {
     case RUET_QPT_RC:
     case RUET_QPT_UC:
     case RUET_QPT_UD:
-        return !cmd->xrcd && !(cmd->srq && cmd->recv_ring.entries);
+        return !args->xrcd && !(args->srq && args->recv_ring.entries);
     case RUET_QPT_XRC_SEND:
-        return !cmd->xrcd && !receives;
+        return !args->xrcd && !receives;
     case RUET_QPT_XRC_RECV:
-        return !cmd->send_ring.entries && !receives;
+        return !args->send_ring.entries && !receives;
     default:
-        return !cmd->xrcd && !cmd->srq;
+        return !args->xrcd && !args->srq;
     }
 }
 
-RuetStatus ruet_qp_add_queues(RuetQp *qp, const struct ruet_cmd_create_qp *cmd)
+RuetStatus ruet_qp_add_queues(RuetQp *qp, const RuetQpArgs *args)
 {
     RuetStatus status = RUET_OK;
 
-    if (!queues_suit_type(qp->type, cmd)) {
+    if (!queues_suit_type(qp->type, args)) {
         return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                            "a %s QP cannot have these rings, SRQ or XRC domain",
                            qp->transport->name);
     }
-    if (cmd->send_ring.entries) {
-        status = add_ring(qp, &qp->sq, &qp->send_cq, &cmd->send_ring,
-                          cmd->send_cq, &send_limits);
+    if (args->send_ring.entries) {
+        status = add_ring(qp, &qp->sq, &qp->send_cq, &args->send_ring,
+                          args->send_cq, RUET_RING_SEND);
     }
-    if (!status && cmd->recv_ring.entries) {
-        status = ruet_qp_add_recv_ring(qp, &cmd->recv_ring, cmd->recv_cq);
+    if (!status && args->recv_ring.entries) {
+        status = ruet_qp_add_recv_ring(qp, &args->recv_ring, args->recv_cq);
     }
-    if (!status && cmd->srq) {
-        status = add_srq(qp, cmd);
+    if (!status && args->srq) {
+        status = add_srq(qp, args);
     }
     if (!status && !ruet_ring_want_doorbell(&qp->sq, true)) {
         status = RUET_ERR_DMA;
@@ -261,34 +239,28 @@ static RuetStatus claim_gsi(RuetQp *qp, unsigned number)
     return RUET_OK;
 }
 
-static RuetStatus check_type(RuetContext *ctx, unsigned type, uint16_t flags)
+static RuetStatus check_type(RuetContext *ctx, const RuetTransport *transport, const RuetQpArgs *args)
 {
-    uint16_t known = type == RUET_QPT_RAW ? RUET_QP_NO_LOOPBACK :
-                     type == RUET_QPT_UD  ? RUET_QP_NO_OWN_MULTICAST :
-                                            0;
     RuetCore *core = ctx->obj.core;
 
-    if (type >= ARRAY_SIZE(transports)) {
-        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u",
-                           type);
+    if (!transport) {
+        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u", args->type);
     }
-    if (!ruet_check_bits(core, "flags", flags, known)) {
+    if (!ruet_check_bits(core, "flags", args->flags, transport->qp_flags)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    if ((type == RUET_QPT_GSI || type == RUET_QPT_XRC_RECV) &&
-        !ruet_context_is_root(ctx)) {
+    if (transport->root_only && !ruet_context_is_root(ctx)) {
         return ruet_refuse(core, RUET_ERR_DENIED,
                            "a %s QP is only for the root context",
-                           transports[type]->name);
+                           transport->name);
     }
     return RUET_OK;
 }
 
-RuetStatus ruet_create_qp(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_qp *cmd = in;
-    RuetStatus status = check_type(ctx, cmd->type, le16_to_cpu(cmd->flags));
-    struct ruet_resp_create *resp = out;
+    const RuetTransport *transport = ruet_transport_find(ctx->obj.core, 0, args->type);
+    RuetStatus status = check_type(ctx, transport, args);
     RuetXrcd *xrcd = NULL;
     RuetPd *pd = NULL;
     RuetQp *qp;
@@ -296,31 +268,24 @@ RuetStatus ruet_create_qp(RuetContext *ctx, const void *in, void *out)
     if (status) {
         return status;
     }
-    if (cmd->type == RUET_QPT_XRC_RECV) {
-        xrcd = ruet_object_lookup(ctx, le32_to_cpu(cmd->xrcd), RUET_KIND_XRCD);
+    if (args->type == RUET_QPT_XRC_RECV) {
+        xrcd = ruet_object_lookup(ctx, args->xrcd, RUET_KIND_XRCD);
     } else {
-        pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+        pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     }
     if (!pd && !xrcd) {
         return RUET_ERR_HANDLE;
     }
 
-    qp = ruet_qp_new(ctx, RUET_KIND_QP, cmd->type, transports[cmd->type], pd);
+    qp = ruet_qp_new(ctx, RUET_KIND_QP, transport, pd);
     if (!qp) {
         return RUET_ERR_NO_RESOURCES;
     }
     qp->xrcd = ruet_object_get(xrcd);
-    qp->flags = le16_to_cpu(cmd->flags);
-    status = cmd->type == RUET_QPT_GSI ? claim_gsi(qp, cmd->port) : RUET_OK;
+    qp->flags = args->flags;
+    status = args->type == RUET_QPT_GSI ? claim_gsi(qp, args->port) : RUET_OK;
     if (!status) {
-        status = ruet_qp_add_queues(qp, cmd);
+        status = ruet_qp_add_queues(qp, args);
     }
-    if (status) {
-        ruet_object_free(&qp->obj);
-        return status;
-    }
-
-    ruet_object_publish(&qp->obj, resp);
-    resp->number = cpu_to_le32(ruet_qp_number(qp));
-    return RUET_OK;
+    return ruet_object_finish(&qp->obj, status, made);
 }

@@ -5,10 +5,13 @@
 
 #include "typedefs.h"
 
-/* The most objects of @kind that there can be. */
+/*
+ * The most objects of @kind that there can be.  The limits that verbs report are
+ * no lower than a ConnectX-3's, and together well under the number of handles.
+ */
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind);
 /* The same, or fewer if max-host-memory would not hold so many. */
-uint32_t ruet_quota_advertised(const RuetCore *core, enum ruet_kind kind);
+uint32_t ruet_quota_advertised(const RuetCore *core, enum ruet_kind id);
 
 /* These log a refusal.  Only the driver's own commands may use the reserve. */
 bool ruet_quota_has_object(RuetContext *ctx, enum ruet_kind kind);

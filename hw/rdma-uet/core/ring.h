@@ -5,7 +5,7 @@
 
 #include "pages.h"
 
-typedef struct RuetRing {
+struct RuetRing {
     RuetObject *owner;
     RuetPages pages;
     uint32_t entries; /* 0 if there is no ring */
@@ -14,14 +14,20 @@ typedef struct RuetRing {
     uint32_t index;
     uint32_t driver_index; /* as last read, and found possible */
     bool complained; /* of an impossible index, which is logged only once */
-} RuetRing;
+};
 
-typedef struct RuetRingLimits {
-    const char *name;
-    uint32_t max_entries;
-    uint32_t min_stride;
-    uint32_t max_stride;
-} RuetRingLimits;
+struct RuetRingDesc {
+    RuetPagesDesc pages;
+    uint32_t entries; /* 0 leaves a QP without the ring */
+    uint32_t stride;
+};
+
+typedef enum RuetRingType {
+    RUET_RING_SEND,
+    RUET_RING_RECV,
+    RUET_RING_CQ,
+    RUET_RING_EQ,
+} RuetRingType;
 
 typedef enum RuetRingResult {
     RUET_RING_OK,
@@ -30,8 +36,7 @@ typedef enum RuetRingResult {
 } RuetRingResult;
 
 RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner,
-                          const struct ruet_ring_desc *desc,
-                          const RuetRingLimits *limits);
+                          const RuetRingDesc *desc, RuetRingType type);
 void ruet_ring_finalize(RuetRing *ring);
 
 static inline void ruet_ring_restart(RuetRing *ring)
@@ -40,20 +45,11 @@ static inline void ruet_ring_restart(RuetRing *ring)
     ring->complained = false;
 }
 
-/* Where entry @index lies in the ring's pages. */
-static inline uint64_t ruet_ring_offset(const RuetRing *ring, uint32_t index)
-{
-    return sizeof(struct ruet_ring_header) +
-           (uint64_t)(index & (ring->entries - 1)) * ring->stride;
-}
-
 /* Tells the driver whether to ring the doorbell when it moves the ring on. */
 bool ruet_ring_want_doorbell(RuetRing *ring, bool want);
 
 /* Whether the driver has produced entry @index, which is not yet done with. */
 RuetRingResult ruet_ring_poll(RuetRing *ring, uint32_t index);
-/* Copies the first @len bytes of a produced entry. */
-bool ruet_ring_read(RuetRing *ring, uint32_t index, void *buf, size_t len);
 
 /* Reads the driver's index afresh, and counts the entries not yet taken. */
 bool ruet_ring_available(RuetRing *ring, uint32_t *count);
@@ -66,12 +62,13 @@ bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count);
 /* Whether the driver has consumed every entry that was pushed. */
 bool ruet_ring_drained(RuetRing *ring);
 
-/* Carries out a RESIZE, and may pause.  Only success changes @ring. */
-RuetStatus ruet_ring_resize(RuetRing *ring, const struct ruet_ring_desc *desc,
-                            const RuetRingLimits *limits, bool device_produces,
-                            struct ruet_resp_resize *resp);
+/* Whether a CQ or EQ can take entry ring->index. */
+RuetRingResult ruet_ring_room(RuetRing *ring);
 
-/* Appends @entry, after setting its last byte to the owner value. */
-RuetRingResult ruet_ring_push(RuetRing *ring, void *entry);
+/* @ring is NULL in a load. */
+void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc, const RuetRing *ring);
+/* The indices of a ring that the driver fills, and of one that the card does */
+void ruet_visit_work_ring(RuetStream *s, RuetRing *ring);
+void ruet_visit_result_ring(RuetStream *s, RuetRing *ring);
 
 #endif

@@ -2,9 +2,11 @@
 /* Receive-side scaling: indirection tables and RSS QPs */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "device.h"
+#include "cq.h"
+#include "describe.h"
 #include "frame.h"
 #include "rss.h"
+#include "stream.h"
 
 #define ADDRESS_FIELDS (RUET_RSS_IPV4 | RUET_RSS_IPV6)
 #define PORT_FIELDS    (RUET_RSS_TCP | RUET_RSS_UDP)
@@ -23,26 +25,16 @@ static void table_finalize(RuetObject *obj)
     }
 }
 
-RuetStatus ruet_create_rss_table(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_rss_table *cmd = in;
-    ruet_le32 handles[RUET_MAX_RSS_TABLE_SIZE];
-    uint64_t addr = le64_to_cpu(cmd->addr);
-    uint32_t size = le32_to_cpu(cmd->size);
+    uint32_t size = args->size;
     RuetCore *core = ctx->obj.core;
     RuetRssTable *table;
 
-    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
     if (!is_power_of_2(size) || size > RUET_MAX_RSS_TABLE_SIZE) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "RSS table size %u: not a power of two up to %d",
                            size, RUET_MAX_RSS_TABLE_SIZE);
-    }
-    if (!ruet_dma_read(core, addr, handles, size * sizeof(handles[0]))) {
-        return ruet_refuse(core, RUET_ERR_DMA,
-                           "RSS table at 0x%" PRIx64 ": DMA error", addr);
     }
 
     table = ruet_object_new(ctx, RUET_KIND_RSS_TABLE, sizeof(*table),
@@ -52,14 +44,13 @@ RuetStatus ruet_create_rss_table(RuetContext *ctx, const void *in, void *out)
     }
     table->size = size;
     for (unsigned i = 0; i < size; i++) {
-        table->entries[i] = ruet_object_use(ctx, handles[i], RUET_KIND_WQ);
+        table->entries[i] = ruet_object_use(ctx, args->wqs[i], RUET_KIND_WQ);
         if (!table->entries[i]) {
             ruet_object_free(&table->obj);
             return RUET_ERR_HANDLE;
         }
     }
-    ruet_object_publish(&table->obj, out);
-    return RUET_OK;
+    return ruet_object_finish(&table->obj, RUET_OK, made);
 }
 
 /* A QP is one user of a WQ, however often its table repeats that WQ. */
@@ -106,19 +97,6 @@ static void rss_reset(RuetQp *qp)
     }
 }
 
-static const RuetTransport rss_transport = {
-    .name = "RSS",
-    .qp_size = sizeof(RuetRssQp),
-    .rules = { .init = RUET_QP_PORT },
-    .bind_port = rss_bind_port,
-    .reset = rss_reset,
-};
-
-bool ruet_qp_is_rss(const RuetQp *qp)
-{
-    return qp->transport == &rss_transport;
-}
-
 RuetStatus ruet_rss_start(RuetQp *qp, RuetPort *port)
 {
     RuetStatus status = rss_bind_port(qp, port);
@@ -136,11 +114,9 @@ static void rss_finalize(RuetObject *obj)
     ruet_object_put(container_of(obj, RuetRssQp, qp.obj)->table);
 }
 
-RuetStatus ruet_create_rss_qp(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_rss_qp *cmd = in;
-    uint32_t fields = le32_to_cpu(cmd->fields);
-    struct ruet_resp_create *resp = out;
+    uint32_t fields = args->fields;
     RuetRssTable *table;
     RuetRssQp *rss;
     RuetPd *pd;
@@ -150,25 +126,23 @@ RuetStatus ruet_create_rss_qp(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(ctx->obj.core, RUET_ERR_UNSUPPORTED,
                            "RSS fields 0x%x: unknown, or ports alone", fields);
     }
-    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     table =
-        ruet_object_lookup(ctx, le32_to_cpu(cmd->table), RUET_KIND_RSS_TABLE);
+        ruet_object_lookup(ctx, args->table, RUET_KIND_RSS_TABLE);
     if (!pd || !table) {
         return RUET_ERR_HANDLE;
     }
 
-    rss = ruet_qp_new(ctx, RUET_KIND_QP, RUET_QPT_RAW, &rss_transport, pd);
+    rss = ruet_qp_new(ctx, RUET_KIND_QP, &ruet_rss_transport, pd);
     if (!rss) {
         return RUET_ERR_NO_RESOURCES;
     }
     rss->qp.obj.finalize = rss_finalize;
     rss->table = ruet_object_get(table);
     rss->fields = fields;
-    memcpy(rss->key, cmd->key, sizeof(rss->key));
+    memcpy(rss->key, args->key, sizeof(rss->key));
     ruet_toeplitz_init(&rss->toeplitz, rss->key);
-    ruet_object_publish(&rss->qp.obj, resp);
-    resp->number = resp->handle;
-    return RUET_OK;
+    return ruet_object_finish(&rss->qp.obj, RUET_OK, made);
 }
 
 static bool hashes(const RuetRssQp *rss, unsigned field, const RuetFrame *frame,
@@ -178,7 +152,7 @@ static bool hashes(const RuetRssQp *rss, unsigned field, const RuetFrame *frame,
 }
 
 RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
-                        struct ruet_cqe *cqe)
+                        RuetCompletion *cqe)
 {
     const struct ruet_flow_key *key = &frame->key;
     const RuetRssQp *rss = to_rss(qp);
@@ -196,13 +170,86 @@ RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
 
     hash = ruet_toeplitz(toeplitz, 0, key->src_ip, size) ^
            ruet_toeplitz(toeplitz, size, key->dst_ip, size);
-    cqe->flags |= cpu_to_le16(RUET_CQE_HASH_L3);
+    cqe->flags |= RUET_CQE_HASH_L3;
     if (hashes(rss, RUET_RSS_TCP, frame, RUET_LAYER_TCP) ||
         hashes(rss, RUET_RSS_UDP, frame, RUET_LAYER_UDP)) {
         hash ^= ruet_toeplitz(toeplitz, 2 * size, &key->src_port, 2) ^
                 ruet_toeplitz(toeplitz, 2 * size + 2, &key->dst_port, 2);
-        cqe->flags |= cpu_to_le16(RUET_CQE_HASH_L4);
+        cqe->flags |= RUET_CQE_HASH_L4;
     }
-    cqe->rss_hash = cpu_to_le32(hash);
+    cqe->rss_hash = hash;
     return &rss->table->entries[hash & (rss->table->size - 1)]->qp;
 }
+
+static void rss_table_visit(RuetStream *s, void *object)
+{
+    RuetRssTable *table = object;
+    RuetRssTableArgs args = { .size = table ? table->size : 0 };
+
+    VISIT_RANGE(s, 32, args.size, 0, RUET_MAX_RSS_TABLE_SIZE);
+    for (uint32_t i = 0; i < args.size; i++) {
+        args.wqs[i] = ruet_visit_handle(s, table ? table->entries[i] : NULL);
+    }
+    RUET_STREAM_CREATE(s, table, ruet_rss_table_create, &args);
+}
+
+static void rss_table_describe(Visitor *v, RuetObject *obj)
+{
+    RuetRssTable *table = container_of(obj, RuetRssTable, obj);
+
+    begin_list(v, "wqs");
+    for (uint32_t i = 0; i < table->size; i++) {
+        put_handle(v, NULL, table->entries[i]);
+    }
+    end_list(v);
+}
+
+const RuetKind ruet_rss_table_kind = {
+    .id = RUET_KIND_RSS_TABLE,
+    .name = "RSS table",
+    .order = 130,
+    .limit = 131072,
+    .reserve = RUET_RESERVED_OBJECTS,
+    .size = sizeof(RuetRssTable),
+    .visit = rss_table_visit,
+    .report = "rss-tables",
+    .description = "Indirection tables",
+    .describe = rss_table_describe,
+};
+
+static void rss_qp_visit(RuetStream *s, void *object)
+{
+    RuetRssQpArgs args = { 0 };
+    RuetRssQp *rss = object;
+
+    if (rss) {
+        args.fields = rss->fields;
+        memcpy(args.key, rss->key, sizeof(args.key));
+    }
+    args.pd = ruet_visit_handle(s, rss ? rss->qp.pd : NULL);
+    args.table = ruet_visit_handle(s, rss ? rss->table : NULL);
+    VISIT(s, 32, args.fields);
+    VISIT_BYTES(s, args.key);
+    rss = RUET_STREAM_CREATE(s, rss, ruet_rss_qp_create, &args);
+    if (rss) {
+        ruet_visit_qp_state(s, &rss->qp);
+    }
+}
+
+static void rss_qp_describe(Visitor *v, RuetQp *qp)
+{
+    put_handle(v, "rss-table", to_rss(qp)->table);
+    put_number(v, "rss-fields", to_rss(qp)->fields);
+}
+
+const RuetTransport ruet_rss_transport = {
+    .name = "RSS",
+    .type = RUET_QPT_RAW,
+    .qp_size = sizeof(RuetRssQp),
+    .rules = { .init = RUET_QP_PORT },
+    .bind_port = rss_bind_port,
+    .reset = rss_reset,
+    .constructor = 1,
+    .visit_object = rss_qp_visit,
+    .describe = rss_qp_describe,
+};

@@ -21,14 +21,33 @@ typedef struct RuetRssQp {
     RuetToeplitz toeplitz;
 } RuetRssQp;
 
-bool ruet_qp_is_rss(const RuetQp *qp);
+typedef struct RuetRssTableArgs {
+    uint32_t size;
+    uint32_t wqs[RUET_MAX_RSS_TABLE_SIZE];
+} RuetRssTableArgs;
+
+typedef struct RuetRssQpArgs {
+    uint32_t pd;
+    uint32_t table;
+    uint32_t fields;
+    uint8_t key[RUET_RSS_KEY_SIZE];
+} RuetRssQpArgs;
+
+extern const RuetKind ruet_rss_table_kind;
+extern const RuetTransport ruet_rss_transport;
+
+RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args, RuetObject **made);
+RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetObject **made);
+
+static inline bool ruet_qp_is_rss(const RuetQp *qp)
+{
+    return qp->transport == &ruet_rss_transport;
+}
+
 /* Takes an RSS QP from RESET to RTR on @port, as its first flow does. */
 RuetStatus ruet_rss_start(RuetQp *qp, RuetPort *port);
 /* Hashes @frame, notes the hash in @cqe, and returns the WQ's QP. */
 RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
-                        struct ruet_cqe *cqe);
-
-RuetCommandFn ruet_create_rss_table;
-RuetCommandFn ruet_create_rss_qp;
+                        RuetCompletion *cqe);
 
 #endif

@@ -1,132 +1,63 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Sharing the card between QPs.
+ * Sharing the card between tasks.
  *
- * Only the scheduler sends frames, and only between steps.  So a frame that
- * loops back never finds its QP in the middle of something, and an answer to
- * it waits its turn and does not recurse.
+ * A frame is sent only as the last act of a step.  So a frame that loops back
+ * never finds its sender in the middle of something, and an answer to it waits
+ * its turn and does not recurse.
  */
 #include "qemu/osdep.h"
 #include "device.h"
-#include "qp.h"
 
-/* Steps for one entry to the core, and for one QP before the next has a turn */
+/* Steps for one entry to the core, and for one task in each turn */
 #define BUDGET 256
 #define TURN   16
-/* So many send doorbells with no frame in return are the start of a stream. */
-#define STREAM_DOORBELLS 4
 
-void ruet_qp_unschedule(RuetQp *qp)
+void ruet_task_unschedule(RuetTask *task)
 {
-    if (qp->list) {
-        QTAILQ_REMOVE(qp->list, qp, link);
-        qp->list = NULL;
+    if (task->list) {
+        QTAILQ_REMOVE(task->list, task, link);
+        task->list = NULL;
     }
-    if (qp->wait_queue) {
-        ruet_backpressure_leave(qp);
+    if (task->wait_queue) {
+        ruet_backpressure_leave(task);
     }
 }
 
-static void move_to(RuetQp *qp, RuetQpList *list)
+static void move_to(RuetTask *task, RuetTaskList *list)
 {
-    if (qp->list != list) {
-        ruet_qp_unschedule(qp);
-        QTAILQ_INSERT_TAIL(list, qp, link);
-        qp->list = list;
+    if (task->list != list) {
+        ruet_task_unschedule(task);
+        QTAILQ_INSERT_TAIL(list, task, link);
+        task->list = list;
     }
 }
 
-void ruet_qp_wake(RuetQp *qp)
+void ruet_task_wake(RuetCore *core, RuetTask *task)
 {
-    move_to(qp, &qp->obj.core->runnable);
+    move_to(task, &core->runnable);
 }
 
-void ruet_qp_park(RuetQp *qp)
+void ruet_task_park(RuetPort *port, RuetTask *task)
 {
-    move_to(qp, &qp->port->parked);
-}
-
-/*
- * A lone request is served in the doorbell's thread, since a hand-off costs
- * more than the work.  A stream is not: the driver goes on posting, with no
- * more doorbells, and what gathers meanwhile leaves in one batch.
- */
-bool ruet_qp_send_doorbell(RuetQp *qp)
-{
-    RuetCore *core = qp->obj.core;
-
-    if (!core->stopped) {
-        ruet_send_hush(qp);
-    }
-    ruet_qp_wake(qp);
-    if (core->unanswered_doorbells < STREAM_DOORBELLS) {
-        core->unanswered_doorbells++;
-        return true;
-    }
-    core->ops->defer(core->opaque);
-    return false;
-}
-
-static bool step(RuetQp *qp)
-{
-    const RuetTransport *transport = qp->transport;
-    RuetCore *core = qp->obj.core;
-    bool worked;
-
-    if (qp->state == RUET_QPS_ERR) {
-        if (transport->halt) {
-            transport->halt(qp);
-        }
-        if (transport->flush) {
-            return transport->flush(qp);
-        }
-        return ruet_recv_flush(qp) || ruet_send_flush(qp);
-    }
-    if (qp->stale_sends) {
-        qp->stale_sends--;
-        return ruet_send_flush(qp);
-    }
-    if (qp->state == RUET_QPS_SQE) {
-        return ruet_send_flush(qp);
-    }
-    if (!ruet_qp_can_receive(qp) || !transport->step) {
-        return false;
-    }
-    if (qp->notify_drained && !ruet_qp_draining(qp)) {
-        qp->notify_drained = false;
-        ruet_event_async(&qp->obj, RUET_EVENT_SQ_DRAINED);
-    }
-    if (qp->port->blocked) {
-        ruet_qp_park(qp);
-        return false;
-    }
-    if (ruet_backpressure_hold(qp)) {
-        return false;
-    }
-
-    core->tx_length = 0;
-    worked = transport->step(qp);
-    if (core->tx_length) {
-        ruet_port_transmit(qp, core->tx_frame, core->tx_length);
-    }
-    return worked;
+    move_to(task, &port->parked);
 }
 
 /* Returns the number of steps taken. */
-static int take_turn(RuetQp *qp)
+static int take_turn(RuetCore *core, RuetTask *task)
 {
-    ruet_qp_unschedule(qp);
+    ruet_task_unschedule(task);
     for (int steps = 1; steps <= TURN; steps++) {
-        if (!step(qp)) {
+        if (!task->step(task)) {
             return steps;
         }
     }
-    ruet_qp_wake(qp);
+    ruet_task_wake(core, task);
     return TURN;
 }
 
-/* A QP that has waited for the wire goes before the next turn is over. */
-static RuetQp *scheduler_next(RuetCore *core)
+/* Between any two turns, a task that has waited for the wire can wake. */
+static RuetTask *scheduler_next(RuetCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
         ruet_backpressure_release(&core->ports[i]);
@@ -137,24 +68,25 @@ static RuetQp *scheduler_next(RuetCore *core)
 void ruet_work(RuetCore *core)
 {
     int budget = BUDGET;
-    RuetQp *qp;
+    RuetTask *task;
 
     if (core->stopped) {
         return;
     }
-    while (ruet_running(core) && (qp = scheduler_next(core))) {
+    core->errors.input = RUET_INPUT_REQUEST;
+    while (ruet_running(core) && (task = scheduler_next(core))) {
         if (budget <= 0) {
             core->ops->defer(core->opaque);
             break;
         }
-        budget -= take_turn(qp);
+        budget -= take_turn(core, task);
     }
     if (ruet_running(core)) {
         ruet_events_deliver(core);
         ruet_timers_program(core);
     }
-    if (core->config.rest_vcpus) {
-        core->ops->rouse(core->opaque);
+    if (core->config.yield_vcpus) {
+        core->ops->wake_cpus(core->opaque);
     }
 }
 
@@ -171,11 +103,12 @@ void ruet_core_set_stopped(RuetCore *core, bool stopped)
 void ruet_core_run(RuetCore *core)
 {
     core->unanswered_doorbells = 0;
-    if (ruet_faults_watch(core, RUET_ON_SETTING)) {
-        ruet_faults_strike(core);
+    core->errors.input = RUET_INPUT_REQUEST;
+    if (unlikely(core->hooks.run)) {
+        core->hooks.run(core);
     }
     ruet_timers_expire(core);
-    ruet_commands_run(core);
+    core->interface->run(core);
     ruet_work(core);
 }
 
@@ -186,7 +119,7 @@ void ruet_core_resume(RuetCore *core, unsigned number)
     port->blocked = false;
     ruet_backpressure_resume(port);
     while (!QTAILQ_EMPTY(&port->parked)) {
-        ruet_qp_wake(QTAILQ_FIRST(&port->parked));
+        ruet_task_wake(core, QTAILQ_FIRST(&port->parked));
     }
     ruet_work(core);
 }

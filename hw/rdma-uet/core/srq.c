@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Shared receive queues and XRC domains */
 #include "qemu/osdep.h"
-#include "device.h"
+#include "describe.h"
 #include "qp.h"
 #include "srq.h"
-
-RuetStatus ruet_create_xrcd(RuetContext *ctx, const void *in, void *out)
-{
-    return ruet_object_create_plain(ctx, RUET_KIND_XRCD, sizeof(RuetXrcd), out);
-}
+#include "stream.h"
 
 void ruet_srq_fail(RuetSrq *srq)
 {
@@ -42,9 +38,11 @@ void ruet_srq_lend(RuetSrq *srq, RuetQp *qp)
     }
 }
 
-/* An XRC QP outlives the SRQs that it serves, even in mid-message. */
-bool ruet_srq_take_back(RuetSrq *srq)
+/* Takes its requests back from XRC QPs, which can outlive it in mid-message. */
+static bool srq_dismantle(RuetObject *obj)
 {
+    RuetSrq *srq = container_of(obj, RuetSrq, obj);
+
     while (!QLIST_EMPTY(&srq->holders) && !ruet_budget_spent(srq->obj.core)) {
         ruet_recv_drop(QLIST_FIRST(&srq->holders));
         ruet_budget_spend(srq->obj.core, RUET_COST_VISIT);
@@ -56,58 +54,47 @@ static void srq_finalize(RuetObject *obj)
 {
     RuetSrq *srq = container_of(obj, RuetSrq, obj);
 
-    ruet_srq_take_back(srq);
+    srq_dismantle(obj);
     ruet_ring_finalize(&srq->ring);
     ruet_object_put(srq->cq);
     ruet_object_put(srq->xrcd);
     ruet_object_put(srq->pd);
 }
 
-static RuetStatus srq_build(RuetSrq *srq, const struct ruet_cmd_create_srq *cmd)
+static RuetStatus srq_build(RuetSrq *srq, const RuetSrqArgs *args)
 {
     RuetContext *ctx = srq->obj.owner;
     RuetContext *root = &srq->obj.core->objects.root;
 
-    srq->pd = ruet_object_use(ctx, cmd->pd, RUET_KIND_PD);
+    srq->pd = ruet_object_use(ctx, args->pd, RUET_KIND_PD);
     if (!srq->pd) {
         return RUET_ERR_HANDLE;
     }
-    if (cmd->xrcd || cmd->cq) {
-        srq->xrcd = ruet_object_use(root, cmd->xrcd, RUET_KIND_XRCD);
+    if (args->xrcd || args->cq) {
+        srq->xrcd = ruet_object_use(root, args->xrcd, RUET_KIND_XRCD);
         srq->cq =
-            srq->xrcd ? ruet_object_use(ctx, cmd->cq, RUET_KIND_CQ) : NULL;
+            srq->xrcd ? ruet_object_use(ctx, args->cq, RUET_KIND_CQ) : NULL;
         if (!srq->cq) {
             return RUET_ERR_HANDLE;
         }
     }
-    return ruet_ring_init(&srq->ring, &srq->obj, &cmd->ring, &ruet_recv_limits);
+    return ruet_ring_init(&srq->ring, &srq->obj, &args->ring, RUET_RING_RECV);
 }
 
-RuetStatus ruet_create_srq(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_srq_create(RuetContext *ctx, const RuetSrqArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_srq *cmd = in;
-    struct ruet_resp_create *resp = out;
     RuetStatus status;
     RuetSrq *srq;
 
-    if (!ruet_check_zero(ctx->obj.core, "reserved", cmd->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
     srq = ruet_object_new(ctx, RUET_KIND_SRQ, sizeof(*srq), srq_finalize);
     if (!srq) {
         return RUET_ERR_NO_RESOURCES;
     }
-    status = srq_build(srq, cmd);
-    if (status) {
-        ruet_object_free(&srq->obj);
-        return status;
-    }
-    ruet_object_publish(&srq->obj, resp);
-    resp->number = resp->handle;
-    return RUET_OK;
+    status = srq_build(srq, args);
+    return ruet_object_finish(&srq->obj, status, made);
 }
 
-static RuetStatus check_limit(RuetSrq *srq, uint32_t limit, uint32_t entries)
+RuetStatus ruet_srq_check_limit(RuetSrq *srq, uint32_t limit, uint32_t entries)
 {
     if (srq->failed) {
         return ruet_refuse(srq->obj.core, RUET_ERR_STATE, "SRQ 0x%x has failed",
@@ -121,42 +108,57 @@ static RuetStatus check_limit(RuetSrq *srq, uint32_t limit, uint32_t entries)
     return RUET_OK;
 }
 
-RuetStatus ruet_modify_srq(RuetContext *ctx, const void *in, void *out)
+static void srq_visit(RuetStream *s, void *object)
 {
-    const struct ruet_cmd_modify_srq *cmd = in;
-    RuetSrq *srq =
-        ruet_object_lookup(ctx, le32_to_cpu(cmd->srq), RUET_KIND_SRQ);
-    uint32_t limit = le32_to_cpu(cmd->limit);
-    RuetStatus status;
+    RuetSrqArgs args = { 0 };
+    RuetSrq *srq = object;
 
-    status = srq ? check_limit(srq, limit, srq->ring.entries) : RUET_ERR_HANDLE;
-    if (!status) {
-        srq->limit = limit;
+    ruet_visit_ring_desc(s, &args.ring, srq ? &srq->ring : NULL);
+    args.pd = ruet_visit_handle(s, srq ? srq->pd : NULL);
+    args.xrcd = ruet_visit_handle(s, srq ? srq->xrcd : NULL);
+    args.cq = ruet_visit_handle(s, srq ? srq->cq : NULL);
+    srq = RUET_STREAM_CREATE(s, srq, ruet_srq_create, &args);
+    if (srq) {
+        ruet_visit_work_ring(s, &srq->ring);
+        VISIT_RANGE(s, 32, srq->limit, 0, srq->ring.entries);
+        VISIT_BOOL(s, srq->failed);
     }
-    return status;
 }
 
-RuetStatus ruet_query_srq(RuetContext *ctx, const void *in, void *out)
+static void srq_describe(Visitor *v, RuetObject *obj)
 {
-    RuetSrq *srq = ruet_object_lookup_cmd(ctx, in, RUET_KIND_SRQ);
-    struct ruet_resp_query_srq *resp = out;
+    RuetSrq *srq = container_of(obj, RuetSrq, obj);
 
-    if (!srq) {
-        return RUET_ERR_HANDLE;
-    }
-    resp->limit = cpu_to_le32(srq->limit);
-    return RUET_OK;
+    put_string(v, "state", srq->failed ? "failed" : "ok");
+    put_handle(v, "pd", srq->pd);
+    put_handle(v, "xrcd", srq->xrcd);
+    put_handle(v, "cq", srq->cq);
+    put_number(v, "limit", srq->limit);
+    ruet_begin_ring(v, "ring", &srq->ring, false);
+    end_dict(v);
 }
 
-RuetStatus ruet_resize_srq(RuetContext *ctx, const void *in, void *out)
-{
-    const struct ruet_cmd_resize *cmd = in;
-    RuetSrq *srq = ruet_object_lookup_cmd(ctx, &cmd->object, RUET_KIND_SRQ);
+const RuetKind ruet_xrcd_kind = {
+    .id = RUET_KIND_XRCD,
+    .name = "XRC domain",
+    .order = 60,
+    .root_only = true,
+    .limit = 65536,
+    .size = sizeof(RuetXrcd),
+    .visit = ruet_visit_plain,
+    .report = "xrcds",
+    .description = "XRC domains",
+};
 
-    if (!srq) {
-        return RUET_ERR_HANDLE;
-    }
-    return check_limit(srq, srq->limit, le32_to_cpu(cmd->ring.entries)) ?:
-               ruet_ring_resize(&srq->ring, &cmd->ring, &ruet_recv_limits,
-                                false, out);
-}
+const RuetKind ruet_srq_kind = {
+    .id = RUET_KIND_SRQ,
+    .name = "SRQ",
+    .order = 110,
+    .limit = 65536,
+    .size = sizeof(RuetSrq),
+    .dismantle = srq_dismantle,
+    .visit = srq_visit,
+    .report = "srqs",
+    .description = "Shared receive queues",
+    .describe = srq_describe,
+};

@@ -37,8 +37,10 @@ const char *ruet_stat_name(enum ruet_stat stat);
 /* Counts and traces a frame that goes no further. */
 void ruet_drop(RuetPort *port, RuetQp *qp, enum ruet_stat cause);
 
-RuetCommandFn ruet_query_stats;
-RuetCommandFn ruet_create_stat_set;
-RuetCommandFn ruet_bind_stat_set;
+extern const RuetKind ruet_stat_set_kind;
+
+/* @handle is one of the root's sets, or 0 for none. */
+RuetStatus ruet_qp_bind_stat_set(RuetQp *qp, uint32_t handle);
+void ruet_visit_stats(RuetStream *s, uint64_t *stats);
 
 #endif

@@ -4,36 +4,41 @@
 #define HW_RDMA_UET_TYPEDEFS_H
 
 #include "qemu/queue.h"
+#include "qapi/visitor.h"
 #include "core.h"
 
 typedef enum ruet_status RuetStatus;
 typedef enum ruet_wc_status RuetWcStatus;
 
+typedef struct RuetAh RuetAh;
+typedef struct RuetCompletion RuetCompletion;
 typedef struct RuetContext RuetContext;
 typedef struct RuetCq RuetCq;
 typedef struct RuetEq RuetEq;
+typedef struct RuetFaults RuetFaults;
 typedef struct RuetFrame RuetFrame;
 typedef struct RuetGid RuetGid;
+typedef struct RuetKind RuetKind;
 typedef struct RuetMr RuetMr;
+typedef struct RuetMrArgs RuetMrArgs;
 typedef struct RuetObject RuetObject;
+typedef struct RuetPagesDesc RuetPagesDesc;
+typedef struct RuetPath RuetPath;
 typedef struct RuetPd RuetPd;
 typedef struct RuetPort RuetPort;
+typedef struct RuetProtocol RuetProtocol;
 typedef struct RuetQp RuetQp;
+typedef struct RuetRecv RuetRecv;
+typedef struct RuetReport RuetReport;
+typedef struct RuetRing RuetRing;
+typedef struct RuetRingDesc RuetRingDesc;
 typedef struct RuetSend RuetSend;
 typedef struct RuetSrq RuetSrq;
 typedef struct RuetStatSet RuetStatSet;
+typedef struct RuetStream RuetStream;
+typedef struct RuetTask RuetTask;
+typedef struct RuetTransport RuetTransport;
 typedef struct RuetWqRange RuetWqRange;
-typedef struct UetCard UetCard;
-typedef struct UetJobKey UetJobKey;
-typedef struct UetQp UetQp;
 typedef struct RuetXrcd RuetXrcd;
-
-typedef QTAILQ_HEAD(RuetQpList, RuetQp) RuetQpList;
-
-/*
- * Runs one command.  @in is a private copy of the body, and @out is zeroed.
- * A handler checks first, then builds, then publishes.
- */
-typedef RuetStatus RuetCommandFn(RuetContext *ctx, const void *in, void *out);
 
 #endif

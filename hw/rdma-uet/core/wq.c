@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work queues: receive rings for RSS, each backed by a raw QP */
 #include "qemu/osdep.h"
-#include "device.h"
+#include "describe.h"
+#include "stream.h"
 #include "wq.h"
 
 static const RuetTransport wq_transport = {
     .name = "WQ",
+    .type = RUET_QPT_RAW,
     .qp_size = sizeof(RuetWq),
+    .missing_states = BIT(RUET_QPS_INIT) | BIT(RUET_QPS_RTS),
 };
 
 static const enum ruet_qp_state qp_states[] = {
@@ -102,11 +105,9 @@ static void wq_finalize(RuetObject *obj)
     ruet_qp_finalize(obj);
 }
 
-RuetStatus ruet_create_wq(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_wq *cmd = in;
-    RuetPd *pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
-    struct ruet_resp_create *resp = out;
+    RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     RuetStatus status;
     RuetWq *wq;
 
@@ -117,19 +118,19 @@ RuetStatus ruet_create_wq(RuetContext *ctx, const void *in, void *out)
         return ruet_refuse(ctx->obj.core, RUET_ERR_NO_RESOURCES,
                            "WQ: every range of numbers is in use");
     }
-    wq = ruet_qp_new(ctx, RUET_KIND_WQ, RUET_QPT_RAW, &wq_transport, pd);
+    wq = ruet_qp_new(ctx, RUET_KIND_WQ, &wq_transport, pd);
     if (!wq) {
         return RUET_ERR_NO_RESOURCES;
     }
     wq->qp.obj.finalize = wq_finalize;
-    status = ruet_qp_add_recv_ring(&wq->qp, &cmd->ring, cmd->cq);
+    status = ruet_qp_add_recv_ring(&wq->qp, &args->ring, args->cq);
     if (status) {
         ruet_object_free(&wq->qp.obj);
         return status;
     }
 
-    ruet_object_publish_at(&wq->qp.obj, draw_number(wq), resp);
-    resp->number = resp->handle;
+    ruet_object_publish_at(&wq->qp.obj, draw_number(wq));
+    *made = &wq->qp.obj;
     return RUET_OK;
 }
 
@@ -153,24 +154,19 @@ void ruet_wq_detach(RuetWq *wq)
     wq->rss_users--;
 }
 
-RuetStatus ruet_modify_wq(RuetContext *ctx, const void *in, void *out)
+RuetStatus ruet_wq_modify(RuetWq *wq, uint32_t to)
 {
-    const struct ruet_cmd_modify_wq *cmd = in;
-    RuetWq *wq = ruet_object_lookup(ctx, le32_to_cpu(cmd->wq), RUET_KIND_WQ);
-    uint32_t to = le32_to_cpu(cmd->state);
+    RuetCore *core = wq->qp.obj.core;
     enum ruet_wq_state from;
 
-    if (!wq) {
-        return RUET_ERR_HANDLE;
-    }
     if (to >= ARRAY_SIZE(qp_states)) {
-        return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
+        return ruet_refuse(core, RUET_ERR_INVALID,
                            "WQ 0x%x: unknown state %u", wq->qp.obj.handle, to);
     }
     from = ruet_wq_state(wq);
     if ((from == RUET_WQS_ERR && to == RUET_WQS_READY) ||
         (from == RUET_WQS_RESET && to == RUET_WQS_ERR)) {
-        return ruet_refuse(ctx->obj.core, RUET_ERR_STATE,
+        return ruet_refuse(core, RUET_ERR_STATE,
                            "WQ 0x%x: no transition from state %u to %u",
                            wq->qp.obj.handle, from, to);
     }
@@ -182,16 +178,50 @@ RuetStatus ruet_modify_wq(RuetContext *ctx, const void *in, void *out)
     return RUET_OK;
 }
 
-RuetStatus ruet_query_wq(RuetContext *ctx, const void *in, void *out)
+static void wq_visit(RuetStream *s, void *object)
 {
-    RuetWq *wq = ruet_object_lookup_cmd(ctx, in, RUET_KIND_WQ);
-    struct ruet_resp_query_wq *resp = out;
+    RuetWqArgs args = { 0 };
+    RuetWq *wq = object;
 
-    if (!wq) {
-        return RUET_ERR_HANDLE;
+    ruet_visit_ring_desc(s, &args.ring, wq ? &wq->qp.rq : NULL);
+    args.pd = ruet_visit_handle(s, wq ? wq->qp.pd : NULL);
+    args.cq = ruet_visit_handle(s, wq ? wq->qp.recv_cq : NULL);
+    wq = RUET_STREAM_CREATE(s, wq, ruet_wq_create, &args);
+    if (wq) {
+        ruet_visit_qp_state(s, &wq->qp);
+        VISIT_RANGE(s, 8, wq->wanted, RUET_WQS_RESET, RUET_WQS_ERR);
     }
-    resp->rss_users = cpu_to_le32(wq->rss_users);
-    resp->state = ruet_wq_state(wq);
-    resp->port = wq->qp.port ? wq->qp.port->number : 0;
-    return RUET_OK;
 }
+
+static void wq_describe(Visitor *v, RuetObject *obj)
+{
+    static const char *const states[] = {
+        [RUET_WQS_RESET] = "RESET",
+        [RUET_WQS_READY] = "READY",
+        [RUET_WQS_ERR] = "ERR",
+    };
+    RuetWq *wq = container_of(obj, RuetWq, qp.obj);
+
+    put_string(v, "state", ruet_name_in(states, ruet_wq_state(wq)));
+    put_handle(v, "pd", wq->qp.pd);
+    put_handle(v, "cq", wq->qp.recv_cq);
+    if (wq->qp.port) {
+        put_number(v, "port", wq->qp.port->number);
+    }
+    ruet_begin_ring(v, "ring", &wq->qp.rq, false);
+    end_dict(v);
+}
+
+const RuetKind ruet_wq_kind = {
+    .id = RUET_KIND_WQ,
+    .name = "WQ",
+    .order = 120,
+    .limit = 131072,
+    .reserve = RUET_RESERVED_OBJECTS,
+    .size = sizeof(RuetWq),
+    .visit = wq_visit,
+    .seek = ruet_wq_seek,
+    .report = "wqs",
+    .description = "Work queues",
+    .describe = wq_describe,
+};

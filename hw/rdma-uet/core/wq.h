@@ -19,6 +19,16 @@ typedef struct RuetWq {
     uint32_t rss_users;
 } RuetWq;
 
+typedef struct RuetWqArgs {
+    RuetRingDesc ring;
+    uint32_t pd;
+    uint32_t cq;
+} RuetWqArgs;
+
+extern const RuetKind ruet_wq_kind;
+
+RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args, RuetObject **made);
+RuetStatus ruet_wq_modify(RuetWq *wq, uint32_t to);
 enum ruet_wq_state ruet_wq_state(const RuetWq *wq);
 
 /* The first call gives the WQ its port; later ones must name the same. */
@@ -31,9 +41,5 @@ void ruet_wq_range_leave(RuetContext *ctx);
 uint32_t ruet_wq_next_number(const RuetContext *ctx);
 /* Sets that number.  False if it has been drawn, or its range is in use. */
 bool ruet_wq_seek(RuetContext *ctx, uint32_t number);
-
-RuetCommandFn ruet_create_wq;
-RuetCommandFn ruet_modify_wq;
-RuetCommandFn ruet_query_wq;
 
 #endif

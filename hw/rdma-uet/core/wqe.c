@@ -3,31 +3,15 @@
 #include "qemu/osdep.h"
 #include "cq.h"
 #include "device.h"
+#include "names.h"
 #include "qp.h"
 #include "srq.h"
 #include "stats.h"
-#include "../debug/names.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define KNOWN_SEND_FLAGS                                          \
     (RUET_SEND_SIGNALED | RUET_SEND_SOLICITED | RUET_SEND_FENCE | \
      RUET_SEND_INLINE | RUET_SEND_CHECKSUM)
-
-typedef struct SendEntry {
-    struct ruet_send_wqe wqe;
-    union {
-        struct ruet_sge sge[RUET_MAX_SGE];
-        uint8_t data[RUET_MAX_INLINE];
-        struct ruet_pages pages;
-    };
-} SendEntry;
-QEMU_BUILD_BUG_ON(sizeof(SendEntry) != RUET_MAX_SEND_STRIDE);
-
-typedef struct RecvEntry {
-    struct ruet_recv_wqe wqe;
-    struct ruet_sge sge[RUET_MAX_SGE];
-} RecvEntry;
-QEMU_BUILD_BUG_ON(sizeof(RecvEntry) != RUET_MAX_RECV_STRIDE);
 
 /* If the ring cannot be written, the next use of it finds that out. */
 void ruet_send_hush(RuetQp *qp)
@@ -55,91 +39,58 @@ RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index)
                RUET_RING_BROKEN;
 }
 
-static RuetRingResult try_entry(RuetQp *qp, RuetRing *ring, uint32_t index,
-                                void *entry)
+static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send, bool whole)
 {
-    RuetRingResult result = ring == &qp->sq ? ruet_send_poll(qp, index) :
-                                              ruet_ring_poll(ring, index);
+    RuetRingResult result = ruet_send_poll(qp, index);
 
-    if (result == RUET_RING_OK &&
-        !ruet_ring_read(ring, index, entry, ring->stride)) {
-        return RUET_RING_BROKEN;
+    if (result == RUET_RING_WAIT) {
+        return false;
     }
-    return result;
-}
-
-static bool read_entry(RuetQp *qp, RuetRing *ring, uint32_t index, void *entry)
-{
-    RuetRingResult result = try_entry(qp, ring, index, entry);
-
-    if (result == RUET_RING_BROKEN) {
+    send->index = index;
+    if (result == RUET_RING_BROKEN || !qp->obj.core->interface->fetch_send(qp, send, whole)) {
         ruet_qp_fatal(qp, "a ring is unusable");
-    }
-    return result == RUET_RING_OK;
-}
-
-static bool read_srq_entry(RuetQp *qp, RuetSrq *srq, void *entry)
-{
-    RuetRingResult result =
-        srq->failed ? RUET_RING_BROKEN :
-                      try_entry(qp, &srq->ring, srq->ring.index, entry);
-
-    if (result == RUET_RING_BROKEN) {
-        ruet_srq_fail(srq);
-        ruet_qp_fatal(qp, "its SRQ has failed");
-    }
-    return result == RUET_RING_OK;
-}
-
-static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
-                      unsigned count, size_t room)
-{
-    size_t most = MIN(room / sizeof(*sge), RUET_MAX_SGE);
-
-    sg->count = 0;
-    sg->length = 0;
-    if (count > most) {
-        return ruet_refuse(qp->obj.core, false,
-                           "QP 0x%x: num_sge %u: the stride holds %zu",
-                           qp->obj.handle, count, most);
-    }
-    for (; sg->count < count; sge++) {
-        sg->sge[sg->count++] = (RuetSge){
-            .addr = le64_to_cpu(sge->addr),
-            .length = le32_to_cpu(sge->length),
-            .key = le32_to_cpu(sge->key),
-        };
-        sg->length += le32_to_cpu(sge->length);
+        return false;
     }
     return true;
 }
 
-static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
-                                 const SendEntry *entry)
+/* Takes the next entry of @srq's ring or, if that is NULL, of the QP's own. */
+static bool wqe_read_recv(RuetQp *qp, RuetSrq *srq, RuetRing *ring)
 {
-    size_t room = qp->sq.stride - sizeof(entry->wqe);
+    RuetRingResult result = srq && srq->failed ? RUET_RING_BROKEN : ruet_ring_poll(ring, ring->index);
+
+    if (result == RUET_RING_WAIT) {
+        return false;
+    }
+    if (result == RUET_RING_OK && qp->obj.core->interface->fetch_recv(qp, ring, &qp->recv)) {
+        return true;
+    }
+    if (srq) {
+        ruet_srq_fail(srq);
+    }
+    ruet_qp_fatal(qp, srq ? "its SRQ has failed" : "a ring is unusable");
+    return false;
+}
+
+RuetWcStatus ruet_send_check_opcode(RuetQp *qp, const RuetSend *send)
+{
+    if (!ruet_op_in(send->opcode, qp->transport->opcodes) ||
+        send->flags & ~(KNOWN_SEND_FLAGS | qp->transport->send_flags)) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
+                           "QP 0x%x: opcode %u, flags 0x%x: not for a %s QP",
+                           qp->obj.handle, send->opcode, send->flags,
+                           qp->transport->name);
+    }
+    return RUET_WC_SUCCESS;
+}
+
+RuetWcStatus ruet_send_check_sg(RuetQp *qp, RuetSend *send)
+{
     bool atomic = ruet_op_in(send->opcode, RUET_OPS_ATOMIC);
     bool into_guest = atomic || send->opcode == RUET_OP_READ;
     RuetCore *core = qp->obj.core;
 
-    if (send->flags & RUET_SEND_INLINE) {
-        uint16_t length = le16_to_cpu(entry->wqe.inline_length);
-
-        if (into_guest || length > room) {
-            return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
-                               "QP 0x%x: %u inline bytes: the stride holds "
-                               "%zu, and reads and atomics have none",
-                               qp->obj.handle, length, room);
-        }
-        memcpy(send->data, entry->data, length);
-        send->length = length;
-        return RUET_WC_SUCCESS;
-    }
-
     send->sg.pd = qp->pd;
-    if (!load_sges(qp, &send->sg, entry->sge, entry->wqe.num_sge, room)) {
-        return RUET_WC_LOC_QP_OP_ERR;
-    }
     if (send->sg.length > RUET_MAX_MESSAGE) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: message of %" PRIu64 " bytes: over 2 GiB",
@@ -162,82 +113,11 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send,
                RUET_WC_LOC_PROT_ERR;
 }
 
-static RuetWcStatus load_operands(RuetQp *qp, RuetSend *send,
-                                  const SendEntry *entry)
-{
-    const struct ruet_send_wqe *wqe = &entry->wqe;
-
-    switch (send->opcode) {
-    case RUET_OP_REGISTER_MR:
-        if (qp->sq.stride < sizeof(*wqe) + sizeof(entry->pages)) {
-            return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
-                               "QP 0x%x: stride %u: no room for ruet_pages",
-                               qp->obj.handle, qp->sq.stride);
-        }
-        send->pages = entry->pages;
-        /* fall through */
-    case RUET_OP_BIND_MW:
-        send->region.length = le64_to_cpu(wqe->bind.length);
-        send->region.access = le32_to_cpu(wqe->bind.access);
-        send->region.mr_key = le32_to_cpu(wqe->bind.mr_key);
-        /* fall through */
-    case RUET_OP_LOCAL_INVALIDATE:
-        return RUET_WC_SUCCESS;
-    case RUET_OP_FLUSH:
-        send->flush.length = le32_to_cpu(wqe->flush.length);
-        send->flush.placement = wqe->flush.placement;
-        send->flush.level = wqe->flush.level;
-        return RUET_WC_SUCCESS;
-    default:
-        send->atomic.operand = le64_to_cpu(wqe->atomic.operand);
-        send->atomic.compare = le64_to_cpu(wqe->atomic.compare);
-        if (send->opcode == RUET_OP_ATOMIC_WRITE) {
-            send->length = sizeof(uint64_t);
-            return RUET_WC_SUCCESS;
-        }
-        return load_message(qp, send, entry);
-    }
-}
-
-static RuetWcStatus load_send(RuetQp *qp, RuetSend *send,
-                              const SendEntry *entry)
-{
-    const struct ruet_send_wqe *wqe = &entry->wqe;
-    uint16_t known = KNOWN_SEND_FLAGS |
-                     (qp->type == RUET_QPT_RU ? RUET_SEND_IMM64 : 0) |
-                     (qp->type == RUET_QPT_RAW ? RUET_SEND_SEGMENT : 0);
-
-    if (!ruet_op_in(wqe->opcode, qp->transport->opcodes) ||
-        send->flags & ~known) {
-        return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
-                           "QP 0x%x: opcode %u, flags 0x%x: not for a %s QP",
-                           qp->obj.handle, wqe->opcode, send->flags,
-                           qp->transport->name);
-    }
-    memcpy(send->imm64, wqe->imm64, sizeof(send->imm64));
-    send->invalidate_key = le32_to_cpu(wqe->invalidate_key);
-    send->remote_addr = le64_to_cpu(wqe->remote_addr);
-    send->remote_key = le64_to_cpu(wqe->remote_key);
-    send->segment_size = le16_to_cpu(wqe->segment_size);
-    send->ah = le32_to_cpu(wqe->ah);
-    send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
-    send->qkey = le32_to_cpu(wqe->qkey);
-    return load_operands(qp, send, entry);
-}
-
 bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send)
 {
-    SendEntry entry;
-
-    if (!read_entry(qp, &qp->sq, index, &entry)) {
+    if (!wqe_read_send(qp, index, send, true)) {
         return false;
     }
-    send->index = index;
-    send->id = le32_to_cpu(entry.wqe.id);
-    send->opcode = entry.wqe.opcode;
-    send->flags = le16_to_cpu(entry.wqe.flags);
-    send->length = 0;
-    send->status = load_send(qp, send, &entry);
     trace_rdma_uet_send_fetch(qp->obj.handle, index, send->id, send->opcode,
                               send->length);
     return true;
@@ -265,10 +145,10 @@ bool ruet_send_load(RuetQp *qp, const RuetSend *send, RuetReadAhead *ahead,
     return ruet_message_load(&buffer, ahead, payload, packet, next);
 }
 
-void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
+void ruet_qp_complete(RuetQp *qp, RuetCq *cq, RuetCompletion *cqe,
                       bool solicited)
 {
-    cqe->queue = cpu_to_le32(qp->obj.handle);
+    cqe->queue = qp->obj.number;
     if (cqe->status && cqe->status != RUET_WC_FLUSH_ERR && qp->port) {
         ruet_count(qp->port, qp, RUET_STAT_ERROR_COMPLETIONS, 1);
     }
@@ -280,9 +160,9 @@ void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
 void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
                         uint32_t length, bool signaled, RuetWcStatus status)
 {
-    struct ruet_cqe cqe = {
-        .id = cpu_to_le32(id),
-        .length = cpu_to_le32(status ? 0 : length),
+    RuetCompletion cqe = {
+        .id = id,
+        .length = status ? 0 : length,
         .opcode = opcode & ~RUET_OP_RECV,
         .status = status,
     };
@@ -320,12 +200,12 @@ bool ruet_send_step(RuetQp *qp,
 
 bool ruet_send_flush(RuetQp *qp)
 {
-    SendEntry entry;
+    RuetSend send;
 
-    if (!read_entry(qp, &qp->sq, qp->sq.index, &entry)) {
+    if (!wqe_read_send(qp, qp->sq.index, &send, false)) {
         return false;
     }
-    ruet_send_complete(qp, le32_to_cpu(entry.wqe.id), entry.wqe.opcode, 0, true,
+    ruet_send_complete(qp, send.id, send.opcode, 0, true,
                        RUET_WC_FLUSH_ERR);
     return true;
 }
@@ -335,13 +215,11 @@ bool ruet_recv_hold(RuetQp *qp)
     RuetSrq *srq = ruet_qp_srq(qp);
     RuetRing *ring = srq ? &srq->ring : &qp->rq;
     RuetRecv *recv = &qp->recv;
-    RecvEntry entry;
 
     if (recv->held) {
         return true;
     }
-    if (srq ? !read_srq_entry(qp, srq, &entry) :
-              !read_entry(qp, ring, ring->index, &entry)) {
+    if (!wqe_read_recv(qp, srq, ring)) {
         return false;
     }
     ring->index++;
@@ -351,12 +229,9 @@ bool ruet_recv_hold(RuetQp *qp)
 
     recv->held = true;
     ruet_srq_lend(srq, qp);
-    recv->id = le32_to_cpu(entry.wqe.id);
     recv->srq = srq ? srq->obj.handle : 0;
     recv->status = RUET_WC_FLUSH_ERR;
     recv->sg.pd = srq ? srq->pd : qp->pd;
-    recv->malformed = !load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge,
-                                 ring->stride - sizeof(entry.wqe));
     trace_rdma_uet_recv_fetch(qp->obj.handle, ring->index - 1, recv->id,
                               recv->sg.length);
     return true;
@@ -397,26 +272,26 @@ void ruet_recv_drop(RuetQp *qp)
 }
 
 /* Returns the CQ that qp->recv completes to. */
-static RuetCq *release_recv(RuetQp *qp, struct ruet_cqe *cqe)
+static RuetCq *release_recv(RuetQp *qp, RuetCompletion *cqe)
 {
     RuetSrq *srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
 
     ruet_recv_drop(qp);
-    cqe->queue = cpu_to_le32(qp->obj.handle);
-    cqe->id = cpu_to_le32(qp->recv.id);
-    cqe->srq = cpu_to_le32(qp->recv.srq);
+    cqe->queue = qp->obj.number;
+    cqe->id = qp->recv.id;
+    cqe->srq = qp->recv.srq;
     cqe->opcode |= RUET_OP_RECV;
     return srq && srq->cq ? srq->cq : qp->recv_cq;
 }
 
-void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited)
+void ruet_recv_complete(RuetQp *qp, RuetCompletion *cqe, bool solicited)
 {
     ruet_qp_complete(qp, release_recv(qp, cqe), cqe, solicited);
 }
 
 void ruet_recv_abandon(RuetQp *qp)
 {
-    struct ruet_cqe cqe = { .status = RUET_WC_FLUSH_ERR };
+    RuetCompletion cqe = { .status = RUET_WC_FLUSH_ERR };
 
     if (qp->recv.held && qp->recv.srq && ruet_running(qp->obj.core)) {
         ruet_cq_push(release_recv(qp, &cqe), &cqe, false);
@@ -426,7 +301,7 @@ void ruet_recv_abandon(RuetQp *qp)
 
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status)
 {
-    struct ruet_cqe cqe = { .status = status };
+    RuetCompletion cqe = { .status = status };
 
     ruet_recv_complete(qp, &cqe, false);
 }

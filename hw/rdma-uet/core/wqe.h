@@ -3,8 +3,8 @@
 #ifndef HW_RDMA_UET_WQE_H
 #define HW_RDMA_UET_WQE_H
 
+#include "cq.h"
 #include "message.h"
-#include "ring.h"
 
 /* A private copy of a send ring's entry, in host byte order. */
 struct RuetSend {
@@ -17,7 +17,7 @@ struct RuetSend {
     RuetWcStatus status;
     /* The rest is as in struct ruet_send_wqe. */
     union {
-        ruet_be32 imm;
+        uint32_t imm; /* in the byte order of the wire */
         uint8_t imm64[8];
     };
     uint32_t invalidate_key;
@@ -56,7 +56,7 @@ struct RuetSend {
     union {
         RuetSgList sg;
         uint8_t data[RUET_MAX_INLINE];
-        struct ruet_pages pages;
+        RuetPagesDesc pages;
     };
 };
 
@@ -73,7 +73,7 @@ static inline bool ruet_op_in(uint8_t opcode, uint32_t set)
 }
 
 /* The receive request that the next or current message goes to. */
-typedef struct RuetRecv {
+struct RuetRecv {
     bool held;
     bool malformed;
     uint32_t id;
@@ -81,7 +81,7 @@ typedef struct RuetRecv {
     /* What it completes with if the QP fails while it is held. */
     RuetWcStatus status;
     RuetSgList sg;
-} RuetRecv;
+};
 
 /* Tells the driver to ring no send doorbell.  The QP must be woken too. */
 void ruet_send_hush(RuetQp *qp);
@@ -92,6 +92,12 @@ RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index);
  * none, or that the ring is broken, in which case the QP has failed.
  */
 bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send);
+/*
+ * For an interface that decodes a request.  The first checks its opcode and
+ * flags.  The second checks send->sg, and sets send->length from it.
+ */
+RuetWcStatus ruet_send_check_opcode(RuetQp *qp, const RuetSend *send);
+RuetWcStatus ruet_send_check_sg(RuetQp *qp, RuetSend *send);
 /* Copies part of a request's message. */
 bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
                     void *buf, size_t len);
@@ -99,7 +105,7 @@ bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
 bool ruet_send_load(RuetQp *qp, const RuetSend *send, RuetReadAhead *ahead,
                     RuetPayload payload, uint64_t packet, uint64_t next);
 /* Reports a completion, and leaves the rings alone. */
-void ruet_qp_complete(RuetQp *qp, RuetCq *cq, struct ruet_cqe *cqe,
+void ruet_qp_complete(RuetQp *qp, RuetCq *cq, RuetCompletion *cqe,
                       bool solicited);
 /* Finishes the oldest send.  A failure ends the QP's sending. */
 void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
@@ -118,7 +124,7 @@ RuetWcStatus ruet_recv_check(RuetQp *qp, uint64_t length);
 RuetWcStatus ruet_recv_write(RuetQp *qp, uint64_t offset, const void *buf,
                              size_t len);
 /* Finishes qp->recv.  The caller has filled in what is known of the message. */
-void ruet_recv_complete(RuetQp *qp, struct ruet_cqe *cqe, bool solicited);
+void ruet_recv_complete(RuetQp *qp, RuetCompletion *cqe, bool solicited);
 /* Finishes qp->recv with an error, and leaves the QP's state alone. */
 void ruet_recv_reject(RuetQp *qp, RuetWcStatus status);
 

@@ -48,7 +48,7 @@ bool roce_execute_flush(RoceQp *rq, const RocePacket *packet)
     RuetQp *qp = &rq->qp;
 
     smp_mb(); /* the writes come before the answer that vouches for them */
-    if (access & ~le32_to_cpu(qp->attr.access)) {
+    if (access & ~qp->attr.access) {
         return ruet_refuse(qp->obj.core, false,
                            "QP 0x%x does not allow a flush of placement %u",
                            qp->obj.handle, packet->placement);

@@ -2,10 +2,10 @@
 /* The RC completer: responses, timeouts and retries (IBA 9.7.5 to 9.7.8) */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "../core/stats.h"
-#include "../debug/names.h"
+#include "hw/rdma-uet/core/stats.h"
+#include "hw/rdma-uet/core/names.h"
 #include "connection.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define ACK_TIMEOUT_UNIT_NS 4096LL
 #define RNR_RETRY_FOREVER   7
@@ -57,7 +57,7 @@ static void give_up(RoceQp *rq, RuetWcStatus status, const char *answer,
     ruet_failure(qp->obj.core,
                  "QP 0x%x: PSN 0x%06x to QP 0x%x at %s: %s after %u retries",
                  qp->obj.handle, unacked_wire_psn(rq),
-                 le32_to_cpu(qp->attr.dest_qpn),
+                 qp->attr.dest_qpn,
                  ruet_gid_text(qp->path.remote.gid, peer), answer, retries);
     fail_oldest(rq, status);
 }

@@ -49,16 +49,21 @@ static void connection_modified(RuetQp *qp, uint32_t mask)
 {
     RoceRequester *req = &roce_qp(qp)->requester;
 
+    /* rdma_cm takes the peer's MTU.  Short packets get through all the same. */
+    if (mask & RUET_QP_PATH_MTU && roce_mtu_bytes(qp->attr.path_mtu) > roce_port_mtu(qp->port)) {
+        ruet_guest_error(qp->obj.core, "QP 0x%x: path MTU %u: the port carries %u",
+                         qp->obj.handle, roce_mtu_bytes(qp->attr.path_mtu), roce_port_mtu(qp->port));
+    }
     if (mask & RUET_QP_RQ_PSN) {
-        roce_qp(qp)->responder.expected_psn = le32_to_cpu(qp->attr.rq_psn);
+        roce_qp(qp)->responder.expected_psn = qp->attr.rq_psn;
     }
     if (mask & RUET_QP_SQ_PSN) {
-        req->next_psn = le32_to_cpu(qp->attr.sq_psn);
+        req->next_psn = qp->attr.sq_psn;
         req->unacked_psn = req->high_psn = req->fetch_psn = req->next_psn;
     }
 }
 
-static RuetStatus rc_reserve(RuetQp *qp, const struct ruet_qp_attr *attr)
+static RuetStatus rc_reserve(RuetQp *qp, const RuetQpAttr *attr)
 {
     if (!roce_answers_reserve(roce_qp(qp), attr->max_peer_reads)) {
         return RUET_ERR_NO_RESOURCES;
@@ -76,14 +81,14 @@ static void rc_modified(RuetQp *qp, uint32_t mask)
     }
 }
 
-static void connection_query(RuetQp *qp, struct ruet_qp_attr *attr)
+static void connection_query(RuetQp *qp, RuetQpAttr *attr)
 {
     RoceQp *rq = roce_qp(qp);
 
     attr->sq_psn =
-        cpu_to_le32(extract32(rq->requester.high_psn, 0, ROCE_PSN_BITS));
+        extract32(rq->requester.high_psn, 0, ROCE_PSN_BITS);
     attr->rq_psn =
-        cpu_to_le32(extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS));
+        extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS);
 }
 
 static void rc_halt(RuetQp *qp)
@@ -125,7 +130,7 @@ static void connection_reset(RuetQp *qp)
         RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),             \
     .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |           \
                  (responder) | ((requester) ? RUET_QP_PORT : 0),            \
-    .connected = true, .query = connection_query, .reset = connection_reset
+    .connected = true, .query = connection_query, .reset = connection_reset, .visit = roce_connection_visit, .describe = roce_connection_describe, .waits_for = roce_connection_waits_for
 
 #define RELIABLE(requester, responder)                                         \
     CONNECTION(requester, responder), .opcodes = RC_OPCODES,                   \
@@ -135,21 +140,26 @@ static void connection_reset(RuetQp *qp)
 
 const RuetTransport roce_rc_transport = {
     .name = "RC",
+    .type = RUET_QPT_RC,
     RELIABLE(REQUESTER, RESPONDER),
 };
 
 const RuetTransport roce_xrc_send_transport = {
     .name = "XRC send",
+    .type = RUET_QPT_XRC_SEND,
     RELIABLE(REQUESTER, 0),
 };
 
 const RuetTransport roce_xrc_recv_transport = {
     .name = "XRC receive",
+    .type = RUET_QPT_XRC_RECV,
+    .root_only = true,
     RELIABLE(RUET_QP_TIMEOUT, RESPONDER),
 };
 
 const RuetTransport roce_uc_transport = {
     .name = "UC",
+    .type = RUET_QPT_UC,
     CONNECTION(0, 0),
     .opcodes = UC_OPCODES,
     .send_error_state = RUET_QPS_SQE,

@@ -3,7 +3,7 @@
 #ifndef HW_RDMA_UET_ROCE_CONNECTION_H
 #define HW_RDMA_UET_ROCE_CONNECTION_H
 
-#include "../core/device.h"
+#include "hw/rdma-uet/core/device.h"
 #include "packet.h"
 #include "roce.h"
 #include "window.h"
@@ -196,5 +196,11 @@ bool roce_answer_room(const RoceQp *rq);
 /* Queues the answer to the request at expected_psn, and moves that on. */
 void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original);
 void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn);
+
+/* connection-state.c */
+void roce_visit_properties(RuetStream *s);
+void roce_connection_visit(RuetStream *s, RuetQp *qp);
+void roce_connection_describe(Visitor *v, RuetQp *qp);
+const char *roce_connection_waits_for(RuetQp *qp);
 
 #endif

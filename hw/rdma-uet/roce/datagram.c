@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Unreliable datagram QPs (IBA 9.8.3) */
 #include "qemu/osdep.h"
-#include "../core/device.h"
-#include "../core/frame.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/describe.h"
+#include "hw/rdma-uet/core/frame.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "datagram.h"
 #include "roce.h"
 
@@ -30,10 +30,10 @@ static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
                                                           ROCE_SEND_ONLY),
         .solicited = send->flags & RUET_SEND_SOLICITED,
         .dest_qpn = send->dest_qpn,
-        .psn = le32_to_cpu(qp->attr.sq_psn),
+        .psn = qp->attr.sq_psn,
         .length = send->length,
         .qkey =
-            send->qkey & QKEY_USE_OWN ? le32_to_cpu(qp->attr.qkey) : send->qkey,
+            send->qkey & QKEY_USE_OWN ? qp->attr.qkey : send->qkey,
         .src_qpn = ruet_qp_number(qp),
         .imm = send->imm,
     };
@@ -56,7 +56,7 @@ static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
         return RUET_WC_LOC_PROT_ERR;
     }
     roce_packet_finish(qp, path, &packet, payload);
-    qp->attr.sq_psn = cpu_to_le32(extract32(packet.psn + 1, 0, ROCE_PSN_BITS));
+    qp->attr.sq_psn = extract32(packet.psn + 1, 0, ROCE_PSN_BITS);
     return RUET_WC_SUCCESS;
 }
 
@@ -89,12 +89,12 @@ static void complete_message(RuetQp *qp, const RuetFrame *frame,
 {
     uint16_t flags = RUET_CQE_GRH | ruet_frame_cqe_flags(frame) |
                      (packet->traits & ROCE_HAS_IMM ? RUET_CQE_IMM : 0);
-    struct ruet_cqe cqe = {
-        .length = cpu_to_le32(RUET_GRH_SIZE + packet->length),
-        .src_qpn = cpu_to_le32(packet->src_qpn),
+    RuetCompletion cqe = {
+        .length = RUET_GRH_SIZE + packet->length,
+        .src_qpn = packet->src_qpn,
         .imm = packet->imm,
-        .flags = cpu_to_le16(flags),
-        .vlan_tci = cpu_to_le16(be16_to_cpu(frame->key.vlan_tci)),
+        .flags = flags,
+        .vlan_tci = be16_to_cpu(frame->key.vlan_tci),
     };
 
     memcpy(cqe.smac, frame->key.smac, ETH_ALEN);
@@ -106,11 +106,11 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
 {
     RuetWcStatus status;
 
-    if (packet->qkey != le32_to_cpu(qp->attr.qkey)) {
+    if (packet->qkey != qp->attr.qkey) {
         ruet_guest_error(qp->obj.core,
                          "QP 0x%x: Q_Key 0x%x from QP 0x%x: must be 0x%x",
                          qp->obj.handle, packet->qkey, packet->src_qpn,
-                         le32_to_cpu(qp->attr.qkey));
+                         qp->attr.qkey);
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_QKEY);
         return;
     }
@@ -136,21 +136,30 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
     }
 }
 
-#define DATAGRAM_TRANSPORT(label, init_mask) \
-    {                                                             \
-        .name = (label), .qp_size = sizeof(RuetQp),               \
-        .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM),     \
-        .send_error_state = RUET_QPS_SQE, .step = datagram_step,  \
-        .rules = {                                                \
-            .init = (init_mask),                                  \
-            .rtr_optional = RUET_QP_QKEY,                         \
-            .rts = RUET_QP_SQ_PSN,                                \
-            .rts_optional = RUET_QP_QKEY,                         \
-            .sqd = RUET_QP_QKEY, \
-        },                                                        \
-    }
+static void datagram_describe(Visitor *v, RuetQp *qp)
+{
+    put_number(v, "qkey", qp->attr.qkey);
+    put_number(v, "next-psn", extract32(qp->attr.sq_psn, 0, ROCE_PSN_BITS));
+}
 
-const RuetTransport roce_ud_transport =
-    DATAGRAM_TRANSPORT("UD", RUET_QP_QKEY | RUET_QP_PORT);
-const RuetTransport roce_gsi_transport =
-    DATAGRAM_TRANSPORT("GSI", RUET_QP_QKEY);
+#define DATAGRAM \
+    .qp_size = sizeof(RuetQp), .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM), \
+    .send_error_state = RUET_QPS_SQE, .rules.rtr_optional = RUET_QP_QKEY, .rules.rts = RUET_QP_SQ_PSN, \
+    .rules.rts_optional = RUET_QP_QKEY, .rules.sqd = RUET_QP_QKEY, .step = datagram_step, .describe = datagram_describe
+
+const RuetTransport roce_ud_transport = {
+    .name = "UD",
+    .type = RUET_QPT_UD,
+    .qp_flags = RUET_QP_NO_OWN_MULTICAST,
+    .rules.init = RUET_QP_QKEY | RUET_QP_PORT,
+    DATAGRAM,
+};
+
+const RuetTransport roce_gsi_transport = {
+    .name = "GSI",
+    .type = RUET_QPT_GSI,
+    .root_only = true,
+    .fixed_port = true,
+    .rules.init = RUET_QP_QKEY,
+    DATAGRAM,
+};

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-rdma_uet_core_files += files(
+rdma_uet_roce_files = files(
   'atomic.c',
   'completer.c',
+  'connection-state.c',
   'connection.c',
   'datagram.c',
   'packet.c',

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RoCEv2 packets (IBA chapter 9 and annex A17) */
 #include "qemu/osdep.h"
-#include <isa-l/crc.h>
-#include "../core/device.h"
-#include "../core/frame.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/crc.h"
+#include "hw/rdma-uet/core/device.h"
+#include "hw/rdma-uet/core/frame.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "packet.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define BTH_SIZE            12
 #define DETH_SIZE           8
@@ -118,7 +118,7 @@ static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
     udp[RUET_UDP_HLEN + 4] = 0xff;
 
     /* Unlike zlib, ISA-L multiplies without carry where the host can. */
-    return crc32_gzip_refl(crc32_gzip_refl(0, head, LRH_SIZE + size), ip + size,
+    return ruet_crc32(ruet_crc32(0, head, LRH_SIZE + size), ip + size,
                            end - ip - size);
 }
 

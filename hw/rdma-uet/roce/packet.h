@@ -4,7 +4,7 @@
 #define HW_RDMA_UET_ROCE_PACKET_H
 
 #include "qemu/bitops.h"
-#include "../core/qp.h"
+#include "hw/rdma-uet/core/qp.h"
 
 #define ROCE_UDP_PORT          4791
 #define ROCE_FIRST_SOURCE_PORT 0xc000

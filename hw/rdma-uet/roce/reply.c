@@ -7,7 +7,7 @@
  * its read is answered takes the answer for lost (IBA 9.7.5.1).
  */
 #include "qemu/osdep.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "connection.h"
 
 void roce_reply(RoceQp *rq, uint8_t syndrome, uint32_t psn)
@@ -136,7 +136,7 @@ static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
         .opcode = roce_qp_service(qp) | ROCE_ACKNOWLEDGE,
-        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .dest_qpn = qp->attr.dest_qpn,
         .psn = psn,
         .syndrome = syndrome,
         .msn = rq->responder.msn,
@@ -177,7 +177,7 @@ static void build_answer(RoceQp *rq, RoceAnswer *answer)
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
         .opcode = roce_qp_service(qp) | operations[answer->started][last],
-        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .dest_qpn = qp->attr.dest_qpn,
         .psn = answer->next_psn,
         .length = last ? answer->range.length : roce_path_mtu(rq),
         .syndrome = ROCE_ACK_NO_CREDITS,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC and UC requesters: from work requests to packets (IBA 9.7.3 and 9.8.2) */
 #include "qemu/osdep.h"
-#include "../core/mw.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/mw.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "connection.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* A burst ends with a request for an ACK.  A large window needs fewer. */
 #define BURST     8
@@ -45,7 +45,7 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
         .solicited = last && send->flags & RUET_SEND_SOLICITED &&
                      send->opcode != RUET_OP_WRITE,
         .ack_request = ack_request,
-        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .dest_qpn = qp->attr.dest_qpn,
         .psn = rq->requester.next_psn,
         .length = length,
         .reth = { send->remote_addr, send->length, send->remote_key },
@@ -73,7 +73,7 @@ static void build_answered(RoceQp *rq, const RuetSend *send, uint32_t n,
     RocePacket packet = {
         .opcode = roce_qp_service(qp),
         .ack_request = true,
-        .dest_qpn = le32_to_cpu(qp->attr.dest_qpn),
+        .dest_qpn = qp->attr.dest_qpn,
         .psn = rq->requester.next_psn,
         .srq = send->dest_srq,
         .reth = {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC and UC responders: checking and carrying out requests (IBA 9.7.4) */
 #include "qemu/osdep.h"
-#include "../core/mw.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/mw.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "connection.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 typedef enum Verdict {
     DONE,
@@ -85,7 +85,7 @@ static const char *broken_rule(RoceQp *rq, const RocePacket *packet)
          (resp->message && packet->srq != resp->message_srq))) {
         return "no such SRQ in the XRC domain";
     }
-    if (right_needed(packet) & ~le32_to_cpu(rq->qp.attr.access)) {
+    if (right_needed(packet) & ~rq->qp.attr.access) {
         return "the QP does not allow the operation";
     }
     if (packet->reth.length > RUET_MAX_MESSAGE) {
@@ -106,17 +106,17 @@ static void complete_message(RoceQp *rq, const RocePacket *packet)
 {
     bool write = packet->traits & ROCE_IS_WRITE;
     bool imm = packet->traits & ROCE_HAS_IMM;
-    struct ruet_cqe cqe = {
+    RuetCompletion cqe = {
         .opcode = write ? RUET_OP_RECV_WRITE_IMM : RUET_OP_RECV,
-        .length = cpu_to_le32(rq->responder.received),
+        .length = rq->responder.received,
     };
 
     if (imm) {
-        cqe.flags = cpu_to_le16(RUET_CQE_IMM);
+        cqe.flags = RUET_CQE_IMM;
         cqe.imm = packet->imm;
     } else if (packet->traits & ROCE_HAS_IETH) {
-        cqe.flags = cpu_to_le16(RUET_CQE_INVALIDATED);
-        cqe.invalidated_key = cpu_to_le32(packet->invalidate_key);
+        cqe.flags = RUET_CQE_INVALIDATED;
+        cqe.invalidated_key = packet->invalidate_key;
     }
     if (imm || !write) {
         ruet_recv_complete(&rq->qp, &cqe, packet->solicited);

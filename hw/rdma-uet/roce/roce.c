@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RoCEv2: from a frame to its QP */
+/* RoCEv2: the protocol's table, and the way from a frame to its QP */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "../core/device.h"
-#include "../core/frame.h"
-#include "../core/multicast.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/describe.h"
+#include "hw/rdma-uet/core/frame.h"
+#include "hw/rdma-uet/core/multicast.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "connection.h"
 #include "datagram.h"
 #include "roce.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* The allowance for headers that Linux makes in iboe_get_mtu(). */
 #define MAX_OVERHEAD    96
@@ -23,11 +23,35 @@ unsigned roce_port_mtu(const RuetPort *port)
     return MIN(pow2floor(port->mtu - MAX_OVERHEAD), roce_mtu_bytes(5));
 }
 
+static const RuetTransport *const roce_transports[] = {
+    &roce_rc_transport, &roce_uc_transport, &roce_ud_transport, &roce_gsi_transport, &roce_xrc_send_transport, &roce_xrc_recv_transport, NULL,
+};
+
+static bool roce_owns(const RuetQp *qp)
+{
+    const RuetTransport *const *each = roce_transports;
+
+    while (*each && *each != qp->transport) {
+        each++;
+    }
+    return *each;
+}
+
+static bool roce_is_roce(const RuetFrame *frame)
+{
+    return ruet_frame_has(frame, RUET_LAYER_UDP) && be16_to_cpu(frame->key.dst_port) == ROCE_UDP_PORT;
+}
+
+static RuetQp *roce_qp_at(RuetPort *port, uint32_t qpn)
+{
+    return qpn == RUET_GSI_QPN ? port->gsi : ruet_object_by_number(port->core, RUET_KIND_QP, qpn);
+}
+
 static bool takes(const RuetQp *qp, const RocePacket *packet)
 {
     bool response = packet->traits & ROCE_IS_RESPONSE;
 
-    if (qp->type == RUET_QPT_RAW || qp->type == RUET_QPT_RU ||
+    if (!roce_owns(qp) ||
         qp->type == (response ? RUET_QPT_XRC_RECV : RUET_QPT_XRC_SEND)) {
         return false;
     }
@@ -36,10 +60,7 @@ static bool takes(const RuetQp *qp, const RocePacket *packet)
 
 static RuetQp *find_qp(RuetPort *port, const RocePacket *packet)
 {
-    RuetQp *qp =
-        packet->dest_qpn == RUET_GSI_QPN ?
-            port->gsi :
-            ruet_object_find(port->core, packet->dest_qpn, RUET_KIND_QP);
+    RuetQp *qp = roce_qp_at(port, packet->dest_qpn);
 
     if (!qp || ruet_qp_number(qp) != packet->dest_qpn || !takes(qp, packet) ||
         (qp->port && qp->port != port)) {
@@ -91,14 +112,14 @@ static void dispatch_to_group(RuetPort *port, const RuetGroup *group,
     }
 }
 
-bool roce_receive(RuetPort *port, const RuetFrame *frame)
+/* Takes only what is for a GID or group of the port. */
+static bool roce_receive(RuetPort *port, const RuetFrame *frame)
 {
     const RuetGroup *group = NULL;
     enum ruet_stat cause;
     RocePacket packet;
 
-    if (!ruet_frame_has(frame, RUET_LAYER_UDP) ||
-        be16_to_cpu(frame->key.dst_port) != ROCE_UDP_PORT) {
+    if (!roce_is_roce(frame)) {
         return false;
     }
     if (is_multicast_ether_addr(frame->key.dmac)) {
@@ -122,3 +143,89 @@ bool roce_receive(RuetPort *port, const RuetFrame *frame)
     }
     return true;
 }
+
+static RuetPacketKind roce_kind(const RocePacket *packet)
+{
+    if (packet->traits & ROCE_IS_READ) {
+        return packet->traits & ROCE_IS_RESPONSE ? RUET_PACKET_READ_RESPONSE :
+                                                   RUET_PACKET_READ;
+    }
+    if (packet->traits & ROCE_IS_RESPONSE) {
+        return packet->syndrome < ROCE_RNR_NAK ? RUET_PACKET_ACK :
+                                                 RUET_PACKET_NAK;
+    }
+    if (packet->traits & ROCE_HAS_ATOMIC_ETH ||
+        roce_operation(packet->opcode) == ROCE_ATOMIC_WRITE) {
+        return RUET_PACKET_ATOMIC;
+    }
+    return packet->traits & ROCE_IS_SEND  ? RUET_PACKET_SEND :
+           packet->traits & ROCE_IS_WRITE ? RUET_PACKET_WRITE :
+                                            RUET_PACKET_OTHER;
+}
+
+static bool roce_classify(RuetFrameClass *class, RuetPort *port, const RuetFrame *frame, RuetWay way)
+{
+    enum ruet_stat cause;
+    RocePacket packet;
+
+    if (!roce_is_roce(frame)) {
+        return false;
+    }
+    if (roce_packet_parse(&packet, frame, &cause)) {
+        class->opcode = packet.opcode;
+        class->kind = roce_kind(&packet);
+        if (way != RUET_WAY_OUT) {
+            class->qps[RUET_RX] = roce_qp_at(port, packet.dest_qpn);
+        }
+    }
+    return true;
+}
+
+/* The smallest of the port's send windows, and what all have in flight. */
+static void roce_describe_port(Visitor *v, RuetPort *port)
+{
+    uint32_t size = 0, used = 0;
+    GHashTableIter iter;
+    void *value;
+
+    g_hash_table_iter_init(&iter, roce_windows(port));
+    while (g_hash_table_iter_next(&iter, NULL, &value)) {
+        const RoceWindow *window = value;
+
+        size = MIN_NON_ZERO(size, window->size);
+        used += window->used;
+    }
+    put_number(v, "window", size ?: port->core->config.send_window);
+    put_number(v, "in-flight", used);
+}
+
+static void *roce_init(RuetCore *core)
+{
+    RoceCard *card = g_new0(RoceCard, 1);
+
+    for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
+        card->windows[i] = g_hash_table_new(g_int64_hash, g_int64_equal);
+    }
+    return card;
+}
+
+static void roce_finalize(RuetCore *core)
+{
+    RoceCard *card = roce_card(core);
+
+    for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
+        g_hash_table_destroy(card->windows[i]);
+    }
+    g_free(card);
+}
+
+const RuetProtocol roce_protocol = {
+    .name = "roce",
+    .transports = roce_transports,
+    .init = roce_init,
+    .finalize = roce_finalize,
+    .receive = roce_receive,
+    .classify = roce_classify,
+    .visit_properties = roce_visit_properties,
+    .describe_port = roce_describe_port,
+};

@@ -9,11 +9,12 @@
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "../core/device.h"
-#include "../core/frame.h"
-#include "../core/qp.h"
+#include "hw/rdma-uet/core/device.h"
+#include "hw/rdma-uet/core/frame.h"
+#include "hw/rdma-uet/core/qp.h"
+#include "roce.h"
 #include "window.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* Any socket holds this many, so loss below it has another cause. */
 #define MIN_SIZE 8
@@ -36,7 +37,7 @@ void roce_window_join(RoceShare *share, RuetQp *qp)
     RoceWindow *window;
 
     roce_window_quit(share);
-    window = g_hash_table_lookup(qp->port->windows, &key);
+    window = g_hash_table_lookup(roce_windows(qp->port), &key);
     if (!window) {
         window = g_new0(RoceWindow, 1);
         window->key = key;
@@ -45,7 +46,7 @@ void roce_window_join(RoceShare *share, RuetQp *qp)
         window->size = window->limit = ruet_peer_window(qp->port, mac);
         QTAILQ_INIT(&window->waiters);
         QTAILQ_INIT(&window->probers);
-        g_hash_table_insert(qp->port->windows, &window->key, window);
+        g_hash_table_insert(roce_windows(qp->port), &window->key, window);
     }
     window->users++;
     *share = (RoceShare){
@@ -67,7 +68,7 @@ void roce_window_quit(RoceShare *share)
     share->window = NULL;
     if (!--window->users) {
         ruet_timer_stop(window->port->core, &window->pace);
-        g_hash_table_remove(window->port->windows, &window->key);
+        g_hash_table_remove(roce_windows(window->port), &window->key);
         g_free(window);
     }
 }

@@ -11,7 +11,7 @@
 #ifndef HW_RDMA_UET_ROCE_WINDOW_H
 #define HW_RDMA_UET_ROCE_WINDOW_H
 
-#include "../core/timer.h"
+#include "hw/rdma-uet/core/timer.h"
 
 typedef struct RoceWindow RoceWindow;
 

@@ -2,8 +2,8 @@
 /* UET packets in frames: the two encapsulations, and the CRC trailer */
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
-#include "../core/frame.h"
-#include "crc.h"
+#include "hw/rdma-uet/core/crc.h"
+#include "hw/rdma-uet/core/frame.h"
 #include "encap.h"
 
 #define ENTROPY_SIZE     4
@@ -31,7 +31,7 @@ static uint32_t trailer(const UetRoute *route, const uint8_t *shim,
 {
     const uint8_t *start = shim - (route->path.ipv4 ? 2 * 4 : 2 * 16);
 
-    return uet_crc32c(start, end - start);
+    return ruet_crc32c(start, end - start);
 }
 
 bool uet_frame_is_uet(const RuetUetConfig *config, const RuetFrame *frame)

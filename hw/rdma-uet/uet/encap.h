@@ -3,8 +3,9 @@
 #ifndef HW_RDMA_UET_UET_ENCAP_H
 #define HW_RDMA_UET_UET_ENCAP_H
 
-#include "../core/address.h"
+#include "hw/rdma-uet/core/address.h"
 #include "packet.h"
+#include "uet.h"
 
 #define UET_ECN_MASK      3
 #define UET_ECN_CAPABLE   2

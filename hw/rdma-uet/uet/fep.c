@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A card's UET state, and its ports as fabric endpoints (FEPs) */
+/* A card's ports as fabric endpoints (FEPs) */
 #include "qemu/osdep.h"
 #include "qemu/xxhash.h"
-#include "../core/frame.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/frame.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "job.h"
 #include "pdc.h"
-#include "region.h"
-#include "uet.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* The clock tells apart the lives of a card whose seed is fixed. */
 uint32_t uet_random(RuetCore *core)
 {
-    return qemu_xxhash6(core->uet->draws++, ruet_now(core),
+    return qemu_xxhash6(uet_card(core)->draws++, ruet_now(core),
                         uet_config(core)->seed,
                         ldl_be_p(core->config.mac[0] + 2));
 }
@@ -48,7 +46,7 @@ void uet_fep_wake(UetPdc *pdc)
     if (!QTAILQ_IN_USE(pdc, ready)) {
         QTAILQ_INSERT_TAIL(&fep->ready, pdc, ready);
     }
-    ruet_qp_wake(&fep->engine);
+    ruet_task_wake(fep->port->core, &fep->task);
 }
 
 void uet_fep_forget(UetPdc *pdc)
@@ -94,7 +92,7 @@ void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
     if (packet->length) {
         memcpy(answer->data, packet->payload, packet->length);
     }
-    ruet_qp_wake(&fep->engine);
+    ruet_task_wake(fep->port->core, &fep->task);
 }
 
 static uint32_t job_of(const UetPacket *packet, const UetPdc *pdc)
@@ -146,7 +144,7 @@ void uet_fep_emit(const UetRoute *route, const UetPacket *packet,
 static void send_answer(UetFep *fep)
 {
     const UetAnswer *answer = &fep->answers[fep->first_answer];
-    uint8_t *frame = fep->engine.obj.core->tx_frame;
+    uint8_t *frame = fep->port->core->tx_frame;
 
     fep->first_answer = (fep->first_answer + 1) % UET_MAX_ANSWERS;
     fep->answer_count--;
@@ -159,7 +157,7 @@ static void send_answer(UetFep *fep)
 /* Each time that the wire has made room, the held PDCs try again. */
 static void fep_release_held(UetFep *fep)
 {
-    uint32_t resumes = fep->engine.port->backpressure.resumes;
+    uint32_t resumes = fep->port->backpressure.resumes;
     UetPdc *pdc;
 
     if (fep->resumes == resumes) {
@@ -173,9 +171,8 @@ static void fep_release_held(UetFep *fep)
 }
 
 /* Answers go first, since they open windows.  PDCs then take turns. */
-static bool engine_step(RuetQp *engine)
+static bool fep_build_frame(UetFep *fep)
 {
-    UetFep *fep = container_of(engine, UetFep, engine);
     UetPdc *pdc;
 
     if (fep->answer_count) {
@@ -186,7 +183,7 @@ static bool engine_step(RuetQp *engine)
     pdc = QTAILQ_FIRST(&fep->ready);
     if (!pdc) {
         if (!QTAILQ_EMPTY(&fep->held)) {
-            ruet_qp_park(engine);
+            ruet_task_park(fep->port, &fep->task);
         }
         return false;
     }
@@ -200,10 +197,27 @@ static bool engine_step(RuetQp *engine)
     return true;
 }
 
-static const RuetTransport engine_transport = {
-    .name = "UET",
-    .step = engine_step,
-};
+static bool fep_step(RuetTask *task)
+{
+    UetFep *fep = container_of(task, UetFep, task);
+    bool worked;
+
+    if (fep->port->blocked) {
+        ruet_task_park(fep->port, task);
+        return false;
+    }
+    worked = fep_build_frame(fep);
+    ruet_port_transmit(fep->port, NULL);
+    return worked;
+}
+
+void uet_fep_init(UetFep *fep, RuetPort *port)
+{
+    fep->task.step = fep_step;
+    fep->port = port;
+    QTAILQ_INIT(&fep->ready);
+    QTAILQ_INIT(&fep->held);
+}
 
 static void dispatch(RuetPort *port, const UetArrival *arrival)
 {
@@ -235,7 +249,7 @@ static void dispatch(RuetPort *port, const UetArrival *arrival)
     }
 }
 
-bool uet_receive(RuetPort *port, const RuetFrame *frame)
+bool uet_fep_receive(RuetPort *port, const RuetFrame *frame)
 {
     const RuetUetConfig *config = uet_config(port->core);
     enum ruet_stat cause;
@@ -254,59 +268,4 @@ bool uet_receive(RuetPort *port, const RuetFrame *frame)
         dispatch(port, &arrival);
     }
     return true;
-}
-
-RuetStatus uet_query(RuetContext *ctx, const void *in, void *out)
-{
-    const RuetUetConfig *config = uet_config(ctx->obj.core);
-    struct ruet_resp_query_uet *resp = out;
-
-    resp->max_job_addresses = cpu_to_le32(UET_MAX_JOB_ADDRESSES);
-    resp->payload_size = cpu_to_le32(config->payload_size);
-    resp->udp_port = cpu_to_le16(config->udp_port);
-    resp->ip_protocol = config->ip_protocol;
-    resp->crc = config->crc;
-    return RUET_OK;
-}
-
-void uet_init(RuetCore *core)
-{
-    UetCard *card = g_new0(UetCard, 1);
-
-    core->uet = card;
-    card->jobs = g_hash_table_new(NULL, NULL);
-    card->qps = g_hash_table_new(g_int64_hash, g_int64_equal);
-    card->regions = uet_region_table_new();
-    uet_pdcs_init(card);
-    for (unsigned i = 0; i < core->config.ports; i++) {
-        card->feps[i].engine = (RuetQp){
-            .obj.core = core,
-            .transport = &engine_transport,
-            .type = RUET_QPT_RU,
-            .state = RUET_QPS_RTS,
-            .port = &core->ports[i],
-        };
-        QTAILQ_INIT(&card->feps[i].ready);
-        QTAILQ_INIT(&card->feps[i].held);
-    }
-}
-
-void uet_reset(RuetCore *core)
-{
-    uet_pdcs_reset(core->uet);
-    for (unsigned i = 0; i < core->config.ports; i++) {
-        core->uet->feps[i].answer_count = 0;
-        ruet_qp_unschedule(&core->uet->feps[i].engine);
-    }
-}
-
-void uet_finalize(RuetCore *core)
-{
-    UetCard *card = core->uet;
-
-    uet_pdcs_finalize(card);
-    g_hash_table_destroy(card->regions);
-    g_hash_table_destroy(card->qps);
-    g_hash_table_destroy(card->jobs);
-    g_free(card);
 }

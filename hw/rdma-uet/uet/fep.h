@@ -3,15 +3,16 @@
 #ifndef HW_RDMA_UET_UET_FEP_H
 #define HW_RDMA_UET_UET_FEP_H
 
-#include "../core/device.h"
-#include "../core/qp.h"
+#include "hw/rdma-uet/core/device.h"
+#include "hw/rdma-uet/core/qp.h"
 #include "encap.h"
 
 #define UET_MAX_ANSWERS 256
 
-typedef struct UetJob UetJob;
+typedef struct UetJobKey UetJobKey;
 typedef struct UetMessage UetMessage;
 typedef struct UetPdc UetPdc;
+typedef struct UetQp UetQp;
 
 typedef QTAILQ_HEAD(UetPdcList, UetPdc) UetPdcList;
 typedef QTAILQ_HEAD(UetMessageList, UetMessage) UetMessageList;
@@ -26,8 +27,8 @@ typedef struct UetAnswer {
 } UetAnswer;
 
 typedef struct UetFep {
-    /* An unpublished QP, whose steps send all of the port's UET packets. */
-    RuetQp engine;
+    RuetTask task; /* its steps send all of the port's UET packets */
+    RuetPort *port;
     UetPdcList ready;
     UetPdcList held;  /* the wire has no room for their peers */
     uint32_t resumes; /* the port's count of them, when @held last emptied */
@@ -36,7 +37,8 @@ typedef struct UetFep {
     uint32_t answer_count;
 } UetFep;
 
-struct UetCard {
+typedef struct UetCard {
+    RuetUetConfig config;
     UetFep feps[RUET_MAX_PORTS];
     GHashTable *jobs;    /* by JobID */
     GHashTable *qps;     /* by UetQp.name */
@@ -56,19 +58,23 @@ struct UetCard {
     /* The keys of target PDCs that have gone, as a set and by age. */
     GHashTable *closed;
     GQueue closed_order;
-};
+
+    /* During a load: the requests of RU QPs that no PDC has claimed yet */
+    GTree *loaded_messages;
+    GTree *loaded_receives;
+} UetCard;
 
 /* In place of a JobID, for traffic that belongs to none. */
 #define UET_NO_JOB UINT32_MAX
 
-static inline const RuetUetConfig *uet_config(const RuetCore *core)
+static inline UetCard *uet_card(const RuetCore *core)
 {
-    return &core->config.uet;
+    return ruet_protocol_state(core, &uet_protocol);
 }
 
 static inline UetFep *uet_fep(RuetPort *port)
 {
-    return &port->core->uet->feps[port->number - 1];
+    return &uet_card(port->core)->feps[port->number - 1];
 }
 
 uint32_t uet_random(RuetCore *core);
@@ -78,7 +84,10 @@ void uet_count(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat stat,
                uint64_t n);
 void uet_drop(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat cause);
 
-/* Has the engine call uet_sender_step() until that has nothing to do. */
+void uet_fep_init(UetFep *fep, RuetPort *port);
+/* Takes @frame, and returns true, if it is UET for one of the port's GIDs. */
+bool uet_fep_receive(RuetPort *port, const RuetFrame *frame);
+/* Has the port's task call uet_sender_step() until that has nothing to do. */
 void uet_fep_wake(UetPdc *pdc);
 void uet_fep_forget(UetPdc *pdc);
 /* Queues an ACK or NACK, and copies its payload. */

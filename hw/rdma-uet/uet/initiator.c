@@ -8,7 +8,7 @@
 #include "qemu/osdep.h"
 #include "initiator.h"
 #include "request.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 /* Half of what a target queues, since its ACKs may lag. */
 #define MAX_READS (UET_WINDOW / 2)

@@ -2,21 +2,18 @@
 /* Jobs, their address tables and keys, and UET address handles */
 #include "qemu/osdep.h"
 #include "job.h"
-#include "uet.h"
 
 UetJob *uet_job_find(RuetPort *port, uint32_t id)
 {
     UetJob *job =
-        g_hash_table_lookup(port->core->uet->jobs, GUINT_TO_POINTER(id));
+        g_hash_table_lookup(uet_card(port->core)->jobs, GUINT_TO_POINTER(id));
 
     return job && job->port == port ? job : NULL;
 }
 
-const uint64_t *uet_job_stats(RuetContext *root, uint32_t handle)
+const uint64_t *uet_job_stats(const UetJob *job)
 {
-    UetJob *job = ruet_object_lookup(root, handle, RUET_KIND_JOB);
-
-    return job ? job->stats : NULL;
+    return job->stats;
 }
 
 static void job_finalize(RuetObject *obj)
@@ -24,24 +21,20 @@ static void job_finalize(RuetObject *obj)
     UetJob *job = container_of(obj, UetJob, obj);
 
     if (obj->handle) {
-        g_hash_table_remove(obj->core->uet->jobs, GUINT_TO_POINTER(job->id));
+        g_hash_table_remove(uet_card(obj->core)->jobs, GUINT_TO_POINTER(job->id));
     }
     g_free(job->table);
 }
 
-RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_job *cmd = in;
-    uint32_t size = le32_to_cpu(cmd->addresses);
-    uint32_t id = le32_to_cpu(cmd->id);
+    uint32_t size = args->addresses;
+    uint32_t id = args->id;
     RuetCore *core = ctx->obj.core;
     RuetPort *port;
     UetJob *job;
 
-    if (!ruet_check_zero(core, "reserved", cmd->reserved)) {
-        return RUET_ERR_UNSUPPORTED;
-    }
-    port = ruet_port_lookup(core, cmd->port);
+    port = ruet_port_lookup(core, args->port);
     if (!port) {
         return RUET_ERR_INVALID;
     }
@@ -50,7 +43,7 @@ RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
                            "job id %u, addresses %u: the limits are %d and %d",
                            id, size, RUET_MAX_JOB_ID, UET_MAX_JOB_ADDRESSES);
     }
-    if (g_hash_table_contains(core->uet->jobs, GUINT_TO_POINTER(id))) {
+    if (g_hash_table_contains(uet_card(core)->jobs, GUINT_TO_POINTER(id))) {
         return ruet_refuse(core, RUET_ERR_EXISTS, "job id %u: taken", id);
     }
 
@@ -67,20 +60,18 @@ RuetStatus uet_create_job(RuetContext *ctx, const void *in, void *out)
     job->size = size;
     job->table = g_new0(UetJobEntry, size);
     ruet_budget_spend(core, size * sizeof(UetJobEntry));
-    g_hash_table_insert(core->uet->jobs, GUINT_TO_POINTER(id), job);
-    ruet_object_publish(&job->obj, out);
-    return RUET_OK;
+    g_hash_table_insert(uet_card(core)->jobs, GUINT_TO_POINTER(id), job);
+    return ruet_object_finish(&job->obj, RUET_OK, made);
 }
 
 static RuetStatus address_init(UetAddress *address, RuetCore *core,
-                               const struct ruet_uet_address *given)
+                               const UetAddressArgs *given)
 {
-    if (!ruet_check_zero(core, "UET address reserved", given->reserved) ||
-        !ruet_check_range(core, "encapsulation", given->encapsulation, 0,
+    if (!ruet_check_range(core, "encapsulation", given->encapsulation, 0,
                           RUET_UET_IP)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    address->qpn = le32_to_cpu(given->qpn);
+    address->qpn = given->qpn;
     address->route.encapsulation = given->encapsulation;
     if (address->qpn & RUET_RU_RESERVED) {
         return ruet_refuse(core, RUET_ERR_INVALID,
@@ -109,58 +100,39 @@ const UetAddress *uet_job_address(UetJob *job, uint32_t index)
     return check_entry(job, index, true) ? NULL : &job->table[index].address;
 }
 
-static RuetStatus find_job(RuetContext *ctx,
-                           const struct ruet_cmd_job_address *cmd, bool filled,
-                           UetJob **job)
+RuetStatus uet_job_set_address(UetJob *job, uint32_t index, const UetAddressArgs *given)
 {
-    *job = ruet_object_lookup(ctx, le32_to_cpu(cmd->job), RUET_KIND_JOB);
-    return *job ? check_entry(*job, le32_to_cpu(cmd->index), filled) :
-                  RUET_ERR_HANDLE;
-}
+    UetJobEntry entry = { .given = *given };
+    RuetStatus status = check_entry(job, index, false) ?: address_init(&entry.address, job->obj.core, given);
 
-RuetStatus uet_set_job_address(RuetContext *ctx, const void *in, void *out)
-{
-    const struct ruet_cmd_job_address *cmd = in;
-    UetJobEntry entry = { .given = cmd->address };
-    RuetStatus status;
-    UetJob *job;
-
-    status = find_job(ctx, cmd, false, &job) ?:
-                 address_init(&entry.address, ctx->obj.core, &cmd->address);
     if (status) {
         return status;
     }
     if (entry.address.route.path.port != job->port) {
-        return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
+        return ruet_refuse(job->obj.core, RUET_ERR_INVALID,
                            "job %u: address on port %u: the job is on %u",
-                           job->id, cmd->address.address.port,
-                           job->port->number);
+                           job->id, given->address.port, job->port->number);
     }
-    job->table[le32_to_cpu(cmd->index)] = entry;
+    job->table[index] = entry;
     return RUET_OK;
 }
 
-RuetStatus uet_clear_job_address(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_job_clear_address(UetJob *job, uint32_t index)
 {
-    const struct ruet_cmd_job_address *cmd = in;
-    UetJob *job;
-    RuetStatus status = find_job(ctx, cmd, true, &job);
+    RuetStatus status = check_entry(job, index, true);
 
     if (!status) {
-        job->table[le32_to_cpu(cmd->index)] = (UetJobEntry){ 0 };
+        job->table[index] = (UetJobEntry){ 0 };
     }
     return status;
 }
 
-RuetStatus uet_query_job_address(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_job_query_address(UetJob *job, uint32_t index, UetAddressArgs *given)
 {
-    const struct ruet_cmd_job_address *cmd = in;
-    struct ruet_uet_address *resp = out;
-    UetJob *job;
-    RuetStatus status = find_job(ctx, cmd, true, &job);
+    RuetStatus status = check_entry(job, index, true);
 
     if (!status) {
-        *resp = job->table[le32_to_cpu(cmd->index)].given;
+        *given = job->table[index].given;
     }
     return status;
 }
@@ -173,13 +145,11 @@ static void job_key_finalize(RuetObject *obj)
     ruet_object_put(key->pd);
 }
 
-RuetStatus uet_create_job_key(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_job_key *cmd = in;
-    RuetPd *pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     UetJob *job = ruet_object_lookup(&ctx->obj.core->objects.root,
-                                     le32_to_cpu(cmd->job), RUET_KIND_JOB);
-    struct ruet_resp_create *resp = out;
+                                     args->job, RUET_KIND_JOB);
     UetJobKey *key;
 
     if (!pd || !job) {
@@ -192,9 +162,7 @@ RuetStatus uet_create_job_key(RuetContext *ctx, const void *in, void *out)
     }
     key->pd = ruet_object_get(pd);
     key->job = ruet_object_get(job);
-    ruet_object_publish(&key->obj, resp);
-    resp->number = resp->handle;
-    return RUET_OK;
+    return ruet_object_finish(&key->obj, RUET_OK, made);
 }
 
 RuetStatus uet_job_key_lookup(RuetPd *pd, uint32_t handle, UetJobKey **key)
@@ -215,10 +183,9 @@ RuetStatus uet_job_key_lookup(RuetPd *pd, uint32_t handle, UetJobKey **key)
     return RUET_OK;
 }
 
-RuetStatus uet_create_ah(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_uet_ah *cmd = in;
-    RuetPd *pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->pd), RUET_KIND_PD);
+    RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     UetAddress address;
     RuetStatus status;
     UetAh *ah;
@@ -226,7 +193,7 @@ RuetStatus uet_create_ah(RuetContext *ctx, const void *in, void *out)
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
-    status = address_init(&address, ctx->obj.core, &cmd->address);
+    status = address_init(&address, ctx->obj.core, &args->address);
     if (status) {
         return status;
     }
@@ -236,8 +203,7 @@ RuetStatus uet_create_ah(RuetContext *ctx, const void *in, void *out)
         return RUET_ERR_NO_RESOURCES;
     }
     ah->address = address;
-    ruet_object_publish(&ah->ah.obj, out);
-    return RUET_OK;
+    return ruet_object_finish(&ah->ah.obj, RUET_OK, made);
 }
 
 const UetAddress *uet_ah_address(RuetPd *pd, uint32_t handle)

@@ -5,8 +5,6 @@
 
 #include "fep.h"
 
-#define UET_MAX_JOB_ADDRESSES 65536
-
 typedef struct UetAddress {
     UetRoute route; /* has no port if this is an empty entry of a table */
     uint32_t qpn;
@@ -19,7 +17,7 @@ typedef struct UetAh {
 
 typedef struct UetJobEntry {
     UetAddress address;
-    struct ruet_uet_address given;
+    UetAddressArgs given;
 } UetJobEntry;
 
 struct UetJob {

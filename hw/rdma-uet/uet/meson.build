@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-rdma_uet_core_files += files(
+rdma_uet_uet_files = files(
   'encap.c',
   'fep.c',
   'initiator.c',
+  'job-state.c',
   'job.c',
   'nscc.c',
   'operation.c',
   'packet.c',
+  'pdc-report.c',
+  'pdc-state.c',
   'pdc.c',
   'peer.c',
+  'qp-state.c',
   'qp.c',
   'receive.c',
   'receiver.c',
@@ -18,4 +22,6 @@ rdma_uet_core_files += files(
   'send.c',
   'sender.c',
   'target.c',
+  'uet.c',
+  'window-state.c',
 )

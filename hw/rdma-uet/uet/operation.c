@@ -52,10 +52,10 @@ static bool operation_store(const UetRequest *req, const RuetBuffer *buffer)
 void uet_operation_complete(UetAssembly *message, RuetWcStatus status)
 {
     uint16_t flags = RUET_CQE_JOB;
-    struct ruet_cqe cqe = {
-        .length = cpu_to_le32(status ? 0 : message->access.length),
-        .src_id = cpu_to_le32(message->initiator),
-        .job_id = cpu_to_le32(message->access.job),
+    RuetCompletion cqe = {
+        .length = status ? 0 : message->access.length,
+        .src_id = message->initiator,
+        .job_id = message->access.job,
         .opcode = message->opcode == UET_OP_WRITE ? RUET_OP_RECV_WRITE_IMM :
                                                     RUET_OP_RECV,
         .status = status,
@@ -65,7 +65,7 @@ void uet_operation_complete(UetAssembly *message, RuetWcStatus status)
         flags |= RUET_CQE_IMM | RUET_CQE_IMM64;
         stq_be_p(cqe.imm64, message->immediate);
     }
-    cqe.flags = cpu_to_le16(flags);
+    cqe.flags = flags;
     uet_receive_complete(message->receive, &cqe);
 }
 

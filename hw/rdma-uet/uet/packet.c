@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "qemu/bitops.h"
 #include "qemu/bswap.h"
-#include "../debug/names.h"
+#include "hw/rdma-uet/core/names.h"
 #include "packet.h"
 
 #define PROLOGUE_SIZE 2

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The table of PDCs, and the life of each */
 #include "qemu/osdep.h"
-#include "../debug/names.h"
-#include "crc.h"
+#include "hw/rdma-uet/core/names.h"
+#include "hw/rdma-uet/core/crc.h"
 #include "initiator.h"
 #include "target.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define MIN_MAX_TIMEOUT_MS 20
 #define MAX_CLOSED         16384
@@ -39,7 +39,7 @@ void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat)
 
 static guint key_hash(gconstpointer key)
 {
-    return uet_crc32c(key, sizeof(UetKey));
+    return ruet_crc32c(key, sizeof(UetKey));
 }
 
 static gboolean key_equal(gconstpointer a, gconstpointer b)
@@ -91,7 +91,7 @@ static void start_lifetime(UetPdc *pdc)
 static void begin(UetPdc *pdc, uint32_t start_psn)
 {
     RuetCore *core = pdc->port->core;
-    UetCard *card = core->uet;
+    UetCard *card = uet_card(core);
 
     if (!card->next_pdc_id) {
         card->next_pdc_id = uet_random(core);
@@ -114,7 +114,7 @@ static void end(UetPdc *pdc)
 {
     trace_rdma_uet_pdc_close(pdc->id);
     uet_pdc_count(pdc, RUET_STAT_UET_PDCS_CLOSED);
-    g_hash_table_remove(pdc->port->core->uet->pdcs_by_id,
+    g_hash_table_remove(uet_card(pdc->port->core)->pdcs_by_id,
                         GUINT_TO_POINTER(pdc->id));
 }
 
@@ -132,7 +132,7 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
     pdc->job = job;
     pdc->initiator = key->initiator;
     pdc->ordered = ordered;
-    g_hash_table_insert(core->uet->pdcs_by_key, &pdc->key, pdc);
+    g_hash_table_insert(uet_card(core)->pdcs_by_key, &pdc->key, pdc);
     return pdc;
 }
 
@@ -149,7 +149,7 @@ static void wake_wanting(UetCard *card)
 static void leave_idle(UetPdc *pdc)
 {
     if (QTAILQ_IN_USE(pdc, idle)) {
-        QTAILQ_REMOVE(&pdc->port->core->uet->idle, pdc, idle);
+        QTAILQ_REMOVE(&uet_card(pdc->port->core)->idle, pdc, idle);
     }
 }
 
@@ -157,7 +157,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
 {
     RuetCore *core = qp->qp.obj.core;
     UetKey key = uet_route_key(&to->route);
-    UetCard *card = core->uet;
+    UetCard *card = uet_card(core);
     UetPdc *pdc;
 
     memcpy(key.remote_mac, to->route.path.remote.mac, sizeof(key.remote_mac));
@@ -195,7 +195,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
 static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
 {
     const UetPacket *packet = &arrival->packet;
-    UetCard *card = arrival->back.path.port->core->uet;
+    UetCard *card = uet_card(arrival->back.path.port->core);
     UetKey key = uet_route_key(&arrival->back);
     UetPdc *pdc;
 
@@ -248,7 +248,7 @@ UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal)
     if (!uet_is_ack(pds) && !uet_is_nack(pds) && pds->flags & UET_PDS_SYN) {
         pdc = accept_syn(arrival, refusal);
     } else {
-        pdc = g_hash_table_lookup(core->uet->pdcs_by_id,
+        pdc = g_hash_table_lookup(uet_card(core)->pdcs_by_id,
                                   GUINT_TO_POINTER(pds->destination));
         if (pdc && !comes_from_peer(pdc, arrival)) {
             *refusal = UET_NACK_PDC_MISMATCH;
@@ -263,7 +263,7 @@ UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal)
 
 void uet_pdc_rest(UetPdc *pdc)
 {
-    UetCard *card = pdc->port->core->uet;
+    UetCard *card = uet_card(pdc->port->core);
 
     if (pdc->close_wanted || !QTAILQ_EMPTY(&card->wanting)) {
         uet_pdc_close(pdc);
@@ -280,7 +280,7 @@ static void withdraw(UetPdc *pdc)
         pdc->closing = true;
         leave_idle(pdc);
         uet_initiator_finalize(pdc);
-        g_hash_table_remove(pdc->port->core->uet->pdcs_by_key, &pdc->key);
+        g_hash_table_remove(uet_card(pdc->port->core)->pdcs_by_key, &pdc->key);
     }
 }
 
@@ -365,7 +365,7 @@ void uet_pdc_remember_closed(UetCard *card, const UetKey *key)
 void uet_pdc_free(UetPdc *pdc)
 {
     RuetCore *core = pdc->port->core;
-    UetCard *card = core->uet;
+    UetCard *card = uet_card(core);
 
     end(pdc);
     if (pdc->initiator) {

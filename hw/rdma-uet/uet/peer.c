@@ -31,7 +31,7 @@ UetPeer *uet_peer_get(const UetPdc *pdc)
     UetPeer *peer;
 
     memcpy(key.remote, pdc->key.remote, sizeof(key.remote));
-    peer = g_hash_table_lookup(core->uet->peers, &key);
+    peer = g_hash_table_lookup(uet_card(core)->peers, &key);
     if (!peer) {
         peer = g_new0(UetPeer, 1);
         peer->key = key;
@@ -40,7 +40,7 @@ UetPeer *uet_peer_get(const UetPdc *pdc)
         uet_nscc_init(&peer->nscc,
                       OVERHEAD + MAX_HEADERS + uet_config(core)->payload_size,
                       peer->max_packets);
-        g_hash_table_insert(core->uet->peers, &peer->key, peer);
+        g_hash_table_insert(uet_card(core)->peers, &peer->key, peer);
     }
     peer->users++;
     return peer;
@@ -52,7 +52,7 @@ void uet_peer_put(UetPdc *pdc)
 
     uet_peer_leave(pdc);
     if (!--peer->users) {
-        g_hash_table_remove(pdc->port->core->uet->peers, &peer->key);
+        g_hash_table_remove(uet_card(pdc->port->core)->peers, &peer->key);
         g_free(peer);
     }
 }

@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "initiator.h"
 #include "region.h"
-#include "uet.h"
+#include "state.h"
 
 /* Assigned numbers keep clear of the small ones that programs choose. */
 #define FIRST_ASSIGNED 0x800000
@@ -16,9 +16,14 @@ static uint64_t qp_name(uint32_t job, uint32_t qpn)
 UetQp *uet_qp_find(RuetPort *port, uint32_t job, uint32_t qpn)
 {
     uint64_t name = qp_name(job, qpn);
-    UetQp *qp = g_hash_table_lookup(port->core->uet->qps, &name);
+    UetQp *qp = g_hash_table_lookup(uet_card(port->core)->qps, &name);
 
     return qp && qp->qp.port == port ? qp : NULL;
+}
+
+uint32_t uet_qp_number(RuetQp *qp)
+{
+    return uet_qp(qp)->name;
 }
 
 static bool ru_step(RuetQp *qp)
@@ -45,7 +50,7 @@ static void ru_halt(RuetQp *base)
         uet_pdc_close(pdc);
     }
     if (QTAILQ_IN_USE(qp, wanting)) {
-        QTAILQ_REMOVE(&base->obj.core->uet->wanting, qp, wanting);
+        QTAILQ_REMOVE(&uet_card(base->obj.core)->wanting, qp, wanting);
     }
     uet_receives_halt(qp);
 }
@@ -78,16 +83,26 @@ static RuetStatus ru_transition(RuetQp *qp, unsigned to, uint32_t mask)
                        qp->obj.handle, qp->state, to);
 }
 
-static const RuetTransport ru_transport = {
+const RuetTransport uet_ru_transport = {
     .name = "RU",
+    .type = RUET_QPT_RU,
     .qp_size = sizeof(UetQp),
+    .extra_size = sizeof(UetMessage) + sizeof(UetReceive),
     .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM) | BIT(RUET_OP_WRITE) |
                BIT(RUET_OP_WRITE_IMM) | BIT(RUET_OP_READ) | RUET_OPS_ATOMIC,
+    .send_flags = RUET_SEND_IMM64,
+    .missing_states = BIT(RUET_QPS_INIT) | BIT(RUET_QPS_RTR),
+    .fixed_port = true,
     .transition = ru_transition,
     .step = ru_step,
     .flush = ru_flush,
     .halt = ru_halt,
     .reset = ru_reset,
+    .dismantle = uet_regions_detach,
+    .constructor = 2,
+    .visit_object = uet_visit_qp,
+    .describe = uet_describe_qp,
+    .waits_for = uet_qp_waits_for,
 };
 
 static void qp_finalize(RuetObject *obj)
@@ -95,7 +110,7 @@ static void qp_finalize(RuetObject *obj)
     UetQp *qp = container_of(obj, UetQp, qp.obj);
 
     if (obj->handle) {
-        g_hash_table_remove(obj->core->uet->qps, &qp->name);
+        g_hash_table_remove(uet_card(obj->core)->qps, &qp->name);
     }
     uet_regions_detach(&qp->qp);
     ruet_qp_finalize(obj);
@@ -105,13 +120,13 @@ static void qp_finalize(RuetObject *obj)
 }
 
 static RuetStatus choose_name(UetQp *qp,
-                              const struct ruet_cmd_create_ru_qp *cmd)
+                              const UetQpArgs *args)
 {
-    bool chosen = le32_to_cpu(cmd->flags) & RUET_RU_CHOSEN_NUMBER;
-    uint32_t number = chosen ? le32_to_cpu(cmd->number) : 0;
+    bool chosen = args->flags & RUET_RU_CHOSEN_NUMBER;
+    uint32_t number = chosen ? args->number : 0;
     UetJob *job = qp->job_key ? qp->job_key->job : NULL;
     RuetCore *core = qp->qp.obj.core;
-    UetCard *card = core->uet;
+    UetCard *card = uet_card(core);
 
     if (number & RUET_RU_RESERVED || (!job && !(number & RUET_RU_ABSOLUTE))) {
         return ruet_refuse(core, RUET_ERR_INVALID,
@@ -138,11 +153,9 @@ static RuetStatus choose_name(UetQp *qp,
     return ruet_refuse(core, RUET_ERR_EXISTS, "RU number 0x%x: taken", number);
 }
 
-RuetStatus uet_create_qp(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_ru_qp *cmd = in;
-    uint32_t flags = le32_to_cpu(cmd->flags);
-    struct ruet_resp_create *resp = out;
+    uint32_t flags = args->flags;
     RuetCore *core = ctx->obj.core;
     RuetStatus status;
     UetJobKey *key;
@@ -152,45 +165,44 @@ RuetStatus uet_create_qp(RuetContext *ctx, const void *in, void *out)
 
     if (!ruet_check_bits(core, "flags", flags,
                          RUET_RU_CHOSEN_NUMBER | RUET_RU_ORDERED) ||
-        !ruet_check_bits(core, "qp.flags", le16_to_cpu(cmd->qp.flags), 0) ||
-        !ruet_check_range(core, "qp.type", cmd->qp.type, RUET_QPT_RU,
+        !ruet_check_bits(core, "qp.flags", args->qp.flags, 0) ||
+        !ruet_check_range(core, "qp.type", args->qp.type, RUET_QPT_RU,
                           RUET_QPT_RU)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    port = ruet_port_lookup(core, cmd->qp.port);
+    port = ruet_port_lookup(core, args->qp.port);
     if (!port) {
         return RUET_ERR_INVALID;
     }
-    pd = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp.pd), RUET_KIND_PD);
-    status = pd ? uet_job_key_lookup(pd, le32_to_cpu(cmd->job_key), &key) :
+    pd = ruet_object_lookup(ctx, args->qp.pd, RUET_KIND_PD);
+    status = pd ? uet_job_key_lookup(pd, args->job_key, &key) :
                   RUET_ERR_HANDLE;
     if (status) {
         return status;
     }
 
-    qp = ruet_qp_new(ctx, RUET_KIND_QP, RUET_QPT_RU, &ru_transport, pd);
+    qp = ruet_qp_new(ctx, RUET_KIND_QP, &uet_ru_transport, pd);
     if (!qp) {
         return RUET_ERR_NO_RESOURCES;
     }
     qp->qp.obj.finalize = qp_finalize;
     qp->qp.port = port;
     qp->job_key = ruet_object_get(key);
-    qp->src_id = le32_to_cpu(cmd->src_id);
+    qp->src_id = args->src_id;
     qp->ordered = flags & RUET_RU_ORDERED;
     status = uet_sends_init(qp) && uet_receives_init(qp) ?
-                 choose_name(qp, cmd) :
+                 choose_name(qp, args) :
                  RUET_ERR_NO_RESOURCES;
     if (!status) {
-        status = ruet_qp_add_queues(&qp->qp, &cmd->qp);
+        status = ruet_qp_add_queues(&qp->qp, &args->qp);
     }
     if (status) {
         ruet_object_free(&qp->qp.obj);
         return status;
     }
 
-    g_hash_table_insert(core->uet->qps, &qp->name, qp);
-    ruet_object_publish(&qp->qp.obj, resp);
-    resp->number = cpu_to_le32(qp->name);
+    g_hash_table_insert(uet_card(core)->qps, &qp->name, qp);
+    ruet_object_finish(&qp->qp.obj, RUET_OK, made);
     ruet_qp_set_state(&qp->qp, RUET_QPS_RTS);
     return RUET_OK;
 }

@@ -48,7 +48,7 @@ struct UetQp {
     bool ordered;
     bool halted;
     QLIST_HEAD(, UetPdc) pdcs;
-    QLIST_HEAD(, RuetMr) regions;
+    QLIST_HEAD(, UetRegion) regions;
     QTAILQ_ENTRY(UetQp) wanting;
 
     uint32_t fetched; /* the next index of the send ring */
@@ -62,6 +62,8 @@ struct UetQp {
     QTAILQ_HEAD(, UetReceive) spare_receives;
     uint32_t unclaimed;
 };
+
+extern const RuetTransport uet_ru_transport;
 
 static inline UetQp *uet_qp(RuetQp *qp)
 {
@@ -100,7 +102,7 @@ void uet_receive_assign(UetReceive *receive, UetReceive **claim);
 bool uet_receive_claim(UetQp *qp, UetReceive **claim);
 /* Leaves the request for the next message. */
 void uet_receive_return(UetReceive *receive);
-void uet_receive_complete(UetReceive *receive, struct ruet_cqe *cqe);
+void uet_receive_complete(UetReceive *receive, RuetCompletion *cqe);
 void uet_receives_halt(UetQp *qp);
 bool uet_receives_flush(UetQp *qp);
 void uet_receives_reset(UetQp *qp);

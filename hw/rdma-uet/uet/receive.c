@@ -97,16 +97,16 @@ static void recycle(UetReceive *receive)
 }
 
 /* The wire has no solicited bit, and a wake-up too many does no harm. */
-void uet_receive_complete(UetReceive *receive, struct ruet_cqe *cqe)
+void uet_receive_complete(UetReceive *receive, RuetCompletion *cqe)
 {
     UetQp *qp = receive->qp;
     UetReceive *oldest;
 
-    cqe->id = cpu_to_le32(receive->recv.id);
+    cqe->id = receive->recv.id;
     recycle(receive);
     oldest = QTAILQ_FIRST(&qp->receives);
-    cqe->retired = cpu_to_le32(oldest ? oldest->index : qp->qp.rq.index);
-    cqe->flags |= cpu_to_le16(RUET_CQE_RETIRED);
+    cqe->retired = oldest ? oldest->index : qp->qp.rq.index;
+    cqe->flags |= RUET_CQE_RETIRED;
     cqe->opcode |= RUET_OP_RECV;
     ruet_qp_complete(&qp->qp, qp->qp.recv_cq, cqe, true);
 }
@@ -123,7 +123,7 @@ void uet_receives_halt(UetQp *qp)
 bool uet_receives_flush(UetQp *qp)
 {
     UetReceive *receive = QTAILQ_FIRST(&qp->receives) ?: fetch(qp);
-    struct ruet_cqe cqe = { .status = RUET_WC_FLUSH_ERR };
+    RuetCompletion cqe = { .status = RUET_WC_FLUSH_ERR };
 
     if (receive) {
         uet_receive_complete(receive, &cqe);

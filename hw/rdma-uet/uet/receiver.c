@@ -118,7 +118,7 @@ static UetPacket make_ack(UetPdc *pdc, uint32_t psn)
         }
     }
     if (!pdc->initiator &&
-        pdc->port->core->uet->targets > UET_MAX_PDCS * 3 / 4) {
+        uet_card(pdc->port->core)->targets > UET_MAX_PDCS * 3 / 4) {
         ack.pds.flags |= UET_PDS_WANT_CLOSE;
     }
     receiver->owed_bytes = 0;

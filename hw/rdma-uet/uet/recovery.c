@@ -9,7 +9,7 @@
  */
 #include "qemu/osdep.h"
 #include "initiator.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 #define MIN_STRIKES    8
 #define MIN_TIMEOUT_NS (5 * SCALE_MS)

@@ -3,24 +3,35 @@
 #include "qemu/osdep.h"
 #include "qemu/xxhash.h"
 #include "region.h"
-#include "uet.h"
+#include "state.h"
 
 /* An assigned key is the 32-bit one with the top bit of UET's 48 set. */
 #define ASSIGNED BIT_ULL(47)
 
+/* @mr may be NULL. */
+static UetRegion *region_of(RuetMr *mr)
+{
+    return mr ? container_of(mr, UetRegion, mr) : NULL;
+}
+
+uint64_t uet_mr_key(RuetMr *mr)
+{
+    return region_of(mr)->key;
+}
+
 /* The table has, for each PD and chosen key, a chain of a region per job. */
 static guint region_hash(gconstpointer key)
 {
-    const RuetMr *mr = key;
+    const UetRegion *region = key;
 
-    return qemu_xxhash4(mr->uet.key, mr->pd->obj.handle);
+    return qemu_xxhash4(region->key, region->mr.pd->obj.handle);
 }
 
 static gboolean region_equal(gconstpointer a, gconstpointer b)
 {
-    const RuetMr *x = a, *y = b;
+    const UetRegion *x = a, *y = b;
 
-    return x->pd == y->pd && x->uet.key == y->uet.key;
+    return x->mr.pd == y->mr.pd && x->key == y->key;
 }
 
 GHashTable *uet_region_table_new(void)
@@ -28,11 +39,11 @@ GHashTable *uet_region_table_new(void)
     return g_hash_table_new(region_hash, region_equal);
 }
 
-static RuetMr *first_chosen(RuetPd *pd, uint64_t key)
+static UetRegion *first_chosen(RuetPd *pd, uint64_t key)
 {
-    RuetMr wanted = { .pd = pd, .uet.key = key };
+    UetRegion wanted = { .mr.pd = pd, .key = key };
 
-    return g_hash_table_lookup(pd->obj.core->uet->regions, &wanted);
+    return g_hash_table_lookup(uet_card(pd->obj.core)->regions, &wanted);
 }
 
 bool uet_key_taken(RuetPd *pd, uint32_t key)
@@ -40,87 +51,88 @@ bool uet_key_taken(RuetPd *pd, uint32_t key)
     return first_chosen(pd, key) || first_chosen(pd, key | ASSIGNED);
 }
 
-static uint32_t job_of(const RuetMr *mr)
+static uint32_t job_of(const UetRegion *region)
 {
-    return mr->uet.job_key ? mr->uet.job_key->job->id : UET_NO_JOB;
+    return region->job_key ? region->job_key->job->id : UET_NO_JOB;
 }
 
-static RuetMr *find_in_chain(RuetMr *mr, uint32_t job)
+static UetRegion *find_in_chain(UetRegion *region, uint32_t job)
 {
-    while (mr && job_of(mr) != job) {
-        mr = mr->uet.same_key;
+    while (region && job_of(region) != job) {
+        region = region->same_key;
     }
-    return mr;
+    return region;
 }
 
-static RuetMr *find_given(RuetPd *pd, uint64_t key)
+static UetRegion *find_given(RuetPd *pd, uint64_t key)
 {
-    RuetMr *mr = ruet_mr_find(pd->obj.core, key);
+    UetRegion *region = region_of(ruet_mr_find(pd->obj.core, key));
 
-    if (!mr || mr->pd != pd) {
+    if (!region || region->mr.pd != pd) {
         return NULL;
     }
-    return key == mr->key || key == mr->uet.key ? mr : NULL;
+    return key == region->mr.key || key == region->key ? region : NULL;
 }
 
-static RuetMr *find(RuetPd *pd, uint64_t key, uint32_t job)
+static UetRegion *find(RuetPd *pd, uint64_t key, uint32_t job)
 {
-    RuetMr *chain = first_chosen(pd, key);
-    RuetMr *mr = find_in_chain(chain, job) ?: find_in_chain(chain, UET_NO_JOB);
+    UetRegion *chain = first_chosen(pd, key);
+    UetRegion *region = find_in_chain(chain, job) ?: find_in_chain(chain, UET_NO_JOB);
 
-    return mr ?: find_given(pd, key);
+    return region ?: find_given(pd, key);
 }
 
-static void add_chosen(RuetMr *mr)
+static void add_chosen(UetRegion *region)
 {
-    mr->uet.same_key = first_chosen(mr->pd, mr->uet.key);
-    g_hash_table_add(mr->obj.core->uet->regions, mr);
+    region->same_key = first_chosen(region->mr.pd, region->key);
+    g_hash_table_add(uet_card(region->mr.obj.core)->regions, region);
 }
 
-static void remove_chosen(RuetMr *mr)
+static void remove_chosen(UetRegion *region)
 {
-    GHashTable *table = mr->obj.core->uet->regions;
-    RuetMr *before = first_chosen(mr->pd, mr->uet.key);
+    GHashTable *table = uet_card(region->mr.obj.core)->regions;
+    UetRegion *before = first_chosen(region->mr.pd, region->key);
 
-    if (before != mr) {
-        while (before->uet.same_key != mr) {
-            before = before->uet.same_key;
+    if (before != region) {
+        while (before->same_key != region) {
+            before = before->same_key;
         }
-        before->uet.same_key = mr->uet.same_key;
-    } else if (mr->uet.same_key) {
-        g_hash_table_add(table, mr->uet.same_key);
+        before->same_key = region->same_key;
+    } else if (region->same_key) {
+        g_hash_table_add(table, region->same_key);
     } else {
-        g_hash_table_remove(table, mr);
+        g_hash_table_remove(table, region);
     }
 }
 
-static void update_flags(RuetMr *mr)
+static void update_flags(UetRegion *region)
 {
-    mr->restricted = mr->uet.job_key || mr->uet.qp;
-    mr->fixed = mr->restricted || mr->uet.chosen || mr->uet.derived;
+    region->mr.restricted = region->job_key || region->qp;
+    region->mr.fixed = region->mr.restricted || region->chosen || region->derived;
 }
 
 static void region_finalize(RuetObject *obj)
 {
-    RuetMr *mr = container_of(obj, RuetMr, obj);
+    UetRegion *region = container_of(obj, UetRegion, mr.obj);
+    UetRegion *parent = region_of(region->mr.parent);
 
-    if (mr->uet.chosen) {
-        remove_chosen(mr);
+    if (region->chosen) {
+        remove_chosen(region);
     }
-    if (mr->parent) {
-        mr->parent->uet.derived--;
-        update_flags(mr->parent);
+    if (parent) {
+        parent->derived--;
+        update_flags(parent);
     }
-    ruet_object_put(mr->uet.job_key);
+    ruet_object_put(region->job_key);
     ruet_mr_finalize(obj);
 }
 
-static RuetStatus check_names(RuetMr *mr, uint64_t key, uint32_t key_handle,
+static RuetStatus check_names(UetRegion *region, uint64_t key, uint32_t key_handle,
                               UetJobKey **job_key)
 {
-    UetJobKey *inherited = mr->parent ? mr->parent->uet.job_key : NULL;
-    RuetStatus status = uet_job_key_lookup(mr->pd, key_handle, job_key);
-    RuetCore *core = mr->obj.core;
+    UetJobKey *inherited = region->mr.parent ? region_of(region->mr.parent)->job_key : NULL;
+    RuetStatus status = uet_job_key_lookup(region->mr.pd, key_handle, job_key);
+    RuetCore *core = region->mr.obj.core;
 
     if (status) {
         return status;
@@ -131,8 +143,8 @@ static RuetStatus check_names(RuetMr *mr, uint64_t key, uint32_t key_handle,
                            "derived MR: must stay in its parent's job %u",
                            inherited->job->id);
     }
-    if (key && (find_given(mr->pd, key) ||
-                find_in_chain(first_chosen(mr->pd, key),
+    if (key && (find_given(region->mr.pd, key) ||
+                find_in_chain(first_chosen(region->mr.pd, key),
                               *job_key ? (*job_key)->job->id : UET_NO_JOB))) {
         return ruet_refuse(core, RUET_ERR_EXISTS, "MR key 0x%" PRIx64 ": taken",
                            key);
@@ -140,64 +152,64 @@ static RuetStatus check_names(RuetMr *mr, uint64_t key, uint32_t key_handle,
     return RUET_OK;
 }
 
-RuetStatus uet_create_mr(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **made)
 {
-    const struct ruet_cmd_create_uet_mr *cmd = in;
-    struct ruet_resp_create_uet_mr *resp = out;
-    uint64_t key = le64_to_cpu(cmd->key);
-    RuetMr *mr, *parent = NULL;
+    uint64_t key = args->key;
+    UetRegion *region, *parent = NULL;
     UetJobKey *job_key;
+    RuetMr *mr;
     RuetStatus status;
 
-    if (!ruet_check_bits(ctx->obj.core, "mr.flags", le32_to_cpu(cmd->mr.flags),
+    if (!ruet_check_bits(ctx->obj.core, "mr.flags", args->mr.flags,
                          0)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    if (cmd->parent) {
+    if (args->parent) {
         parent =
-            ruet_object_lookup(ctx, le32_to_cpu(cmd->parent), RUET_KIND_MR);
+            ruet_object_lookup(ctx, args->parent, RUET_KIND_MR);
         if (!parent) {
             return RUET_ERR_HANDLE;
         }
     }
-    status = ruet_mr_build(ctx, &cmd->mr, parent, &mr);
+    status = ruet_mr_build(ctx, &args->mr, parent ? &parent->mr : NULL, &mr);
     if (status) {
         return status;
     }
-    status = check_names(mr, key, le32_to_cpu(cmd->job_key), &job_key);
+    region = region_of(mr);
+    status = check_names(region, key, args->job_key, &job_key);
     if (status) {
-        ruet_object_free(&mr->obj);
+        ruet_object_free(&region->mr.obj);
         return status;
     }
 
-    status = ruet_mr_publish(mr, &resp->create);
+    status = ruet_mr_publish(mr, made);
     if (status) {
         return status;
     }
     mr->obj.finalize = region_finalize;
-    mr->uet.job_key = ruet_object_get(job_key);
-    mr->uet.chosen = key;
-    mr->uet.key = key ?: mr->key | ASSIGNED;
-    update_flags(mr);
+    mr->extended = true;
+    region->job_key = ruet_object_get(job_key);
+    region->chosen = key;
+    region->key = key ?: region->mr.key | ASSIGNED;
+    update_flags(region);
     if (key) {
-        add_chosen(mr);
+        add_chosen(region);
     }
     if (parent) {
-        parent->uet.derived++;
+        parent->derived++;
         update_flags(parent);
     }
-    resp->key = cpu_to_le64(mr->uet.key);
     return RUET_OK;
 }
 
 static RuetStatus find_pair(RuetContext *ctx,
-                            const struct ruet_cmd_attach_mr *cmd, UetQp **qp,
-                            RuetMr **mr)
+                            uint32_t qp_handle, uint32_t mr_handle, UetQp **qp,
+                            UetRegion **region)
 {
-    RuetQp *base = ruet_object_lookup(ctx, le32_to_cpu(cmd->qp), RUET_KIND_QP);
+    RuetQp *base = ruet_object_lookup(ctx, qp_handle, RUET_KIND_QP);
 
-    *mr = ruet_object_lookup(ctx, le32_to_cpu(cmd->mr), RUET_KIND_MR);
-    if (!base || !*mr) {
+    *region = ruet_object_lookup(ctx, mr_handle, RUET_KIND_MR);
+    if (!base || !*region) {
         return RUET_ERR_HANDLE;
     }
     if (base->type != RUET_QPT_RU) {
@@ -209,75 +221,72 @@ static RuetStatus find_pair(RuetContext *ctx,
     return RUET_OK;
 }
 
-RuetStatus uet_attach_mr(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle)
 {
     RuetStatus status;
-    RuetMr *mr;
+    UetRegion *region;
     UetQp *qp;
 
-    status = find_pair(ctx, in, &qp, &mr);
+    status = find_pair(ctx, qp_handle, mr_handle, &qp, &region);
     if (status) {
         return status;
     }
-    if (mr->pd != qp->qp.pd || mr->flags ||
-        (mr->uet.job_key &&
-         (!qp->job_key || qp->job_key->job != mr->uet.job_key->job))) {
+    if (region->mr.pd != qp->qp.pd || region->mr.flags ||
+        (region->job_key &&
+         (!qp->job_key || qp->job_key->job != region->job_key->job))) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
                            "MR 0x%x: not a plain one of QP 0x%x's PD and job",
-                           mr->obj.handle, qp->qp.obj.handle);
+                           region->mr.obj.handle, qp->qp.obj.handle);
     }
     /* A window would let RoCE peers round the restriction. */
-    if (mr->obj.users > mr->uet.derived) {
+    if (region->mr.obj.users > region->derived) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_BUSY,
                            "MR 0x%x: already attached, or has windows",
-                           mr->obj.handle);
+                           region->mr.obj.handle);
     }
-    ruet_object_get(mr);
-    mr->uet.qp = qp;
-    QLIST_INSERT_HEAD(&qp->regions, mr, uet.attached);
-    update_flags(mr);
+    ruet_object_get(region);
+    region->qp = qp;
+    QLIST_INSERT_HEAD(&qp->regions, region, attached);
+    update_flags(region);
     return RUET_OK;
 }
 
-static void detach(RuetMr *mr)
+static void detach(UetRegion *region)
 {
-    QLIST_REMOVE(mr, uet.attached);
-    mr->uet.qp = NULL;
-    update_flags(mr);
-    ruet_object_put(mr);
+    QLIST_REMOVE(region, attached);
+    region->qp = NULL;
+    update_flags(region);
+    ruet_object_put(region);
 }
 
-RuetStatus uet_detach_mr(RuetContext *ctx, const void *in, void *out)
+RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle)
 {
     RuetStatus status;
-    RuetMr *mr;
+    UetRegion *region;
     UetQp *qp;
 
-    status = find_pair(ctx, in, &qp, &mr);
+    status = find_pair(ctx, qp_handle, mr_handle, &qp, &region);
     if (status) {
         return status;
     }
-    if (mr->uet.qp != qp) {
+    if (region->qp != qp) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
-                           "MR 0x%x: not attached to QP 0x%x", mr->obj.handle,
+                           "MR 0x%x: not attached to QP 0x%x", region->mr.obj.handle,
                            qp->qp.obj.handle);
     }
-    detach(mr);
+    detach(region);
     return RUET_OK;
 }
 
 bool uet_regions_detach(RuetQp *qp)
 {
-    RuetMr *mr, *next;
+    UetRegion *region, *next;
 
-    if (qp->type != RUET_QPT_RU) {
-        return true;
-    }
-    QLIST_FOREACH_SAFE(mr, &uet_qp(qp)->regions, uet.attached, next) {
+    QLIST_FOREACH_SAFE(region, &uet_qp(qp)->regions, attached, next) {
         if (ruet_budget_spent(qp->obj.core)) {
             return false;
         }
-        detach(mr);
+        detach(region);
         ruet_budget_spend(qp->obj.core, RUET_COST_VISIT);
     }
     return true;
@@ -296,26 +305,51 @@ static UetCode refuse(UetQp *qp, const UetAccess *access, UetCode code,
 UetCode uet_region_resolve(UetQp *qp, const UetAccess *access, uint32_t rights,
                            RuetMr **found, uint64_t *offset)
 {
-    RuetMr *mr = find(qp->qp.pd, access->key, access->job);
+    UetRegion *region = find(qp->qp.pd, access->key, access->job);
 
-    if (!mr) {
+    if (!region) {
         return refuse(qp, access, UET_RC_BAD_KEY, "no such key in the PD");
     }
-    if ((mr->uet.job_key && job_of(mr) != access->job) ||
-        (mr->uet.qp && mr->uet.qp != qp)) {
+    if ((region->job_key && job_of(region) != access->job) ||
+        (region->qp && region->qp != qp)) {
         return refuse(qp, access, UET_RC_PERMISSION,
                       "the region is for another job or QP");
     }
-    if (rights & ~mr->access) {
+    if (rights & ~region->mr.access) {
         return refuse(qp, access, UET_RC_OP_VIOLATION,
                       "the region lacks the right");
     }
 
-    if (!ruet_range_within(access->addr, access->length, mr->iova,
-                           mr->length)) {
+    if (!ruet_range_within(access->addr, access->length, region->mr.iova,
+                           region->mr.length)) {
         return refuse(qp, access, UET_RC_BAD_ADDRESS, "outside the region");
     }
-    *offset = access->addr - mr->iova;
-    *found = mr;
+    *offset = access->addr - region->mr.iova;
+    *found = &region->mr;
     return UET_RC_OK;
+}
+
+RuetMr *uet_visit_mr(RuetStream *s, RuetMr *mr, RuetMrArgs *mr_args)
+{
+    UetRegion *region = region_of(mr);
+    UetMrArgs args = { *mr_args, region && region->chosen ? region->key : 0 };
+
+    VISIT(s, 64, args.key);
+    args.job_key = ruet_visit_handle(s, region ? region->job_key : NULL);
+    args.parent = ruet_visit_handle(s, mr ? mr->parent : NULL);
+    ruet_visit_translation(s, &args.mr, mr, args.parent);
+    return RUET_STREAM_CREATE(s, mr, uet_mr_create, &args);
+}
+
+void uet_describe_mr(Visitor *v, RuetMr *mr)
+{
+    const UetRegion *region = container_of(mr, UetRegion, mr);
+
+    put_handle(v, "qp", region->qp);
+    if (region->key) {
+        put_number(v, "uet-key", region->key);
+    }
+    if (region->job_key) {
+        put_number(v, "job", region->job_key->job->id);
+    }
 }

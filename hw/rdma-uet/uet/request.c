@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* How work requests look on the wire, and what their responses mean */
 #include "qemu/osdep.h"
-#include "../debug/names.h"
+#include "hw/rdma-uet/core/names.h"
 #include "request.h"
 
 static const uint8_t opcodes[] = {

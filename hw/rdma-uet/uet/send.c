@@ -10,7 +10,7 @@
 #include "qemu/osdep.h"
 #include "initiator.h"
 #include "request.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 static bool add_spare(UetQp *qp)
 {
@@ -62,10 +62,10 @@ static void retire(UetMessage *message)
 {
     const RuetSend *send = &message->send;
     RuetQp *qp = &message->qp->qp;
-    struct ruet_cqe cqe = {
-        .id = cpu_to_le32(send->id),
-        .length = cpu_to_le32(message->status ? 0 : send->length),
-        .flags = cpu_to_le16(RUET_CQE_RETIRED),
+    RuetCompletion cqe = {
+        .id = send->id,
+        .length = message->status ? 0 : send->length,
+        .flags = RUET_CQE_RETIRED,
         .opcode = send->opcode & ~RUET_OP_RECV,
         .status = message->status,
     };
@@ -74,15 +74,15 @@ static void retire(UetMessage *message)
     if (message->job_key) {
         UetJob *job = message->job_key->job;
 
-        cqe.flags |= cpu_to_le16(RUET_CQE_JOB);
-        cqe.job_id = cpu_to_le32(job->id);
+        cqe.flags |= RUET_CQE_JOB;
+        cqe.job_id = job->id;
         job->stats[RUET_STAT_ERROR_COMPLETIONS] +=
             cqe.status && cqe.status != RUET_WC_FLUSH_ERR;
     }
     trace_rdma_uet_send_done(qp->obj.handle, send->id, message->status);
     recycle(message);
     if (wanted) {
-        cqe.retired = cpu_to_le32(qp->sq.index);
+        cqe.retired = qp->sq.index;
         ruet_qp_complete(qp, qp->send_cq, &cqe, false);
     }
 }

@@ -7,10 +7,10 @@
  * all of it.  The first error is the verdict on the rest of the message.
  */
 #include "qemu/osdep.h"
-#include "../core/stats.h"
+#include "hw/rdma-uet/core/stats.h"
 #include "operation.h"
 #include "target.h"
-#include "../trace.h"
+#include "hw/rdma-uet/trace.h"
 
 static UetAccess access_of(const UetSes *ses)
 {
@@ -121,7 +121,7 @@ static UetAssembly *find_assembly(UetPdc *pdc, uint16_t message_id)
 
 UetAssembly *uet_assembly_new(UetPdc *pdc, const UetAssembly *initial)
 {
-    UetCard *card = pdc->port->core->uet;
+    UetCard *card = uet_card(pdc->port->core);
     UetAssembly *message;
 
     if (pdc->assembly_count == UET_MAX_PDC_ASSEMBLIES ||
@@ -142,7 +142,7 @@ static void assembly_free(UetPdc *pdc, UetAssembly *message)
     }
     QLIST_REMOVE(message, link);
     pdc->assembly_count--;
-    pdc->port->core->uet->assemblies--;
+    uet_card(pdc->port->core)->assemblies--;
     g_free(message);
 }
 

@@ -1,35 +1,88 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Ultra Ethernet, as the rest of the core sees it */
-#ifndef HW_RDMA_UET_UET_H
-#define HW_RDMA_UET_UET_H
+/* Ultra Ethernet, as an interface sees it */
+#ifndef HW_RDMA_UET_UET_UET_H
+#define HW_RDMA_UET_UET_UET_H
 
-#include "../core/typedefs.h"
+#include "hw/rdma-uet/core/qp.h"
 
-void uet_init(RuetCore *core);
-/* All objects are gone by now. */
-void uet_reset(RuetCore *core);
-void uet_finalize(RuetCore *core);
+#define RUET_MIN_UET_PAYLOAD      1024
+#define RUET_MAX_UET_PAYLOAD      8192
+#define RUET_DEFAULT_UET_PAYLOAD  4096
+#define RUET_DEFAULT_UET_UDP_PORT 4793
+/* None is assigned: this one is for experiments (RFC 3692). */
+#define RUET_DEFAULT_UET_PROTOCOL 253
 
-/* Takes @frame, and returns true, if it is UET for one of the port's GIDs. */
-bool uet_receive(RuetPort *port, const RuetFrame *frame);
+#define UET_MAX_JOB_ADDRESSES 65536
 
-/* Whether a chosen key in @pd would hide a region that was given @key. */
-bool uet_key_taken(RuetPd *pd, uint32_t key);
-/* The statistics of one of the root's jobs; NULL if there is no such job. */
-const uint64_t *uet_job_stats(RuetContext *root, uint32_t handle);
-/* For a QP of any type.  False if the budget is spent before the last one. */
-bool uet_regions_detach(RuetQp *qp);
+typedef struct UetJob UetJob;
 
-RuetCommandFn uet_query;
-RuetCommandFn uet_create_job;
-RuetCommandFn uet_set_job_address;
-RuetCommandFn uet_clear_job_address;
-RuetCommandFn uet_query_job_address;
-RuetCommandFn uet_create_job_key;
-RuetCommandFn uet_create_ah;
-RuetCommandFn uet_create_qp;
-RuetCommandFn uet_create_mr;
-RuetCommandFn uet_attach_mr;
-RuetCommandFn uet_detach_mr;
+typedef struct RuetUetConfig {
+    uint32_t payload_size; /* a power of two */
+    uint32_t seed;         /* for PDC ids, PSNs and entropy */
+    uint16_t udp_port;
+    uint8_t ip_protocol;
+    bool crc;
+} RuetUetConfig;
+
+typedef struct UetJobArgs {
+    uint32_t id;
+    uint32_t addresses;
+    uint8_t port;
+} UetJobArgs;
+
+typedef struct UetJobKeyArgs {
+    uint32_t pd;
+    uint32_t job;
+} UetJobKeyArgs;
+
+/* A peer's QP, as the driver names it */
+typedef struct UetAddressArgs {
+    RuetAddress address;
+    uint32_t qpn;
+    uint8_t encapsulation;
+} UetAddressArgs;
+
+typedef struct UetAhArgs {
+    UetAddressArgs address;
+    uint32_t pd;
+} UetAhArgs;
+
+typedef struct UetQpArgs {
+    RuetQpArgs qp;
+    uint32_t job_key;
+    uint32_t number;
+    uint32_t src_id;
+    uint32_t flags;
+} UetQpArgs;
+
+typedef struct UetMrArgs {
+    RuetMrArgs mr;
+    uint64_t key;
+    uint32_t job_key;
+    uint32_t parent;
+} UetMrArgs;
+
+extern const RuetProtocol uet_protocol;
+
+/* The interface fills this in when it has made the core. */
+RuetUetConfig *uet_config(const RuetCore *core);
+
+RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args, RuetObject **made);
+RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args, RuetObject **made);
+RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args, RuetObject **made);
+RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **made);
+RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **made);
+
+RuetStatus uet_job_set_address(UetJob *job, uint32_t index, const UetAddressArgs *given);
+RuetStatus uet_job_clear_address(UetJob *job, uint32_t index);
+RuetStatus uet_job_query_address(UetJob *job, uint32_t index, UetAddressArgs *given);
+const uint64_t *uet_job_stats(const UetJob *job);
+
+/* The number by which peers name an RU QP, and the second key of a region */
+uint32_t uet_qp_number(RuetQp *qp);
+uint64_t uet_mr_key(RuetMr *mr);
+/* Restricts a region to an RU QP, or ends that.  Both are of @ctx. */
+RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle);
+RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle);
 
 #endif

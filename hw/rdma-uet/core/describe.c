@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The pieces that several reports share */
+#include "qemu/osdep.h"
+#include "describe.h"
+#include "stats.h"
+
+void ruet_put_mac(Visitor *v, const char *name, const uint8_t *mac)
+{
+    g_autofree char *text =
+        g_strdup_printf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+                        mac[3], mac[4], mac[5]);
+
+    put_string(v, name, text);
+}
+
+void ruet_put_gid(Visitor *v, const char *name, const uint8_t *gid)
+{
+    char text[RUET_GID_TEXT];
+
+    put_string(v, name, ruet_gid_text(gid, text));
+}
+
+void ruet_put_access(Visitor *v, uint32_t access)
+{
+    static const struct {
+        uint32_t bit;
+        const char *name;
+    } rights[] = {
+        { RUET_ACCESS_LOCAL_WRITE, "local-write" },
+        { RUET_ACCESS_REMOTE_WRITE, "remote-write" },
+        { RUET_ACCESS_REMOTE_READ, "remote-read" },
+        { RUET_ACCESS_REMOTE_ATOMIC, "remote-atomic" },
+        { RUET_ACCESS_MW_BIND, "mw-bind" },
+        { RUET_ACCESS_ZERO_BASED, "zero-based" },
+        { RUET_ACCESS_FLUSH_GLOBAL, "flush-global" },
+        { RUET_ACCESS_FLUSH_PERSISTENT, "flush-persistent" },
+    };
+
+    begin_list(v, "access");
+    for (unsigned i = 0; i < ARRAY_SIZE(rights); i++) {
+        if (access & rights[i].bit) {
+            put_string(v, NULL, rights[i].name);
+        }
+    }
+    end_list(v);
+}
+
+void ruet_put_path(Visitor *v, const RuetPath *path)
+{
+    ruet_put_gid(v, "local", path->local.gid);
+    ruet_put_gid(v, "remote", path->remote.gid);
+    ruet_put_mac(v, "remote-mac", path->remote.mac);
+    put_number(v, "traffic-class", path->traffic_class);
+    if (path->vlan != RUET_NO_VLAN) {
+        put_number(v, "vlan", path->vlan);
+    }
+}
+
+void ruet_put_timer(Visitor *v, const char *name, RuetCore *core,
+                    const RuetTimer *timer)
+{
+    if (ruet_timer_pending(timer)) {
+        put_number(v, name, MAX(timer->deadline - ruet_now(core), 0));
+    }
+}
+
+void ruet_put_counters(Visitor *v, const uint64_t *values, bool all)
+{
+    begin_dict(v, "counters");
+    for (unsigned stat = 0; stat < RUET_STAT_COUNT; stat++) {
+        if (all || values[stat]) {
+            put_number(v, ruet_stat_name(stat), values[stat]);
+        }
+    }
+    end_dict(v);
+}
+
+bool ruet_begin_ring(Visitor *v, const char *name, const RuetRing *ring,
+                     bool device_produces)
+{
+    uint32_t theirs;
+
+    /*
+     * The card reads the driver's index only when it has to, so its own copy
+     * would hide work whose doorbell never rang.
+     */
+    if (!ring->owner->core->interface->peek_index(ring, &theirs)) {
+        theirs = ring->driver_index;
+    }
+    begin_dict(v, name);
+    put_number(v, "entries", ring->entries);
+    put_number(v, "stride", ring->stride);
+    put_number(v, device_produces ? "consumer" : "producer", theirs);
+    put_number(v, device_produces ? "producer" : "consumer", ring->index);
+    return theirs != ring->index;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queue pairs as tasks of the scheduler */
+#include "qemu/osdep.h"
+#include "device.h"
+#include "qp.h"
+
+/* So many send doorbells with no frame in return are the start of a stream. */
+#define STREAM_DOORBELLS 4
+
+void ruet_qp_wake(RuetQp *qp)
+{
+    ruet_task_wake(qp->obj.core, &qp->task);
+}
+
+/*
+ * A lone request is served in the doorbell's thread, since a hand-off costs
+ * more than the work.  A stream is not: the driver goes on posting, with no
+ * more doorbells, and what gathers meanwhile leaves in one batch.
+ */
+bool ruet_qp_send_doorbell(RuetQp *qp)
+{
+    RuetCore *core = qp->obj.core;
+
+    if (!core->stopped) {
+        ruet_send_hush(qp);
+    }
+    ruet_qp_wake(qp);
+    if (core->unanswered_doorbells < STREAM_DOORBELLS) {
+        core->unanswered_doorbells++;
+        return true;
+    }
+    core->ops->defer(core->opaque);
+    return false;
+}
+
+/*
+ * Where a datagram or raw QP sends next is not known until it has built the
+ * frame.  So it waits for the destination of its last one.
+ */
+static bool qp_waits_for_wire(RuetQp *qp)
+{
+    if (qp->port->blocked) {
+        ruet_task_park(qp->port, &qp->task);
+        return true;
+    }
+    if (qp->transport->connected) {
+        return ruet_backpressure_hold(qp->port, &qp->task, qp->path.remote.mac, false);
+    }
+    return qp->has_sent && ruet_backpressure_hold(qp->port, &qp->task, qp->last_dmac, true);
+}
+
+bool ruet_qp_step(RuetTask *task)
+{
+    RuetQp *qp = container_of(task, RuetQp, task);
+    const RuetTransport *transport = qp->transport;
+    bool worked;
+
+    if (qp->state == RUET_QPS_ERR) {
+        if (transport->halt) {
+            transport->halt(qp);
+        }
+        if (transport->flush) {
+            return transport->flush(qp);
+        }
+        return ruet_recv_flush(qp) || ruet_send_flush(qp);
+    }
+    if (qp->stale_sends) {
+        qp->stale_sends--;
+        return ruet_send_flush(qp);
+    }
+    if (qp->state == RUET_QPS_SQE) {
+        return ruet_send_flush(qp);
+    }
+    if (!ruet_qp_can_receive(qp) || !transport->step) {
+        return false;
+    }
+    if (qp->notify_drained && !ruet_qp_draining(qp)) {
+        qp->notify_drained = false;
+        ruet_event_async(&qp->obj, RUET_EVENT_SQ_DRAINED);
+    }
+    if (qp_waits_for_wire(qp)) {
+        return false;
+    }
+    worked = transport->step(qp);
+    ruet_port_transmit(qp->port, qp);
+    return worked;
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The rdma-uet device's properties.  docs/device.md describes them. */
+#include "qemu/osdep.h"
+#include "qemu/host-utils.h"
+#include "qapi/error.h"
+#include "net/eth.h"
+#include "hw/rdma-uet/faults/faults.h"
+#include "hw/rdma-uet/roce/packet.h"
+#include "compat.h"
+#include "pci.h"
+
+#define MAX_ACK_TIMEOUT_FLOOR_MS 60000
+#define MIN_HOST_MEMORY          MiB
+
+static const Property rdma_uet_properties[] = {
+    DEFINE_NIC_PROPERTIES(RdmaUetState, nics[0].conf),
+    DEFINE_PROP_MACADDR("mac2", RdmaUetState, nics[1].conf.macaddr),
+    DEFINE_PROP_NETDEV("netdev2", RdmaUetState, nics[1].conf.peers),
+    DEFINE_PROP_UINT8("ports", RdmaUetState, config.ports, 1),
+    DEFINE_PROP_UINT32("max-contexts", RdmaUetState, config.max_contexts,
+                       RUET_MAX_CONTEXTS),
+    DEFINE_PROP_UINT32("send-window", RdmaUetState, config.send_window, 0),
+    DEFINE_PROP_UINT32("ack-timeout-floor-ms", RdmaUetState,
+                       config.ack_timeout_floor_ms,
+                       RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
+    DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
+                     RUET_DEFAULT_MAX_HOST_MEMORY),
+    DEFINE_PROP_BOOL("rest-vcpus", RdmaUetState, config.yield_vcpus, false),
+    DEFINE_PROP_UINT16("uet-udp-port", RdmaUetState, uet.udp_port,
+                       RUET_DEFAULT_UET_UDP_PORT),
+    DEFINE_PROP_UINT8("uet-ip-protocol", RdmaUetState, uet.ip_protocol,
+                      RUET_DEFAULT_UET_PROTOCOL),
+    DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState,
+                       uet.payload_size, RUET_DEFAULT_UET_PAYLOAD),
+    DEFINE_PROP_BOOL("uet-crc", RdmaUetState, uet.crc, true),
+};
+
+void rdma_uet_add_properties(DeviceClass *dc)
+{
+    device_class_set_props(dc, rdma_uet_properties);
+    rdma_uet_add_fault_properties(OBJECT_CLASS(dc));
+}
+
+static bool check_range(const char *name, uint64_t value, uint64_t min,
+                        uint64_t max, Error **errp)
+{
+    if (value < min || value > max) {
+        error_setg(errp, "%s must be from %" PRIu64 " to %" PRIu64, name, min,
+                   max);
+        return false;
+    }
+    return true;
+}
+
+static bool check_port(RdmaUetState *s, unsigned index, Error **errp)
+{
+    const NICConf *conf = &s->nics[index].conf;
+    bool has_mac = memcmp(&conf->macaddr, &(MACAddr){ 0 }, sizeof(MACAddr));
+    const char *suffix = index ? "2" : "";
+
+    if (index >= s->config.ports && (conf->peers.queues || has_mac)) {
+        error_setg(errp, "%s2 needs ports=2", has_mac ? "mac" : "netdev");
+    } else if (conf->peers.queues > 1) {
+        error_setg(errp, "netdev%s must have a single queue", suffix);
+    } else if (is_multicast_ether_addr(conf->macaddr.a)) {
+        error_setg(errp, "mac%s must be a unicast address", suffix);
+    } else if (index && has_mac &&
+               !memcmp(&conf->macaddr, &s->nics[0].conf.macaddr,
+                       sizeof(MACAddr))) {
+        error_setg(errp, "mac2 must differ from mac");
+    } else if (index && conf->peers.queues &&
+               conf->peers.ncs[0] == s->nics[0].conf.peers.ncs[0]) {
+        error_setg(errp, "netdev2 must differ from netdev");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* The card would take these from the guest's own network stack. */
+static bool is_host_protocol(uint8_t protocol)
+{
+    static const uint8_t taken[] = {
+        IPPROTO_HOPOPTS, IPPROTO_ICMP,     IPPROTO_TCP,    IPPROTO_UDP,
+        IPPROTO_ROUTING, IPPROTO_FRAGMENT, IPPROTO_ICMPV6, IPPROTO_DSTOPTS,
+    };
+
+    return memchr(taken, protocol, sizeof(taken));
+}
+
+static bool check_uet(const RuetUetConfig *uet, Error **errp)
+{
+    if (!is_power_of_2(uet->payload_size) ||
+        uet->payload_size < RUET_MIN_UET_PAYLOAD ||
+        uet->payload_size > RUET_MAX_UET_PAYLOAD) {
+        error_setg(errp, "uet-payload-size must be 1024, 2048, 4096 or 8192");
+    } else if (!uet->udp_port || uet->udp_port == ROCE_UDP_PORT) {
+        error_setg(errp, "uet-udp-port must be neither 0 nor RoCE's %d",
+                   ROCE_UDP_PORT);
+    } else if (is_host_protocol(uet->ip_protocol)) {
+        error_setg(errp, "uet-ip-protocol must not be that of ICMP, TCP, UDP "
+                         "or an IPv6 extension header");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static bool check_faults(RdmaUetState *s, Error **errp)
+{
+    return ruet_faults_check(&s->config, &ruet_native_interface, s->first_faults ?: "", errp);
+}
+
+bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
+{
+    const RuetConfig *config = &s->config;
+
+    if (config->max_host_memory < MIN_HOST_MEMORY) {
+        error_setg(errp, "max-host-memory must be at least 1M");
+        return false;
+    }
+    return check_range("ports", config->ports, 1, RUET_MAX_PORTS, errp) &&
+           check_range("max-contexts", config->max_contexts, 2,
+                       RUET_MAX_CONTEXTS, errp) &&
+           (!config->send_window ||
+            check_range("send-window", config->send_window,
+                        RUET_MIN_SEND_WINDOW, RUET_MAX_SEND_WINDOW, errp)) &&
+           check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
+                       MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
+           check_uet(&s->uet, errp) && check_port(s, 0, errp) &&
+           check_port(s, 1, errp) && check_faults(s, errp);
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* RU QPs and the requests that have left their rings: saved state and reports */
+#include "qemu/osdep.h"
+#include "region.h"
+#include "state.h"
+
+static int compare_places(const UetQp *a, uint32_t a_index, const UetQp *b,
+                          uint32_t b_index)
+{
+    uint64_t x = (uint64_t)a->qp.obj.handle << 32 | a_index;
+    uint64_t y = (uint64_t)b->qp.obj.handle << 32 | b_index;
+
+    return (x > y) - (x < y);
+}
+
+static int compare_messages(gconstpointer a, gconstpointer b)
+{
+    const UetMessage *x = a, *y = b;
+
+    return compare_places(x->qp, x->send.index, y->qp, y->send.index);
+}
+
+static int compare_receives(gconstpointer a, gconstpointer b)
+{
+    const UetReceive *x = a, *y = b;
+
+    return compare_places(x->qp, x->index, y->qp, y->index);
+}
+
+void uet_load_begin(RuetStream *s)
+{
+    uet_card(s->core)->loaded_messages = g_tree_new(compare_messages);
+    uet_card(s->core)->loaded_receives = g_tree_new(compare_receives);
+}
+
+void uet_load_end(RuetStream *s)
+{
+    ruet_stream_subject(s, "RU QPs", 0);
+    ruet_stream_require(s, !g_tree_nnodes(uet_card(s->core)->loaded_messages),
+                        "a request that is under way has no PDC");
+    g_tree_unref(uet_card(s->core)->loaded_messages);
+    g_tree_unref(uet_card(s->core)->loaded_receives);
+}
+
+static void *take(RuetStream *s, GTree *tree, const void *wanted)
+{
+    void *found = g_tree_lookup(tree, wanted);
+
+    if (!ruet_stream_require(s, found, "it has a request that is not free")) {
+        return NULL;
+    }
+    g_tree_remove(tree, found);
+    return found;
+}
+
+UetMessage *uet_stream_take_message(RuetStream *s, UetQp *qp, uint32_t index)
+{
+    return take(s, uet_card(s->core)->loaded_messages, &(UetMessage){ .qp = qp, .send.index = index });
+}
+
+UetReceive *uet_stream_take_receive(RuetStream *s, UetQp *qp, uint32_t index)
+{
+    return take(s, uet_card(s->core)->loaded_receives, &(UetReceive){ .qp = qp, .index = index });
+}
+
+/* Enters a message, for which @saved is a stand-in, in the QP's lists. */
+static void restore_message(RuetStream *s, UetQp *qp, const UetMessage *saved,
+                            bool held)
+{
+    UetMessage *message = uet_message_spare(qp);
+
+    if (!message) {
+        ruet_stream_refused(s);
+        return;
+    }
+    message->send = saved->send;
+    uet_message_post(qp, message);
+    message->job_key = ruet_object_get(saved->job_key);
+    message->to = saved->to;
+    message->done = saved->done;
+    message->status = saved->status;
+
+    if (held) {
+        qp->held = message;
+    } else if (!message->done && !qp->halted) {
+        g_tree_insert(uet_card(s->core)->loaded_messages, message, message);
+    }
+}
+
+/* Its index is @first or later. */
+static void visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
+                          uint32_t first)
+{
+    RuetSend *send = &message->send;
+    bool held = message == qp->held;
+
+    VISIT(s, 32, send->index);
+    ruet_stream_require(s, send->index - first < qp->fetched - first,
+                        "its requests are not in the order of the ring");
+    ruet_visit_send_header(s, send);
+    VISIT_BOOL(s, message->done);
+    message->job_key = ruet_visit_object(s, message->job_key, RUET_KIND_JOB_KEY,
+                                         message->done);
+    ruet_stream_require(s,
+                        !message->job_key || message->job_key->pd == qp->qp.pd,
+                        "a request has a job key of another PD");
+
+    if (message->done) {
+        VISIT(s, 8, message->status);
+        ruet_stream_require(s,
+                            qp->halted || (send->flags & RUET_SEND_SIGNALED &&
+                                           !QTAILQ_EMPTY(&qp->unsignaled)),
+                            "a finished request waits for nothing");
+    } else {
+        ruet_visit_send_message(s, &qp->qp, send);
+        uet_visit_address(s, &message->to);
+        ruet_stream_require(s, message->to.route.path.port == qp->qp.port,
+                            "a request has an address on another port");
+        VISIT_RANGE(s, 8, held, 0, !qp->held);
+    }
+    if (ruet_stream_restoring(s)) {
+        restore_message(s, qp, message, held);
+    }
+}
+
+static void visit_sends(RuetStream *s, UetQp *qp)
+{
+    const RuetRing *ring = &qp->qp.sq;
+    uint32_t fetched = qp->fetched - ring->index;
+    uint32_t count = 0, first = ring->index;
+    UetMessage *message;
+
+    VISIT_RANGE(s, 32, fetched, 0, ring->driver_index - ring->index);
+    qp->fetched = ring->index + fetched;
+    QTAILQ_FOREACH(message, &qp->posted, posted) {
+        count++;
+    }
+    VISIT_RANGE(s, 32, count, !!fetched, fetched);
+
+    QTAILQ_FOREACH(message, &qp->posted, posted) {
+        visit_message(s, qp, message, first);
+    }
+    for (; count && ruet_stream_restoring(s); count--) {
+        UetMessage saved = { 0 };
+
+        visit_message(s, qp, &saved, first);
+        first = saved.send.index + 1;
+    }
+    message = QTAILQ_FIRST(&qp->posted);
+    ruet_stream_require(s, !message || message->send.index == ring->index,
+                        "its oldest request is not the ring's");
+}
+
+static void visit_receive(RuetStream *s, UetQp *qp, UetReceive *receive)
+{
+    VISIT(s, 32, receive->index);
+    ruet_visit_recv(s, &receive->recv, qp->qp.pd);
+    if (!ruet_stream_restoring(s)) {
+        return;
+    }
+
+    receive = uet_receive_add(qp, receive->index, &receive->recv);
+    if (!receive) {
+        ruet_stream_refused(s);
+    } else if (!qp->halted) {
+        g_tree_replace(uet_card(s->core)->loaded_receives, receive, receive);
+    }
+}
+
+static void visit_receives(RuetStream *s, UetQp *qp)
+{
+    UetReceive *receive;
+    uint32_t count = 0;
+
+    QTAILQ_FOREACH(receive, &qp->receives, link) {
+        count++;
+    }
+    VISIT_RANGE(s, 32, count, 0, qp->qp.rq.entries ? UINT32_MAX : 0);
+    QTAILQ_FOREACH(receive, &qp->receives, link) {
+        visit_receive(s, qp, receive);
+    }
+    for (; count && ruet_stream_restoring(s); count--) {
+        visit_receive(s, qp, &(UetReceive){ 0 });
+    }
+}
+
+static void visit_regions(RuetStream *s, UetQp *qp)
+{
+    g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
+    UetRegion *region;
+    uint32_t count;
+
+    QLIST_FOREACH(region, &qp->regions, attached) {
+        g_ptr_array_add(newest_first, region);
+    }
+    count = newest_first->len;
+    for (VISIT(s, 32, count); count && ruet_stream_ok(s); count--) {
+        uint32_t handle = ruet_visit_handle(s, s->loading ? NULL : newest_first->pdata[count - 1]);
+
+        if (ruet_stream_restoring(s)) {
+            ruet_stream_check(s, uet_mr_attach(s->owner, qp->qp.obj.handle, handle));
+        }
+    }
+}
+
+void uet_visit_qp(RuetStream *s, void *object)
+{
+    UetQpArgs args = { 0 };
+    UetQp *qp = object;
+    bool ordered = qp && qp->ordered;
+
+    if (qp) {
+        args.number = qp->name;
+        args.src_id = qp->src_id;
+    }
+    ruet_visit_qp_args(s, &args.qp, qp ? &qp->qp : NULL);
+    args.job_key = ruet_visit_handle(s, qp ? qp->job_key : NULL);
+    VISIT(s, 32, args.number);
+    VISIT(s, 32, args.src_id);
+    VISIT_BOOL(s, ordered);
+    args.flags =
+        RUET_RU_CHOSEN_NUMBER | (ordered ? RUET_RU_ORDERED : 0);
+    qp = RUET_STREAM_CREATE(s, qp, uet_qp_create, &args);
+    if (!qp) {
+        return;
+    }
+
+    ruet_visit_qp_state(s, &qp->qp);
+    VISIT_RANGE(s, 8, qp->halted, 0, qp->qp.state == RUET_QPS_ERR);
+    visit_regions(s, qp);
+    visit_sends(s, qp);
+    visit_receives(s, qp);
+}
+
+const char *uet_qp_waits_for(RuetQp *base)
+{
+    const UetQp *qp = uet_qp(base);
+    const UetPdc *pdc;
+
+    if (QTAILQ_IN_USE(qp, wanting)) {
+        return "pdc";
+    }
+    QLIST_FOREACH(pdc, &qp->pdcs, messages.siblings) {
+        if (pdc->messages.starved || ruet_timer_pending(&pdc->sender.pause)) {
+            return "peer-receive";
+        }
+        if (pdc->held) {
+            return "wire";
+        }
+    }
+    return QTAILQ_EMPTY(&qp->posted) ? NULL : "ack";
+}
+
+void uet_describe_qp(Visitor *v, RuetQp *base)
+{
+    const UetQp *qp = uet_qp(base);
+    const UetPdc *pdc;
+
+    put_number(v, "ru-number", (uint32_t)qp->name);
+    put_number(v, "src-id", qp->src_id);
+    put_bool(v, "ordered", qp->ordered);
+    if (qp->job_key) {
+        put_number(v, "job", qp->job_key->job->id);
+    }
+    begin_list(v, "pdcs");
+    QLIST_FOREACH(pdc, &qp->pdcs, messages.siblings) {
+        put_number(v, NULL, pdc->id);
+    }
+    end_list(v);
+}
