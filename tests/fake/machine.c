@@ -228,11 +228,10 @@ Bus *bus_new(const BusConfig *config)
     }
     bus->core_config = core;
     bus->uet_config = (RuetUetConfig){
-            .payload_size =
-                config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
-            .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
-            .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
-            .crc = !config->uet_no_crc,
+        .payload_size = config->uet_payload_size ?: RUET_DEFAULT_UET_PAYLOAD,
+        .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
+        .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
+        .crc = !config->uet_no_crc,
     };
     bus->config = *config;
     g_assert_cmpint(qemu_strtoui(getenv("RDMA_UET_MIGRATE") ?: "0", NULL, 0,

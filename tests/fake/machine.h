@@ -18,7 +18,7 @@ bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);
 /* Also asserts that the new core would save the same bytes. */
 void fake_migrate(Bus *bus);
 
-/* Whether the core has let a CPU rest, and not roused it since. */
+/* Whether the core has had a CPU yield, and not woken it since. */
 bool fake_resting(Bus *bus);
 
 int64_t fake_now(Bus *bus);

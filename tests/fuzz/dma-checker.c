@@ -304,7 +304,8 @@ static void observe(Bus *bus, uint64_t addr, size_t len, bool write)
     g_assert_cmpuint(++checker.transfers_in_entry, <, MAX_TRANSFERS_PER_ENTRY);
     /* A command that waits may be fetched from where there is no RAM. */
     if (len && !checker.allow_all && !is_registered(core, addr, len, write) &&
-        ruet_native_queue(core)->consumer == ruet_native_queue(core)->producer) {
+        ruet_native_queue(core)->consumer ==
+            ruet_native_queue(core)->producer) {
         g_error("DMA %s of %zu bytes at 0x%" PRIx64 " is not allowed",
                 write ? "write" : "read", len, addr);
     }
@@ -327,8 +328,9 @@ static bool observe_write(void *bus, uint64_t addr, const void *buf, size_t len)
 /* The linker's --wrap gives these two their names. */
 typeof(ruet_core_new) __real_ruet_core_new, __wrap_ruet_core_new;
 
-RuetCore *__wrap_ruet_core_new(const RuetConfig *config, const RuetInterface *interface, const RuetOps *ops,
-                               void *bus)
+RuetCore *__wrap_ruet_core_new(const RuetConfig *config,
+                               const RuetInterface *interface,
+                               const RuetOps *ops, void *bus)
 {
     static RuetOps observed;
 

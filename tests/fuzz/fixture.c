@@ -268,11 +268,13 @@ void fixture_check_empty(Fixture *s)
     g_assert_cmpuint(core->objects.host_memory, ==, 0);
     g_assert_cmpuint(core->timers.heap->len, ==, 0);
     g_assert_true(QTAILQ_EMPTY(&core->runnable));
-    g_assert_cmpuint(uet_card(core)->initiators + uet_card(core)->targets, ==, 0);
+    g_assert_cmpuint(uet_card(core)->initiators + uet_card(core)->targets, ==,
+                     0);
     g_assert_cmpuint(uet_card(core)->assemblies, ==, 0);
     g_assert_cmpuint(g_hash_table_size(uet_card(core)->peers), ==, 0);
     for (unsigned i = 0; i < core->config.ports; i++) {
-        g_assert_cmpuint(g_hash_table_size(roce_windows(&core->ports[i])), ==, 0);
+        g_assert_cmpuint(g_hash_table_size(roce_windows(&core->ports[i])), ==,
+                         0);
     }
 }
 

@@ -28,7 +28,8 @@ static void write_ram(Fixture *s, uint64_t addr, const void *data, size_t size)
 /* Unlike the test driver's, this may meet a card that is broken or reset. */
 static void fixture_submit(Fixture *s, const struct ruet_command *command)
 {
-    const NativeCommandQueue *queue = ruet_native_queue(fake_core(s->card->bus));
+    const NativeCommandQueue *queue =
+        ruet_native_queue(fake_core(s->card->bus));
     uint32_t slot = queue->producer % MAX(queue->entries, 1);
 
     write_ram(s, queue->addr + slot * sizeof(*command), command,
@@ -115,11 +116,13 @@ static void access_bar(Fixture *s, const Step *step)
     size = 1 << (access.odd_size + 2) % 4;
     if (step->action == DO_DOORBELL) {
         offset += le16_to_cpu(access.page) * RUET_DOORBELL_PAGE_SIZE;
-        ruet_native_write_doorbell(core, offset, le32_to_cpu(access.value), size);
+        ruet_native_write_doorbell(core, offset, le32_to_cpu(access.value),
+                                   size);
     } else if (access.read & 1) {
         ruet_native_read_register(core, offset, size);
     } else {
-        ruet_native_write_register(core, offset, le32_to_cpu(access.value), size);
+        ruet_native_write_register(core, offset, le32_to_cpu(access.value),
+                                   size);
     }
 }
 

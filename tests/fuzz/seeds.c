@@ -50,7 +50,8 @@ static void record_whole_command(Fixture *s, const struct ruet_command *command)
 void record_command(Fixture *s, const Context *ctx, enum ruet_opcode opcode,
                     const void *body, size_t size)
 {
-    const NativeCommandQueue *queue = ruet_native_queue(fake_core(s->card->bus));
+    const NativeCommandQueue *queue =
+        ruet_native_queue(fake_core(s->card->bus));
     uint64_t slot = queue->addr + queue->producer % queue->entries *
                                       sizeof(struct ruet_command);
     struct ruet_command command = {

@@ -170,7 +170,7 @@ static void post_frames(Bench *bench, GByteArray *const *frames, unsigned count,
     bus_settle(bench->card->bus);
 }
 
-/* Sizes that make trains, end them and start others, from one doorbell. */
+/* Sizes that make GSO batches, end them and start others, from one doorbell. */
 static void test_one_frame_a_datagram(const void *options)
 {
     static const size_t sizes[] = { 100, 100, 100, 60,  100, 101, 1400, 1400,
@@ -190,10 +190,10 @@ static void test_one_frame_a_datagram(const void *options)
     exchange(&bench, 0);
 }
 
-static void test_train_is_split(const void *options)
+static void test_batch_is_split(const void *options)
 {
     g_auto(Bench) bench = bench_new(1, options);
-    g_autoptr(GByteArray) train = g_byte_array_new();
+    g_autoptr(GByteArray) batch = g_byte_array_new();
     GByteArray *frames[SLOT_COUNT - 1];
     int size = 0;
 
@@ -203,12 +203,12 @@ static void test_train_is_split(const void *options)
 
         frames[i] = frame_between(PEER_STATION, 1, last ? 200 : 1000, i);
         datagram = datagram_of(&bench, frames[i]);
-        g_byte_array_append(train, datagram->data, datagram->len);
+        g_byte_array_append(batch, datagram->data, datagram->len);
         size = MAX(size, datagram->len);
     }
     g_assert_no_errno(
         setsockopt(bench.ends[0], SOL_UDP, UDP_SEGMENT, &size, sizeof(size)));
-    send_bytes(&bench, 0, train->data, train->len);
+    send_bytes(&bench, 0, batch->data, batch->len);
     for (int i = 0; i < ARRAY_SIZE(frames); i++) {
         expect_at_card(&bench, frames[i]);
         g_byte_array_unref(frames[i]);
@@ -409,9 +409,9 @@ int main(int argc, char **argv)
     g_test_add_data_func("/cable/send/plain", "", test_one_frame_a_datagram);
     g_test_add_data_func("/cable/send/vxlan", ",vni=" stringify(VNI),
                          test_one_frame_a_datagram);
-    g_test_add_data_func("/cable/receive/plain", "", test_train_is_split);
+    g_test_add_data_func("/cable/receive/plain", "", test_batch_is_split);
     g_test_add_data_func("/cable/receive/vxlan", ",vni=" stringify(VNI),
-                         test_train_is_split);
+                         test_batch_is_split);
     g_test_add_data_func("/cable/ignored/one-remote", GUINT_TO_POINTER(1),
                          test_ignored);
     g_test_add_data_func("/cable/ignored/two-remotes", GUINT_TO_POINTER(2),

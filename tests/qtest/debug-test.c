@@ -261,6 +261,32 @@ static void test_trace_uet(Card *card)
                  a->handle, a->handle, b->handle, a->handle);
 }
 
+static void test_trace_refusals(Card *card)
+{
+    Qp *a = qp_new(card->root, RUET_QPT_RC), *b = qp_new(card->root, a->type);
+    char *path;
+
+    qp_connect(a, b);
+    path = start_log(card, true);
+    bus_write_register(card->bus, RUET_REG_VERSION, 0);
+    context_doorbell(card->root, RUET_DB_SEND, 0xbad);
+    g_assert_cmpint(context_destroy(card->root, RUET_KIND_PD, 0xbad), ==,
+                    RUET_ERR_HANDLE);
+    qp_send(a, RUET_OP_READ, .sge = { mr_sge(a->mr, 0, 8) },
+            .remote = { .addr = 0x10, .key = 0xbad });
+    expect_send(a, 0, REM_ACCESS_ERR);
+    a = qp_new(card->root, RUET_QPT_RC);
+    qp_connect(a, qp_new(card->root, a->type));
+    qp_send(a, .sge = { { .length = 8, .key = 0xbad } });
+    expect_send(a, 0, LOC_PROT_ERR);
+    expect_trace(card, path,
+                 "refuse_register register 0x0 cannot be written\n"
+                 "refuse_doorbell context 0x0 has no QP 0xbad\n"
+                 "refuse_command DESTROY: context 0x0 has no PD 0xbad\n"
+                 "refuse_packet QP * rkey 0xbad*: no such key\n"
+                 "refuse_request QP * lkey 0xbad*: no such key");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -270,5 +296,6 @@ int main(int argc, char **argv)
     card_test("/debug/log/guest-errors", test_guest_errors);
     card_test("/debug/log/trace-roce", test_trace_roce);
     card_test("/debug/log/trace-uet", test_trace_uet);
+    card_test("/debug/log/trace-refusals", test_trace_refusals);
     return g_test_run();
 }

@@ -137,7 +137,7 @@ static bool rests(Ring *cq, int64_t gap)
 {
     Bus *bus = cq->ctx->card->bus;
 
-    /* Any work of the card's rouses the CPU. */
+    /* Any work of the card's wakes the CPU. */
     ruet_core_end_batch(fake_core(bus));
     g_assert_false(fake_resting(bus));
     bus_advance(bus, MS / 10);

@@ -17,7 +17,7 @@
 #include "core/stream.h"
 
 #define NUMBER_BASE 0x1000
-#define ENTRIES 8
+#define ENTRIES     8
 
 static struct {
     RuetSend sends[ENTRIES];
@@ -38,7 +38,8 @@ static bool op_dma_read(void *opaque, uint64_t addr, void *buf, size_t len)
     return true;
 }
 
-static bool op_transmit(void *opaque, unsigned port, const uint8_t *frame, size_t len)
+static bool op_transmit(void *opaque, unsigned port, const uint8_t *frame,
+                        size_t len)
 {
     memcpy(world.wire, frame, len);
     world.wire_length = len;
@@ -140,7 +141,8 @@ static void *host_find(RuetCore *core, enum ruet_kind kind, uint32_t number)
     return ruet_object_find(core, number - NUMBER_BASE, kind);
 }
 
-static RuetStatus host_ring_init(RuetRing *ring, RuetRingType type, const RuetPagesDesc *pages)
+static RuetStatus host_ring_init(RuetRing *ring, RuetRingType type,
+                                 const RuetPagesDesc *pages)
 {
     return RUET_OK;
 }
@@ -159,11 +161,13 @@ static bool host_want_doorbell(RuetRing *ring, bool want)
 static bool host_fetch_send(RuetQp *qp, RuetSend *send, bool whole)
 {
     *send = world.sends[send->index];
-    send->status = ruet_send_check_opcode(qp, send) ?: ruet_send_check_sg(qp, send);
+    send->status =
+        ruet_send_check_opcode(qp, send) ?: ruet_send_check_sg(qp, send);
     return true;
 }
 
-static bool host_write_completion(RuetRing *ring, const RuetCompletion *completion)
+static bool host_write_completion(RuetRing *ring,
+                                  const RuetCompletion *completion)
 {
     world.completions[world.completed++] = *completion;
     return true;
@@ -199,15 +203,17 @@ static RuetCore *card_new(const RuetProtocol *protocol)
     protocols[0] = protocol;
     core = ruet_core_new(&config, &interface, &ops, NULL);
     core->state = RUET_DEVICE_RUNNING;
-    g_assert_cmpint(ruet_port_set(&core->ports[0], RUET_PORT_ENABLED, config.mac[0], 1500), ==, RUET_OK);
+    g_assert_cmpint(
+        ruet_port_set(&core->ports[0], RUET_PORT_ENABLED, config.mac[0], 1500),
+        ==, RUET_OK);
     return core;
 }
 
-#define CREATE(ctx, constructor, args) \
-    ({ \
-        RuetObject *made_ = NULL; \
+#define CREATE(ctx, constructor, args)                                \
+    ({                                                                \
+        RuetObject *made_ = NULL;                                     \
         g_assert_cmpint(constructor(ctx, args, &made_), ==, RUET_OK); \
-        (void *)made_; \
+        (void *)made_;                                                \
     })
 
 static RuetMr *region_new(RuetPd *pd)
@@ -264,7 +270,8 @@ static void test_no_protocol(void)
     RuetQpArgs args = { .pd = pd->obj.handle, .type = RUET_QPT_RC };
     RuetObject *made;
 
-    g_assert_cmpint(ruet_qp_create(ctx, &args, &made), ==, RUET_ERR_UNSUPPORTED);
+    g_assert_cmpint(ruet_qp_create(ctx, &args, &made), ==,
+                    RUET_ERR_UNSUPPORTED);
     region_new(pd);
     g_assert_cmpint(ruet_object_destroy(&pd->obj), ==, RUET_ERR_BUSY);
     g_assert_cmpint(ruet_object_destroy(&ctx->obj), ==, RUET_OK);
@@ -277,18 +284,21 @@ static void test_no_protocol(void)
 static void test_numbers(void)
 {
     RuetCore *core = card_new(&toy_protocol);
-    RuetPd *pd = CREATE(&core->objects.root, ruet_object_create_plain, &ruet_pd_kind);
+    RuetPd *pd =
+        CREATE(&core->objects.root, ruet_object_create_plain, &ruet_pd_kind);
     RuetMr *mr = region_new(pd);
     RuetQp *qp = qp_new(pd);
 
-    g_assert_cmpuint(mr->key >> RUET_KEY_TAG_BITS, ==, mr->obj.handle + NUMBER_BASE);
+    g_assert_cmpuint(mr->key >> RUET_KEY_TAG_BITS, ==,
+                     mr->obj.handle + NUMBER_BASE);
     memset(world.memory, 0x42, 60);
     post_send(qp, mr->key, 60);
     g_assert_cmpmem(world.wire, world.wire_length, world.memory, 60);
     post_send(qp, mr->key - (NUMBER_BASE << RUET_KEY_TAG_BITS), 60);
 
     g_assert_cmpuint(world.completed, ==, 2);
-    g_assert_cmpuint(world.completions[0].queue, ==, qp->obj.handle + NUMBER_BASE);
+    g_assert_cmpuint(world.completions[0].queue, ==,
+                     qp->obj.handle + NUMBER_BASE);
     g_assert_cmpuint(world.completions[0].id, ==, 100);
     g_assert_cmpuint(world.completions[0].status, ==, RUET_WC_SUCCESS);
     g_assert_cmpuint(world.completions[1].status, ==, RUET_WC_LOC_PROT_ERR);
@@ -304,7 +314,8 @@ static void test_receive(void)
     frame[ETH_HLEN] = 0;
     ruet_core_receive(core, 1, frame, sizeof(frame));
     g_assert_cmpuint(world.claimed, ==, 1);
-    g_assert_cmpuint(ruet_core_port_stat(core, 1, RUET_STAT_RX_DROP_UNCLAIMED), ==, 1);
+    g_assert_cmpuint(ruet_core_port_stat(core, 1, RUET_STAT_RX_DROP_UNCLAIMED),
+                     ==, 1);
     ruet_core_free(core);
 }
 
@@ -335,7 +346,8 @@ static void test_new_kind(void)
         toy = CREATE(root, ruet_object_create_plain, &toy_kind);
     }
     handle = toy->handle;
-    g_assert_cmpint(ruet_object_create_plain(root, &toy_kind, &toy), ==, RUET_ERR_NO_RESOURCES);
+    g_assert_cmpint(ruet_object_create_plain(root, &toy_kind, &toy), ==,
+                    RUET_ERR_NO_RESOURCES);
 
     g_assert_true(ruet_core_save(core, stream));
     ruet_core_reset(core);
@@ -384,7 +396,8 @@ static void test_portable_crcs(void)
 {
     const uint8_t *digits = (const uint8_t *)"123456789";
 
-    g_assert_cmphex(ruet_crc32(ruet_crc32(0, digits, 4), digits + 4, 5), ==, 0xcbf43926);
+    g_assert_cmphex(ruet_crc32(ruet_crc32(0, digits, 4), digits + 4, 5), ==,
+                    0xcbf43926);
     g_assert_cmphex(ruet_crc32c(digits, 9), ==, 0xe3069283);
 }
 

@@ -42,7 +42,7 @@ static void test_registers(Card *card)
             ruet_native_read_register(core, RUET_REG_VERSION + skew, size), ==,
             0);
         ruet_native_write_register(core, RUET_REG_CONTROL + skew,
-                                 RUET_CONTROL_RESET, size);
+                                   RUET_CONTROL_RESET, size);
     }
     g_assert_cmpuint(card_state(card), ==, RUET_DEVICE_RUNNING);
     g_assert_cmphex(bus_read_register(bus, RUET_REG_CMDQ_ADDR_LO), ==,
@@ -64,7 +64,7 @@ static void test_doorbell_widths(Card *card)
     ring_store_index(qp->send);
     for (unsigned size = 1; size <= 8; size *= 2) {
         ruet_native_write_doorbell(core, RUET_DB_SEND + (size == 4), qp->handle,
-                                 size);
+                                   size);
     }
     ruet_native_write_doorbell(core, 1ULL << 44, qp->handle, 4);
     context_doorbell(card->root, RUET_DB_SEND, qp->handle | 1 << 24);

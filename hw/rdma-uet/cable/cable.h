@@ -14,7 +14,7 @@
 #define TYPE_RDMA_UET_UDP "rdma-uet-udp"
 OBJECT_DECLARE_SIMPLE_TYPE(UdpCable, RDMA_UET_UDP)
 
-#define CABLE_RX_TRAINS  16
+#define CABLE_RX_BATCHES 16
 #define CABLE_RX_SLOT    (64 * KiB)
 #define CABLE_NO_VNI     UINT32_MAX
 #define CABLE_MIN_BUFFER (64 * KiB)
@@ -112,7 +112,7 @@ struct UdpCable {
     /* Sending */
     QTAILQ_HEAD(, CableLink) to_flush;
     uint64_t queued; /* the cost of all queues */
-    /* Trains of datagrams this long have been refused, as by a small MTU. */
+    /* Batches of datagrams this long have been refused, as by a small MTU. */
     uint32_t gso_limit;
     bool blocked;   /* our own socket is full */
     bool room_made; /* the NIC has yet to hear of it */
@@ -165,7 +165,7 @@ bool cable_open(UdpCable *cable, Error **errp);
 /* Fills in @message, but for its data.  @gso_size is 0 for one datagram. */
 void cable_address_message(CableLink *link, struct msghdr *message,
                            CableControl *control, uint16_t gso_size);
-/* Leaves *@gso_size alone unless @message is a train. */
+/* Leaves *@gso_size alone unless @message is a batch. */
 CableMark cable_parse_control(struct msghdr *message, size_t *gso_size);
 /* Returns false if our own socket is full. */
 bool cable_send_message(CableLink *link, uint8_t type, uint32_t position,

@@ -5,7 +5,7 @@
 #include "queue.h"
 
 /* The lowest value that Linux's UDP_MAX_SEGMENTS has had. */
-#define MAX_TRAIN_DATAGRAMS 64
+#define MAX_BATCH_DATAGRAMS 64
 
 /* An sk_buff, and twice the headers and the skb_shared_info in its buffer. */
 #define SKB_OVERHEAD 1280
@@ -20,7 +20,7 @@ void cable_queue_init(CableQueue *queue, bool loopback)
 {
     *queue = (CableQueue){
         .bytes = g_byte_array_new(),
-        .trains = g_array_new(false, false, sizeof(CableTrain)),
+        .batches = g_array_new(false, false, sizeof(CableBatch)),
         .loopback = loopback,
     };
 }
@@ -28,7 +28,7 @@ void cable_queue_init(CableQueue *queue, bool loopback)
 void cable_queue_finalize(CableQueue *queue)
 {
     g_byte_array_unref(queue->bytes);
-    g_array_unref(queue->trains);
+    g_array_unref(queue->batches);
 }
 
 /* The loopback device's buffers are rounded up to a power of two. */
@@ -40,58 +40,58 @@ static uint32_t cable_datagram_cost(const CableQueue *queue, uint32_t size)
     return DIV_ROUND_UP(size, FRAGMENT_SIZE) * FRAGMENT_COST;
 }
 
-uint32_t cable_queue_cost(const CableQueue *queue, CableTrain train)
+uint32_t cable_queue_cost(const CableQueue *queue, CableBatch batch)
 {
-    uint32_t whole = train.length / train.datagram_size;
-    uint32_t rest = train.length % train.datagram_size;
+    uint32_t whole = batch.length / batch.datagram_size;
+    uint32_t rest = batch.length % batch.datagram_size;
 
-    return whole * cable_datagram_cost(queue, train.datagram_size) +
+    return whole * cable_datagram_cost(queue, batch.datagram_size) +
            (rest ? cable_datagram_cost(queue, rest) : 0);
 }
 
 uint32_t cable_queue_first_cost(const CableQueue *queue)
 {
-    const CableTrain *first;
+    const CableBatch *first;
 
     if (!cable_queue_count(queue)) {
         return 0;
     }
-    first = cable_queue_train(queue, 0);
+    first = cable_queue_batch(queue, 0);
     return cable_datagram_cost(queue, MIN(first->length, first->datagram_size));
 }
 
-static bool cable_train_takes(const CableTrain *train, uint16_t size)
+static bool cable_batch_takes(const CableBatch *batch, uint16_t size)
 {
-    return size <= train->datagram_size &&
-           !(train->length % train->datagram_size) &&
-           train->length / train->datagram_size < MAX_TRAIN_DATAGRAMS &&
-           train->length + size <= CABLE_MAX_DATAGRAM;
+    return size <= batch->datagram_size &&
+           !(batch->length % batch->datagram_size) &&
+           batch->length / batch->datagram_size < MAX_BATCH_DATAGRAMS &&
+           batch->length + size <= CABLE_MAX_DATAGRAM;
 }
 
 uint8_t *cable_queue_push(CableQueue *queue, uint16_t size)
 {
     unsigned count = cable_queue_count(queue);
-    CableTrain train = { size, size };
+    CableBatch batch = { size, size };
     uint32_t offset = queue->bytes->len;
 
-    if (count && cable_train_takes(cable_queue_train(queue, count - 1), size)) {
-        cable_queue_train(queue, count - 1)->length += size;
+    if (count && cable_batch_takes(cable_queue_batch(queue, count - 1), size)) {
+        cable_queue_batch(queue, count - 1)->length += size;
     } else {
-        g_array_append_val(queue->trains, train);
+        g_array_append_val(queue->batches, batch);
     }
     queue->cost += cable_datagram_cost(queue, size);
     return g_byte_array_set_size(queue->bytes, offset + size)->data + offset;
 }
 
-void cable_queue_pop(CableQueue *queue, CableTrain part)
+void cable_queue_pop(CableQueue *queue, CableBatch part)
 {
-    CableTrain *first = cable_queue_train(queue, 0);
+    CableBatch *first = cable_queue_batch(queue, 0);
     uint32_t used = queue->bytes->len;
 
     queue->cost -= cable_queue_cost(queue, part);
     queue->first_byte += part.length;
     first->length -= part.length;
-    queue->first_train += !first->length;
+    queue->first_batch += !first->length;
 
     if (!queue->cost && used > KEPT_BYTES) {
         cable_queue_finalize(queue);
@@ -99,7 +99,7 @@ void cable_queue_pop(CableQueue *queue, CableTrain part)
     } else if (!queue->cost || queue->first_byte > MAX(used / 2, KEPT_BYTES)) {
         /* Less is moved than was sent, so the time stays linear. */
         g_byte_array_remove_range(queue->bytes, 0, queue->first_byte);
-        g_array_remove_range(queue->trains, 0, queue->first_train);
-        queue->first_byte = queue->first_train = 0;
+        g_array_remove_range(queue->batches, 0, queue->first_batch);
+        queue->first_byte = queue->first_batch = 0;
     }
 }

@@ -133,7 +133,7 @@ static void cable_deliver(UdpCable *cable, int remote, CableMark mark,
     cable_deliver_frame(cable, data + header, size - header);
 }
 
-static void cable_deliver_train(UdpCable *cable, struct mmsghdr *message)
+static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *message)
 {
     const uint8_t *data = message->msg_hdr.msg_iov->iov_base;
     size_t length = message->msg_len;
@@ -152,8 +152,8 @@ static void cable_deliver_train(UdpCable *cable, struct mmsghdr *message)
     }
 }
 
-static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *messages,
-                                int count)
+static void cable_deliver_all(UdpCable *cable, struct mmsghdr *messages,
+                              int count)
 {
     BQL_LOCK_GUARD();
 
@@ -162,7 +162,7 @@ static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *messages,
         cable->receiving = true;
         defer_call_begin();
         for (size_t bytes = 0; i < count && bytes < SECTION_BYTES; i++) {
-            cable_deliver_train(cable, &messages[i]);
+            cable_deliver_batch(cable, &messages[i]);
             bytes += messages[i].msg_len;
         }
         defer_call_end();
@@ -173,11 +173,11 @@ static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *messages,
 
 static void cable_read(UdpCable *cable)
 {
-    struct mmsghdr messages[CABLE_RX_TRAINS];
-    CableArrival arrivals[CABLE_RX_TRAINS];
+    struct mmsghdr messages[CABLE_RX_BATCHES];
+    CableArrival arrivals[CABLE_RX_BATCHES];
     int count;
 
-    for (int i = 0; i < CABLE_RX_TRAINS; i++) {
+    for (int i = 0; i < CABLE_RX_BATCHES; i++) {
         arrivals[i].iov.iov_base = cable->rx_buffer + i * CABLE_RX_SLOT;
         arrivals[i].iov.iov_len = CABLE_RX_SLOT;
         messages[i].msg_hdr = (struct msghdr){
@@ -189,9 +189,9 @@ static void cable_read(UdpCable *cable)
             .msg_controllen = sizeof(arrivals[i].control.bytes),
         };
     }
-    count = recvmmsg(cable->fd, messages, CABLE_RX_TRAINS, 0, NULL);
+    count = recvmmsg(cable->fd, messages, CABLE_RX_BATCHES, 0, NULL);
     if (count > 0) {
-        cable_deliver_batch(cable, messages, count);
+        cable_deliver_all(cable, messages, count);
     }
 }
 
@@ -256,7 +256,7 @@ void cable_start_reader(UdpCable *cable)
     g_autofree char *name = g_strconcat("udp-", DEVICE(cable)->id, NULL);
     QemuThread thread;
 
-    cable->rx_buffer = g_malloc(CABLE_RX_TRAINS * CABLE_RX_SLOT);
+    cable->rx_buffer = g_malloc(CABLE_RX_BATCHES * CABLE_RX_SLOT);
     timer_init_ms(&cable->rx_watchdog, CABLE_CLOCK, cable_rx_watchdog, cable);
     qemu_thread_create(&thread, name, cable_reader, object_ref(cable),
                        QEMU_THREAD_DETACHED);

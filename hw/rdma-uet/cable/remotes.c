@@ -93,7 +93,7 @@ void cable_remotes_finalize(CableRemotes *remotes)
     g_clear_pointer(&remotes->list, g_free);
 }
 
-static bool same_host(const CableAddress *a, const CableAddress *b)
+static bool remotes_same_host(const CableAddress *a, const CableAddress *b)
 {
     return a->any.sa_family == AF_INET ?
                a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr :
@@ -106,7 +106,7 @@ int cable_remotes_identify(const CableRemotes *remotes,
     int found = CABLE_STRANGER;
 
     for (int i = 0; i < remotes->count; i++) {
-        if (!same_host(&remotes->list[i], source)) {
+        if (!remotes_same_host(&remotes->list[i], source)) {
             continue;
         }
         if (cable_address_port(&remotes->list[i]) ==
@@ -120,14 +120,14 @@ int cable_remotes_identify(const CableRemotes *remotes,
     return found;
 }
 
-static gint64 mac_key(const uint8_t *mac)
+static gint64 remotes_mac_key(const uint8_t *mac)
 {
     return (gint64)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
 }
 
 int cable_remotes_route(const CableRemotes *remotes, const uint8_t *mac)
 {
-    gint64 key = mac_key(mac);
+    gint64 key = remotes_mac_key(mac);
     gpointer remote;
 
     if (remotes->count == 1) {
@@ -140,7 +140,7 @@ int cable_remotes_route(const CableRemotes *remotes, const uint8_t *mac)
 
 void cable_remotes_learn(CableRemotes *remotes, const uint8_t *mac, int remote)
 {
-    gint64 key = mac_key(mac);
+    gint64 key = remotes_mac_key(mac);
 
     if (remotes->count == 1 || is_multicast_ether_addr(mac) ||
         cable_remotes_route(remotes, mac) == remote) {

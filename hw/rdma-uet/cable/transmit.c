@@ -36,23 +36,23 @@
 typedef struct CableSend {
     struct iovec iov;
     CableControl control;
-    CableTrain train;
+    CableBatch batch;
 } CableSend;
 
-/* The first datagrams of @train that @credit covers, and that can go as one. */
-static CableTrain cable_cut_train(CableLink *link, CableTrain train,
+/* The first datagrams of @batch that @credit covers, and that can go as one. */
+static CableBatch cable_cut_batch(CableLink *link, CableBatch batch,
                                   uint64_t credit)
 {
-    CableTrain one = { train.datagram_size, train.datagram_size };
+    CableBatch one = { batch.datagram_size, batch.datagram_size };
 
-    if (train.datagram_size >= link->cable->gso_limit) {
-        train.length = MIN(train.length, one.length);
+    if (batch.datagram_size >= link->cable->gso_limit) {
+        batch.length = MIN(batch.length, one.length);
     }
-    if (cable_queue_cost(&link->queue, train) > credit) {
-        train.length =
+    if (cable_queue_cost(&link->queue, batch) > credit) {
+        batch.length =
             credit / cable_queue_cost(&link->queue, one) * one.length;
     }
-    return train;
+    return batch;
 }
 
 static int cable_gather(CableLink *link, struct mmsghdr *messages,
@@ -64,10 +64,10 @@ static int cable_gather(CableLink *link, struct mmsghdr *messages,
     int count = 0;
 
     for (unsigned i = 0; i < cable_queue_count(queue); i++) {
-        CableTrain left = *cable_queue_train(queue, i);
+        CableBatch left = *cable_queue_batch(queue, i);
 
         while (left.length) {
-            CableTrain part = cable_cut_train(link, left, credit);
+            CableBatch part = cable_cut_batch(link, left, credit);
             bool single = part.length <= part.datagram_size;
             struct msghdr *message = &messages[count].msg_hdr;
 
@@ -75,7 +75,7 @@ static int cable_gather(CableLink *link, struct mmsghdr *messages,
                 return count;
             }
             sends[count].iov = (struct iovec){ data, part.length };
-            sends[count].train = part;
+            sends[count].batch = part;
             cable_address_message(link, message, &sends[count].control,
                                   single ? 0 : part.datagram_size);
             message->msg_iov = &sends[count++].iov;
@@ -88,20 +88,20 @@ static int cable_gather(CableLink *link, struct mmsghdr *messages,
     return count;
 }
 
-/* Deals with @error from sending @train.  Returns whether to give that up. */
-static bool cable_send_failed(UdpCable *cable, CableTrain train, int error)
+/* Deals with @error from sending @batch.  Returns whether to give that up. */
+static bool cable_send_failed(UdpCable *cable, CableBatch batch, int error)
 {
     if (error == EAGAIN) {
         cable_block(cable);
     } else if (cable_take_errors(cable) || error == ECONNREFUSED) {
         /* This reports an earlier datagram, once.  Ours has not been tried. */
-    } else if (train.length > train.datagram_size &&
+    } else if (batch.length > batch.datagram_size &&
                (error == EINVAL || error == EMSGSIZE || error == EIO)) {
         /* The datagrams exceed the route's MTU, or it has no GSO at all. */
-        cable->gso_limit = train.datagram_size;
+        cable->gso_limit = batch.datagram_size;
         trace_rdma_uet_udp_no_gso(cable->gso_limit, error);
     } else {
-        trace_rdma_uet_udp_send_error(train.length, error);
+        trace_rdma_uet_udp_send_error(batch.length, error);
         return true;
     }
     return false;
@@ -120,12 +120,12 @@ static bool cable_send_some(CableLink *link)
     }
     count = RETRY_ON_EINTR(sendmmsg(cable->fd, messages, count, 0));
     if (count < 0) {
-        count = cable_send_failed(cable, sends[0].train, errno);
+        count = cable_send_failed(cable, sends[0].batch, errno);
     }
     for (int i = 0; i < count; i++) {
-        uint32_t cost = cable_queue_cost(&link->queue, sends[i].train);
+        uint32_t cost = cable_queue_cost(&link->queue, sends[i].batch);
 
-        cable_queue_pop(&link->queue, sends[i].train);
+        cable_queue_pop(&link->queue, sends[i].batch);
         cable->queued -= cost;
         link->credit.sent += cost;
     }

@@ -31,8 +31,9 @@ void ruet_visit_path(RuetStream *s, RuetPath *path)
     VISIT_BYTES(s, path->remote.mac);
     VISIT_RANGE(s, 32, path->flow_label, 0, RUET_MAX_FLOW_LABEL);
     VISIT(s, 16, path->vlan);
-    ruet_stream_require(s, path->vlan <= RUET_VLAN_ID_MASK || path->vlan == RUET_NO_VLAN,
-                        "the VLAN id has more than 12 bits");
+    ruet_stream_require(
+        s, path->vlan <= RUET_VLAN_ID_MASK || path->vlan == RUET_NO_VLAN,
+        "the VLAN id has more than 12 bits");
     VISIT_RANGE(s, 8, path->priority, 0, MAX_PRIORITY);
     VISIT(s, 8, path->hop_limit);
     VISIT(s, 8, path->traffic_class);
@@ -45,7 +46,8 @@ static void gid_visit(RuetStream *s, void *object)
     RuetGid *gid = object;
 
     if (gid) {
-        args = (RuetGidArgs){ gid->endpoint, gid->vlan, gid->port->number, gid->index };
+        args = (RuetGidArgs){ gid->endpoint, gid->vlan, gid->port->number,
+                              gid->index };
     }
     VISIT_BYTES(s, args.endpoint.gid);
     VISIT_BYTES(s, args.endpoint.mac);
@@ -59,12 +61,12 @@ static void gid_describe(Visitor *v, RuetObject *obj)
 {
     RuetGid *gid = container_of(obj, RuetGid, obj);
 
-    put_number(v, "port", gid->port->number);
-    put_number(v, "index", gid->index);
+    ruet_put_number(v, "port", gid->port->number);
+    ruet_put_number(v, "index", gid->index);
     ruet_put_gid(v, "address", gid->endpoint.gid);
     ruet_put_mac(v, "mac", gid->endpoint.mac);
     if (gid->vlan != RUET_NO_VLAN) {
-        put_number(v, "vlan", gid->vlan);
+        ruet_put_number(v, "vlan", gid->vlan);
     }
 }
 
@@ -116,13 +118,13 @@ static void ah_describe(Visitor *v, RuetObject *obj)
     RuetAh *ah = container_of(obj, RuetAh, obj);
     const RuetPath *path = &ah->path;
 
-    put_handle(v, "pd", ah->pd);
+    ruet_put_handle(v, "pd", ah->pd);
     if (path->port) {
-        put_string(v, "type", "roce");
+        ruet_put_string(v, "type", "roce");
     } else {
         path = obj->core->extension->describe_ah(v, ah);
     }
-    put_number(v, "port", path->port->number);
+    ruet_put_number(v, "port", path->port->number);
     ruet_put_path(v, path);
 }
 

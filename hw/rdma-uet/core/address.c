@@ -46,7 +46,7 @@ static bool gid_equals(const uint8_t *gid, const RuetFrame *frame,
 }
 
 /* A tag with id 0 gives only a priority, and counts as no tag. */
-static bool vlan_equals(uint16_t vlan, const RuetFrame *frame)
+static bool address_vlan_equals(uint16_t vlan, const RuetFrame *frame)
 {
     return frame->l3 <= ETH_HLEN + RUET_VLAN_HLEN &&
            (be16_to_cpu(frame->key.vlan_tci) & RUET_VLAN_ID_MASK) ==
@@ -60,7 +60,7 @@ RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame)
 
         if (gid && gid_equals(gid->endpoint.gid, frame, frame->key.dst_ip) &&
             !memcmp(gid->endpoint.mac, frame->key.dmac, ETH_ALEN) &&
-            vlan_equals(gid->vlan, frame)) {
+            address_vlan_equals(gid->vlan, frame)) {
             return gid;
         }
     }
@@ -89,7 +89,8 @@ static void gid_finalize(RuetObject *obj)
     }
 }
 
-RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args, RuetObject **made)
+RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args,
+                           RuetObject **made)
 {
     uint16_t vlan = args->vlan;
     RuetCore *core = ctx->obj.core;
@@ -168,7 +169,7 @@ bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame)
 {
     return gid_equals(path->remote.gid, frame, frame->key.src_ip) &&
            gid_equals(path->local.gid, frame, frame->key.dst_ip) &&
-           vlan_equals(path->vlan, frame);
+           address_vlan_equals(path->vlan, frame);
 }
 
 size_t ruet_path_header_size(const RuetPath *path)
@@ -177,8 +178,8 @@ size_t ruet_path_header_size(const RuetPath *path)
            ruet_ip_header_size(path->ipv4);
 }
 
-static void write_ipv4(const RuetPath *path, uint8_t *ip, uint8_t protocol,
-                       size_t payload)
+static void address_write_ipv4(const RuetPath *path, uint8_t *ip,
+                               uint8_t protocol, size_t payload)
 {
     ip[0] = 0x45;
     ip[1] = path->traffic_class;
@@ -193,8 +194,8 @@ static void write_ipv4(const RuetPath *path, uint8_t *ip, uint8_t protocol,
     stw_be_p(ip + 10, net_raw_checksum(ip, RUET_IPV4_HLEN));
 }
 
-static void write_ipv6(const RuetPath *path, uint8_t *ip, uint8_t protocol,
-                       size_t payload)
+static void address_write_ipv6(const RuetPath *path, uint8_t *ip,
+                               uint8_t protocol, size_t payload)
 {
     stl_be_p(ip, 6 << 28 | path->traffic_class << 20 | path->flow_label);
     stw_be_p(ip + 4, payload);
@@ -218,9 +219,9 @@ void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
     }
     stw_be_p(type, path->ipv4 ? ETH_P_IP : ETH_P_IPV6);
     if (path->ipv4) {
-        write_ipv4(path, type + 2, protocol, payload);
+        address_write_ipv4(path, type + 2, protocol, payload);
     } else {
-        write_ipv6(path, type + 2, protocol, payload);
+        address_write_ipv6(path, type + 2, protocol, payload);
     }
 }
 
@@ -240,7 +241,8 @@ void *ruet_ah_new(RuetPd *pd, size_t size)
     return ah;
 }
 
-RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args, RuetObject **made)
+RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args,
+                          RuetObject **made)
 {
     RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     RuetStatus status;

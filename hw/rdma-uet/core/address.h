@@ -61,7 +61,7 @@ typedef struct RuetAhArgs {
     uint32_t pd;
 } RuetAhArgs;
 
-#define RUET_VLAN_ID_MASK 0xfff
+#define RUET_VLAN_ID_MASK   0xfff
 #define RUET_MAX_FLOW_LABEL 0xfffff
 
 extern const RuetKind ruet_gid_kind, ruet_ah_kind;
@@ -86,8 +86,10 @@ bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);
 /* An unpublished AH with no path, at the start of @size bytes; or NULL. */
 void *ruet_ah_new(RuetPd *pd, size_t size);
 
-RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args, RuetObject **made);
-RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args, RuetObject **made);
+RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args,
+                           RuetObject **made);
+RuetStatus ruet_ah_create(RuetContext *ctx, const RuetAhArgs *args,
+                          RuetObject **made);
 
 void ruet_visit_address(RuetStream *s, RuetAddress *address);
 void ruet_visit_path(RuetStream *s, RuetPath *path);

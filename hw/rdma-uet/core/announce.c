@@ -16,7 +16,7 @@ typedef struct Station {
     uint16_t vlan;
 } Station;
 
-static Station station_of(const uint8_t *mac, uint16_t vlan)
+static Station announce_station_of(const uint8_t *mac, uint16_t vlan)
 {
     Station station = { .vlan = vlan };
 
@@ -25,7 +25,8 @@ static Station station_of(const uint8_t *mac, uint16_t vlan)
 }
 
 /* A reverse ARP request (RFC 903), which is what QEMU sends too. */
-static void announce(const Station *station, RuetSendFn *send, void *opaque)
+static void announce_announce(const Station *station, RuetSendFn *send,
+                              void *opaque)
 {
     uint8_t frame[ETH_ZLEN] = { [0 ... ETH_ALEN - 1] = 0xff };
     uint8_t *type = frame + 2 * ETH_ALEN, *arp;
@@ -49,7 +50,7 @@ static void announce(const Station *station, RuetSendFn *send, void *opaque)
     send(opaque, frame, sizeof(frame));
 }
 
-static bool is_repeat(const Station *stations, unsigned index)
+static bool announce_is_repeat(const Station *stations, unsigned index)
 {
     for (unsigned i = 0; i < index; i++) {
         if (!memcmp(&stations[i], &stations[index], sizeof(Station))) {
@@ -66,18 +67,20 @@ void ruet_core_announce(RuetCore *core, unsigned number, RuetSendFn *send,
     Station stations[2 + RUET_GIDS_PER_PORT];
     unsigned count = 0;
 
-    stations[count++] = station_of(core->config.mac[number - 1], RUET_NO_VLAN);
-    stations[count++] = station_of(port->mac, RUET_NO_VLAN);
+    stations[count++] =
+        announce_station_of(core->config.mac[number - 1], RUET_NO_VLAN);
+    stations[count++] = announce_station_of(port->mac, RUET_NO_VLAN);
     for (unsigned i = 0; i < RUET_GIDS_PER_PORT; i++) {
         const RuetGid *gid = port->gids[i];
 
         if (gid) {
-            stations[count++] = station_of(gid->endpoint.mac, gid->vlan);
+            stations[count++] =
+                announce_station_of(gid->endpoint.mac, gid->vlan);
         }
     }
     for (unsigned i = 1; i < count; i++) {
-        if (!is_repeat(stations, i)) {
-            announce(&stations[i], send, opaque);
+        if (!announce_is_repeat(stations, i)) {
+            announce_announce(&stations[i], send, opaque);
         }
     }
 }

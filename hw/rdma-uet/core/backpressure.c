@@ -118,7 +118,8 @@ static RuetWaitQueue *backpressure_queue(RuetPort *port, const uint8_t *mac,
     return queue;
 }
 
-bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac, bool shared)
+bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac,
+                            bool shared)
 {
     bool was_first = task->released;
 

@@ -35,7 +35,8 @@ bool ruet_peer_extend_timeout(RuetPort *port, const uint8_t *mac,
  * Returns true, and has @task wait, if the wire has no room for frames to @mac.
  * A task that is @shared sends to other destinations too.
  */
-bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac, bool shared);
+bool ruet_backpressure_hold(RuetPort *port, RuetTask *task, const uint8_t *mac,
+                            bool shared);
 void ruet_backpressure_leave(RuetTask *task);
 /* The wire may have room again, for any destination. */
 void ruet_backpressure_resume(RuetPort *port);

@@ -57,7 +57,8 @@ static void context_finalize(RuetObject *obj)
     obj->core->objects.by_page[ctx->page] = NULL;
 }
 
-RuetStatus ruet_context_create(RuetContext *root, const void *args, RuetObject **made)
+RuetStatus ruet_context_create(RuetContext *root, const void *args,
+                               RuetObject **made)
 {
     RuetObjectTable *table = &root->obj.core->objects;
     RuetContext *ctx;
@@ -135,9 +136,9 @@ static void context_describe(Visitor *v, RuetObject *obj)
             memory += owned->charged;
         }
     }
-    put_number(v, "doorbell-page", ctx->page);
-    put_number(v, "objects", objects);
-    put_number(v, "host-memory", memory);
+    ruet_put_number(v, "doorbell-page", ctx->page);
+    ruet_put_number(v, "objects", objects);
+    ruet_put_number(v, "host-memory", memory);
 }
 
 /* The number of doorbell pages is the limit: see ruet_object_limit(). */

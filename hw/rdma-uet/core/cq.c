@@ -75,7 +75,8 @@ bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited)
         cqe->timestamp = ruet_now(cq->obj.core);
     }
     result = ruet_ring_room(&cq->ring);
-    if (result == RUET_RING_OK && !cq->obj.core->interface->write_completion(&cq->ring, cqe)) {
+    if (result == RUET_RING_OK &&
+        !cq->obj.core->interface->write_completion(&cq->ring, cqe)) {
         result = RUET_RING_BROKEN;
     }
     if (result != RUET_RING_OK) {
@@ -89,9 +90,8 @@ bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited)
         return false;
     }
     cq->ring.index++;
-    trace_rdma_uet_completion(cq->obj.handle, cqe->queue,
-                              cqe->id, cqe->opcode, cqe->status,
-                              cqe->length);
+    trace_rdma_uet_completion(cq->obj.handle, cqe->queue, cqe->id, cqe->opcode,
+                              cqe->status, cqe->length);
 
     if (cq->obj.core->config.yield_vcpus) {
         ruet_spin_completion(cq, cqe->length);
@@ -115,20 +115,19 @@ static void cq_finalize(RuetObject *obj)
     ruet_ring_finalize(&cq->ring);
 }
 
-RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args, RuetObject **made)
+RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args,
+                          RuetObject **made)
 {
     RuetCore *core = ctx->obj.core;
     RuetEq *eq = NULL;
     RuetStatus status;
     RuetCq *cq;
 
-    if (!ruet_check_bits(core, "flags", args->flags,
-                         RUET_CQ_TIMESTAMPS)) {
+    if (!ruet_check_bits(core, "flags", args->flags, RUET_CQ_TIMESTAMPS)) {
         return RUET_ERR_UNSUPPORTED;
     }
     if (args->eq) {
-        eq = ruet_object_lookup(&core->objects.root, args->eq,
-                                RUET_KIND_EQ);
+        eq = ruet_object_lookup(&core->objects.root, args->eq, RUET_KIND_EQ);
         if (!eq) {
             return RUET_ERR_HANDLE;
         }
@@ -183,17 +182,17 @@ static void cq_describe(Visitor *v, RuetObject *obj)
     };
     RuetCq *cq = container_of(obj, RuetCq, obj);
 
-    put_string(v, "state", cq->failed ? "failed" : "ok");
-    put_handle(v, "eq", cq->eq);
-    put_string(v, "armed", ruet_name_in(arms, cq->arm));
+    ruet_put_string(v, "state", cq->failed ? "failed" : "ok");
+    ruet_put_handle(v, "eq", cq->eq);
+    ruet_put_string(v, "armed", ruet_name_in(arms, cq->arm));
     ruet_begin_ring(v, "ring", &cq->ring, true);
-    end_dict(v);
+    ruet_end_dict(v);
 
-    begin_dict(v, "moderation");
-    put_number(v, "count", cq->count);
-    put_number(v, "period-us", cq->period_us);
-    put_number(v, "held", cq->held);
-    end_dict(v);
+    ruet_begin_dict(v, "moderation");
+    ruet_put_number(v, "count", cq->count);
+    ruet_put_number(v, "period-us", cq->period_us);
+    ruet_put_number(v, "held", cq->held);
+    ruet_end_dict(v);
 }
 
 const RuetKind ruet_cq_kind = {

@@ -73,7 +73,8 @@ struct RuetCompletion {
 
 extern const RuetKind ruet_cq_kind;
 
-RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args, RuetObject **made);
+RuetStatus ruet_cq_create(RuetContext *ctx, const RuetCqArgs *args,
+                          RuetObject **made);
 /* False means that the CQ has failed, and the completion is lost. */
 bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited);
 void ruet_cq_fail(RuetCq *cq, const char *reason);

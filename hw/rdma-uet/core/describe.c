@@ -10,14 +10,14 @@ void ruet_put_mac(Visitor *v, const char *name, const uint8_t *mac)
         g_strdup_printf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
                         mac[3], mac[4], mac[5]);
 
-    put_string(v, name, text);
+    ruet_put_string(v, name, text);
 }
 
 void ruet_put_gid(Visitor *v, const char *name, const uint8_t *gid)
 {
     char text[RUET_GID_TEXT];
 
-    put_string(v, name, ruet_gid_text(gid, text));
+    ruet_put_string(v, name, ruet_gid_text(gid, text));
 }
 
 void ruet_put_access(Visitor *v, uint32_t access)
@@ -36,13 +36,13 @@ void ruet_put_access(Visitor *v, uint32_t access)
         { RUET_ACCESS_FLUSH_PERSISTENT, "flush-persistent" },
     };
 
-    begin_list(v, "access");
+    ruet_begin_list(v, "access");
     for (unsigned i = 0; i < ARRAY_SIZE(rights); i++) {
         if (access & rights[i].bit) {
-            put_string(v, NULL, rights[i].name);
+            ruet_put_string(v, NULL, rights[i].name);
         }
     }
-    end_list(v);
+    ruet_end_list(v);
 }
 
 void ruet_put_path(Visitor *v, const RuetPath *path)
@@ -50,9 +50,9 @@ void ruet_put_path(Visitor *v, const RuetPath *path)
     ruet_put_gid(v, "local", path->local.gid);
     ruet_put_gid(v, "remote", path->remote.gid);
     ruet_put_mac(v, "remote-mac", path->remote.mac);
-    put_number(v, "traffic-class", path->traffic_class);
+    ruet_put_number(v, "traffic-class", path->traffic_class);
     if (path->vlan != RUET_NO_VLAN) {
-        put_number(v, "vlan", path->vlan);
+        ruet_put_number(v, "vlan", path->vlan);
     }
 }
 
@@ -60,19 +60,19 @@ void ruet_put_timer(Visitor *v, const char *name, RuetCore *core,
                     const RuetTimer *timer)
 {
     if (ruet_timer_pending(timer)) {
-        put_number(v, name, MAX(timer->deadline - ruet_now(core), 0));
+        ruet_put_number(v, name, MAX(timer->deadline - ruet_now(core), 0));
     }
 }
 
 void ruet_put_counters(Visitor *v, const uint64_t *values, bool all)
 {
-    begin_dict(v, "counters");
+    ruet_begin_dict(v, "counters");
     for (unsigned stat = 0; stat < RUET_STAT_COUNT; stat++) {
         if (all || values[stat]) {
-            put_number(v, ruet_stat_name(stat), values[stat]);
+            ruet_put_number(v, ruet_stat_name(stat), values[stat]);
         }
     }
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 bool ruet_begin_ring(Visitor *v, const char *name, const RuetRing *ring,
@@ -87,10 +87,10 @@ bool ruet_begin_ring(Visitor *v, const char *name, const RuetRing *ring,
     if (!ring->owner->core->interface->peek_index(ring, &theirs)) {
         theirs = ring->driver_index;
     }
-    begin_dict(v, name);
-    put_number(v, "entries", ring->entries);
-    put_number(v, "stride", ring->stride);
-    put_number(v, device_produces ? "consumer" : "producer", theirs);
-    put_number(v, device_produces ? "producer" : "consumer", ring->index);
+    ruet_begin_dict(v, name);
+    ruet_put_number(v, "entries", ring->entries);
+    ruet_put_number(v, "stride", ring->stride);
+    ruet_put_number(v, device_produces ? "consumer" : "producer", theirs);
+    ruet_put_number(v, device_produces ? "producer" : "consumer", ring->index);
     return theirs != ring->index;
 }

@@ -7,45 +7,47 @@
 #include "device.h"
 #include "names.h"
 
-static inline void put_number(Visitor *v, const char *name, uint64_t value)
+static inline void ruet_put_number(Visitor *v, const char *name, uint64_t value)
 {
     visit_type_uint64(v, name, &value, &error_abort);
 }
 
-static inline void put_bool(Visitor *v, const char *name, bool value)
+static inline void ruet_put_bool(Visitor *v, const char *name, bool value)
 {
     visit_type_bool(v, name, &value, &error_abort);
 }
 
-static inline void put_string(Visitor *v, const char *name, const char *value)
+static inline void ruet_put_string(Visitor *v, const char *name,
+                                   const char *value)
 {
     visit_type_str(v, name, (char **)&value, &error_abort);
 }
 
 /* Leaves the member out if @obj is NULL. */
-static inline void put_handle(Visitor *v, const char *name, const void *obj)
+static inline void ruet_put_handle(Visitor *v, const char *name,
+                                   const void *obj)
 {
     if (obj) {
-        put_number(v, name, ((const RuetObject *)obj)->handle);
+        ruet_put_number(v, name, ((const RuetObject *)obj)->handle);
     }
 }
 
-static inline void begin_dict(Visitor *v, const char *name)
+static inline void ruet_begin_dict(Visitor *v, const char *name)
 {
     visit_start_struct(v, name, NULL, 0, &error_abort);
 }
 
-static inline void end_dict(Visitor *v)
+static inline void ruet_end_dict(Visitor *v)
 {
     visit_end_struct(v, NULL);
 }
 
-static inline void begin_list(Visitor *v, const char *name)
+static inline void ruet_begin_list(Visitor *v, const char *name)
 {
     visit_start_list(v, name, NULL, 0, &error_abort);
 }
 
-static inline void end_list(Visitor *v)
+static inline void ruet_end_list(Visitor *v)
 {
     visit_end_list(v, NULL);
 }

@@ -12,15 +12,29 @@
 #include "hw/rdma-uet/trace.h"
 
 static const RuetKind *const device_kinds[] = {
-    &ruet_ah_kind, &ruet_context_kind, &ruet_counters_kind, &ruet_cq_kind,
-    &ruet_eq_kind, &ruet_flow_kind, &ruet_gid_kind, &ruet_mr_kind,
-    &ruet_mw_kind, &ruet_pd_kind, &ruet_qp_kind, &ruet_rss_table_kind,
-    &ruet_srq_kind, &ruet_stat_set_kind, &ruet_wq_kind, &ruet_xrcd_kind, NULL,
+    &ruet_ah_kind,
+    &ruet_context_kind,
+    &ruet_counters_kind,
+    &ruet_cq_kind,
+    &ruet_eq_kind,
+    &ruet_flow_kind,
+    &ruet_gid_kind,
+    &ruet_mr_kind,
+    &ruet_mw_kind,
+    &ruet_pd_kind,
+    &ruet_qp_kind,
+    &ruet_rss_table_kind,
+    &ruet_srq_kind,
+    &ruet_stat_set_kind,
+    &ruet_wq_kind,
+    &ruet_xrcd_kind,
+    NULL,
 };
 
 void ruet_interrupt(RuetCore *core, unsigned vector)
 {
-    if (unlikely(core->hooks.interrupt) && core->hooks.interrupt(core, vector)) {
+    if (unlikely(core->hooks.interrupt) &&
+        core->hooks.interrupt(core, vector)) {
         return;
     }
     trace_rdma_uet_interrupt(vector);

@@ -71,17 +71,19 @@ struct RuetCore {
 };
 
 /* Calls @op of each protocol that has it, in the order of the list. */
-#define RUET_EACH_PROTOCOL(core, op, ...) \
-    do { \
-    for (const RuetProtocol *const *each = (core)->interface->protocols; *each; each++) { \
-        if ((*each)->op) { \
-            (*each)->op(__VA_ARGS__); \
-        } \
-    } \
+#define RUET_EACH_PROTOCOL(core, op, ...)                                    \
+    do {                                                                     \
+        for (const RuetProtocol *const *each = (core)->interface->protocols; \
+             *each; each++) {                                                \
+            if ((*each)->op) {                                               \
+                (*each)->op(__VA_ARGS__);                                    \
+            }                                                                \
+        }                                                                    \
     } while (0)
 
 /* The card must have @protocol. */
-static inline void *ruet_protocol_state(const RuetCore *core, const RuetProtocol *protocol)
+static inline void *ruet_protocol_state(const RuetCore *core,
+                                        const RuetProtocol *protocol)
 {
     unsigned i = 0;
 
@@ -92,7 +94,8 @@ static inline void *ruet_protocol_state(const RuetCore *core, const RuetProtocol
 }
 
 /* The object that the wire or a work request calls @number, or NULL. */
-static inline void *ruet_object_by_number(RuetCore *core, enum ruet_kind kind, uint32_t number)
+static inline void *ruet_object_by_number(RuetCore *core, enum ruet_kind kind,
+                                          uint32_t number)
 {
     return core->interface->find(core, kind, number);
 }

@@ -23,6 +23,7 @@ typedef struct RuetEqArgs {
 
 extern const RuetKind ruet_eq_kind;
 
-RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args, RuetObject **made);
+RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args,
+                          RuetObject **made);
 
 #endif

@@ -7,7 +7,7 @@
 
 /* Repeats share an entry, so that one mistake cannot push out all the rest. */
 static const char *G_GNUC_PRINTF(3, 0)
-    keep(RuetCore *core, bool mistake, const char *fmt, va_list ap)
+    errors_keep(RuetCore *core, bool mistake, const char *fmt, va_list ap)
 {
     RuetErrors *errors = &core->errors;
     RuetError *entry = &errors->entries[(errors->total - 1) % RUET_KEPT_ERRORS];
@@ -58,7 +58,7 @@ void ruet_guest_error(RuetCore *core, const char *fmt, ...)
     va_list ap;
 
     va_start(ap, fmt);
-    text = keep(core, true, fmt, ap);
+    text = errors_keep(core, true, fmt, ap);
     va_end(ap);
 
     trace_rdma_uet_guest_error(text);
@@ -72,7 +72,7 @@ void ruet_failure(RuetCore *core, const char *fmt, ...)
     va_list ap;
 
     va_start(ap, fmt);
-    text = keep(core, false, fmt, ap);
+    text = errors_keep(core, false, fmt, ap);
     va_end(ap);
 
     trace_rdma_uet_failure(text);

@@ -10,7 +10,7 @@
 
 /* The most events that one entry to the core writes. */
 #define EVENT_BUDGET 1024
-#define MAX_EVENT RUET_EVENT_QP_LAST_WQE
+#define MAX_EVENT    RUET_EVENT_QP_LAST_WQE
 
 void ruet_eq_kick(RuetEq *eq)
 {
@@ -58,7 +58,8 @@ static RuetRingResult eq_write_events(RuetEq *eq, unsigned *budget)
         if (result != RUET_RING_OK) {
             return result;
         }
-        if (!eq->obj.core->interface->write_event(&eq->ring, event, source->handle)) {
+        if (!eq->obj.core->interface->write_event(&eq->ring, event,
+                                                  source->handle)) {
             return RUET_RING_BROKEN;
         }
         eq->ring.index++;
@@ -80,7 +81,7 @@ static void eq_deliver(RuetEq *eq, unsigned *budget)
     if (result != RUET_RING_BROKEN &&
         eq->wants_doorbell != (result == RUET_RING_WAIT)) {
         eq->wants_doorbell = !eq->wants_doorbell;
-        /* The driver may have made room before it could see the wish. */
+        /* The driver may have made room before it could see the flag. */
         result = ruet_ring_want_doorbell(&eq->ring, eq->wants_doorbell) ?
                      eq_write_events(eq, budget) :
                      RUET_RING_BROKEN;
@@ -137,7 +138,8 @@ static void eq_finalize(RuetObject *obj)
     ruet_ring_finalize(&eq->ring);
 }
 
-RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args, RuetObject **made)
+RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args,
+                          RuetObject **made)
 {
     uint16_t vector = args->vector;
     uint16_t flags = args->flags;
@@ -179,8 +181,7 @@ static void eq_visit(RuetStream *s, void *object)
 
     if (eq) {
         args.vector = eq->vector;
-        args.flags =
-            eq == s->core->events.async ? RUET_EQ_ASYNC : 0;
+        args.flags = eq == s->core->events.async ? RUET_EQ_ASYNC : 0;
     }
     ruet_visit_ring_desc(s, &args.ring, eq ? &eq->ring : NULL);
     VISIT(s, 16, args.vector);
@@ -193,7 +194,8 @@ static void eq_visit(RuetStream *s, void *object)
 }
 
 /* Where an event of @handle waits, if it can wait for @eq. */
-static RuetEventSource *find_source(RuetEq *eq, uint32_t handle, unsigned event)
+static RuetEventSource *event_find_source(RuetEq *eq, uint32_t handle,
+                                          unsigned event)
 {
     RuetCore *core = eq->obj.core;
     RuetObject *obj;
@@ -215,14 +217,14 @@ static RuetEventSource *find_source(RuetEq *eq, uint32_t handle, unsigned event)
     return obj ? &obj->async : NULL;
 }
 
-static void visit_event(RuetStream *s, RuetEq *eq, uint32_t handle,
-                        unsigned event)
+static void event_visit_event(RuetStream *s, RuetEq *eq, uint32_t handle,
+                              unsigned event)
 {
     RuetEventSource *source;
 
     VISIT(s, 32, handle);
     VISIT_RANGE(s, 8, event, 0, MAX_EVENT);
-    source = find_source(eq, handle, event);
+    source = event_find_source(eq, handle, event);
     if (s->loading &&
         ruet_stream_require(s, source, "an event has no source")) {
         ruet_event_post(eq, source, handle, event);
@@ -230,7 +232,7 @@ static void visit_event(RuetStream *s, RuetEq *eq, uint32_t handle,
 }
 
 /* They stand in the order in which the driver is to get them. */
-static void visit_waiting(RuetStream *s, RuetEq *eq)
+static void event_visit_waiting(RuetStream *s, RuetEq *eq)
 {
     RuetEventSource *source;
     uint32_t count = 0;
@@ -242,11 +244,11 @@ static void visit_waiting(RuetStream *s, RuetEq *eq)
     VISIT(s, 32, count);
     QTAILQ_FOREACH(source, &eq->sources, link) {
         for (uint32_t left = source->pending; left; left &= left - 1) {
-            visit_event(s, eq, source->handle, ctz32(left));
+            event_visit_event(s, eq, source->handle, ctz32(left));
         }
     }
     for (; count && ruet_stream_restoring(s); count--) {
-        visit_event(s, eq, 0, 0);
+        event_visit_event(s, eq, 0, 0);
     }
 }
 
@@ -256,7 +258,7 @@ void ruet_visit_events(RuetStream *s)
     RuetObject *obj;
 
     QTAILQ_FOREACH_REVERSE(obj, &root->objects[RUET_KIND_EQ], siblings) {
-        visit_waiting(s, container_of(obj, RuetEq, obj));
+        event_visit_waiting(s, container_of(obj, RuetEq, obj));
     }
 }
 
@@ -269,11 +271,11 @@ static void eq_describe(Visitor *v, RuetObject *obj)
     QTAILQ_FOREACH(source, &eq->sources, link) {
         waiting += ctpop32(source->pending);
     }
-    put_number(v, "vector", eq->vector);
-    put_bool(v, "async", obj->core->events.async == eq);
-    put_number(v, "waiting", waiting);
+    ruet_put_number(v, "vector", eq->vector);
+    ruet_put_bool(v, "async", obj->core->events.async == eq);
+    ruet_put_number(v, "waiting", waiting);
     ruet_begin_ring(v, "ring", &eq->ring, true);
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 const RuetKind ruet_eq_kind = {

@@ -20,8 +20,8 @@ static void counters_describe(Visitor *v, RuetObject *obj)
 {
     RuetCounters *counters = container_of(obj, RuetCounters, obj);
 
-    put_number(v, "packets", counters->packets);
-    put_number(v, "bytes", counters->bytes);
+    ruet_put_number(v, "packets", counters->packets);
+    ruet_put_number(v, "bytes", counters->bytes);
 }
 
 const RuetKind ruet_counters_kind = {
@@ -36,8 +36,7 @@ const RuetKind ruet_counters_kind = {
     .describe = counters_describe,
 };
 
-static void flow_get_args(RuetFlowArgs *args,
-                          const RuetFlow *flow)
+static void flow_get_args(RuetFlowArgs *args, const RuetFlow *flow)
 {
     args->port = flow->port->number;
     args->flags = flow->flags;
@@ -56,8 +55,7 @@ static void flow_get_args(RuetFlowArgs *args,
  * Since it got the flow, the QP may have been reset, or moved to another port.
  * So the constructor is shown one that it neither refuses nor starts.
  */
-static void restore_flow(RuetStream *s, RuetQp *qp,
-                         RuetFlowArgs *args)
+static void flow_restore(RuetStream *s, RuetQp *qp, RuetFlowArgs *args)
 {
     enum ruet_qp_state state = qp->state;
     RuetPort *port = qp->port;
@@ -92,12 +90,12 @@ static void flow_visit(RuetStream *s, void *object)
         VISIT_BYTES(s, args.mask);
     }
     if (ruet_stream_restoring(s)) {
-        restore_flow(s, qp, &args);
+        flow_restore(s, qp, &args);
     }
 }
 
 /* Among a port's flows of one priority, the older acts first. */
-static int compare_flows(gconstpointer a, gconstpointer b)
+static int flow_compare(gconstpointer a, gconstpointer b)
 {
     const RuetFlow *x = *(RuetFlow *const *)a, *y = *(RuetFlow *const *)b;
 
@@ -132,7 +130,7 @@ static const struct {
     FIELD(ipv4_flags, "ipv4-flags"),
 };
 
-static void append_hex(GString *text, const uint8_t *bytes, size_t size)
+static void flow_append_hex(GString *text, const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         g_string_append_printf(text, "%02x", bytes[i]);
@@ -140,9 +138,9 @@ static void append_hex(GString *text, const uint8_t *bytes, size_t size)
 }
 
 /* Each field that counts, as "VALUE/MASK" in hex. */
-static void put_match(Visitor *v, const RuetFlowBucket *bucket)
+static void flow_put_match(Visitor *v, const RuetFlowBucket *bucket)
 {
-    begin_dict(v, "match");
+    ruet_begin_dict(v, "match");
     for (unsigned i = 0; i < ARRAY_SIZE(fields); i++) {
         const uint8_t *mask =
             (const uint8_t *)&bucket->group->mask + fields[i].offset;
@@ -155,13 +153,13 @@ static void put_match(Visitor *v, const RuetFlowBucket *bucket)
         if (size == 16 && buffer_is_zero(mask + 4, 12)) {
             size = 4; /* as much as IPv4 uses */
         }
-        append_hex(text, (const uint8_t *)&bucket->value + fields[i].offset,
-                   size);
+        flow_append_hex(
+            text, (const uint8_t *)&bucket->value + fields[i].offset, size);
         g_string_append_c(text, '/');
-        append_hex(text, mask, size);
-        put_string(v, fields[i].name, text->str);
+        flow_append_hex(text, mask, size);
+        ruet_put_string(v, fields[i].name, text->str);
     }
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 static void flow_describe(Visitor *v, RuetObject *obj)
@@ -177,18 +175,18 @@ static void flow_describe(Visitor *v, RuetObject *obj)
     size_t type =
         flow->bucket ? RUET_FLOW_NORMAL : flow->list - flow->port->flows.lists;
 
-    put_string(v, "type", ruet_name_in(types, type));
-    put_number(v, "port", flow->port->number);
-    put_handle(v, "qp", flow->qp);
-    put_number(v, "priority", flow->priority);
-    put_bool(v, "drop", flow->flags & RUET_FLOW_DROP);
-    put_bool(v, "dont-trap", flow->flags & RUET_FLOW_DONT_TRAP);
-    put_handle(v, "flow-counters", flow->counters);
+    ruet_put_string(v, "type", ruet_name_in(types, type));
+    ruet_put_number(v, "port", flow->port->number);
+    ruet_put_handle(v, "qp", flow->qp);
+    ruet_put_number(v, "priority", flow->priority);
+    ruet_put_bool(v, "drop", flow->flags & RUET_FLOW_DROP);
+    ruet_put_bool(v, "dont-trap", flow->flags & RUET_FLOW_DONT_TRAP);
+    ruet_put_handle(v, "flow-counters", flow->counters);
     if (flow->flags & RUET_FLOW_TAG) {
-        put_number(v, "tag", flow->tag);
+        ruet_put_number(v, "tag", flow->tag);
     }
     if (flow->bucket) {
-        put_match(v, flow->bucket);
+        flow_put_match(v, flow->bucket);
     }
 }
 
@@ -200,7 +198,7 @@ const RuetKind ruet_flow_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .size = sizeof(RuetFlow) + RUET_FLOW_INDEX_BYTES,
     .visit = flow_visit,
-    .compare = compare_flows,
+    .compare = flow_compare,
     .report = "flows",
     .description = "Flow rules",
     .describe = flow_describe,

@@ -21,7 +21,7 @@ void ruet_flow_table_init(RuetFlowTable *table)
     }
 }
 
-static guint key_hash(gconstpointer key)
+static guint flow_key_hash(gconstpointer key)
 {
     const uint64_t *w = ((const RuetFlowKey *)key)->words;
 
@@ -29,13 +29,13 @@ static guint key_hash(gconstpointer key)
            rol64(qemu_xxhash64_4(w[4], w[5], w[6], w[7]), 16);
 }
 
-static gboolean key_equal(gconstpointer a, gconstpointer b)
+static gboolean flow_key_equal(gconstpointer a, gconstpointer b)
 {
     return !memcmp(a, b, sizeof(RuetFlowKey));
 }
 
-static RuetFlowKey key_masked(const struct ruet_flow_key *fields,
-                              const RuetFlowKey *mask)
+static RuetFlowKey flow_key_masked(const struct ruet_flow_key *fields,
+                                   const RuetFlowKey *mask)
 {
     RuetFlowKey key = { .fields = *fields };
 
@@ -45,7 +45,7 @@ static RuetFlowKey key_masked(const struct ruet_flow_key *fields,
     return key;
 }
 
-static bool acts_before(const RuetFlow *a, const RuetFlow *b)
+static bool flow_acts_before(const RuetFlow *a, const RuetFlow *b)
 {
     return a->priority != b->priority ? a->priority < b->priority :
                                         a->serial < b->serial;
@@ -56,7 +56,7 @@ static bool acts_before(const RuetFlow *a, const RuetFlow *b)
  * what steering knows.  The statistics go to @qp, which the flow named.
  */
 static void flow_deliver(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
-                      RuetCompletion *cqe)
+                         RuetCompletion *cqe)
 {
     uint16_t flags = ruet_frame_cqe_flags(frame);
     RuetPort *port = qp->port;
@@ -119,12 +119,12 @@ static void flow_act(RuetFlow *flow, const RuetFrame *frame)
         cqe.flags = RUET_CQE_FLOW_TAG;
         cqe.flow_tag = flow->tag;
     }
-    flow_deliver(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp,
-                     qp, frame, &cqe);
+    flow_deliver(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp, qp,
+                 frame, &cqe);
 }
 
 /* Returns whether the list had a flow. */
-static bool act_on_list(RuetFlowList *list, const RuetFrame *frame)
+static bool flow_act_on_list(RuetFlowList *list, const RuetFrame *frame)
 {
     RuetFlow *flow;
 
@@ -135,7 +135,7 @@ static bool act_on_list(RuetFlowList *list, const RuetFrame *frame)
 }
 
 /* A chain is linked by next_match, in the order of acting. */
-static RuetFlow *chain_of(RuetFlowBucket *bucket)
+static RuetFlow *flow_chain_of(RuetFlowBucket *bucket)
 {
     RuetFlow *flow;
 
@@ -145,12 +145,12 @@ static RuetFlow *chain_of(RuetFlowBucket *bucket)
     return QTAILQ_FIRST(&bucket->flows);
 }
 
-static RuetFlow *merge_chains(RuetFlow *a, RuetFlow *b)
+static RuetFlow *flow_merge_chains(RuetFlow *a, RuetFlow *b)
 {
     RuetFlow *merged, **tail = &merged;
 
     while (a && b) {
-        RuetFlow **first = acts_before(a, b) ? &a : &b;
+        RuetFlow **first = flow_acts_before(a, b) ? &a : &b;
 
         *tail = *first;
         tail = &(*first)->next_match;
@@ -164,14 +164,14 @@ static RuetFlow *merge_chains(RuetFlow *a, RuetFlow *b)
  * Makes one chain of the buckets that match.  There may be thousands, so this
  * is a merge sort: chains[n] holds 2^n of them, if bit n of @found is set.
  */
-static RuetFlow *find_matches(RuetFlowTable *table, const RuetFrame *frame)
+static RuetFlow *flow_find_matches(RuetFlowTable *table, const RuetFrame *frame)
 {
     RuetFlow *chains[32], *matches = NULL;
     RuetFlowGroup *group;
     uint32_t found = 0;
 
     QTAILQ_FOREACH(group, &table->groups, link) {
-        RuetFlowKey key = key_masked(&frame->key, &group->mask);
+        RuetFlowKey key = flow_key_masked(&frame->key, &group->mask);
         RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &key);
         RuetFlow *chain;
         unsigned n;
@@ -179,24 +179,24 @@ static RuetFlow *find_matches(RuetFlowTable *table, const RuetFrame *frame)
         if (!bucket) {
             continue;
         }
-        chain = chain_of(bucket);
+        chain = flow_chain_of(bucket);
         for (n = 0; found & BIT(n); n++) {
-            chain = merge_chains(chains[n], chain);
+            chain = flow_merge_chains(chains[n], chain);
         }
         chains[n] = chain;
         found++;
     }
     for (; found; found &= found - 1) {
-        matches = merge_chains(chains[ctz32(found)], matches);
+        matches = flow_merge_chains(chains[ctz32(found)], matches);
     }
     return matches;
 }
 
 /* Returns whether a flow trapped the frame. */
-static bool act_on_matches(RuetPort *port, const RuetFrame *frame,
-                           const RuetQp *except)
+static bool flow_act_on_matches(RuetPort *port, const RuetFrame *frame,
+                                const RuetQp *except)
 {
-    RuetFlow *flow = find_matches(&port->flows, frame);
+    RuetFlow *flow = flow_find_matches(&port->flows, frame);
     const RuetFlow *trap = NULL;
 
     for (; flow; flow = flow->next_match) {
@@ -213,12 +213,12 @@ static bool act_on_matches(RuetPort *port, const RuetFrame *frame,
 
 void ruet_flow_sniff(RuetPort *port, const RuetFrame *frame)
 {
-    act_on_list(&port->flows.lists[RUET_FLOW_SNIFFER], frame);
+    flow_act_on_list(&port->flows.lists[RUET_FLOW_SNIFFER], frame);
 }
 
 void ruet_flow_steer_outgoing(RuetQp *sender, const RuetFrame *frame)
 {
-    act_on_matches(sender->port, frame, sender);
+    flow_act_on_matches(sender->port, frame, sender);
 }
 
 void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
@@ -228,11 +228,12 @@ void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
     RuetFlow *netdev = QTAILQ_LAST(&lists[RUET_FLOW_NETDEV]);
     bool claimed;
 
-    if (act_on_matches(port, frame, NULL)) {
+    if (flow_act_on_matches(port, frame, NULL)) {
         return;
     }
-    claimed = act_on_list(&lists[RUET_FLOW_ALL_DEFAULT], frame);
-    claimed |= multicast && act_on_list(&lists[RUET_FLOW_MC_DEFAULT], frame);
+    claimed = flow_act_on_list(&lists[RUET_FLOW_ALL_DEFAULT], frame);
+    claimed |=
+        multicast && flow_act_on_list(&lists[RUET_FLOW_MC_DEFAULT], frame);
     if (claimed) {
         return;
     }
@@ -245,28 +246,29 @@ void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
     }
 }
 
-static RuetFlowGroup *group_for(RuetFlowTable *table,
-                                const struct ruet_flow_key *mask)
+static RuetFlowGroup *flow_group_for(RuetFlowTable *table,
+                                     const struct ruet_flow_key *mask)
 {
     RuetFlowGroup *group;
 
     QTAILQ_FOREACH(group, &table->groups, link) {
-        if (key_equal(&group->mask, mask)) {
+        if (flow_key_equal(&group->mask, mask)) {
             return group;
         }
     }
     group = g_new0(RuetFlowGroup, 1);
     group->mask.fields = *mask;
-    group->buckets = g_hash_table_new_full(key_hash, key_equal, NULL, g_free);
+    group->buckets =
+        g_hash_table_new_full(flow_key_hash, flow_key_equal, NULL, g_free);
     QTAILQ_INSERT_TAIL(&table->groups, group, link);
     return group;
 }
 
-static RuetFlowBucket *bucket_for(RuetFlowTable *table,
-                                  const RuetFlowArgs *args)
+static RuetFlowBucket *flow_bucket_for(RuetFlowTable *table,
+                                       const RuetFlowArgs *args)
 {
-    RuetFlowGroup *group = group_for(table, &args->mask);
-    RuetFlowKey value = key_masked(&args->value, &group->mask);
+    RuetFlowGroup *group = flow_group_for(table, &args->mask);
+    RuetFlowKey value = flow_key_masked(&args->value, &group->mask);
     RuetFlowBucket *bucket = g_hash_table_lookup(group->buckets, &value);
 
     if (!bucket) {
@@ -286,14 +288,14 @@ static void flow_link(RuetFlow *flow, const RuetFlowArgs *args)
 
     flow->serial = table->next_serial++;
     if (args->type == RUET_FLOW_NORMAL) {
-        flow->bucket = bucket_for(table, args);
+        flow->bucket = flow_bucket_for(table, args);
         flow->list = &flow->bucket->flows;
     } else {
         flow->list = &table->lists[args->type];
     }
 
     QTAILQ_FOREACH_REVERSE(other, flow->list, link) {
-        if (acts_before(other, flow)) {
+        if (flow_acts_before(other, flow)) {
             QTAILQ_INSERT_AFTER(flow->list, other, flow, link);
             return;
         }
@@ -322,8 +324,7 @@ static void flow_finalize(RuetObject *obj)
     ruet_object_put(flow->qp);
 }
 
-static RuetStatus check_rule(RuetContext *ctx,
-                             const RuetFlowArgs *args)
+static RuetStatus flow_check_rule(RuetContext *ctx, const RuetFlowArgs *args)
 {
     uint32_t flags = args->flags;
     RuetCore *core = ctx->obj.core;
@@ -332,7 +333,8 @@ static RuetStatus check_rule(RuetContext *ctx,
         !ruet_check_bits(core, "flags", flags, KNOWN_FLAGS) ||
         !ruet_check_bits(core, "value.layers", args->value.layers,
                          KNOWN_LAYERS) ||
-        !ruet_check_bits(core, "mask.layers", args->mask.layers, KNOWN_LAYERS) ||
+        !ruet_check_bits(core, "mask.layers", args->mask.layers,
+                         KNOWN_LAYERS) ||
         !ruet_check_zero(core, "value.reserved", args->value.reserved) ||
         !ruet_check_zero(core, "mask.reserved", args->mask.reserved)) {
         return RUET_ERR_UNSUPPORTED;
@@ -351,9 +353,8 @@ static RuetStatus check_rule(RuetContext *ctx,
     return RUET_OK;
 }
 
-/* Ends with the one step that changes another object. */
-static RuetStatus flow_bind(RuetFlow *flow,
-                            const RuetFlowArgs *args)
+/* Starting an RSS QP comes last, since it cannot be undone. */
+static RuetStatus flow_bind(RuetFlow *flow, const RuetFlowArgs *args)
 {
     RuetContext *ctx = flow->obj.owner;
     RuetCore *core = flow->obj.core;
@@ -384,9 +385,10 @@ static RuetStatus flow_bind(RuetFlow *flow,
                RUET_OK;
 }
 
-RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args, RuetObject **made)
+RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args,
+                            RuetObject **made)
 {
-    RuetStatus status = check_rule(ctx, args);
+    RuetStatus status = flow_check_rule(ctx, args);
     RuetFlow *flow;
 
     if (status) {

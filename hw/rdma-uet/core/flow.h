@@ -72,7 +72,8 @@ typedef struct RuetFlowArgs {
 
 extern const RuetKind ruet_flow_kind, ruet_counters_kind;
 
-RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args, RuetObject **made);
+RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args,
+                            RuetObject **made);
 void ruet_flow_table_init(RuetFlowTable *table);
 
 void ruet_flow_sniff(RuetPort *port, const RuetFrame *frame);

@@ -13,7 +13,7 @@
 #define MAX_VLAN_TAGS       2
 #define MAX_IPV6_EXTENSIONS 8
 
-static void parse_ipv4(RuetFrame *frame)
+static void frame_parse_ipv4(RuetFrame *frame)
 {
     const uint8_t *ip = frame->data + frame->l3;
     struct ruet_flow_key *key = &frame->key;
@@ -40,7 +40,7 @@ static void parse_ipv4(RuetFrame *frame)
     frame->l3_end = frame->l3 + lduw_be_p(ip + 2);
 }
 
-static void skip_ipv6_extensions(RuetFrame *frame)
+static void frame_skip_ipv6_extensions(RuetFrame *frame)
 {
     for (int i = 0; i < MAX_IPV6_EXTENSIONS && !frame->fragment; i++) {
         const uint8_t *ext = frame->data + frame->l4;
@@ -72,7 +72,7 @@ static void skip_ipv6_extensions(RuetFrame *frame)
     }
 }
 
-static void parse_ipv6(RuetFrame *frame)
+static void frame_parse_ipv6(RuetFrame *frame)
 {
     const uint8_t *ip = frame->data + frame->l3;
     struct ruet_flow_key *key = &frame->key;
@@ -90,10 +90,10 @@ static void parse_ipv6(RuetFrame *frame)
     memcpy(key->dst_ip, ip + 24, 16);
     frame->l4 = frame->l3 + RUET_IPV6_HLEN;
     frame->l3_end = frame->l4 + lduw_be_p(ip + 4);
-    skip_ipv6_extensions(frame);
+    frame_skip_ipv6_extensions(frame);
 }
 
-static void parse_l4(RuetFrame *frame)
+static void frame_parse_l4(RuetFrame *frame)
 {
     struct ruet_flow_key *key = &frame->key;
     size_t room = frame->length - frame->l4;
@@ -133,12 +133,12 @@ void ruet_frame_parse(RuetFrame *frame, const uint8_t *data, size_t length)
     key->ethertype = cpu_to_be16(type);
 
     if (type == ETH_P_IP) {
-        parse_ipv4(frame);
+        frame_parse_ipv4(frame);
     } else if (type == ETH_P_IPV6) {
-        parse_ipv6(frame);
+        frame_parse_ipv6(frame);
     }
     if (frame->l4 && !frame->fragment) {
-        parse_l4(frame);
+        frame_parse_l4(frame);
     }
 }
 
@@ -149,19 +149,19 @@ uint16_t ruet_frame_cqe_flags(const RuetFrame *frame)
            (ruet_frame_has(frame, RUET_LAYER_IPV6) ? RUET_CQE_IPV6 : 0);
 }
 
-static uint32_t sum(const uint8_t *data, size_t length)
+static uint32_t frame_sum(const uint8_t *data, size_t length)
 {
     return net_checksum_add(length, (uint8_t *)data);
 }
 
-static uint16_t ipv4_checksum(const RuetFrame *frame)
+static uint16_t frame_ipv4_checksum(const RuetFrame *frame)
 {
     return net_checksum_finish(
-        sum(frame->data + frame->l3, frame->l4 - frame->l3));
+        frame_sum(frame->data + frame->l3, frame->l4 - frame->l3));
 }
 
 /* The offset of the TCP or UDP checksum, or 0 if it cannot be worked out. */
-static size_t l4_checksum_offset(const RuetFrame *frame)
+static size_t frame_l4_checksum_offset(const RuetFrame *frame)
 {
     bool tcp = ruet_frame_has(frame, RUET_LAYER_TCP);
 
@@ -173,31 +173,32 @@ static size_t l4_checksum_offset(const RuetFrame *frame)
     return frame->l4 + (tcp ? 16 : 6);
 }
 
-static uint32_t l4_sum(const RuetFrame *frame)
+static uint32_t frame_l4_sum(const RuetFrame *frame)
 {
     const struct ruet_flow_key *key = &frame->key;
     size_t length = frame->l3_end - frame->l4;
 
-    return sum(key->src_ip, sizeof(key->src_ip)) +
-           sum(key->dst_ip, sizeof(key->dst_ip)) + key->protocol + length +
-           sum(frame->data + frame->l4, length);
+    return frame_sum(key->src_ip, sizeof(key->src_ip)) +
+           frame_sum(key->dst_ip, sizeof(key->dst_ip)) + key->protocol +
+           length + frame_sum(frame->data + frame->l4, length);
 }
 
 bool ruet_frame_l3_ok(const RuetFrame *frame)
 {
     return ruet_frame_has(frame, RUET_LAYER_IPV6) ||
-           (ruet_frame_has(frame, RUET_LAYER_IPV4) && !ipv4_checksum(frame));
+           (ruet_frame_has(frame, RUET_LAYER_IPV4) &&
+            !frame_ipv4_checksum(frame));
 }
 
 bool ruet_frame_l4_ok(const RuetFrame *frame)
 {
-    size_t offset = l4_checksum_offset(frame);
+    size_t offset = frame_l4_checksum_offset(frame);
 
     /* A UDP checksum of 0 says that there is none. */
     return offset &&
            (ruet_frame_has(frame, RUET_LAYER_TCP) ||
             lduw_he_p(frame->data + offset)) &&
-           !net_checksum_finish(l4_sum(frame));
+           !net_checksum_finish(frame_l4_sum(frame));
 }
 
 void ruet_frame_set_checksums(uint8_t *data, size_t length)
@@ -208,14 +209,15 @@ void ruet_frame_set_checksums(uint8_t *data, size_t length)
     ruet_frame_parse(&frame, data, length);
     if (ruet_frame_has(&frame, RUET_LAYER_IPV4)) {
         stw_he_p(data + frame.l3 + 10, 0);
-        stw_be_p(data + frame.l3 + 10, ipv4_checksum(&frame));
+        stw_be_p(data + frame.l3 + 10, frame_ipv4_checksum(&frame));
     }
 
-    offset = l4_checksum_offset(&frame);
+    offset = frame_l4_checksum_offset(&frame);
     if (offset) {
         stw_he_p(data + offset, 0);
-        stw_be_p(data + offset, ruet_frame_has(&frame, RUET_LAYER_UDP) ?
-                                    net_checksum_finish_nozero(l4_sum(&frame)) :
-                                    net_checksum_finish(l4_sum(&frame)));
+        stw_be_p(data + offset,
+                 ruet_frame_has(&frame, RUET_LAYER_UDP) ?
+                     net_checksum_finish_nozero(frame_l4_sum(&frame)) :
+                     net_checksum_finish(frame_l4_sum(&frame)));
     }
 }

@@ -2,9 +2,9 @@
 /*
  * What a programming interface gives the core.
  *
- * An interface is the card as a driver sees it: its registers, its commands, and
- * the formats of its rings.  It calls the core's functions with arguments in host
- * byte order, and the core calls back through this table.
+ * An interface is the card as a driver sees it: its registers, its commands,
+ * and the formats of its rings.  It calls the core's functions with arguments
+ * in host byte order, and the core calls back through this table.
  */
 #ifndef HW_RDMA_UET_INTERFACE_H
 #define HW_RDMA_UET_INTERFACE_H

@@ -16,8 +16,8 @@ typedef struct View {
 } View;
 
 /* Returns the rule that is broken, if any. */
-static const char *open_view(View *view, RuetQp *qp, RuetPd *pd, uint32_t key,
-                             uint32_t access)
+static const char *key_open_view(View *view, RuetQp *qp, RuetPd *pd,
+                                 uint32_t key, uint32_t access)
 {
     bool remote = access & ~RUET_ACCESS_LOCAL_WRITE;
     RuetMr *mr = ruet_mr_find(qp->obj.core, key);
@@ -43,7 +43,7 @@ static const char *open_view(View *view, RuetQp *qp, RuetPd *pd, uint32_t key,
     return access & ~view->access ? "the key lacks the right" : NULL;
 }
 
-static const char *use_name(uint32_t access)
+static const char *key_use_name(uint32_t access)
 {
     switch (access) {
     case 0:
@@ -59,68 +59,69 @@ static const char *use_name(uint32_t access)
     }
 }
 
-static bool refuse(RuetQp *qp, const RuetSge *range, uint32_t access,
-                   const char *rule)
+static bool key_refuse(RuetQp *qp, const RuetSge *range, uint32_t access,
+                       const char *rule)
 {
     return ruet_refuse(
         qp->obj.core, false,
         "QP 0x%x: %s 0x%x, %s of %u bytes at 0x%" PRIx64 ": %s", qp->obj.handle,
         access & ~RUET_ACCESS_LOCAL_WRITE ? "rkey" : "lkey", range->key,
-        use_name(access), range->length, range->addr, rule);
+        key_use_name(access), range->length, range->addr, rule);
 }
 
-static bool refuse_bounds(RuetQp *qp, const RuetSge *range, uint32_t access,
-                          const View *view)
+static bool key_refuse_bounds(RuetQp *qp, const RuetSge *range, uint32_t access,
+                              const View *view)
 {
     g_autofree char *rule =
         g_strdup_printf("outside the key's %" PRIu64 " bytes at 0x%" PRIx64,
                         view->length, view->iova);
 
-    return refuse(qp, range, access, rule);
+    return key_refuse(qp, range, access, rule);
 }
 
-static bool resolve(View *view, RuetQp *qp, RuetPd *pd, const RuetSge *range,
-                    uint32_t access)
+static bool key_resolve(View *view, RuetQp *qp, RuetPd *pd,
+                        const RuetSge *range, uint32_t access)
 {
-    const char *rule = open_view(view, qp, pd, range->key, access);
+    const char *rule = key_open_view(view, qp, pd, range->key, access);
 
     if (rule) {
-        return refuse(qp, range, access, rule);
+        return key_refuse(qp, range, access, rule);
     }
     if (range->length && !ruet_range_within(range->addr, range->length,
                                             view->iova, view->length)) {
-        return refuse_bounds(qp, range, access, view);
+        return key_refuse_bounds(qp, range, access, view);
     }
     return true;
 }
 
-static bool check(RuetQp *qp, RuetPd *pd, const RuetSge *range, uint32_t access)
+static bool key_check(RuetQp *qp, RuetPd *pd, const RuetSge *range,
+                      uint32_t access)
 {
     View view;
 
-    return !range->length || resolve(&view, qp, pd, range, access);
+    return !range->length || key_resolve(&view, qp, pd, range, access);
 }
 
-static bool copy(RuetQp *qp, RuetPd *pd, const RuetSge *range, uint32_t access,
-                 void *buf, RuetCopy how)
+static bool key_copy(RuetQp *qp, RuetPd *pd, const RuetSge *range,
+                     uint32_t access, void *buf, RuetCopy how)
 {
     View view;
 
     return !range->length ||
-           (resolve(&view, qp, pd, range, access) &&
+           (key_resolve(&view, qp, pd, range, access) &&
             ruet_mr_copy(view.mr, view.offset + (range->addr - view.iova), buf,
                          range->length, how));
 }
 
 bool ruet_key_check(RuetQp *qp, const RuetSge *range, uint32_t access)
 {
-    return check(qp, ruet_qp_pd(qp), range, access);
+    return key_check(qp, ruet_qp_pd(qp), range, access);
 }
 
 bool ruet_key_copy(RuetQp *qp, const RuetSge *range, uint32_t access, void *buf,
                    RuetCopy how)
 {
-    return copy(qp, ruet_qp_pd(qp), range, access, buf, how);
+    return key_copy(qp, ruet_qp_pd(qp), range, access, buf, how);
 }
 
 bool ruet_key_resolve(RuetQp *qp, const RuetSge *range, uint32_t access,
@@ -128,7 +129,8 @@ bool ruet_key_resolve(RuetQp *qp, const RuetSge *range, uint32_t access,
 {
     View view = { 0 };
 
-    if (range->length && !resolve(&view, qp, ruet_qp_pd(qp), range, access)) {
+    if (range->length &&
+        !key_resolve(&view, qp, ruet_qp_pd(qp), range, access)) {
         return false;
     }
     *mr = view.mr;
@@ -140,13 +142,14 @@ bool ruet_key_check_rights(RuetQp *qp, uint32_t key, uint32_t access)
 {
     View view;
 
-    return resolve(&view, qp, ruet_qp_pd(qp), &(RuetSge){ .key = key }, access);
+    return key_resolve(&view, qp, ruet_qp_pd(qp), &(RuetSge){ .key = key },
+                       access);
 }
 
 bool ruet_sg_check(RuetQp *qp, const RuetSgList *sg, uint32_t access)
 {
     for (unsigned i = 0; i < sg->count; i++) {
-        if (!check(qp, sg->pd, &sg->sge[i], access)) {
+        if (!key_check(qp, sg->pd, &sg->sge[i], access)) {
             return false;
         }
     }
@@ -172,7 +175,7 @@ bool ruet_sg_copy(RuetQp *qp, const RuetSgList *sg, uint64_t offset, void *buf,
         }
         piece.addr += offset;
         piece.length = MIN(piece.length - offset, len);
-        if (!copy(qp, sg->pd, &piece, access, buf, how)) {
+        if (!key_copy(qp, sg->pd, &piece, access, buf, how)) {
             return false;
         }
         buf = (uint8_t *)buf + piece.length;

@@ -59,8 +59,8 @@ void ruet_visit_pages(RuetStream *s, RuetPagesDesc *desc,
     }
 }
 
-void ruet_visit_translation(RuetStream *s, RuetMrArgs *args,
-                              const RuetMr *mr, bool derived)
+void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr,
+                            bool derived)
 {
     if (mr) {
         args->iova = mr->given_iova;
@@ -77,7 +77,7 @@ void ruet_visit_translation(RuetStream *s, RuetMrArgs *args,
 }
 
 void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
-                           const RuetSend *send)
+                             const RuetSend *send)
 {
     RuetQp qp = { .obj = { .core = s->core, .owner = s->owner }, .pd = pd };
 
@@ -88,7 +88,7 @@ void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
     }
 }
 
-static void visit_registration(RuetStream *s, RuetMr *mr)
+static void mr_visit_registration(RuetStream *s, RuetMr *mr)
 {
     RuetMrArgs args = { 0 };
     RuetSend send = { .opcode = RUET_OP_REGISTER_MR };
@@ -147,7 +147,7 @@ static void mr_visit(RuetStream *s, void *object)
     if (mr &&
         ruet_stream_require(s, (uint8_t)mr->key == tag, "its key is taken") &&
         mr->flags == RUET_MR_FAST) {
-        visit_registration(s, mr);
+        mr_visit_registration(s, mr);
     }
 }
 
@@ -164,14 +164,14 @@ static void mr_describe(Visitor *v, RuetObject *obj)
 {
     RuetMr *mr = container_of(obj, RuetMr, obj);
 
-    put_handle(v, "pd", mr->pd);
-    put_string(v, "type", mr_type(mr));
-    put_bool(v, "valid", mr->valid);
-    put_number(v, "key", mr->key);
-    put_number(v, "iova", mr->iova);
-    put_number(v, "length", mr->length);
+    ruet_put_handle(v, "pd", mr->pd);
+    ruet_put_string(v, "type", mr_type(mr));
+    ruet_put_bool(v, "valid", mr->valid);
+    ruet_put_number(v, "key", mr->key);
+    ruet_put_number(v, "iova", mr->iova);
+    ruet_put_number(v, "length", mr->length);
     ruet_put_access(v, mr->access);
-    put_handle(v, "parent", mr->parent);
+    ruet_put_handle(v, "parent", mr->parent);
     if (obj->core->extension) {
         obj->core->extension->describe_mr(v, mr);
     }

@@ -24,7 +24,8 @@ uint32_t ruet_key_new(RuetObject *obj)
 
 RuetMr *ruet_mr_find(RuetCore *core, uint32_t key)
 {
-    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
+    RuetMr *mr =
+        ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
 
     return mr && mr->key == key && mr->valid ? mr : NULL;
 }
@@ -45,7 +46,7 @@ void ruet_mr_finalize(RuetObject *obj)
     ruet_object_put(mr->pd);
 }
 
-static RuetStatus check_access(RuetCore *core, uint32_t access)
+static RuetStatus mr_check_access(RuetCore *core, uint32_t access)
 {
     if (!ruet_check_bits(core, "MR access", access,
                          RUET_ACCESS_LOCAL_WRITE | RUET_ACCESS_REMOTE |
@@ -69,8 +70,8 @@ static void mr_set_access(RuetMr *mr, uint32_t access)
 }
 
 /* Fills @pages from @args and, if all is well, gives @mr its new bounds. */
-static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
-                            const RuetMrArgs *args)
+static RuetStatus mr_map_pages(RuetMr *mr, RuetPages *pages,
+                               const RuetMrArgs *args)
 {
     uint64_t iova = args->iova;
     uint64_t length = args->length;
@@ -97,7 +98,7 @@ static RuetStatus map_pages(RuetMr *mr, RuetPages *pages,
     return status;
 }
 
-static RuetStatus map_derived(RuetMr *mr, const RuetMrArgs *args)
+static RuetStatus mr_map_derived(RuetMr *mr, const RuetMrArgs *args)
 {
     const RuetMr *parent = mr->parent;
 
@@ -117,13 +118,13 @@ static RuetStatus map_derived(RuetMr *mr, const RuetMrArgs *args)
     return RUET_OK;
 }
 
-static RuetStatus map_new(RuetMr *mr, const RuetMrArgs *args)
+static RuetStatus mr_map_new(RuetMr *mr, const RuetMrArgs *args)
 {
     uint32_t count = args->pages.count;
     RuetCore *core = mr->obj.core;
 
     if (!mr->flags) {
-        return map_pages(mr, &mr->pages, args);
+        return mr_map_pages(mr, &mr->pages, args);
     }
     /* Both other sorts let a work request name any bus address. */
     if (!ruet_context_is_root(mr->obj.owner)) {
@@ -156,7 +157,7 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args,
                          RUET_MR_PHYSICAL | RUET_MR_FAST)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    status = check_access(core, args->access);
+    status = mr_check_access(core, args->access);
     if (status) {
         return status;
     }
@@ -165,7 +166,8 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args,
         return RUET_ERR_HANDLE;
     }
 
-    mr = ruet_object_new(ctx, RUET_KIND_MR, ruet_mr_size(core), ruet_mr_finalize);
+    mr = ruet_object_new(ctx, RUET_KIND_MR, ruet_mr_size(core),
+                         ruet_mr_finalize);
     if (!mr) {
         return RUET_ERR_NO_RESOURCES;
     }
@@ -174,7 +176,7 @@ RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args,
     mr->backing = &mr->pages;
     mr->flags = args->flags;
     mr->valid = true;
-    status = parent ? map_derived(mr, args) : map_new(mr, args);
+    status = parent ? mr_map_derived(mr, args) : mr_map_new(mr, args);
     if (status) {
         ruet_object_free(&mr->obj);
         return status;
@@ -201,7 +203,8 @@ RuetStatus ruet_mr_publish(RuetMr *mr, RuetObject **made)
                        "MR: chosen keys take all those of its handle");
 }
 
-RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args, RuetObject **made)
+RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args,
+                          RuetObject **made)
 {
     RuetMr *mr = NULL;
     RuetStatus status = ruet_mr_build(ctx, args, NULL, &mr);
@@ -209,10 +212,10 @@ RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args, RuetObject *
     return status ?: ruet_mr_publish(mr, made);
 }
 
-static RuetStatus remap(RuetMr *mr, const RuetMrArgs *args)
+static RuetStatus mr_remap(RuetMr *mr, const RuetMrArgs *args)
 {
     RuetPages pages = { 0 };
-    RuetStatus status = map_pages(mr, &pages, args);
+    RuetStatus status = mr_map_pages(mr, &pages, args);
 
     ruet_pages_free(status ? &pages : &mr->pages);
     if (!status) {
@@ -243,9 +246,8 @@ RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to)
         return ruet_refuse(core, RUET_ERR_BUSY, "MR 0x%x has %u users",
                            mr->obj.handle, mr->obj.users);
     }
-    pd = mask & RUET_MR_PD ?
-             ruet_object_lookup(ctx, to->pd, RUET_KIND_PD) :
-             mr->pd;
+    pd = mask & RUET_MR_PD ? ruet_object_lookup(ctx, to->pd, RUET_KIND_PD) :
+                             mr->pd;
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
@@ -256,9 +258,9 @@ RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to)
     }
     access = mask & RUET_MR_ACCESS ? to->access : mr->access;
 
-    status = check_access(core, access);
+    status = mr_check_access(core, access);
     if (!status && mask & RUET_MR_TRANSLATION) {
-        status = remap(mr, to);
+        status = mr_remap(mr, to);
     }
     if (!status) {
         ruet_object_put(mr->pd);
@@ -278,7 +280,8 @@ bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
     };
     RuetCore *core = qp->obj.core;
     uint32_t key = send->remote_key;
-    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
+    RuetMr *mr =
+        ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
 
     if (!mr || mr->pd != qp->pd || mr->flags != RUET_MR_FAST || mr->valid ||
         mr_key_taken(mr->pd, key)) {
@@ -286,8 +289,8 @@ bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
                            "QP 0x%x: key 0x%x: not a free fast MR of its PD",
                            qp->obj.handle, key);
     }
-    if (check_access(core, send->region.access) ||
-        map_pages(mr, &mr->pages, &args)) {
+    if (mr_check_access(core, send->region.access) ||
+        mr_map_pages(mr, &mr->pages, &args)) {
         return false;
     }
     mr_set_access(mr, send->region.access);

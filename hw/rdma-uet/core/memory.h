@@ -59,10 +59,12 @@ size_t ruet_mr_size(const RuetCore *core);
  * Makes an unpublished region, which shares @parent's pages unless that is
  * NULL.  ruet_object_free() undoes it.
  */
-RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args, RuetMr *parent, RuetMr **result);
+RuetStatus ruet_mr_build(RuetContext *ctx, const RuetMrArgs *args,
+                         RuetMr *parent, RuetMr **result);
 /* Frees @mr if it fails. */
 RuetStatus ruet_mr_publish(RuetMr *mr, RuetObject **made);
-RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args, RuetObject **made);
+RuetStatus ruet_mr_create(RuetContext *ctx, const RuetMrArgs *args,
+                          RuetObject **made);
 /* @mask is of enum ruet_modify_mr_mask. */
 RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to);
 void ruet_mr_finalize(RuetObject *obj);
@@ -87,10 +89,12 @@ uint32_t ruet_key_new(RuetObject *obj);
 
 /* memory-state.c.  @mr is NULL in a load. */
 void ruet_visit_device_memory(RuetStream *s);
-void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr, bool derived);
+void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr,
+                            bool derived);
 /* Returns the tag of @key, which in a load the next new key gets. */
 uint8_t ruet_visit_key_tag(RuetStream *s, uint32_t key);
 /* In a load, repeats a bind or registration for a QP that may be long gone. */
-void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle, const RuetSend *send);
+void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
+                             const RuetSend *send);
 
 #endif

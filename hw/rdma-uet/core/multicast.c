@@ -7,22 +7,22 @@
 #include "qp.h"
 #include "stream.h"
 
-static guint gid_hash(gconstpointer gid)
+static guint group_gid_hash(gconstpointer gid)
 {
     return qemu_xxhash4(ldq_he_p(gid), ldq_he_p((const uint8_t *)gid + 8));
 }
 
-static gboolean gid_equal(gconstpointer a, gconstpointer b)
+static gboolean group_gid_equal(gconstpointer a, gconstpointer b)
 {
     return !memcmp(a, b, sizeof_field(RuetGroup, gid));
 }
 
 GHashTable *ruet_groups_new(void)
 {
-    return g_hash_table_new_full(gid_hash, gid_equal, NULL, g_free);
+    return g_hash_table_new_full(group_gid_hash, group_gid_equal, NULL, g_free);
 }
 
-static gint compare_groups(gconstpointer a, gconstpointer b, gpointer unused)
+static gint group_compare(gconstpointer a, gconstpointer b, gpointer unused)
 {
     const RuetGroup *x = a, *y = b;
 
@@ -35,10 +35,10 @@ uint32_t ruet_group_count(RuetCore *core)
 }
 
 /* The caller frees the list. */
-static GList *groups_sorted(RuetCore *core)
+static GList *group_groups_sorted(RuetCore *core)
 {
     return g_list_sort_with_data(g_hash_table_get_values(core->groups),
-                                 compare_groups, NULL);
+                                 group_compare, NULL);
 }
 
 const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame)
@@ -50,7 +50,7 @@ const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame)
 }
 
 /* The QP's place in the group, or group->count. */
-static unsigned find_member(const RuetGroup *group, const RuetQp *qp)
+static unsigned group_find_member(const RuetGroup *group, const RuetQp *qp)
 {
     unsigned i = 0;
 
@@ -63,7 +63,7 @@ static unsigned find_member(const RuetGroup *group, const RuetQp *qp)
 /* Takes a member out of the group, which ends with its last one. */
 static void group_remove(RuetGroup *group, RuetQp *qp)
 {
-    unsigned i = find_member(group, qp);
+    unsigned i = group_find_member(group, qp);
 
     group->qps[i] = group->qps[--group->count];
     if (!group->count) {
@@ -91,7 +91,7 @@ RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid)
                            "QP 0x%x: a group needs a UD QP and a multicast GID",
                            qp->obj.handle);
     }
-    if (group && find_member(group, qp) < group->count) {
+    if (group && group_find_member(group, qp) < group->count) {
         return RUET_OK;
     }
     if (group ? group->count == RUET_MAX_GROUP_QPS :
@@ -119,7 +119,7 @@ RuetStatus ruet_group_detach(RuetQp *qp, const uint8_t *gid)
     RuetCore *core = qp->obj.core;
     RuetGroup *group = g_hash_table_lookup(core->groups, gid);
 
-    if (!group || find_member(group, qp) == group->count) {
+    if (!group || group_find_member(group, qp) == group->count) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x is not in that group", qp->obj.handle);
     }
@@ -128,7 +128,7 @@ RuetStatus ruet_group_detach(RuetQp *qp, const uint8_t *gid)
     return RUET_OK;
 }
 
-static void visit_group(RuetStream *s, RuetGroup *group)
+static void group_visit(RuetStream *s, RuetGroup *group)
 {
     VISIT_BYTES(s, group->gid);
     VISIT_RANGE(s, 8, group->count, 1, RUET_MAX_GROUP_QPS);
@@ -143,31 +143,31 @@ static void visit_group(RuetStream *s, RuetGroup *group)
 
 void ruet_visit_groups(RuetStream *s)
 {
-    g_autoptr(GList) groups = groups_sorted(s->core);
+    g_autoptr(GList) groups = group_groups_sorted(s->core);
     uint32_t count = g_list_length(groups);
 
     ruet_stream_subject(s, "multicast groups", 0);
     VISIT_RANGE(s, 32, count, 0, RUET_MAX_GROUPS);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        visit_group(s, s->loading ? &(RuetGroup){ 0 } : groups->data);
+        group_visit(s, s->loading ? &(RuetGroup){ 0 } : groups->data);
         groups = g_list_delete_link(groups, groups);
     }
 }
 
 void ruet_describe_groups(Visitor *v, RuetCore *core)
 {
-    g_autoptr(GList) groups = groups_sorted(core);
+    g_autoptr(GList) groups = group_groups_sorted(core);
 
     for (GList *next = groups; next; next = next->next) {
         const RuetGroup *group = next->data;
 
-        begin_dict(v, NULL);
+        ruet_begin_dict(v, NULL);
         ruet_put_gid(v, "address", group->gid);
-        begin_list(v, "qps");
+        ruet_begin_list(v, "qps");
         for (uint32_t i = 0; i < group->count; i++) {
-            put_handle(v, NULL, group->qps[i]);
+            ruet_put_handle(v, NULL, group->qps[i]);
         }
-        end_list(v);
-        end_dict(v);
+        ruet_end_list(v);
+        ruet_end_dict(v);
     }
 }

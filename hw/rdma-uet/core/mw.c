@@ -6,7 +6,7 @@
 #include "qp.h"
 #include "stream.h"
 
-static void unbind(RuetMw *mw)
+static void mw_unbind(RuetMw *mw)
 {
     ruet_object_put(mw->mr);
     mw->mr = NULL;
@@ -16,11 +16,12 @@ static void mw_finalize(RuetObject *obj)
 {
     RuetMw *mw = container_of(obj, RuetMw, obj);
 
-    unbind(mw);
+    mw_unbind(mw);
     ruet_object_put(mw->pd);
 }
 
-RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args, RuetObject **made)
+RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args,
+                          RuetObject **made)
 {
     uint32_t type = args->type;
     RuetPd *pd;
@@ -48,13 +49,14 @@ RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args, RuetObject *
 
 RuetMw *ruet_mw_find(RuetCore *core, uint32_t key)
 {
-    RuetMw *mw = ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
+    RuetMw *mw =
+        ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
 
     return mw && mw->key == key ? mw : NULL;
 }
 
-static const char *broken_bind_rule(RuetQp *qp, const RuetSend *send,
-                                    const RuetMw *mw, const RuetMr *mr)
+static const char *mw_broken_bind_rule(RuetQp *qp, const RuetSend *send,
+                                       const RuetMw *mw, const RuetMr *mr)
 {
     uint32_t access = send->region.access;
 
@@ -88,20 +90,21 @@ static const char *broken_bind_rule(RuetQp *qp, const RuetSend *send,
     return NULL;
 }
 
-static bool bind_window(RuetQp *qp, const RuetSend *send)
+static bool mw_bind(RuetQp *qp, const RuetSend *send)
 {
     RuetCore *core = qp->obj.core;
     uint32_t key = send->remote_key;
-    RuetMw *mw = ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
+    RuetMw *mw =
+        ruet_object_by_number(core, RUET_KIND_MW, key >> RUET_KEY_TAG_BITS);
     RuetMr *mr = ruet_mr_find(core, send->region.mr_key);
-    const char *rule = broken_bind_rule(qp, send, mw, mr);
+    const char *rule = mw_broken_bind_rule(qp, send, mw, mr);
 
     if (rule) {
         return ruet_refuse(core, false, "QP 0x%x: bind of 0x%x to 0x%x: %s",
                            qp->obj.handle, key, send->region.mr_key, rule);
     }
 
-    unbind(mw);
+    mw_unbind(mw);
     mw->key = key;
     if (send->region.length) {
         mw->mr = ruet_object_get(mr);
@@ -118,13 +121,14 @@ static bool bind_window(RuetQp *qp, const RuetSend *send)
 bool ruet_key_invalidate(RuetQp *qp, uint32_t key, bool remote)
 {
     RuetCore *core = qp->obj.core;
-    RuetMr *mr = ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
+    RuetMr *mr =
+        ruet_object_by_number(core, RUET_KIND_MR, key >> RUET_KEY_TAG_BITS);
     RuetMw *mw = ruet_mw_find(core, key);
     RuetPd *pd = ruet_qp_pd(qp);
 
     if (mw && mw->pd == pd && mw->type == 2 &&
         (!remote || !mw->mr || mw->qp == qp->obj.handle)) {
-        unbind(mw);
+        mw_unbind(mw);
         return true;
     }
     if (mr && mr->key == key && mr->pd == pd && mr->flags == RUET_MR_FAST &&
@@ -142,7 +146,7 @@ RuetWcStatus ruet_key_request(RuetQp *qp, const RuetSend *send)
     bool ok;
 
     if (send->opcode == RUET_OP_BIND_MW) {
-        ok = bind_window(qp, send);
+        ok = mw_bind(qp, send);
     } else if (send->opcode == RUET_OP_REGISTER_MR) {
         ok = ruet_mr_register(qp, send);
     } else {
@@ -151,7 +155,7 @@ RuetWcStatus ruet_key_request(RuetQp *qp, const RuetSend *send)
     return ok ? RUET_WC_SUCCESS : RUET_WC_MW_BIND_ERR;
 }
 
-static void visit_binding(RuetStream *s, RuetMw *mw)
+static void mw_visit_binding(RuetStream *s, RuetMw *mw)
 {
     RuetMr *mr = ruet_visit_object(s, mw->mr, RUET_KIND_MR, true);
     RuetSend send = { .opcode = RUET_OP_BIND_MW, .remote_key = mw->key };
@@ -182,7 +186,7 @@ static void mw_visit(RuetStream *s, void *object)
     VISIT(s, 32, args.type);
     mw = RUET_STREAM_CREATE(s, mw, ruet_mw_create, &args);
     if (mw) {
-        visit_binding(s, mw);
+        mw_visit_binding(s, mw);
     }
 }
 
@@ -190,14 +194,14 @@ static void mw_describe(Visitor *v, RuetObject *obj)
 {
     RuetMw *mw = container_of(obj, RuetMw, obj);
 
-    put_handle(v, "pd", mw->pd);
-    put_number(v, "type", mw->type);
-    put_number(v, "key", mw->key);
+    ruet_put_handle(v, "pd", mw->pd);
+    ruet_put_number(v, "type", mw->type);
+    ruet_put_number(v, "key", mw->key);
     if (mw->mr) {
-        put_handle(v, "mr", mw->mr);
-        put_number(v, "qp", mw->qp);
-        put_number(v, "iova", mw->iova);
-        put_number(v, "length", mw->length);
+        ruet_put_handle(v, "mr", mw->mr);
+        ruet_put_number(v, "qp", mw->qp);
+        ruet_put_number(v, "iova", mw->iova);
+        ruet_put_number(v, "length", mw->length);
         ruet_put_access(v, mw->access);
     }
 }

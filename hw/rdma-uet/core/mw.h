@@ -27,7 +27,8 @@ typedef struct RuetMwArgs {
 
 extern const RuetKind ruet_mw_kind;
 
-RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args, RuetObject **made);
+RuetStatus ruet_mw_create(RuetContext *ctx, const RuetMwArgs *args,
+                          RuetObject **made);
 /* The window that has @key, bound or not, in whatever PD. */
 RuetMw *ruet_mw_find(RuetCore *core, uint32_t key);
 

@@ -27,14 +27,14 @@ void ruet_visit_plain(RuetStream *s, void *object)
     RUET_STREAM_CREATE(s, object, ruet_object_create_plain, s->kind);
 }
 
-static uint32_t handle_of(const RuetObject *obj)
+static uint32_t object_handle_of(const RuetObject *obj)
 {
     return obj ? obj->handle : 0;
 }
 
 uint32_t ruet_visit_handle(RuetStream *s, const void *object)
 {
-    uint32_t handle = handle_of(object);
+    uint32_t handle = object_handle_of(object);
 
     return VISIT(s, 32, handle);
 }
@@ -49,14 +49,14 @@ void *ruet_visit_object(RuetStream *s, void *object, enum ruet_kind kind,
     }
     object = ruet_object_find(s->core, handle, kind);
     if (!object && (handle || !optional)) {
-        ruet_stream_fail(s, "there is no %s 0x%x", ruet_kind_name(s->core, kind),
-                         handle);
+        ruet_stream_fail(s, "there is no %s 0x%x",
+                         ruet_kind_name(s->core, kind), handle);
     }
     return object;
 }
 
-static void add_oldest_first(GPtrArray *objects, RuetContext *ctx,
-                             enum ruet_kind kind)
+static void object_add_oldest_first(GPtrArray *objects, RuetContext *ctx,
+                                    enum ruet_kind kind)
 {
     RuetObject *obj;
 
@@ -66,15 +66,16 @@ static void add_oldest_first(GPtrArray *objects, RuetContext *ctx,
 }
 
 /* Age matters: a derived region, for one, must come after its parent. */
-static GPtrArray *list_objects(RuetCore *core, const RuetKind *kind)
+static GPtrArray *object_list(RuetCore *core, const RuetKind *kind)
 {
     RuetContext *root = &core->objects.root;
     GPtrArray *objects = g_ptr_array_new();
     RuetObject *obj;
 
-    add_oldest_first(objects, root, kind->id);
+    object_add_oldest_first(objects, root, kind->id);
     QTAILQ_FOREACH_REVERSE(obj, &root->objects[RUET_KIND_CONTEXT], siblings) {
-        add_oldest_first(objects, container_of(obj, RuetContext, obj), kind->id);
+        object_add_oldest_first(objects, container_of(obj, RuetContext, obj),
+                                kind->id);
     }
     if (kind->compare) {
         g_ptr_array_sort(objects, kind->compare);
@@ -83,7 +84,7 @@ static GPtrArray *list_objects(RuetCore *core, const RuetKind *kind)
 }
 
 /* Sees to it that the next object that is made gets s->handle. */
-static void reserve_handle(RuetStream *s)
+static void object_reserve_handle(RuetStream *s)
 {
     RuetObjectTable *table = &s->core->objects;
     uint32_t handle = s->handle;
@@ -99,11 +100,12 @@ static void reserve_handle(RuetStream *s)
     ruet_stream_require(s, free, "the handle is taken or impossible");
 }
 
-static void visit_one(RuetStream *s, const RuetKind *kind, RuetObject *obj)
+static void object_visit_one(RuetStream *s, const RuetKind *kind,
+                             RuetObject *obj)
 {
     RuetContext *root = &s->core->objects.root;
     RuetContext *owner = obj ? obj->owner : NULL;
-    uint32_t handle = handle_of(obj);
+    uint32_t handle = object_handle_of(obj);
 
     ruet_stream_subject(s, kind->name, VISIT(s, 32, handle));
     owner = ruet_visit_object(s, owner, RUET_KIND_CONTEXT, true);
@@ -111,16 +113,17 @@ static void visit_one(RuetStream *s, const RuetKind *kind, RuetObject *obj)
     ruet_stream_require(s, s->owner == root || !kind->root_only,
                         "only the root context can have one");
     if (ruet_stream_restoring(s)) {
-        reserve_handle(s);
+        object_reserve_handle(s);
     }
     if (ruet_stream_ok(s)) {
         kind->visit(s, obj);
     }
 }
 
-static void visit_kind(RuetStream *s, const RuetKind *kind, bool any_allowed)
+static void object_visit_kind(RuetStream *s, const RuetKind *kind,
+                              bool any_allowed)
 {
-    g_autoptr(GPtrArray) objects = list_objects(s->core, kind);
+    g_autoptr(GPtrArray) objects = object_list(s->core, kind);
     uint32_t count = objects->len;
 
     s->kind = kind;
@@ -128,11 +131,11 @@ static void visit_kind(RuetStream *s, const RuetKind *kind, bool any_allowed)
     VISIT_RANGE(s, 32, count, 0,
                 any_allowed ? ruet_object_limit(s->core, kind->id) : 0);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        visit_one(s, kind, s->loading ? NULL : objects->pdata[i]);
+        object_visit_one(s, kind, s->loading ? NULL : objects->pdata[i]);
     }
 }
 
-static void visit_next_wq(RuetStream *s, RuetContext *ctx)
+static void object_visit_next_wq(RuetStream *s, RuetContext *ctx)
 {
     uint32_t number = ruet_wq_next_number(ctx);
 
@@ -144,7 +147,7 @@ static void visit_next_wq(RuetStream *s, RuetContext *ctx)
 }
 
 /* Stale packets and keys must go on missing the objects that are made later. */
-static void visit_numbering(RuetStream *s)
+static void object_visit_numbering(RuetStream *s)
 {
     RuetObjectTable *table = &s->core->objects;
     uint32_t next_wq_range;
@@ -152,7 +155,7 @@ static void visit_numbering(RuetStream *s)
     ruet_stream_subject(s, "numbering", 0);
     for (unsigned page = 0; page < s->core->config.max_contexts; page++) {
         if (table->by_page[page]) {
-            visit_next_wq(s, table->by_page[page]);
+            object_visit_next_wq(s, table->by_page[page]);
         }
     }
     next_wq_range = table->next_wq_range % RUET_WQ_RANGES;
@@ -179,9 +182,9 @@ void ruet_visit_objects(RuetStream *s)
         const RuetKind *kind = core->objects.order->pdata[i];
 
         if (s->version >= kind->first_format) {
-            visit_kind(s, kind, state != RUET_DEVICE_RESET);
+            object_visit_kind(s, kind, state != RUET_DEVICE_RESET);
         }
     }
     core->state = state;
-    visit_numbering(s);
+    object_visit_numbering(s);
 }

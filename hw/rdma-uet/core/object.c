@@ -7,14 +7,16 @@
 
 static int object_compare_kinds(gconstpointer a, gconstpointer b)
 {
-    return (int)(*(const RuetKind *const *)a)->order - (int)(*(const RuetKind *const *)b)->order;
+    return (int)(*(const RuetKind *const *)a)->order -
+           (int)(*(const RuetKind *const *)b)->order;
 }
 
 void ruet_kinds_add(RuetCore *core, const RuetKind *const *kinds)
 {
     for (; kinds && *kinds; kinds++) {
         const RuetKind *kind = *kinds;
-        RuetReport report = { kind->report, kind->description, .list = true, .kind = kind };
+        RuetReport report = { kind->report, kind->description, .list = true,
+                              .kind = kind };
 
         core->objects.kinds[kind->id] = kind;
         g_ptr_array_add(core->objects.order, (void *)kind);
@@ -85,7 +87,10 @@ void ruet_object_publish_at(RuetObject *obj, uint32_t handle)
                                  obj->owner->obj.handle);
 }
 
-/* Handles go round, so that stale packets and keys rarely meet a new owner. */
+/*
+ * Handles are used in a cycle, so that a stale packet or key rarely names a new
+ * object.
+ */
 void ruet_object_publish(RuetObject *obj)
 {
     RuetObjectTable *table = &obj->core->objects;
@@ -96,7 +101,8 @@ void ruet_object_publish(RuetObject *obj)
     ruet_object_publish_at(obj, handle);
 }
 
-RuetStatus ruet_object_finish(RuetObject *obj, RuetStatus status, RuetObject **made)
+RuetStatus ruet_object_finish(RuetObject *obj, RuetStatus status,
+                              RuetObject **made)
 {
     if (status) {
         ruet_object_free(obj);
@@ -107,7 +113,8 @@ RuetStatus ruet_object_finish(RuetObject *obj, RuetStatus status, RuetObject **m
     return status;
 }
 
-RuetStatus ruet_object_create_plain(RuetContext *ctx, const RuetKind *kind, RuetObject **made)
+RuetStatus ruet_object_create_plain(RuetContext *ctx, const RuetKind *kind,
+                                    RuetObject **made)
 {
     RuetObject *obj = ruet_object_new(ctx, kind->id, kind->size, NULL);
 
@@ -153,7 +160,8 @@ void *ruet_object_lookup(RuetContext *ctx, uint32_t handle, enum ruet_kind kind)
 
     if (!obj || obj->owner != ctx) {
         return ruet_refuse(ctx->obj.core, NULL, "context 0x%x has no %s 0x%x",
-                           ctx->obj.handle, ruet_kind_name(ctx->obj.core, kind), handle);
+                           ctx->obj.handle, ruet_kind_name(ctx->obj.core, kind),
+                           handle);
     }
     return obj;
 }

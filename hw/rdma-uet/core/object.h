@@ -100,7 +100,8 @@ void ruet_object_refund(RuetObject *obj, uint64_t size);
 void ruet_object_publish(RuetObject *obj);
 void ruet_object_publish_at(RuetObject *obj, uint32_t handle);
 /* Ends a constructor: publishes @obj if @status is RUET_OK, else frees it. */
-RuetStatus ruet_object_finish(RuetObject *obj, RuetStatus status, RuetObject **made);
+RuetStatus ruet_object_finish(RuetObject *obj, RuetStatus status,
+                              RuetObject **made);
 /* Does it all at once, where ruet_object_destroy() goes step by step. */
 void ruet_object_free(RuetObject *obj);
 /* Refuses an object that has users.  May return RUET_PAUSED. */
@@ -115,9 +116,11 @@ bool ruet_object_dismantle(RuetObject *obj);
  *
  * This one is for a kind that starts zeroed and uses nothing.
  */
-RuetStatus ruet_object_create_plain(RuetContext *ctx, const RuetKind *kind, RuetObject **made);
+RuetStatus ruet_object_create_plain(RuetContext *ctx, const RuetKind *kind,
+                                    RuetObject **made);
 /* A context has no arguments: @args is NULL. */
-RuetStatus ruet_context_create(RuetContext *root, const void *args, RuetObject **made);
+RuetStatus ruet_context_create(RuetContext *root, const void *args,
+                               RuetObject **made);
 
 /* The object of any kind that has @handle, or NULL. */
 RuetObject *ruet_object_at(RuetCore *core, uint32_t handle);

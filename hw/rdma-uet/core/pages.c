@@ -19,7 +19,7 @@ typedef struct RuetPartialList {
     uint32_t loaded;
 } RuetPartialList;
 
-static bool page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
+static bool pages_page_aligned(RuetCore *core, uint64_t addr, unsigned shift)
 {
     if (addr & (BIT_ULL(shift) - 1)) {
         return ruet_refuse(core, false,
@@ -41,8 +41,8 @@ RuetStatus ruet_pages_reserve(RuetPages *pages, RuetObject *owner,
     return pages->list ? RUET_OK : RUET_ERR_NO_RESOURCES;
 }
 
-static RuetStatus load_run(RuetPages *pages, RuetObject *owner, uint64_t base,
-                           uint64_t size)
+static RuetStatus pages_load_run(RuetPages *pages, RuetObject *owner,
+                                 uint64_t base, uint64_t size)
 {
     RuetCore *core = owner->core;
     uint64_t end = UINT64_MAX;
@@ -58,31 +58,32 @@ static RuetStatus load_run(RuetPages *pages, RuetObject *owner, uint64_t base,
                            base, end);
     }
     pages->base = base;
-    return page_aligned(core, base, pages->shift) ? RUET_OK : RUET_ERR_INVALID;
+    return pages_page_aligned(core, base, pages->shift) ? RUET_OK :
+                                                          RUET_ERR_INVALID;
 }
 
-static RuetStatus load_table(RuetPages *pages, RuetCore *core,
-                             const RuetPagesDesc *desc, uint32_t first,
-                             uint32_t count)
+static RuetStatus pages_load_table(RuetPages *pages, RuetCore *core,
+                                   const RuetPagesDesc *desc, uint32_t first,
+                                   uint32_t count)
 {
     if (desc->stored) {
         for (uint32_t i = first; i < first + count; i++) {
             pages->list[i] = ldq_le_p(desc->stored + i * sizeof(uint64_t));
         }
-    } else if (!core->interface->read_pages(core, desc, first, count, pages->list + first)) {
+    } else if (!core->interface->read_pages(core, desc, first, count,
+                                            pages->list + first)) {
         return ruet_refuse(core, RUET_ERR_DMA,
-                           "page list at 0x%" PRIx64 ": DMA error",
-                           desc->addr);
+                           "page list at 0x%" PRIx64 ": DMA error", desc->addr);
     }
     for (uint32_t i = first; i < first + count; i++) {
-        if (!page_aligned(core, pages->list[i], pages->shift)) {
+        if (!pages_page_aligned(core, pages->list[i], pages->shift)) {
             return RUET_ERR_INVALID;
         }
     }
     return RUET_OK;
 }
 
-static void partial_list_free(void *opaque)
+static void pages_partial_list_free(void *opaque)
 {
     RuetPartialList *partial = opaque;
 
@@ -91,8 +92,8 @@ static void partial_list_free(void *opaque)
     g_free(partial);
 }
 
-static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
-                            const RuetPagesDesc *desc, uint32_t count)
+static RuetStatus pages_load_list(RuetPages *pages, RuetObject *owner,
+                                  const RuetPagesDesc *desc, uint32_t count)
 {
     RuetCore *core = owner->core;
     RuetStatus status = RUET_OK;
@@ -117,15 +118,15 @@ static RuetStatus load_list(RuetPages *pages, RuetObject *owner,
             partial = g_new(RuetPartialList, 1);
             *partial = (RuetPartialList){ core, g_steal_pointer(&pages->list),
                                           loaded };
-            return ruet_budget_pause(core, partial, partial_list_free);
+            return ruet_budget_pause(core, partial, pages_partial_list_free);
         }
-        status = load_table(pages, core, desc, loaded, entries);
+        status = pages_load_table(pages, core, desc, loaded, entries);
         loaded += entries;
     }
     return status;
 }
 
-static bool is_listed(const RuetPages *pages)
+static bool pages_is_listed(const RuetPages *pages)
 {
     return pages->layout == RUET_PAGES_LIST ||
            pages->layout == RUET_PAGES_DIRECTORY;
@@ -158,9 +159,9 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
 
     pages->shift = shift;
     pages->layout = desc->layout;
-    return is_listed(pages) ?
-               load_list(pages, owner, desc, count) :
-               load_run(pages, owner, desc->addr, size);
+    return pages_is_listed(pages) ?
+               pages_load_list(pages, owner, desc, count) :
+               pages_load_run(pages, owner, desc->addr, size);
 }
 
 void ruet_pages_free(RuetPages *pages)
@@ -174,8 +175,9 @@ void ruet_pages_free(RuetPages *pages)
     *pages = (RuetPages){ 0 };
 }
 
-static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
-                      uint8_t *buf, size_t len, bool write)
+static bool pages_copy_runs(RuetObject *user, const RuetPages *pages,
+                            uint64_t offset, uint8_t *buf, size_t len,
+                            bool write)
 {
     uint64_t page_size = BIT_ULL(pages->shift);
     RuetCore *core = user->core;
@@ -195,7 +197,7 @@ static bool copy_runs(RuetObject *user, const RuetPages *pages, uint64_t offset,
         uint64_t addr = pages->base + offset;
         size_t run = len;
 
-        if (is_listed(pages)) {
+        if (pages_is_listed(pages)) {
             const uint64_t *page = &pages->list[offset >> pages->shift];
 
             addr = *page + offset % page_size;
@@ -228,16 +230,17 @@ bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
     size_t last, rest;
 
     if (how != RUET_TO_GUEST_ORDERED) {
-        return copy_runs(user, pages, offset, buf, len, how == RUET_TO_GUEST);
+        return pages_copy_runs(user, pages, offset, buf, len,
+                               how == RUET_TO_GUEST);
     }
 
     /* Pages are aligned, so an offset into them is as aligned as its byte. */
     last = MIN(len, (offset + len - 1) % RUET_WORD + 1);
     rest = len - last;
-    if (!copy_runs(user, pages, offset, buf, rest, true)) {
+    if (!pages_copy_runs(user, pages, offset, buf, rest, true)) {
         return false;
     }
     smp_wmb(); /* pairs with the read barrier of whoever polls the last word */
-    return copy_runs(user, pages, offset + rest, (uint8_t *)buf + rest, last,
-                     true);
+    return pages_copy_runs(user, pages, offset + rest, (uint8_t *)buf + rest,
+                           last, true);
 }

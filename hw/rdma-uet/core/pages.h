@@ -44,6 +44,7 @@ bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how);
 
 /* Fills in @desc from the stream.  @pages, in a save, cover @size bytes. */
-void ruet_visit_pages(RuetStream *s, RuetPagesDesc *desc, const RuetPages *pages, uint64_t size);
+void ruet_visit_pages(RuetStream *s, RuetPagesDesc *desc,
+                      const RuetPages *pages, uint64_t size);
 
 #endif

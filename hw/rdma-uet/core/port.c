@@ -49,11 +49,13 @@ RuetPort *ruet_port_lookup(RuetCore *core, unsigned number)
     return &core->ports[number - 1];
 }
 
-RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac, uint16_t mtu)
+RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac,
+                         uint16_t mtu)
 {
     RuetCore *core = port->core;
 
-    if (!ruet_check_bits(core, "flags", flags, RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS)) {
+    if (!ruet_check_bits(core, "flags", flags,
+                         RUET_PORT_ENABLED | RUET_PORT_PROMISCUOUS)) {
         return RUET_ERR_UNSUPPORTED;
     }
     if (mtu < RUET_MIN_MTU || mtu > RUET_MAX_MTU) {
@@ -85,7 +87,7 @@ void ruet_core_set_link(RuetCore *core, unsigned number, bool up)
     }
 }
 
-static bool fits_mtu(const RuetPort *port, const RuetFrame *frame)
+static bool port_fits_mtu(const RuetPort *port, const RuetFrame *frame)
 {
     size_t tag = ruet_frame_has(frame, RUET_LAYER_VLAN) ? RUET_VLAN_HLEN : 0;
 
@@ -93,7 +95,7 @@ static bool fits_mtu(const RuetPort *port, const RuetFrame *frame)
 }
 
 /* Offers a frame that has reached the port to each protocol, then to flows. */
-static void deliver(RuetPort *port, const RuetFrame *frame)
+static void port_deliver(RuetPort *port, const RuetFrame *frame)
 {
     RuetCore *core = port->core;
     const RuetProtocol *const *each = core->interface->protocols;
@@ -125,10 +127,11 @@ void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way)
         core->frame_serial++;
         ruet_flow_sniff(port, frame);
     }
-    deliver(port, frame);
+    port_deliver(port, frame);
 }
 
-static inline void pass(RuetPort *port, const RuetFrame *frame, RuetWay way)
+static inline void port_pass(RuetPort *port, const RuetFrame *frame,
+                             RuetWay way)
 {
     if (unlikely(port->core->hooks.frame)) {
         port->core->hooks.frame(port, frame, way);
@@ -137,7 +140,7 @@ static inline void pass(RuetPort *port, const RuetFrame *frame, RuetWay way)
     }
 }
 
-static void receive(RuetPort *port, const uint8_t *data, size_t length)
+static void port_receive(RuetPort *port, const uint8_t *data, size_t length)
 {
     RuetFrame frame;
 
@@ -151,11 +154,11 @@ static void receive(RuetPort *port, const uint8_t *data, size_t length)
         return;
     }
     ruet_frame_parse(&frame, data, length);
-    if (!fits_mtu(port, &frame)) {
+    if (!port_fits_mtu(port, &frame)) {
         ruet_drop(port, NULL, RUET_STAT_RX_DROP_OVERSIZED);
         return;
     }
-    pass(port, &frame, RUET_WAY_IN);
+    port_pass(port, &frame, RUET_WAY_IN);
 }
 
 void ruet_core_receive_batched(RuetCore *core, unsigned number,
@@ -163,7 +166,7 @@ void ruet_core_receive_batched(RuetCore *core, unsigned number,
 {
     trace_rdma_uet_receive(number, len);
     core->errors.input = RUET_INPUT_PACKET;
-    receive(&core->ports[number - 1], frame, len);
+    port_receive(&core->ports[number - 1], frame, len);
 }
 
 void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
@@ -198,7 +201,7 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp)
         ruet_drop(port, qp, RUET_STAT_TX_DROP_PORT_DOWN);
         return;
     }
-    if (!fits_mtu(port, &frame)) {
+    if (!port_fits_mtu(port, &frame)) {
         ruet_guest_error(
             core, "QP 0x%x: frame of %zu bytes: port %u has an MTU of %u",
             handle, length, port->number, port->mtu);
@@ -214,17 +217,17 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp)
 
     if (local) {
         ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
-        pass(port, &frame, RUET_WAY_LOOP);
+        port_pass(port, &frame, RUET_WAY_LOOP);
         return;
     }
     if (qp) {
         memcpy(qp->last_dmac, frame.key.dmac, ETH_ALEN);
         qp->has_sent = true;
     }
-    pass(port, &frame, RUET_WAY_OUT);
+    port_pass(port, &frame, RUET_WAY_OUT);
     if (loopback && is_multicast_ether_addr(frame.key.dmac)) {
         ruet_count(port, qp, RUET_STAT_LOOPBACK_PACKETS, 1);
-        deliver(port, &frame);
+        port_deliver(port, &frame);
     } else if (loopback && qp && qp->type == RUET_QPT_RAW) {
         ruet_flow_steer_outgoing(qp, &frame);
     }

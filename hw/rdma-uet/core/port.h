@@ -8,7 +8,7 @@
 #include "flow.h"
 
 #define RUET_GIDS_PER_PORT 256
-#define RUET_SPEED_MBPS 40000
+#define RUET_SPEED_MBPS    40000
 
 struct RuetPort {
     RuetCore *core;
@@ -56,7 +56,8 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp);
 /* The rest of a frame's way, after the point where faults can befall it. */
 void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way);
 
-RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac, uint16_t mtu);
+RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac,
+                         uint16_t mtu);
 
 void ruet_visit_port_state(RuetStream *s, RuetPort *port);
 /* A reference to a port.  NULL only if it is @optional, or the load failed. */

@@ -15,12 +15,12 @@ typedef struct AttrField {
     uint32_t max;
 } AttrField;
 
-#define ATTR(bit, member, min, max)              \
-    { #member,                                   \
-      RUET_QP_##bit,                             \
+#define ATTR(bit, member, min, max)     \
+    { #member,                          \
+      RUET_QP_##bit,                    \
       offsetof(RuetQpAttr, member),     \
       sizeof_field(RuetQpAttr, member), \
-      min,                                       \
+      min,                              \
       max }
 
 #define ALL_ACCESS                                  \
@@ -50,11 +50,13 @@ void ruet_visit_qp_attr(RuetStream *s, RuetQpAttr *attr)
     for (const AttrField *f = fields; f < fields + ARRAY_SIZE(fields); f++) {
         uint8_t *field = (uint8_t *)attr + f->offset;
 
-        stn_he_p(field, f->size, ruet_visit_number(s, 8 * f->size, ldn_he_p(field, f->size), 0, f->max, f->name));
+        stn_he_p(field, f->size,
+                 ruet_visit_number(s, 8 * f->size, ldn_he_p(field, f->size), 0,
+                                   f->max, f->name));
     }
 }
 
-static uint32_t known_mask(void)
+static uint32_t qp_known_mask(void)
 {
     uint32_t mask =
         RUET_QP_STATE | RUET_QP_NOTIFY_DRAINED | RUET_QP_PORT | RUET_QP_ADDRESS;
@@ -65,7 +67,7 @@ static uint32_t known_mask(void)
     return mask;
 }
 
-static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
+static RuetStatus qp_check_transition(RuetQp *qp, unsigned to, uint32_t mask)
 {
     const RuetQpRules *rules = &qp->transport->rules;
     enum ruet_qp_state from = qp->state;
@@ -111,8 +113,8 @@ static RuetStatus check_transition(RuetQp *qp, unsigned to, uint32_t mask)
 }
 
 /* Copies the fields in @mask from @given to @attr. */
-static RuetStatus merge_fields(RuetQp *qp, RuetQpAttr *attr,
-                               const RuetQpAttr *given, uint32_t mask)
+static RuetStatus qp_merge_fields(RuetQp *qp, RuetQpAttr *attr,
+                                  const RuetQpAttr *given, uint32_t mask)
 {
     for (const AttrField *f = fields; f < fields + ARRAY_SIZE(fields); f++) {
         const uint8_t *from = (const uint8_t *)given + f->offset;
@@ -132,8 +134,8 @@ static RuetStatus merge_fields(RuetQp *qp, RuetQpAttr *attr,
     return RUET_OK;
 }
 
-static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
-                             const RuetQpAttr *attr, uint32_t mask)
+static RuetStatus qp_check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
+                                const RuetQpAttr *attr, uint32_t mask)
 {
     RuetCore *core = qp->obj.core;
 
@@ -159,8 +161,8 @@ static RuetStatus check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
     return RUET_OK;
 }
 
-static RuetStatus set_attributes(RuetQp *qp, const RuetQpAttr *given,
-                                 uint32_t mask)
+static RuetStatus qp_set_attributes(RuetQp *qp, const RuetQpAttr *given,
+                                    uint32_t mask)
 {
     RuetQpAttr attr = qp->attr;
     RuetPath path = qp->path;
@@ -176,9 +178,9 @@ static RuetStatus set_attributes(RuetQp *qp, const RuetQpAttr *given,
     if (mask & RUET_QP_ADDRESS) {
         attr.address = given->address;
     }
-    status = merge_fields(qp, &attr, given, mask);
+    status = qp_merge_fields(qp, &attr, given, mask);
     if (!status) {
-        status = check_path(qp, port, &path, &attr, mask);
+        status = qp_check_path(qp, port, &path, &attr, mask);
     }
     if (!status && qp->transport->reserve) {
         status = qp->transport->reserve(qp, &attr);
@@ -204,14 +206,14 @@ RuetStatus ruet_qp_modify(RuetQp *qp, uint32_t mask, const RuetQpAttr *attr)
     unsigned state = mask & RUET_QP_STATE ? attr->state : qp->state;
     RuetStatus status;
 
-    if (!ruet_check_bits(qp->obj.core, "mask", mask, known_mask())) {
+    if (!ruet_check_bits(qp->obj.core, "mask", mask, qp_known_mask())) {
         return RUET_ERR_UNSUPPORTED;
     }
     status = qp->transport->transition ?
                  qp->transport->transition(qp, state, mask) :
-                 check_transition(qp, state, mask);
+                 qp_check_transition(qp, state, mask);
     if (!status) {
-        status = set_attributes(qp, attr, mask);
+        status = qp_set_attributes(qp, attr, mask);
     }
     if (!status) {
         if (state != qp->state) {

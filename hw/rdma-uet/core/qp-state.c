@@ -5,7 +5,7 @@
 #include "stats.h"
 #include "stream.h"
 
-/* Format 1 wrote every byte at once.  Each use checks the offset afresh. */
+/* Format 1 has no fragments.  Each use of one checks its offset afresh. */
 void ruet_visit_fragment(RuetStream *s, RuetFragment *fragment)
 {
     if (s->version > 1 && VISIT(s, 16, fragment->present)) {
@@ -31,7 +31,7 @@ void ruet_visit_sge(RuetStream *s, RuetSge *sge)
 }
 
 /* The keys are checked at each use. */
-static void visit_sg_list(RuetStream *s, RuetSgList *sg, RuetPd *pd)
+static void qp_visit_sg_list(RuetStream *s, RuetSgList *sg, RuetPd *pd)
 {
     uint64_t length = 0;
 
@@ -51,7 +51,7 @@ void ruet_visit_recv(RuetStream *s, RuetRecv *recv, RuetPd *pd)
     VISIT(s, 32, recv->id);
     VISIT_BOOL(s, recv->malformed);
     VISIT(s, 8, recv->status);
-    visit_sg_list(s, &recv->sg, pd);
+    qp_visit_sg_list(s, &recv->sg, pd);
 }
 
 void ruet_visit_send_header(RuetStream *s, RuetSend *send)
@@ -78,7 +78,7 @@ void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send)
     }
 
     if (!(send->flags & RUET_SEND_INLINE)) {
-        visit_sg_list(s, &send->sg, qp->pd);
+        qp_visit_sg_list(s, &send->sg, qp->pd);
         ruet_stream_require(
             s,
             send->length == (atomic ? sizeof(uint64_t) : send->sg.length) &&
@@ -92,7 +92,7 @@ void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send)
     }
 }
 
-static void visit_held_recv(RuetStream *s, RuetQp *qp)
+static void qp_visit_held_recv(RuetStream *s, RuetQp *qp)
 {
     RuetRecv *recv = &qp->recv;
     RuetSrq *srq = qp->srq;
@@ -120,25 +120,26 @@ static void visit_held_recv(RuetStream *s, RuetQp *qp)
     }
 }
 
-static bool can_fail_sends(const RuetQp *qp)
+static bool qp_can_fail_sends(const RuetQp *qp)
 {
     return qp->transport->send_error_state == RUET_QPS_SQE;
 }
 
-static bool has_state(const RuetQp *qp, unsigned state)
+static bool qp_has_state(const RuetQp *qp, unsigned state)
 {
     switch (state) {
     case RUET_QPS_SQD:
         return qp->transport->rules.sqd;
     case RUET_QPS_SQE:
-        return can_fail_sends(qp);
+        return qp_can_fail_sends(qp);
     default:
         return !(qp->transport->missing_states & BIT(state));
     }
 }
 
 /* A fixed port was given at creation, and a WQ keeps its port in RESET. */
-static bool suits_port(const RuetQp *qp, unsigned state, const RuetPort *port)
+static bool qp_suits_port(const RuetQp *qp, unsigned state,
+                          const RuetPort *port)
 {
     if (qp->port) {
         return port == qp->port;
@@ -149,14 +150,15 @@ static bool suits_port(const RuetQp *qp, unsigned state, const RuetPort *port)
     return port || state == RUET_QPS_ERR;
 }
 
-static void visit_state_and_port(RuetStream *s, RuetQp *qp)
+static void qp_visit_state_and_port(RuetStream *s, RuetQp *qp)
 {
     RuetPort *port = ruet_visit_port(s, qp->port, true);
     unsigned state = qp->state;
 
     VISIT_RANGE(s, 8, state, RUET_QPS_RESET, RUET_QPS_ERR);
-    ruet_stream_require(s, has_state(qp, state), "its type has no such state");
-    ruet_stream_require(s, suits_port(qp, state, port),
+    ruet_stream_require(s, qp_has_state(qp, state),
+                        "its type has no such state");
+    ruet_stream_require(s, qp_suits_port(qp, state, port),
                         "its port does not suit its type and state");
     if (!ruet_stream_restoring(s)) {
         return;
@@ -169,7 +171,8 @@ static void visit_state_and_port(RuetStream *s, RuetQp *qp)
     }
     qp->port = port;
     qp->state = state;
-    qp->hushed = true; /* the ring may say so, and asking again is harmless */
+    /* The ring's header may say so, and turning them on again is harmless. */
+    qp->doorbells_suppressed = true;
     ruet_qp_wake(qp);
 }
 
@@ -181,10 +184,10 @@ void ruet_visit_qp_state(RuetStream *s, RuetQp *qp)
     if (s->loading) {
         qp->stat_set = ruet_object_get(set);
     }
-    visit_state_and_port(s, qp);
+    qp_visit_state_and_port(s, qp);
     ruet_visit_work_ring(s, &qp->sq);
     ruet_visit_work_ring(s, &qp->rq);
-    visit_held_recv(s, qp);
+    qp_visit_held_recv(s, qp);
     ruet_visit_stats(s, qp->stats);
 }
 
@@ -200,8 +203,7 @@ static bool qp_type_has_fixed_port(const RuetCore *core, unsigned type)
     return false;
 }
 
-void ruet_visit_qp_args(RuetStream *s, RuetQpArgs *args,
-                          const RuetQp *qp)
+void ruet_visit_qp_args(RuetStream *s, RuetQpArgs *args, const RuetQp *qp)
 {
     if (qp) {
         args->type = qp->type;
@@ -222,7 +224,7 @@ void ruet_visit_qp_args(RuetStream *s, RuetQpArgs *args,
     ruet_visit_ring_desc(s, &args->recv_ring, qp ? &qp->rq : NULL);
 }
 
-static void visit_ordinary_qp(RuetStream *s, RuetQp *qp)
+static void qp_visit_ordinary_qp(RuetStream *s, RuetQp *qp)
 {
     RuetQpArgs args = { 0 };
 
@@ -234,9 +236,10 @@ static void visit_ordinary_qp(RuetStream *s, RuetQp *qp)
     ruet_visit_qp_state(s, qp);
     ruet_visit_qp_attr(s, &qp->attr);
     VISIT_RANGE(s, 32, qp->stale_sends, 0,
-                can_fail_sends(qp) ? qp->sq.entries : 0);
-    VISIT_RANGE(s, 32, qp->segments_sent, 0,
-                qp->transport->send_flags & RUET_SEND_SEGMENT ? RUET_MAX_SEGMENTED : 0);
+                qp_can_fail_sends(qp) ? qp->sq.entries : 0);
+    VISIT_RANGE(
+        s, 32, qp->segments_sent, 0,
+        qp->transport->send_flags & RUET_SEND_SEGMENT ? RUET_MAX_SEGMENTED : 0);
     VISIT_BOOL(s, qp->notify_drained);
     VISIT_BOOL(s, qp->last_wqe_reported);
     if (qp->transport->visit && ruet_stream_ok(s)) {
@@ -251,21 +254,23 @@ static void qp_visit(RuetStream *s, void *object)
     const RuetTransport *transport;
 
     if (!VISIT(s, 8, constructor)) {
-        visit_ordinary_qp(s, qp);
+        qp_visit_ordinary_qp(s, qp);
         return;
     }
     transport = ruet_transport_find(s->core, constructor, 0);
     if (transport) {
         transport->visit_object(s, qp);
     } else {
-        ruet_stream_fail(s, "constructor %u: there is no such one", constructor);
+        ruet_stream_fail(s, "constructor %u: there is no such one",
+                         constructor);
     }
 }
 
 /* What the requests in the send ring, of which there are some, wait for. */
 static const char *qp_waits_for(RuetQp *qp)
 {
-    const char *cause = qp->transport->waits_for ? qp->transport->waits_for(qp) : NULL;
+    const char *cause =
+        qp->transport->waits_for ? qp->transport->waits_for(qp) : NULL;
 
     if (qp->task.wait_queue || (qp->port && qp->port->blocked)) {
         return "wire";
@@ -279,41 +284,41 @@ static const char *qp_waits_for(RuetQp *qp)
     return qp->state == RUET_QPS_RTS ? "doorbell" : "rts";
 }
 
-static void put_queues(Visitor *v, RuetQp *qp)
+static void qp_put_queues(Visitor *v, RuetQp *qp)
 {
     if (qp->sq.entries) {
         if (ruet_begin_ring(v, "send", &qp->sq, false)) {
-            put_string(v, "waits-for", qp_waits_for(qp));
+            ruet_put_string(v, "waits-for", qp_waits_for(qp));
         }
-        put_handle(v, "cq", qp->send_cq);
-        end_dict(v);
+        ruet_put_handle(v, "cq", qp->send_cq);
+        ruet_end_dict(v);
     }
     if (qp->rq.entries) {
         ruet_begin_ring(v, "recv", &qp->rq, false);
     } else if (qp->srq) {
-        begin_dict(v, "recv");
-        put_handle(v, "srq", qp->srq);
+        ruet_begin_dict(v, "recv");
+        ruet_put_handle(v, "srq", qp->srq);
     } else {
         return;
     }
-    put_handle(v, "cq", qp->recv_cq);
-    end_dict(v);
+    ruet_put_handle(v, "cq", qp->recv_cq);
+    ruet_end_dict(v);
 }
 
 static void qp_describe(Visitor *v, RuetObject *obj)
 {
     RuetQp *qp = container_of(obj, RuetQp, obj);
 
-    put_number(v, "number", ruet_qp_number(qp));
-    put_string(v, "type", qp->transport->name);
-    put_string(v, "state", ruet_qp_state_name(qp->state));
-    put_handle(v, "pd", qp->pd);
-    put_handle(v, "xrcd", qp->xrcd);
-    put_handle(v, "stat-set", qp->stat_set);
+    ruet_put_number(v, "number", ruet_qp_number(qp));
+    ruet_put_string(v, "type", qp->transport->name);
+    ruet_put_string(v, "state", ruet_qp_state_name(qp->state));
+    ruet_put_handle(v, "pd", qp->pd);
+    ruet_put_handle(v, "xrcd", qp->xrcd);
+    ruet_put_handle(v, "stat-set", qp->stat_set);
     if (qp->port) {
-        put_number(v, "port", qp->port->number);
+        ruet_put_number(v, "port", qp->port->number);
     }
-    put_queues(v, qp);
+    qp_put_queues(v, qp);
     if (qp->transport->describe) {
         qp->transport->describe(v, qp);
     }

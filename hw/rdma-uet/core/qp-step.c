@@ -13,16 +13,17 @@ void ruet_qp_wake(RuetQp *qp)
 }
 
 /*
- * A lone request is served in the doorbell's thread, since a hand-off costs
- * more than the work.  A stream is not: the driver goes on posting, with no
- * more doorbells, and what gathers meanwhile leaves in one batch.
+ * A single request is served in the doorbell's thread, since a hand-off costs
+ * more than the work.  A stream of them is left to deferred work.  The driver
+ * goes on posting without doorbells meanwhile, and the frames leave in one
+ * batch.
  */
 bool ruet_qp_send_doorbell(RuetQp *qp)
 {
     RuetCore *core = qp->obj.core;
 
     if (!core->stopped) {
-        ruet_send_hush(qp);
+        ruet_send_suppress_doorbells(qp);
     }
     ruet_qp_wake(qp);
     if (core->unanswered_doorbells < STREAM_DOORBELLS) {
@@ -44,9 +45,11 @@ static bool qp_waits_for_wire(RuetQp *qp)
         return true;
     }
     if (qp->transport->connected) {
-        return ruet_backpressure_hold(qp->port, &qp->task, qp->path.remote.mac, false);
+        return ruet_backpressure_hold(qp->port, &qp->task, qp->path.remote.mac,
+                                      false);
     }
-    return qp->has_sent && ruet_backpressure_hold(qp->port, &qp->task, qp->last_dmac, true);
+    return qp->has_sent &&
+           ruet_backpressure_hold(qp->port, &qp->task, qp->last_dmac, true);
 }
 
 bool ruet_qp_step(RuetTask *task)

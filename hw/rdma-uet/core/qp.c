@@ -7,12 +7,14 @@
 #include "qp.h"
 #include "hw/rdma-uet/trace.h"
 
-const RuetTransport *ruet_transport_find(const RuetCore *core, unsigned constructor, unsigned type)
+const RuetTransport *ruet_transport_find(const RuetCore *core,
+                                         unsigned constructor, unsigned type)
 {
     for (unsigned i = 0; i < core->transports->len; i++) {
         const RuetTransport *transport = core->transports->pdata[i];
 
-        if (transport->constructor == constructor && (constructor || transport->type == type)) {
+        if (transport->constructor == constructor &&
+            (constructor || transport->type == type)) {
             return transport;
         }
     }
@@ -46,8 +48,7 @@ static void qp_reset(RuetQp *qp)
     qp->last_wqe_reported = false;
     qp->stale_sends = 0;
     memset(&qp->attr, 0, sizeof(qp->attr));
-    if (!qp->transport->fixed_port &&
-        qp->obj.kind != RUET_KIND_WQ) {
+    if (!qp->transport->fixed_port && qp->obj.kind != RUET_KIND_WQ) {
         qp->port = NULL;
     }
 }
@@ -151,9 +152,9 @@ void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind,
     return qp;
 }
 
-static RuetStatus add_ring(RuetQp *qp, RuetRing *ring, RuetCq **cq,
-                           const RuetRingDesc *desc,
-                           uint32_t cq_handle, RuetRingType type)
+static RuetStatus qp_add_ring(RuetQp *qp, RuetRing *ring, RuetCq **cq,
+                              const RuetRingDesc *desc, uint32_t cq_handle,
+                              RuetRingType type)
 {
     *cq = ruet_object_use(qp->obj.owner, cq_handle, RUET_KIND_CQ);
     return *cq ? ruet_ring_init(ring, &qp->obj, desc, type) : RUET_ERR_HANDLE;
@@ -162,10 +163,10 @@ static RuetStatus add_ring(RuetQp *qp, RuetRing *ring, RuetCq **cq,
 RuetStatus ruet_qp_add_recv_ring(RuetQp *qp, const RuetRingDesc *desc,
                                  uint32_t cq)
 {
-    return add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, RUET_RING_RECV);
+    return qp_add_ring(qp, &qp->rq, &qp->recv_cq, desc, cq, RUET_RING_RECV);
 }
 
-static RuetStatus add_srq(RuetQp *qp, const RuetQpArgs *args)
+static RuetStatus qp_add_srq(RuetQp *qp, const RuetQpArgs *args)
 {
     qp->srq = ruet_object_use(qp->obj.owner, args->srq, RUET_KIND_SRQ);
     qp->recv_cq = ruet_object_use(qp->obj.owner, args->recv_cq, RUET_KIND_CQ);
@@ -179,8 +180,7 @@ static RuetStatus add_srq(RuetQp *qp, const RuetQpArgs *args)
     return RUET_OK;
 }
 
-static bool queues_suit_type(enum ruet_qp_type type,
-                             const RuetQpArgs *args)
+static bool qp_queues_suit_type(enum ruet_qp_type type, const RuetQpArgs *args)
 {
     bool receives = args->srq || args->recv_ring.entries;
 
@@ -202,20 +202,20 @@ RuetStatus ruet_qp_add_queues(RuetQp *qp, const RuetQpArgs *args)
 {
     RuetStatus status = RUET_OK;
 
-    if (!queues_suit_type(qp->type, args)) {
+    if (!qp_queues_suit_type(qp->type, args)) {
         return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                            "a %s QP cannot have these rings, SRQ or XRC domain",
                            qp->transport->name);
     }
     if (args->send_ring.entries) {
-        status = add_ring(qp, &qp->sq, &qp->send_cq, &args->send_ring,
-                          args->send_cq, RUET_RING_SEND);
+        status = qp_add_ring(qp, &qp->sq, &qp->send_cq, &args->send_ring,
+                             args->send_cq, RUET_RING_SEND);
     }
     if (!status && args->recv_ring.entries) {
         status = ruet_qp_add_recv_ring(qp, &args->recv_ring, args->recv_cq);
     }
     if (!status && args->srq) {
-        status = add_srq(qp, args);
+        status = qp_add_srq(qp, args);
     }
     if (!status && !ruet_ring_want_doorbell(&qp->sq, true)) {
         status = RUET_ERR_DMA;
@@ -223,7 +223,7 @@ RuetStatus ruet_qp_add_queues(RuetQp *qp, const RuetQpArgs *args)
     return status;
 }
 
-static RuetStatus claim_gsi(RuetQp *qp, unsigned number)
+static RuetStatus qp_claim_gsi(RuetQp *qp, unsigned number)
 {
     RuetCore *core = qp->obj.core;
 
@@ -239,12 +239,15 @@ static RuetStatus claim_gsi(RuetQp *qp, unsigned number)
     return RUET_OK;
 }
 
-static RuetStatus check_type(RuetContext *ctx, const RuetTransport *transport, const RuetQpArgs *args)
+static RuetStatus qp_check_type(RuetContext *ctx,
+                                const RuetTransport *transport,
+                                const RuetQpArgs *args)
 {
     RuetCore *core = ctx->obj.core;
 
     if (!transport) {
-        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u", args->type);
+        return ruet_refuse(core, RUET_ERR_UNSUPPORTED, "unknown QP type %u",
+                           args->type);
     }
     if (!ruet_check_bits(core, "flags", args->flags, transport->qp_flags)) {
         return RUET_ERR_UNSUPPORTED;
@@ -257,10 +260,12 @@ static RuetStatus check_type(RuetContext *ctx, const RuetTransport *transport, c
     return RUET_OK;
 }
 
-RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args, RuetObject **made)
+RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args,
+                          RuetObject **made)
 {
-    const RuetTransport *transport = ruet_transport_find(ctx->obj.core, 0, args->type);
-    RuetStatus status = check_type(ctx, transport, args);
+    const RuetTransport *transport =
+        ruet_transport_find(ctx->obj.core, 0, args->type);
+    RuetStatus status = qp_check_type(ctx, transport, args);
     RuetXrcd *xrcd = NULL;
     RuetPd *pd = NULL;
     RuetQp *qp;
@@ -283,7 +288,8 @@ RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args, RuetObject *
     }
     qp->xrcd = ruet_object_get(xrcd);
     qp->flags = args->flags;
-    status = args->type == RUET_QPT_GSI ? claim_gsi(qp, args->port) : RUET_OK;
+    status =
+        args->type == RUET_QPT_GSI ? qp_claim_gsi(qp, args->port) : RUET_OK;
     if (!status) {
         status = ruet_qp_add_queues(qp, args);
     }

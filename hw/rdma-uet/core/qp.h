@@ -58,17 +58,17 @@ typedef struct RuetQpArgs {
 struct RuetTransport {
     const char *name;
     enum ruet_qp_type type;
-    size_t qp_size;   /* of a struct that starts with RuetQp */
-    size_t extra_size; /* what else a new QP is charged, without its rings */
-    uint16_t qp_flags; /* those of enum ruet_qp_flags that it takes */
-    uint32_t opcodes; /* a bit for each enum ruet_send_opcode */
+    size_t qp_size;      /* of a struct that starts with RuetQp */
+    size_t extra_size;   /* what else a new QP is charged, without its rings */
+    uint16_t qp_flags;   /* those of enum ruet_qp_flags that it takes */
+    uint32_t opcodes;    /* a bit for each enum ruet_send_opcode */
     uint16_t send_flags; /* beyond those that every type takes */
     enum ruet_qp_state send_error_state;
     uint8_t missing_states; /* a bit for each of INIT, RTR and RTS */
     RuetQpRules rules;
     bool root_only;
     bool fixed_port; /* a QP has its port from its creation on */
-    bool connected; /* all that it sends follows the QP's path */
+    bool connected;  /* all that it sends follows the QP's path */
 
     /*
      * Does one bounded piece of work, which may leave a frame in the core's
@@ -137,7 +137,7 @@ struct RuetQp {
     uint32_t stale_sends;
     uint32_t segments_sent; /* raw: of the oldest send */
     /* The send ring asks for no doorbell, until it is next found empty. */
-    bool hushed;
+    bool doorbells_suppressed;
     bool notify_drained;
     bool last_wqe_reported;
     uint64_t last_frame;
@@ -179,13 +179,15 @@ static inline bool ruet_qp_draining(RuetQp *qp)
 
 extern const RuetKind ruet_qp_kind;
 
-RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args, RuetObject **made);
+RuetStatus ruet_qp_create(RuetContext *ctx, const RuetQpArgs *args,
+                          RuetObject **made);
 /* @mask is of enum ruet_qp_attr_mask. */
 RuetStatus ruet_qp_modify(RuetQp *qp, uint32_t mask, const RuetQpAttr *attr);
 RuetQpAttr ruet_qp_query(RuetQp *qp);
 
 /* The card's transport that has this constructor and, for 0, this type. */
-const RuetTransport *ruet_transport_find(const RuetCore *core, unsigned constructor, unsigned type);
+const RuetTransport *ruet_transport_find(const RuetCore *core,
+                                         unsigned constructor, unsigned type);
 /* Makes an unpublished QP or WQ, in RESET and with no rings. */
 void *ruet_qp_new(RuetContext *ctx, enum ruet_kind kind,
                   const RuetTransport *transport, RuetPd *pd);

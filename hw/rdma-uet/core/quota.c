@@ -13,7 +13,8 @@ uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
     if (kind == RUET_KIND_CONTEXT) {
         return core->objects.usable_pages - 1;
     }
-    return core->objects.kinds[kind]->limit + core->objects.kinds[kind]->reserve;
+    return core->objects.kinds[kind]->limit +
+           core->objects.kinds[kind]->reserve;
 }
 
 static uint64_t quota_reserved_memory(const RuetCore *core)
@@ -32,8 +33,7 @@ uint32_t ruet_quota_advertised(const RuetCore *core, enum ruet_kind id)
     if (!size) {
         return ruet_object_limit(core, id);
     }
-    return MIN(kind->limit, room / (size + SMALL_LISTS)) +
-kind->reserve;
+    return MIN(kind->limit, room / (size + SMALL_LISTS)) + kind->reserve;
 }
 
 /*

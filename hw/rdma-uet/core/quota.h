@@ -6,8 +6,9 @@
 #include "typedefs.h"
 
 /*
- * The most objects of @kind that there can be.  The limits that verbs report are
- * no lower than a ConnectX-3's, and together well under the number of handles.
+ * The most objects of @kind that there can be.  The limits that verbs report
+ * are no lower than a ConnectX-3's, and together well under the number of
+ * handles.
  */
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind);
 /* The same, or fewer if max-host-memory would not hold so many. */

@@ -5,7 +5,7 @@
 #include "multicast.h"
 #include "report.h"
 
-static void describe_state(Visitor *v, RuetCore *core)
+static void report_describe_state(Visitor *v, RuetCore *core)
 {
     static const char *const states[] = {
         [RUET_DEVICE_RESET] = "reset",
@@ -13,71 +13,75 @@ static void describe_state(Visitor *v, RuetCore *core)
         [RUET_DEVICE_FAILED] = "failed",
     };
 
-    put_string(v, "state", ruet_name_in(states, core->state));
-    put_number(v, "time-ns", ruet_now(core));
+    ruet_put_string(v, "state", ruet_name_in(states, core->state));
+    ruet_put_number(v, "time-ns", ruet_now(core));
     core->interface->describe(v, core);
 }
 
-static void describe_usage(Visitor *v, RuetCore *core)
+static void report_describe_usage(Visitor *v, RuetCore *core)
 {
     const RuetReport *report;
 
-    put_number(v, "host-memory", core->objects.host_memory);
-    put_number(v, "max-host-memory", core->config.max_host_memory);
+    ruet_put_number(v, "host-memory", core->objects.host_memory);
+    ruet_put_number(v, "max-host-memory", core->config.max_host_memory);
 
-    begin_dict(v, "objects");
+    ruet_begin_dict(v, "objects");
     for (unsigned i = 0; (report = ruet_report_at(core, i)); i++) {
         if (report->kind) {
-            put_number(v, report->name, core->objects.counts[report->kind->id]);
+            ruet_put_number(v, report->name,
+                            core->objects.counts[report->kind->id]);
         } else if (report->count) {
-            put_number(v, report->name, report->count(core));
+            ruet_put_number(v, report->name, report->count(core));
         }
     }
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
-static void describe_ports(Visitor *v, RuetCore *core)
+static void report_describe_ports(Visitor *v, RuetCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
         RuetPort *port = &core->ports[i];
 
-        begin_dict(v, NULL);
-        put_number(v, "port", port->number);
+        ruet_begin_dict(v, NULL);
+        ruet_put_number(v, "port", port->number);
         ruet_put_mac(v, "mac", port->mac);
-        put_number(v, "mtu", port->mtu);
-        put_bool(v, "link", port->link_up);
-        put_bool(v, "enabled", port->flags & RUET_PORT_ENABLED);
-        put_bool(v, "promiscuous", port->flags & RUET_PORT_PROMISCUOUS);
-        put_bool(v, "blocked", port->blocked);
+        ruet_put_number(v, "mtu", port->mtu);
+        ruet_put_bool(v, "link", port->link_up);
+        ruet_put_bool(v, "enabled", port->flags & RUET_PORT_ENABLED);
+        ruet_put_bool(v, "promiscuous", port->flags & RUET_PORT_PROMISCUOUS);
+        ruet_put_bool(v, "blocked", port->blocked);
         RUET_EACH_PROTOCOL(core, describe_port, v, port);
         ruet_put_counters(v, port->stats, true);
-        end_dict(v);
+        ruet_end_dict(v);
     }
 }
 
-static void describe_errors(Visitor *v, RuetCore *core)
+static void report_describe_errors(Visitor *v, RuetCore *core)
 {
     uint64_t total = core->errors.total;
 
     for (uint64_t n = total - MIN(total, RUET_KEPT_ERRORS); n < total; n++) {
         const RuetError *error = &core->errors.entries[n % RUET_KEPT_ERRORS];
 
-        begin_dict(v, NULL);
-        put_number(v, "serial", n + 1);
-        put_number(v, "time-ns", error->time);
-        put_number(v, "count", error->count);
-        put_string(v, "kind", error->mistake ? "mistake" : "failure");
-        put_string(v, "text", error->text);
-        end_dict(v);
+        ruet_begin_dict(v, NULL);
+        ruet_put_number(v, "serial", n + 1);
+        ruet_put_number(v, "time-ns", error->time);
+        ruet_put_number(v, "count", error->count);
+        ruet_put_string(v, "kind", error->mistake ? "mistake" : "failure");
+        ruet_put_string(v, "text", error->text);
+        ruet_end_dict(v);
     }
 }
 
 static const RuetReport report_table[] = {
-    { "state", "The card and its command queue", describe_state },
-    { "usage", "Counts of objects, and their host memory", describe_usage },
-    { "port-states", "Ports and their counters", describe_ports, true },
-    { "errors", "The last mistakes and failures", describe_errors, true },
-    { "groups", "Multicast groups", ruet_describe_groups, true, .count = ruet_group_count },
+    { "state", "The card and its command queue", report_describe_state },
+    { "usage", "Counts of objects, and their host memory",
+      report_describe_usage },
+    { "port-states", "Ports and their counters", report_describe_ports, true },
+    { "errors", "The last mistakes and failures", report_describe_errors,
+      true },
+    { "groups", "Multicast groups", ruet_describe_groups, true,
+      .count = ruet_group_count },
     {},
 };
 
@@ -96,30 +100,32 @@ void ruet_reports_add(RuetCore *core, const RuetReport *reports)
 
 const RuetReport *ruet_report_at(const RuetCore *core, unsigned index)
 {
-    return index < core->reports->len ? &g_array_index(core->reports, RuetReport, index) : NULL;
+    return index < core->reports->len ?
+               &g_array_index(core->reports, RuetReport, index) :
+               NULL;
 }
 
-static void describe_object(Visitor *v, const RuetKind *kind,
-                            RuetObject *obj)
+static void report_describe_object(Visitor *v, const RuetKind *kind,
+                                   RuetObject *obj)
 {
-    begin_dict(v, NULL);
-    put_number(v, "handle", obj->handle);
+    ruet_begin_dict(v, NULL);
+    ruet_put_number(v, "handle", obj->handle);
     if (obj->kind != RUET_KIND_CONTEXT) {
-        put_handle(v, "context", obj->owner);
-        put_number(v, "users", obj->users);
+        ruet_put_handle(v, "context", obj->owner);
+        ruet_put_number(v, "users", obj->users);
     }
     if (kind->describe) {
         kind->describe(v, obj);
     }
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 /* By context, and the oldest first. */
-static void describe_objects(Visitor *v, const RuetKind *kind,
-                             RuetCore *core)
+static void report_describe_objects(Visitor *v, const RuetKind *kind,
+                                    RuetCore *core)
 {
     if (kind->id == RUET_KIND_CONTEXT) {
-        describe_object(v, kind, &core->objects.root.obj);
+        report_describe_object(v, kind, &core->objects.root.obj);
     }
     for (unsigned page = 0; page < core->config.max_contexts; page++) {
         RuetContext *ctx = core->objects.by_page[page];
@@ -127,7 +133,7 @@ static void describe_objects(Visitor *v, const RuetKind *kind,
 
         if (ctx) {
             QTAILQ_FOREACH_REVERSE(obj, &ctx->objects[kind->id], siblings) {
-                describe_object(v, kind, obj);
+                report_describe_object(v, kind, obj);
             }
         }
     }
@@ -141,16 +147,16 @@ void ruet_report(RuetCore *core, const char *name, Visitor *v)
         report = ruet_report_at(core, i);
     }
     if (!report->list) {
-        begin_dict(v, report->name);
+        ruet_begin_dict(v, report->name);
         report->contents(v, core);
-        end_dict(v);
+        ruet_end_dict(v);
         return;
     }
-    begin_list(v, report->name);
+    ruet_begin_list(v, report->name);
     if (report->contents) {
         report->contents(v, core);
     } else {
-        describe_objects(v, report->kind, core);
+        report_describe_objects(v, report->kind, core);
     }
-    end_list(v);
+    ruet_end_list(v);
 }

@@ -4,7 +4,8 @@
 #include "ring.h"
 #include "stream.h"
 
-RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner, const RuetRingDesc *desc, RuetRingType type)
+RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner,
+                          const RuetRingDesc *desc, RuetRingType type)
 {
     ring->owner = owner;
     ring->entries = desc->entries;
@@ -19,11 +20,12 @@ void ruet_ring_finalize(RuetRing *ring)
 
 bool ruet_ring_want_doorbell(RuetRing *ring, bool want)
 {
-    return !ring->entries || ring->owner->core->interface->want_doorbell(ring, want);
+    return !ring->entries ||
+           ring->owner->core->interface->want_doorbell(ring, want);
 }
 
 /* Reads the driver's index, which may have moved forward as far as @limit. */
-static bool refresh(RuetRing *ring, uint32_t limit)
+static bool ring_refresh(RuetRing *ring, uint32_t limit)
 {
     uint32_t index;
 
@@ -32,10 +34,10 @@ static bool refresh(RuetRing *ring, uint32_t limit)
     }
     if (index - ring->driver_index > limit - ring->driver_index) {
         if (!ring->complained) {
-            ruet_guest_error(
-                ring->owner->core, "%s 0x%x: driver_index %u: must be %u to %u",
-                ruet_object_name(ring->owner), ring->owner->handle, index,
-                ring->driver_index, limit);
+            ruet_guest_error(ring->owner->core,
+                             "%s 0x%x: driver_index %u: must be %u to %u",
+                             ruet_object_name(ring->owner), ring->owner->handle,
+                             index, ring->driver_index, limit);
         }
         ring->complained = true;
         return false;
@@ -47,7 +49,7 @@ static bool refresh(RuetRing *ring, uint32_t limit)
 RuetRingResult ruet_ring_poll(RuetRing *ring, uint32_t index)
 {
     if (index == ring->driver_index && ring->entries &&
-        !refresh(ring, ring->index + ring->entries)) {
+        !ring_refresh(ring, ring->index + ring->entries)) {
         return RUET_RING_BROKEN;
     }
     return index == ring->driver_index ? RUET_RING_WAIT : RUET_RING_OK;
@@ -60,7 +62,7 @@ static bool ring_full(const RuetRing *ring)
 
 RuetRingResult ruet_ring_room(RuetRing *ring)
 {
-    if (ring_full(ring) && !refresh(ring, ring->index)) {
+    if (ring_full(ring) && !ring_refresh(ring, ring->index)) {
         return RUET_RING_BROKEN;
     }
     return ring_full(ring) ? RUET_RING_WAIT : RUET_RING_OK;
@@ -68,7 +70,7 @@ RuetRingResult ruet_ring_room(RuetRing *ring)
 
 bool ruet_ring_available(RuetRing *ring, uint32_t *count)
 {
-    bool ok = refresh(ring, ring->index + ring->entries);
+    bool ok = ring_refresh(ring, ring->index + ring->entries);
 
     *count = ring->driver_index - ring->index;
     return ok;
@@ -77,7 +79,7 @@ bool ruet_ring_available(RuetRing *ring, uint32_t *count)
 bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count)
 {
     bool ok = ring->index == ring->driver_index || ring->owner->core->stopped ||
-              refresh(ring, ring->index);
+              ring_refresh(ring, ring->index);
 
     *count = ring->index - ring->driver_index;
     return ok;
@@ -85,7 +87,7 @@ bool ruet_ring_unconsumed(RuetRing *ring, uint32_t *count)
 
 bool ruet_ring_drained(RuetRing *ring)
 {
-    return refresh(ring, ring->index) && ring->driver_index == ring->index;
+    return ring_refresh(ring, ring->index) && ring->driver_index == ring->index;
 }
 
 void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc,
@@ -106,8 +108,8 @@ void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc,
     }
 }
 
-static void visit_indices(RuetStream *s, uint32_t *consumer, uint32_t *producer,
-                          uint32_t entries)
+static void ring_visit_indices(RuetStream *s, uint32_t *consumer,
+                               uint32_t *producer, uint32_t entries)
 {
     uint32_t filled = *producer - *consumer;
 
@@ -119,11 +121,11 @@ static void visit_indices(RuetStream *s, uint32_t *consumer, uint32_t *producer,
 void ruet_visit_work_ring(RuetStream *s, RuetRing *ring)
 {
     if (ring->entries) {
-        visit_indices(s, &ring->index, &ring->driver_index, ring->entries);
+        ring_visit_indices(s, &ring->index, &ring->driver_index, ring->entries);
     }
 }
 
 void ruet_visit_result_ring(RuetStream *s, RuetRing *ring)
 {
-    visit_indices(s, &ring->driver_index, &ring->index, ring->entries);
+    ring_visit_indices(s, &ring->driver_index, &ring->index, ring->entries);
 }

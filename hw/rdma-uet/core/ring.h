@@ -66,7 +66,8 @@ bool ruet_ring_drained(RuetRing *ring);
 RuetRingResult ruet_ring_room(RuetRing *ring);
 
 /* @ring is NULL in a load. */
-void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc, const RuetRing *ring);
+void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc,
+                          const RuetRing *ring);
 /* The indices of a ring that the driver fills, and of one that the card does */
 void ruet_visit_work_ring(RuetStream *s, RuetRing *ring);
 void ruet_visit_result_ring(RuetStream *s, RuetRing *ring);

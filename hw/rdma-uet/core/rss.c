@@ -11,12 +11,12 @@
 #define ADDRESS_FIELDS (RUET_RSS_IPV4 | RUET_RSS_IPV6)
 #define PORT_FIELDS    (RUET_RSS_TCP | RUET_RSS_UDP)
 
-static RuetRssQp *to_rss(RuetQp *qp)
+static RuetRssQp *rss_of_qp(RuetQp *qp)
 {
     return container_of(qp, RuetRssQp, qp);
 }
 
-static void table_finalize(RuetObject *obj)
+static void rss_table_finalize(RuetObject *obj)
 {
     RuetRssTable *table = container_of(obj, RuetRssTable, obj);
 
@@ -25,7 +25,8 @@ static void table_finalize(RuetObject *obj)
     }
 }
 
-RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args, RuetObject **made)
+RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args,
+                                 RuetObject **made)
 {
     uint32_t size = args->size;
     RuetCore *core = ctx->obj.core;
@@ -38,7 +39,7 @@ RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args,
     }
 
     table = ruet_object_new(ctx, RUET_KIND_RSS_TABLE, sizeof(*table),
-                            table_finalize);
+                            rss_table_finalize);
     if (!table) {
         return RUET_ERR_NO_RESOURCES;
     }
@@ -54,7 +55,7 @@ RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args,
 }
 
 /* A QP is one user of a WQ, however often its table repeats that WQ. */
-static bool first_occurrence(const RuetRssTable *table, unsigned index)
+static bool rss_first_occurrence(const RuetRssTable *table, unsigned index)
 {
     for (unsigned i = 0; i < index; i++) {
         if (table->entries[i] == table->entries[index]) {
@@ -66,7 +67,7 @@ static bool first_occurrence(const RuetRssTable *table, unsigned index)
 
 static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
 {
-    RuetRssTable *table = to_rss(qp)->table;
+    RuetRssTable *table = rss_of_qp(qp)->table;
 
     for (unsigned i = 0; i < table->size; i++) {
         RuetQp *wq = &table->entries[i]->qp;
@@ -79,7 +80,7 @@ static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
         }
     }
     for (unsigned i = 0; !qp->port && i < table->size; i++) {
-        if (first_occurrence(table, i)) {
+        if (rss_first_occurrence(table, i)) {
             ruet_wq_attach(table->entries[i], port);
         }
     }
@@ -88,10 +89,10 @@ static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
 
 static void rss_reset(RuetQp *qp)
 {
-    RuetRssTable *table = to_rss(qp)->table;
+    RuetRssTable *table = rss_of_qp(qp)->table;
 
     for (unsigned i = 0; qp->port && i < table->size; i++) {
-        if (first_occurrence(table, i)) {
+        if (rss_first_occurrence(table, i)) {
             ruet_wq_detach(table->entries[i]);
         }
     }
@@ -114,7 +115,8 @@ static void rss_finalize(RuetObject *obj)
     ruet_object_put(container_of(obj, RuetRssQp, qp.obj)->table);
 }
 
-RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetObject **made)
+RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args,
+                              RuetObject **made)
 {
     uint32_t fields = args->fields;
     RuetRssTable *table;
@@ -127,8 +129,7 @@ RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetO
                            "RSS fields 0x%x: unknown, or ports alone", fields);
     }
     pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
-    table =
-        ruet_object_lookup(ctx, args->table, RUET_KIND_RSS_TABLE);
+    table = ruet_object_lookup(ctx, args->table, RUET_KIND_RSS_TABLE);
     if (!pd || !table) {
         return RUET_ERR_HANDLE;
     }
@@ -145,24 +146,23 @@ RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetO
     return ruet_object_finish(&rss->qp.obj, RUET_OK, made);
 }
 
-static bool hashes(const RuetRssQp *rss, unsigned field, const RuetFrame *frame,
-                   unsigned layer)
+static bool rss_hashes(const RuetRssQp *rss, unsigned field,
+                       const RuetFrame *frame, unsigned layer)
 {
     return rss->fields & field && ruet_frame_has(frame, layer);
 }
 
-RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
-                        RuetCompletion *cqe)
+RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame, RuetCompletion *cqe)
 {
     const struct ruet_flow_key *key = &frame->key;
-    const RuetRssQp *rss = to_rss(qp);
+    const RuetRssQp *rss = rss_of_qp(qp);
     const RuetToeplitz *toeplitz = &rss->toeplitz;
     uint32_t hash;
     size_t size;
 
-    if (hashes(rss, RUET_RSS_IPV4, frame, RUET_LAYER_IPV4)) {
+    if (rss_hashes(rss, RUET_RSS_IPV4, frame, RUET_LAYER_IPV4)) {
         size = 4;
-    } else if (hashes(rss, RUET_RSS_IPV6, frame, RUET_LAYER_IPV6)) {
+    } else if (rss_hashes(rss, RUET_RSS_IPV6, frame, RUET_LAYER_IPV6)) {
         size = 16;
     } else {
         return &rss->table->entries[0]->qp;
@@ -171,8 +171,8 @@ RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
     hash = ruet_toeplitz(toeplitz, 0, key->src_ip, size) ^
            ruet_toeplitz(toeplitz, size, key->dst_ip, size);
     cqe->flags |= RUET_CQE_HASH_L3;
-    if (hashes(rss, RUET_RSS_TCP, frame, RUET_LAYER_TCP) ||
-        hashes(rss, RUET_RSS_UDP, frame, RUET_LAYER_UDP)) {
+    if (rss_hashes(rss, RUET_RSS_TCP, frame, RUET_LAYER_TCP) ||
+        rss_hashes(rss, RUET_RSS_UDP, frame, RUET_LAYER_UDP)) {
         hash ^= ruet_toeplitz(toeplitz, 2 * size, &key->src_port, 2) ^
                 ruet_toeplitz(toeplitz, 2 * size + 2, &key->dst_port, 2);
         cqe->flags |= RUET_CQE_HASH_L4;
@@ -197,11 +197,11 @@ static void rss_table_describe(Visitor *v, RuetObject *obj)
 {
     RuetRssTable *table = container_of(obj, RuetRssTable, obj);
 
-    begin_list(v, "wqs");
+    ruet_begin_list(v, "wqs");
     for (uint32_t i = 0; i < table->size; i++) {
-        put_handle(v, NULL, table->entries[i]);
+        ruet_put_handle(v, NULL, table->entries[i]);
     }
-    end_list(v);
+    ruet_end_list(v);
 }
 
 const RuetKind ruet_rss_table_kind = {
@@ -238,8 +238,8 @@ static void rss_qp_visit(RuetStream *s, void *object)
 
 static void rss_qp_describe(Visitor *v, RuetQp *qp)
 {
-    put_handle(v, "rss-table", to_rss(qp)->table);
-    put_number(v, "rss-fields", to_rss(qp)->fields);
+    ruet_put_handle(v, "rss-table", rss_of_qp(qp)->table);
+    ruet_put_number(v, "rss-fields", rss_of_qp(qp)->fields);
 }
 
 const RuetTransport ruet_rss_transport = {

@@ -36,8 +36,10 @@ typedef struct RuetRssQpArgs {
 extern const RuetKind ruet_rss_table_kind;
 extern const RuetTransport ruet_rss_transport;
 
-RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args, RuetObject **made);
-RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args, RuetObject **made);
+RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args,
+                                 RuetObject **made);
+RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args,
+                              RuetObject **made);
 
 static inline bool ruet_qp_is_rss(const RuetQp *qp)
 {

@@ -24,7 +24,7 @@ void ruet_task_unschedule(RuetTask *task)
     }
 }
 
-static void move_to(RuetTask *task, RuetTaskList *list)
+static void scheduler_move_to(RuetTask *task, RuetTaskList *list)
 {
     if (task->list != list) {
         ruet_task_unschedule(task);
@@ -35,16 +35,16 @@ static void move_to(RuetTask *task, RuetTaskList *list)
 
 void ruet_task_wake(RuetCore *core, RuetTask *task)
 {
-    move_to(task, &core->runnable);
+    scheduler_move_to(task, &core->runnable);
 }
 
 void ruet_task_park(RuetPort *port, RuetTask *task)
 {
-    move_to(task, &port->parked);
+    scheduler_move_to(task, &port->parked);
 }
 
 /* Returns the number of steps taken. */
-static int take_turn(RuetCore *core, RuetTask *task)
+static int scheduler_take_turn(RuetCore *core, RuetTask *task)
 {
     ruet_task_unschedule(task);
     for (int steps = 1; steps <= TURN; steps++) {
@@ -79,7 +79,7 @@ void ruet_work(RuetCore *core)
             core->ops->defer(core->opaque);
             break;
         }
-        budget -= take_turn(core, task);
+        budget -= scheduler_take_turn(core, task);
     }
     if (ruet_running(core)) {
         ruet_events_deliver(core);

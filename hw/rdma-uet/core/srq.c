@@ -81,7 +81,8 @@ static RuetStatus srq_build(RuetSrq *srq, const RuetSrqArgs *args)
     return ruet_ring_init(&srq->ring, &srq->obj, &args->ring, RUET_RING_RECV);
 }
 
-RuetStatus ruet_srq_create(RuetContext *ctx, const RuetSrqArgs *args, RuetObject **made)
+RuetStatus ruet_srq_create(RuetContext *ctx, const RuetSrqArgs *args,
+                           RuetObject **made)
 {
     RuetStatus status;
     RuetSrq *srq;
@@ -129,13 +130,13 @@ static void srq_describe(Visitor *v, RuetObject *obj)
 {
     RuetSrq *srq = container_of(obj, RuetSrq, obj);
 
-    put_string(v, "state", srq->failed ? "failed" : "ok");
-    put_handle(v, "pd", srq->pd);
-    put_handle(v, "xrcd", srq->xrcd);
-    put_handle(v, "cq", srq->cq);
-    put_number(v, "limit", srq->limit);
+    ruet_put_string(v, "state", srq->failed ? "failed" : "ok");
+    ruet_put_handle(v, "pd", srq->pd);
+    ruet_put_handle(v, "xrcd", srq->xrcd);
+    ruet_put_handle(v, "cq", srq->cq);
+    ruet_put_number(v, "limit", srq->limit);
     ruet_begin_ring(v, "ring", &srq->ring, false);
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 const RuetKind ruet_xrcd_kind = {

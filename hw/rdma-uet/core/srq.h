@@ -31,7 +31,8 @@ typedef struct RuetSrqArgs {
 
 extern const RuetKind ruet_xrcd_kind, ruet_srq_kind;
 
-RuetStatus ruet_srq_create(RuetContext *ctx, const RuetSrqArgs *args, RuetObject **made);
+RuetStatus ruet_srq_create(RuetContext *ctx, const RuetSrqArgs *args,
+                           RuetObject **made);
 /* Whether the SRQ can have @limit, if its ring has @entries. */
 RuetStatus ruet_srq_check_limit(RuetSrq *srq, uint32_t limit, uint32_t entries);
 /* An entry has been taken, which may pass the limit. */

@@ -16,7 +16,8 @@
 
 static const uint8_t magic[VERSION_OFFSET] = "rdma-uet";
 
-static void match_mac(RuetStream *s, const char *name, const uint8_t *here)
+static void state_match_mac(RuetStream *s, const char *name,
+                            const uint8_t *here)
 {
     uint8_t mac[ETH_ALEN];
 
@@ -38,11 +39,11 @@ static void state_visit_properties(RuetStream *s)
     ruet_visit_property(s, "max-contexts", config->max_contexts);
     RUET_EACH_PROTOCOL(s->core, visit_properties, s);
     for (unsigned i = 0; i < config->ports; i++) {
-        match_mac(s, i ? "mac2" : "mac", config->mac[i]);
+        state_match_mac(s, i ? "mac2" : "mac", config->mac[i]);
     }
 }
 
-static void visit_all(RuetStream *s)
+static void state_visit_all(RuetStream *s)
 {
     RuetCore *core = s->core;
 
@@ -86,7 +87,7 @@ bool ruet_core_save(RuetCore *core, GByteArray *stream)
     memcpy(header, magic, sizeof(magic));
     stl_le_p(header + VERSION_OFFSET, s.version);
     VISIT_BYTES(&s, header);
-    visit_all(&s);
+    state_visit_all(&s);
     VISIT_BYTES(&s, crc);
     if (s.error) {
         error_free(s.error);
@@ -97,7 +98,8 @@ bool ruet_core_save(RuetCore *core, GByteArray *stream)
     return true;
 }
 
-static bool check_envelope(const uint8_t *stream, size_t size, Error **errp)
+static bool state_check_envelope(const uint8_t *stream, size_t size,
+                                 Error **errp)
 {
     uint32_t version, length;
 
@@ -151,8 +153,8 @@ static const RuetOps loader_ops = {
     .now = loader_now,
 };
 
-static bool load_parts(RuetCore *core, const uint8_t *stream, size_t size,
-                       Error **errp)
+static bool state_load_parts(RuetCore *core, const uint8_t *stream, size_t size,
+                             Error **errp)
 {
     const RuetOps *ops = core->ops;
     void *opaque = core->opaque;
@@ -170,7 +172,7 @@ static bool load_parts(RuetCore *core, const uint8_t *stream, size_t size,
     core->opaque = &s;
     core->objects.reserve_open = true;
     core->errors.input = RUET_INPUT_STATE;
-    visit_all(&s);
+    state_visit_all(&s);
     core->objects.reserve_open = false;
     core->ops = ops;
     core->opaque = opaque;
@@ -181,7 +183,7 @@ static bool load_parts(RuetCore *core, const uint8_t *stream, size_t size,
     return !s.error;
 }
 
-static void wipe(RuetCore *core)
+static void state_wipe(RuetCore *core)
 {
     ruet_device_reset_now(core);
     RUET_EACH_PROTOCOL(core, wipe, core);
@@ -195,10 +197,10 @@ bool ruet_core_load(RuetCore *core, const uint8_t *stream, size_t size,
     for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
         link_up[i] = core->ports[i].link_up;
     }
-    wipe(core);
-    if (!check_envelope(stream, size, errp) ||
-        !load_parts(core, stream, size, errp)) {
-        wipe(core);
+    state_wipe(core);
+    if (!state_check_envelope(stream, size, errp) ||
+        !state_load_parts(core, stream, size, errp)) {
+        state_wipe(core);
         for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
             core->ports[i].link_up = link_up[i];
         }

@@ -30,7 +30,8 @@ uint64_t ruet_core_port_stat(const RuetCore *core, unsigned port,
 RuetStatus ruet_qp_bind_stat_set(RuetQp *qp, uint32_t handle)
 {
     RuetContext *root = &qp->obj.core->objects.root;
-    RuetStatSet *set = handle ? ruet_object_use(root, handle, RUET_KIND_STAT_SET) : NULL;
+    RuetStatSet *set =
+        handle ? ruet_object_use(root, handle, RUET_KIND_STAT_SET) : NULL;
 
     if (handle && !set) {
         return RUET_ERR_HANDLE;

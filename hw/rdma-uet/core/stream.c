@@ -65,7 +65,7 @@ void ruet_visit_bytes(RuetStream *s, void *bytes, size_t size)
 }
 
 /* The member that an expression such as "qp->attr.timeout" ends with. */
-static const char *last_member(const char *name)
+static const char *stream_last_member(const char *name)
 {
     const char *arrow = strrchr(name, '>');
 
@@ -86,12 +86,12 @@ uint64_t ruet_visit_number(RuetStream *s, unsigned bits, uint64_t value,
     value = ldn_le_p(bytes, bits / 8);
     if (value < min || value > max) {
         ruet_stream_fail(s, "%s %" PRIu64 ": must be %" PRIu64 " to %" PRIu64,
-                         last_member(name), value, min, max);
+                         stream_last_member(name), value, min, max);
     }
     return ruet_stream_ok(s) ? value : min;
 }
 
-static int64_t visit_span(RuetStream *s, int64_t span, const char *name)
+static int64_t stream_visit_span(RuetStream *s, int64_t span, const char *name)
 {
     return ruet_visit_number(s, 64, MIN(MAX(span, 0), MAX_AMOUNT), 0,
                              MAX_AMOUNT, name);
@@ -99,7 +99,7 @@ static int64_t visit_span(RuetStream *s, int64_t span, const char *name)
 
 void ruet_visit_amount(RuetStream *s, int64_t *amount)
 {
-    int64_t value = visit_span(s, *amount, "a time or byte count");
+    int64_t value = stream_visit_span(s, *amount, "a time or byte count");
 
     if (s->loading) {
         *amount = value;
@@ -108,7 +108,7 @@ void ruet_visit_amount(RuetStream *s, int64_t *amount)
 
 void ruet_visit_past(RuetStream *s, int64_t *time)
 {
-    int64_t age = visit_span(s, s->now - *time, "an age");
+    int64_t age = stream_visit_span(s, s->now - *time, "an age");
 
     if (s->loading) {
         *time = s->now - age;
@@ -122,7 +122,7 @@ void ruet_visit_timer(RuetStream *s, RuetTimer *timer,
     int64_t left;
 
     if (VISIT_BOOL(s, pending)) {
-        left = visit_span(s, timer->deadline - s->now, "a timer");
+        left = stream_visit_span(s, timer->deadline - s->now, "a timer");
         if (ruet_stream_restoring(s)) {
             ruet_timer_start(s->core, timer, left, expire);
         }

@@ -85,12 +85,17 @@ bool ruet_stream_check(RuetStream *s, RuetStatus status);
 /* Returns the handle of @object, which may be NULL. */
 uint32_t ruet_visit_handle(RuetStream *s, const void *object);
 /* Returns the object, of any context.  NULL means none, or a failed load. */
-void *ruet_visit_object(RuetStream *s, void *object, enum ruet_kind kind, bool optional);
+void *ruet_visit_object(RuetStream *s, void *object, enum ruet_kind kind,
+                        bool optional);
 /* RuetKind.visit for a kind with no state, such as a PD. */
 void ruet_visit_plain(RuetStream *s, void *object);
 
 /* @object in a save, what the constructor makes in a load, or else NULL. */
-#define RUET_STREAM_CREATE(s, object, create, args) \
-    ((void *)(ruet_stream_check(s, ruet_stream_restoring(s) ? create((s)->owner, args, &(s)->made) : RUET_OK) ? (void *)(object) ?: (s)->made : NULL))
+#define RUET_STREAM_CREATE(s, object, create, args)                           \
+    ((void *)(ruet_stream_check(s, ruet_stream_restoring(s) ?                 \
+                                       create((s)->owner, args, &(s)->made) : \
+                                       RUET_OK) ?                             \
+                  (void *)(object) ?: (s)->made :                             \
+                  NULL))
 
 #endif

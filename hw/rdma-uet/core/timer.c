@@ -3,36 +3,36 @@
 #include "qemu/osdep.h"
 #include "device.h"
 
-static RuetTimer *heap_at(GPtrArray *heap, uint32_t position)
+static RuetTimer *timer_heap_at(GPtrArray *heap, uint32_t position)
 {
     return heap->pdata[position - 1];
 }
 
-static void heap_put(GPtrArray *heap, uint32_t position, RuetTimer *timer)
+static void timer_heap_put(GPtrArray *heap, uint32_t position, RuetTimer *timer)
 {
     heap->pdata[position - 1] = timer;
     timer->position = position;
 }
 
 /* Puts @timer into the hole at @at, moving the hole up or down to suit. */
-static void heap_settle(GPtrArray *heap, uint32_t at, RuetTimer *timer)
+static void timer_heap_settle(GPtrArray *heap, uint32_t at, RuetTimer *timer)
 {
-    while (at > 1 && heap_at(heap, at / 2)->deadline > timer->deadline) {
-        heap_put(heap, at, heap_at(heap, at / 2));
+    while (at > 1 && timer_heap_at(heap, at / 2)->deadline > timer->deadline) {
+        timer_heap_put(heap, at, timer_heap_at(heap, at / 2));
         at /= 2;
     }
     for (uint32_t child = 2 * at; child <= heap->len; child = 2 * at) {
-        if (child < heap->len && heap_at(heap, child + 1)->deadline <
-                                     heap_at(heap, child)->deadline) {
+        if (child < heap->len && timer_heap_at(heap, child + 1)->deadline <
+                                     timer_heap_at(heap, child)->deadline) {
             child++;
         }
-        if (heap_at(heap, child)->deadline >= timer->deadline) {
+        if (timer_heap_at(heap, child)->deadline >= timer->deadline) {
             break;
         }
-        heap_put(heap, at, heap_at(heap, child));
+        timer_heap_put(heap, at, timer_heap_at(heap, child));
         at = child;
     }
-    heap_put(heap, at, timer);
+    timer_heap_put(heap, at, timer);
 }
 
 void ruet_timer_extend(RuetCore *core, RuetTimer *timer, int64_t delay_ns)
@@ -44,7 +44,7 @@ void ruet_timer_extend(RuetCore *core, RuetTimer *timer, int64_t delay_ns)
         g_ptr_array_add(heap, timer);
         timer->position = heap->len;
     }
-    heap_settle(heap, timer->position, timer);
+    timer_heap_settle(heap, timer->position, timer);
 }
 
 void ruet_timer_start(RuetCore *core, RuetTimer *timer, int64_t delay_ns,
@@ -67,7 +67,7 @@ void ruet_timer_stop(RuetCore *core, RuetTimer *timer)
     }
     last = g_ptr_array_remove_index(heap, heap->len - 1);
     if (last != timer) {
-        heap_settle(heap, timer->position, last);
+        timer_heap_settle(heap, timer->position, last);
     }
     timer->position = 0;
 }
@@ -80,8 +80,9 @@ void ruet_timers_expire(RuetCore *core)
     if (timers->programmed <= now) {
         timers->programmed = RUET_NEVER;
     }
-    while (timers->heap->len && heap_at(timers->heap, 1)->deadline <= now) {
-        RuetTimer *timer = heap_at(timers->heap, 1);
+    while (timers->heap->len &&
+           timer_heap_at(timers->heap, 1)->deadline <= now) {
+        RuetTimer *timer = timer_heap_at(timers->heap, 1);
 
         ruet_timer_stop(core, timer);
         timer->expire(timer);
@@ -97,8 +98,8 @@ void ruet_timers_program(RuetCore *core)
     RuetTimers *timers = &core->timers;
 
     if (timers->heap->len &&
-        heap_at(timers->heap, 1)->deadline < timers->programmed) {
-        timers->programmed = heap_at(timers->heap, 1)->deadline;
+        timer_heap_at(timers->heap, 1)->deadline < timers->programmed) {
+        timers->programmed = timer_heap_at(timers->heap, 1)->deadline;
         core->ops->set_timer(core->opaque, timers->programmed);
     }
 }

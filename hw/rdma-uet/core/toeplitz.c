@@ -5,7 +5,7 @@
 #include "toeplitz.h"
 
 /* The 32 bits of the key from @bit on, counting from its first, highest bit. */
-static uint32_t key_window(const uint8_t *key, unsigned bit)
+static uint32_t toeplitz_key_window(const uint8_t *key, unsigned bit)
 {
     const uint8_t *at = key + bit / 8;
 
@@ -16,7 +16,7 @@ void ruet_toeplitz_init(RuetToeplitz *toeplitz, const uint8_t *key)
 {
     memset(toeplitz, 0, sizeof(*toeplitz));
     for (unsigned bit = 0; bit < 8 * RUET_TOEPLITZ_MAX_INPUT; bit++) {
-        uint32_t window = key_window(key, bit);
+        uint32_t window = toeplitz_key_window(key, bit);
 
         for (unsigned value = 0; value < 16; value++) {
             if (value & 8 >> bit % 4) {

@@ -18,7 +18,7 @@ static const enum ruet_qp_state qp_states[] = {
     [RUET_WQS_ERR] = RUET_QPS_ERR,
 };
 
-static void range_put(RuetCore *core, RuetWqRange *range)
+static void wq_range_put(RuetCore *core, RuetWqRange *range)
 {
     if (range && !--range->references) {
         clear_bit(range->index, core->objects.wq_ranges);
@@ -28,11 +28,11 @@ static void range_put(RuetCore *core, RuetWqRange *range)
 
 void ruet_wq_range_leave(RuetContext *ctx)
 {
-    range_put(ctx->obj.core, ctx->wq_range);
+    wq_range_put(ctx->obj.core, ctx->wq_range);
     ctx->wq_range = NULL;
 }
 
-static RuetWqRange *range_new(RuetObjectTable *table)
+static RuetWqRange *wq_range_new(RuetObjectTable *table)
 {
     RuetWqRange *range = g_new0(RuetWqRange, 1);
 
@@ -62,7 +62,7 @@ bool ruet_wq_seek(RuetContext *ctx, uint32_t number)
             return !number;
         }
         table->next_wq_range = index;
-        ctx->wq_range = range_new(table);
+        ctx->wq_range = wq_range_new(table);
     }
     if (number < ruet_wq_next_number(ctx)) {
         return false;
@@ -82,13 +82,13 @@ static bool wq_number_available(const RuetContext *ctx)
                RUET_WQ_RANGES;
 }
 
-static uint32_t draw_number(RuetWq *wq)
+static uint32_t wq_draw_number(RuetWq *wq)
 {
     RuetContext *ctx = wq->qp.obj.owner;
     uint32_t number;
 
     if (!ctx->wq_range) {
-        ctx->wq_range = range_new(&ctx->obj.core->objects);
+        ctx->wq_range = wq_range_new(&ctx->obj.core->objects);
     }
     wq->range = ctx->wq_range;
     wq->range->references++;
@@ -101,11 +101,12 @@ static uint32_t draw_number(RuetWq *wq)
 
 static void wq_finalize(RuetObject *obj)
 {
-    range_put(obj->core, container_of(obj, RuetWq, qp.obj)->range);
+    wq_range_put(obj->core, container_of(obj, RuetWq, qp.obj)->range);
     ruet_qp_finalize(obj);
 }
 
-RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args, RuetObject **made)
+RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args,
+                          RuetObject **made)
 {
     RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     RuetStatus status;
@@ -129,12 +130,12 @@ RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args, RuetObject *
         return status;
     }
 
-    ruet_object_publish_at(&wq->qp.obj, draw_number(wq));
+    ruet_object_publish_at(&wq->qp.obj, wq_draw_number(wq));
     *made = &wq->qp.obj;
     return RUET_OK;
 }
 
-/* The QP has the last word once it is in use, since it can fail by itself. */
+/* A WQ that is in use can fail by itself, whatever the driver asked for. */
 enum ruet_wq_state ruet_wq_state(const RuetWq *wq)
 {
     return wq->qp.state == RUET_QPS_ERR ? RUET_WQS_ERR : wq->wanted;
@@ -160,8 +161,8 @@ RuetStatus ruet_wq_modify(RuetWq *wq, uint32_t to)
     enum ruet_wq_state from;
 
     if (to >= ARRAY_SIZE(qp_states)) {
-        return ruet_refuse(core, RUET_ERR_INVALID,
-                           "WQ 0x%x: unknown state %u", wq->qp.obj.handle, to);
+        return ruet_refuse(core, RUET_ERR_INVALID, "WQ 0x%x: unknown state %u",
+                           wq->qp.obj.handle, to);
     }
     from = ruet_wq_state(wq);
     if ((from == RUET_WQS_ERR && to == RUET_WQS_READY) ||
@@ -202,14 +203,14 @@ static void wq_describe(Visitor *v, RuetObject *obj)
     };
     RuetWq *wq = container_of(obj, RuetWq, qp.obj);
 
-    put_string(v, "state", ruet_name_in(states, ruet_wq_state(wq)));
-    put_handle(v, "pd", wq->qp.pd);
-    put_handle(v, "cq", wq->qp.recv_cq);
+    ruet_put_string(v, "state", ruet_name_in(states, ruet_wq_state(wq)));
+    ruet_put_handle(v, "pd", wq->qp.pd);
+    ruet_put_handle(v, "cq", wq->qp.recv_cq);
     if (wq->qp.port) {
-        put_number(v, "port", wq->qp.port->number);
+        ruet_put_number(v, "port", wq->qp.port->number);
     }
     ruet_begin_ring(v, "ring", &wq->qp.rq, false);
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
 const RuetKind ruet_wq_kind = {

@@ -27,7 +27,8 @@ typedef struct RuetWqArgs {
 
 extern const RuetKind ruet_wq_kind;
 
-RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args, RuetObject **made);
+RuetStatus ruet_wq_create(RuetContext *ctx, const RuetWqArgs *args,
+                          RuetObject **made);
 RuetStatus ruet_wq_modify(RuetWq *wq, uint32_t to);
 enum ruet_wq_state ruet_wq_state(const RuetWq *wq);
 

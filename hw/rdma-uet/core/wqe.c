@@ -14,32 +14,33 @@
      RUET_SEND_INLINE | RUET_SEND_CHECKSUM)
 
 /* If the ring cannot be written, the next use of it finds that out. */
-void ruet_send_hush(RuetQp *qp)
+void ruet_send_suppress_doorbells(RuetQp *qp)
 {
-    if (!qp->hushed) {
-        qp->hushed = true;
+    if (!qp->doorbells_suppressed) {
+        qp->doorbells_suppressed = true;
         ruet_ring_want_doorbell(&qp->sq, false);
     }
 }
 
 /*
- * A QP that stops short of the ring's end waits for something that a doorbell
- * would not bring.  So only the end has to ask for doorbells again.
+ * Doorbells are turned on again only when the ring is empty.  A QP that stops
+ * before then is waiting for an ACK or for room, and those wake it.
  */
 RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index)
 {
     RuetRingResult result = ruet_ring_poll(&qp->sq, index);
 
-    if (result != RUET_RING_WAIT || !qp->hushed) {
+    if (result != RUET_RING_WAIT || !qp->doorbells_suppressed) {
         return result;
     }
-    qp->hushed = false;
+    qp->doorbells_suppressed = false;
     return ruet_ring_want_doorbell(&qp->sq, true) ?
                ruet_ring_poll(&qp->sq, index) :
                RUET_RING_BROKEN;
 }
 
-static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send, bool whole)
+static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send,
+                          bool whole)
 {
     RuetRingResult result = ruet_send_poll(qp, index);
 
@@ -47,7 +48,8 @@ static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send, bool whole
         return false;
     }
     send->index = index;
-    if (result == RUET_RING_BROKEN || !qp->obj.core->interface->fetch_send(qp, send, whole)) {
+    if (result == RUET_RING_BROKEN ||
+        !qp->obj.core->interface->fetch_send(qp, send, whole)) {
         ruet_qp_fatal(qp, "a ring is unusable");
         return false;
     }
@@ -57,12 +59,15 @@ static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send, bool whole
 /* Takes the next entry of @srq's ring or, if that is NULL, of the QP's own. */
 static bool wqe_read_recv(RuetQp *qp, RuetSrq *srq, RuetRing *ring)
 {
-    RuetRingResult result = srq && srq->failed ? RUET_RING_BROKEN : ruet_ring_poll(ring, ring->index);
+    RuetRingResult result = srq && srq->failed ?
+                                RUET_RING_BROKEN :
+                                ruet_ring_poll(ring, ring->index);
 
     if (result == RUET_RING_WAIT) {
         return false;
     }
-    if (result == RUET_RING_OK && qp->obj.core->interface->fetch_recv(qp, ring, &qp->recv)) {
+    if (result == RUET_RING_OK &&
+        qp->obj.core->interface->fetch_recv(qp, ring, &qp->recv)) {
         return true;
     }
     if (srq) {
@@ -205,8 +210,7 @@ bool ruet_send_flush(RuetQp *qp)
     if (!wqe_read_send(qp, qp->sq.index, &send, false)) {
         return false;
     }
-    ruet_send_complete(qp, send.id, send.opcode, 0, true,
-                       RUET_WC_FLUSH_ERR);
+    ruet_send_complete(qp, send.id, send.opcode, 0, true, RUET_WC_FLUSH_ERR);
     return true;
 }
 
@@ -272,7 +276,7 @@ void ruet_recv_drop(RuetQp *qp)
 }
 
 /* Returns the CQ that qp->recv completes to. */
-static RuetCq *release_recv(RuetQp *qp, RuetCompletion *cqe)
+static RuetCq *wqe_release_recv(RuetQp *qp, RuetCompletion *cqe)
 {
     RuetSrq *srq = ruet_object_find(qp->obj.core, qp->recv.srq, RUET_KIND_SRQ);
 
@@ -286,7 +290,7 @@ static RuetCq *release_recv(RuetQp *qp, RuetCompletion *cqe)
 
 void ruet_recv_complete(RuetQp *qp, RuetCompletion *cqe, bool solicited)
 {
-    ruet_qp_complete(qp, release_recv(qp, cqe), cqe, solicited);
+    ruet_qp_complete(qp, wqe_release_recv(qp, cqe), cqe, solicited);
 }
 
 void ruet_recv_abandon(RuetQp *qp)
@@ -294,7 +298,7 @@ void ruet_recv_abandon(RuetQp *qp)
     RuetCompletion cqe = { .status = RUET_WC_FLUSH_ERR };
 
     if (qp->recv.held && qp->recv.srq && ruet_running(qp->obj.core)) {
-        ruet_cq_push(release_recv(qp, &cqe), &cqe, false);
+        ruet_cq_push(wqe_release_recv(qp, &cqe), &cqe, false);
     }
     ruet_recv_drop(qp);
 }

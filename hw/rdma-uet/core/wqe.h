@@ -84,7 +84,7 @@ struct RuetRecv {
 };
 
 /* Tells the driver to ring no send doorbell.  The QP must be woken too. */
-void ruet_send_hush(RuetQp *qp);
+void ruet_send_suppress_doorbells(RuetQp *qp);
 /* Whether the send ring has entry @index.  If not, doorbells are wanted. */
 RuetRingResult ruet_send_poll(RuetQp *qp, uint32_t index);
 /*

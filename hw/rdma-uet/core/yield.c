@@ -4,7 +4,7 @@
  *
  * Waking a CPU takes longer than a small message does, and a program may have
  * work of its own between polls.  So a CQ asks for idle doorbells only while
- * long messages flow, and a CPU rests only if it rings twice in no time.
+ * long messages flow, and a CPU yields only if it rings twice within SPIN_NS.
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
@@ -16,7 +16,7 @@
 #define STREAM_GAP_NS (20 * SCALE_MS)
 
 /* If the ring cannot be written, the next CQE finds that out. */
-static void ask(RuetCq *cq, bool asking)
+static void yield_ask_for_doorbells(RuetCq *cq, bool asking)
 {
     cq->spin.asking = asking;
     ruet_ring_want_doorbell(&cq->ring, asking);
@@ -27,7 +27,7 @@ void ruet_spin_completion(RuetCq *cq, uint32_t length)
     bool bulk = length >= LONG_MESSAGE;
 
     if (bulk != cq->spin.asking) {
-        ask(cq, bulk);
+        yield_ask_for_doorbells(cq, bulk);
     }
     if (bulk) {
         cq->spin.completion_at = ruet_now(cq->obj.core);
@@ -39,20 +39,22 @@ bool ruet_spin_doorbell(RuetCq *cq)
     RuetCore *core = cq->obj.core;
     RuetSpin *spin = &cq->spin;
     int64_t now = ruet_now(core);
-    bool in_vain = spin->rested && spin->frame_serial == core->frame_serial;
+    bool nothing_came =
+        spin->yielded && spin->frame_serial == core->frame_serial;
     bool spinning = now - spin->doorbell_at < SPIN_NS;
 
     if (core->stopped) {
         return false;
     }
-    spin->rested = false;
+    spin->yielded = false;
     spin->doorbell_at = now;
-    if (!spin->asking || in_vain || now - spin->completion_at > STREAM_GAP_NS) {
-        ask(cq, false);
+    if (!spin->asking || nothing_came ||
+        now - spin->completion_at > STREAM_GAP_NS) {
+        yield_ask_for_doorbells(cq, false);
         return false;
     }
     /* A CQE may have come since the driver last looked. */
-    spin->rested = spinning && ruet_ring_drained(&cq->ring);
+    spin->yielded = spinning && ruet_ring_drained(&cq->ring);
     spin->frame_serial = core->frame_serial;
-    return spin->rested;
+    return spin->yielded;
 }

@@ -5,10 +5,10 @@
 
 #include "typedefs.h"
 
-/* Only a guess rests on this, so it is not migrated. */
+/* This only guides a heuristic, so it is not migrated. */
 typedef struct RuetSpin {
     bool asking;           /* for RUET_DB_CQ_IDLE */
-    bool rested;           /* at the last such doorbell */
+    bool yielded;          /* at the last such doorbell */
     uint64_t frame_serial; /* the core's, at that time */
     int64_t doorbell_at;
     int64_t completion_at;
@@ -16,7 +16,7 @@ typedef struct RuetSpin {
 
 /* A completion of @length bytes has been written. */
 void ruet_spin_completion(RuetCq *cq, uint32_t length);
-/* Returns whether the CPU that rang RUET_DB_CQ_IDLE should rest. */
+/* Returns whether the CPU that rang RUET_DB_CQ_IDLE should yield. */
 bool ruet_spin_doorbell(RuetCq *cq);
 
 #endif

@@ -8,7 +8,7 @@
 #include "hw/rdma-uet/core/stats.h"
 
 /* A frame of a bad size is lost like any other, and the QP goes on. */
-static RuetWcStatus build_frame(RuetQp *qp, const RuetSend *send)
+static RuetWcStatus raw_build_frame(RuetQp *qp, const RuetSend *send)
 {
     RuetCore *core = qp->obj.core;
 
@@ -45,7 +45,7 @@ static bool raw_step(RuetQp *qp)
     } else if (send.flags & RUET_SEND_SEGMENT) {
         status = ruet_segment_build(qp, &send, &last);
     } else {
-        status = build_frame(qp, &send);
+        status = raw_build_frame(qp, &send);
     }
 
     if (status || last) {

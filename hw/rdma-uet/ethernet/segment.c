@@ -27,8 +27,8 @@ typedef struct Segment {
 } Segment;
 
 /* Returns the rule that the request breaks, if any. */
-static const char *locate(Segment *segment, const RuetSend *send,
-                          const RuetFrame *frame, uint32_t number)
+static const char *segment_locate(Segment *segment, const RuetSend *send,
+                                  const RuetFrame *frame, uint32_t number)
 {
     uint64_t offset = (uint64_t)number * send->segment_size;
     size_t headers, data;
@@ -57,8 +57,8 @@ static const char *locate(Segment *segment, const RuetSend *send,
     return NULL;
 }
 
-static void adjust_headers(uint8_t *data, const RuetFrame *frame,
-                           const Segment *segment, uint32_t number)
+static void segment_adjust_headers(uint8_t *data, const RuetFrame *frame,
+                                   const Segment *segment, uint32_t number)
 {
     size_t ip_length = segment->headers + segment->length - frame->l3;
     uint8_t *ip = data + frame->l3;
@@ -99,7 +99,7 @@ RuetWcStatus ruet_segment_build(RuetQp *qp, const RuetSend *send, bool *last)
         return RUET_WC_LOC_PROT_ERR;
     }
     ruet_frame_parse(&frame, data, prefix);
-    fault = locate(&segment, send, &frame, qp->segments_sent);
+    fault = segment_locate(&segment, send, &frame, qp->segments_sent);
     if (fault) {
         return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
                            "QP 0x%x: send in segments of %u bytes: %s",
@@ -110,7 +110,7 @@ RuetWcStatus ruet_segment_build(RuetQp *qp, const RuetSend *send, bool *last)
         return RUET_WC_LOC_PROT_ERR;
     }
 
-    adjust_headers(data, &frame, &segment, qp->segments_sent);
+    segment_adjust_headers(data, &frame, &segment, qp->segments_sent);
     core->tx_length = segment.headers + segment.length;
     ruet_frame_set_checksums(data, core->tx_length);
     *last = segment.last;

@@ -29,7 +29,7 @@ struct RuetHeldFrame {
 };
 
 /* What the rules have made of one frame so far. */
-typedef struct Fate {
+typedef struct FaultOutcome {
     RuetFrame frame;
     uint8_t *copy; /* its data, once that has been changed */
     unsigned duplicates;
@@ -38,9 +38,9 @@ typedef struct Fate {
     uint32_t yields;
     RuetRule *holder; /* the last rule that needs it kept */
     bool lost;
-} Fate;
+} FaultOutcome;
 
-static void forget(RuetFaults *faults, RuetHeldFrame *held)
+static void fault_forget(RuetFaults *faults, RuetHeldFrame *held)
 {
     QTAILQ_REMOVE(&faults->held, held, link);
     faults->held_count--;
@@ -53,12 +53,12 @@ void ruet_faults_discard_frames(RuetCore *core)
     RuetHeldFrame *held, *next;
 
     QTAILQ_FOREACH_SAFE(held, &core->faults->held, link, next) {
-        forget(core->faults, held);
+        fault_forget(core->faults, held);
     }
     ruet_timer_stop(core, &core->faults->release);
 }
 
-static void enqueue(RuetFaults *faults, RuetHeldFrame *held)
+static void fault_enqueue(RuetFaults *faults, RuetHeldFrame *held)
 {
     RuetHeldFrame *earlier;
 
@@ -71,31 +71,31 @@ static void enqueue(RuetFaults *faults, RuetHeldFrame *held)
     QTAILQ_INSERT_HEAD(&faults->held, held, link);
 }
 
-static void hold(RuetPort *port, RuetWay way, const Fate *fate, int64_t time,
-                 uint32_t yields)
+static void fault_hold(RuetPort *port, RuetWay way, const FaultOutcome *outcome,
+                       int64_t time, uint32_t yields)
 {
     RuetFaults *faults = port->core->faults;
     RuetHeldFrame *held;
 
     if (faults->held_count == RUET_MAX_HELD) {
-        fate->holder->overflowed++;
+        outcome->holder->overflowed++;
         return;
     }
-    held = g_malloc(sizeof(*held) + fate->frame.length);
+    held = g_malloc(sizeof(*held) + outcome->frame.length);
     *held = (RuetHeldFrame){
         .port = port,
         .way = way,
         .due = ruet_now(port->core) + time,
         .yields = yields,
-        .length = fate->frame.length,
+        .length = outcome->frame.length,
     };
-    memcpy(held->data, fate->frame.data, held->length);
+    memcpy(held->data, outcome->frame.data, held->length);
     faults->held_count++;
     faults->yielding += yields > 0;
-    enqueue(faults, held);
+    fault_enqueue(faults, held);
 }
 
-static void overtake(RuetPort *port, RuetWay way)
+static void fault_overtake(RuetPort *port, RuetWay way)
 {
     RuetFaults *faults = port->core->faults;
     RuetHeldFrame *held, *next;
@@ -108,12 +108,12 @@ static void overtake(RuetPort *port, RuetWay way)
             faults->yielding--;
             held->due = MIN(held->due, ruet_now(port->core));
             QTAILQ_REMOVE(&faults->held, held, link);
-            enqueue(faults, held);
+            fault_enqueue(faults, held);
         }
     }
 }
 
-static void forward_held(const RuetHeldFrame *held)
+static void fault_forward_held(const RuetHeldFrame *held)
 {
     RuetPort *port = held->port;
     RuetFrame frame;
@@ -126,7 +126,7 @@ static void forward_held(const RuetHeldFrame *held)
     }
 }
 
-static void release(RuetTimer *timer)
+static void fault_release(RuetTimer *timer)
 {
     RuetCore *core = container_of(timer, RuetFaults, release)->core;
     int64_t now = ruet_now(core), wait = RUET_NEVER;
@@ -141,29 +141,33 @@ static void release(RuetTimer *timer)
         if (held->way == RUET_WAY_OUT && held->port->blocked) {
             wait = BLOCKED_RETRY_NS;
         } else {
-            forward_held(held);
-            forget(core->faults, held);
+            fault_forward_held(held);
+            fault_forget(core->faults, held);
             budget--;
         }
     }
     if (wait != RUET_NEVER) {
-        ruet_timer_start(core, timer, wait, release);
+        ruet_timer_start(core, timer, wait, fault_release);
     }
 }
 
-static uint8_t *writable(Fate *fate)
+static uint8_t *fault_writable(FaultOutcome *outcome)
 {
-    if (!fate->copy) {
-        fate->copy = g_memdup2(fate->frame.data, fate->frame.length);
-        fate->frame.data = fate->copy;
+    if (!outcome->copy) {
+        outcome->copy = g_memdup2(outcome->frame.data, outcome->frame.length);
+        outcome->frame.data = outcome->copy;
     }
-    return fate->copy;
+    return outcome->copy;
 }
 
-/* Left to itself, this spares the headers that get the frame to its CRC. */
-static void corrupt(RuetCore *core, const RuetRule *rule, Fate *fate)
+/*
+ * Without an offset, this spares the headers, so that the frame reaches the
+ * check of its CRC.
+ */
+static void fault_corrupt(RuetCore *core, const RuetRule *rule,
+                          FaultOutcome *outcome)
 {
-    const RuetFrame *frame = &fate->frame;
+    const RuetFrame *frame = &outcome->frame;
     size_t start = frame->l4 ? frame->l4 + RUET_UDP_HLEN : frame->l3;
     size_t end = frame->l4 ? MIN(frame->l3_end, frame->length) : frame->length;
     uint32_t draw = ruet_rule_draw(core, rule, 1);
@@ -173,13 +177,13 @@ static void corrupt(RuetCore *core, const RuetRule *rule, Fate *fate)
     if (ruet_rule_has(rule, RUET_KEY_OFFSET)) {
         offset = rule->values[RUET_KEY_OFFSET];
     }
-    writable(fate)[offset] ^= 1 << draw % 8;
+    fault_writable(outcome)[offset] ^= 1 << draw % 8;
 }
 
-static void mark(Fate *fate)
+static void fault_mark(FaultOutcome *outcome)
 {
-    const RuetFrame *frame = &fate->frame;
-    uint8_t *ip = writable(fate) + frame->l3;
+    const RuetFrame *frame = &outcome->frame;
+    uint8_t *ip = fault_writable(outcome) + frame->l3;
 
     if (ruet_frame_has(frame, RUET_LAYER_IPV6)) {
         ip[1] |= ECN_CONGESTED << 4;
@@ -190,42 +194,45 @@ static void mark(Fate *fate)
     stw_be_p(ip + 10, net_raw_checksum(ip, frame->l4 - frame->l3));
 }
 
-static void apply(RuetCore *core, RuetRule *rule, RuetQp *qp, Fate *fate)
+static void fault_apply(RuetCore *core, RuetRule *rule, RuetQp *qp,
+                        FaultOutcome *outcome)
 {
     switch (rule->action) {
     case RUET_DO_DUPLICATE:
-        fate->duplicates++;
-        fate->holder = rule;
+        outcome->duplicates++;
+        outcome->holder = rule;
         break;
     case RUET_DO_REORDER:
-        fate->yields += rule->values[RUET_KEY_BY];
-        fate->yield_time += rule->values[RUET_KEY_TIME];
-        fate->holder = rule;
+        outcome->yields += rule->values[RUET_KEY_BY];
+        outcome->yield_time += rule->values[RUET_KEY_TIME];
+        outcome->holder = rule;
         break;
     case RUET_DO_DELAY:
-        fate->delay += rule->values[RUET_KEY_TIME];
-        fate->holder = rule;
+        outcome->delay += rule->values[RUET_KEY_TIME];
+        outcome->holder = rule;
         break;
     case RUET_DO_CORRUPT:
-        corrupt(core, rule, fate);
+        fault_corrupt(core, rule, outcome);
         break;
     case RUET_DO_ECN:
-        mark(fate);
+        fault_mark(outcome);
         break;
     case RUET_DO_QP_ERROR:
         ruet_fault_qp(qp, rule);
         break;
     case RUET_DO_FATAL:
         ruet_fault_fatal(core, rule);
-        fate->lost = true;
+        outcome->lost = true;
         break;
     default:
-        fate->lost = true;
+        outcome->lost = true;
     }
 }
 
-static bool matches_frame(const RuetRule *rule, const RuetPort *port,
-                          const RuetFrame *frame, const RuetFrameClass *class, RuetRuleProtocol protocol)
+static bool fault_matches_frame(const RuetRule *rule, const RuetPort *port,
+                                const RuetFrame *frame,
+                                const RuetFrameClass *class,
+                                RuetRuleProtocol protocol)
 {
     return rule->occasion == RUET_ON_FRAME &&
            ruet_rule_admits(rule, RUET_KEY_PORT, port->number) &&
@@ -238,8 +245,8 @@ static bool matches_frame(const RuetRule *rule, const RuetPort *port,
             ruet_frame_has(frame, RUET_LAYER_IPV4 | RUET_LAYER_IPV6));
 }
 
-static bool matches_end(const RuetRule *rule, RuetDirection direction,
-                        const RuetFrame *frame, const RuetQp *qp)
+static bool fault_matches_end(const RuetRule *rule, RuetDirection direction,
+                              const RuetFrame *frame, const RuetQp *qp)
 {
     const uint8_t *peer =
         direction == RUET_TX ? frame->key.dmac : frame->key.smac;
@@ -252,7 +259,8 @@ static bool matches_end(const RuetRule *rule, RuetDirection direction,
             (qp && ruet_qp_can_receive(qp)));
 }
 
-static RuetRuleProtocol fault_classify(RuetFrameClass *class, RuetPort *port, const RuetFrame *frame, RuetWay way)
+static RuetRuleProtocol fault_classify(RuetFrameClass *class, RuetPort *port,
+                                       const RuetFrame *frame, RuetWay way)
 {
     const RuetProtocol *const *each = port->core->interface->protocols;
 
@@ -265,8 +273,8 @@ static RuetRuleProtocol fault_classify(RuetFrameClass *class, RuetPort *port, co
 }
 
 /* A frame that loops back is both sent and received, but matches only once. */
-static void judge(RuetPort *port, const RuetFrame *frame, RuetWay way,
-                  Fate *fate)
+static void fault_match_rules(RuetPort *port, const RuetFrame *frame,
+                              RuetWay way, FaultOutcome *outcome)
 {
     RuetFrameClass class = {
         .kind = RUET_PACKET_OTHER,
@@ -277,61 +285,63 @@ static void judge(RuetPort *port, const RuetFrame *frame, RuetWay way,
     RuetRuleProtocol protocol = fault_classify(&class, port, frame, way);
     GPtrArray *rules = port->core->faults->rules;
 
-    for (unsigned i = 0; i < rules->len && !fate->lost; i++) {
+    for (unsigned i = 0; i < rules->len && !outcome->lost; i++) {
         RuetRule *rule = rules->pdata[i];
         RuetQp *qp;
 
-        if (!matches_frame(rule, port, frame, &class, protocol)) {
+        if (!fault_matches_frame(rule, port, frame, &class, protocol)) {
             continue;
         }
         if (way != RUET_WAY_IN &&
-            matches_end(rule, RUET_TX, frame, class.qps[RUET_TX])) {
+            fault_matches_end(rule, RUET_TX, frame, class.qps[RUET_TX])) {
             qp = class.qps[RUET_TX];
         } else if (way != RUET_WAY_OUT &&
-                   matches_end(rule, RUET_RX, frame, class.qps[RUET_RX])) {
+                   fault_matches_end(rule, RUET_RX, frame,
+                                     class.qps[RUET_RX])) {
             qp = class.qps[RUET_RX];
         } else {
             continue;
         }
         if (ruet_rule_fires(port->core, rule)) {
-            apply(port->core, rule, qp, fate);
+            fault_apply(port->core, rule, qp, outcome);
         }
     }
 }
 
-static void dispatch(RuetPort *port, RuetWay way, Fate *fate)
+static void fault_dispatch(RuetPort *port, RuetWay way, FaultOutcome *outcome)
 {
     RuetFaults *faults = port->core->faults;
-    int64_t time = fate->delay + fate->yield_time;
+    int64_t time = outcome->delay + outcome->yield_time;
     /* No frame that passes can cut a delay short. */
-    uint32_t yields = fate->delay ? 0 : fate->yields;
+    uint32_t yields = outcome->delay ? 0 : outcome->yields;
 
     if (time) {
-        hold(port, way, fate, time, yields);
+        fault_hold(port, way, outcome, time, yields);
     } else {
-        if (fate->copy) {
-            ruet_frame_parse(&fate->frame, fate->copy, fate->frame.length);
+        if (outcome->copy) {
+            ruet_frame_parse(&outcome->frame, outcome->copy,
+                             outcome->frame.length);
         }
-        ruet_port_forward(port, &fate->frame, way);
+        ruet_port_forward(port, &outcome->frame, way);
         if (faults->yielding) {
-            overtake(port, way);
+            fault_overtake(port, way);
         }
     }
-    for (unsigned i = 0; i < fate->duplicates; i++) {
-        hold(port, way, fate, time, yields);
+    for (unsigned i = 0; i < outcome->duplicates; i++) {
+        fault_hold(port, way, outcome, time, yields);
     }
     if (faults->held_count) {
-        release(&faults->release);
+        fault_release(&faults->release);
     }
 }
 
 void ruet_fault_frame(RuetPort *port, const RuetFrame *frame, RuetWay way)
 {
-    Fate fate = { .frame = *frame };
+    FaultOutcome outcome = { .frame = *frame };
 
-    judge(port, frame, way, &fate);
-    if (!fate.lost) {
-        dispatch(port, way, &fate);
+    fault_match_rules(port, frame, way, &outcome);
+    if (!outcome.lost) {
+        fault_dispatch(port, way, &outcome);
     }
-    g_free(fate.copy);
+    g_free(outcome.copy);
 }

@@ -32,33 +32,33 @@ bool ruet_rule_fires(RuetCore *core, RuetRule *rule)
     return true;
 }
 
-static char *injected(const RuetRule *rule)
+static char *fault_reason(const RuetRule *rule)
 {
     return g_strdup_printf("fault rule '%s'", rule->text);
 }
 
-static void overrun(RuetCq *cq, const RuetRule *rule)
+static void fault_overrun(RuetCq *cq, const RuetRule *rule)
 {
-    g_autofree char *reason = injected(rule);
+    g_autofree char *reason = fault_reason(rule);
 
     ruet_cq_fail(cq, reason);
 }
 
 void ruet_fault_qp(RuetQp *qp, const RuetRule *rule)
 {
-    g_autofree char *reason = injected(rule);
+    g_autofree char *reason = fault_reason(rule);
 
     ruet_qp_fatal(qp, reason);
 }
 
 void ruet_fault_fatal(RuetCore *core, const RuetRule *rule)
 {
-    g_autofree char *reason = injected(rule);
+    g_autofree char *reason = fault_reason(rule);
 
     ruet_device_fail(core, reason);
 }
 
-static void end_stall(RuetTimer *timer)
+static void fault_end_stall(RuetTimer *timer)
 {
     RuetCore *core = container_of(timer, RuetFaults, resume)->core;
 
@@ -66,7 +66,7 @@ static void end_stall(RuetTimer *timer)
     core->faults->stall = NULL;
 }
 
-static void stall(RuetCore *core, const RuetRule *rule, uint32_t serial)
+static void fault_stall(RuetCore *core, const RuetRule *rule, uint32_t serial)
 {
     RuetFaults *faults = core->faults;
 
@@ -74,11 +74,12 @@ static void stall(RuetCore *core, const RuetRule *rule, uint32_t serial)
     faults->stalled_command = serial;
     if (ruet_rule_has(rule, RUET_KEY_TIME)) {
         ruet_timer_start(core, &faults->resume, rule->values[RUET_KEY_TIME],
-                         end_stall);
+                         fault_end_stall);
     }
 }
 
-/* Every rule counts the command, and the first that fires decides its fate. */
+/* Every rule counts the command, and the first that fires decides its outcome.
+ */
 RuetStatus ruet_fault_command(RuetCore *core, unsigned opcode, uint32_t serial)
 {
     RuetFaults *faults = core->faults;
@@ -101,15 +102,15 @@ RuetStatus ruet_fault_command(RuetCore *core, unsigned opcode, uint32_t serial)
         return RUET_OK;
     }
     if (first->action == RUET_DO_STALL_COMMAND) {
-        stall(core, first, serial);
+        fault_stall(core, first, serial);
     } else if (first->action == RUET_DO_FATAL) {
         ruet_fault_fatal(core, first);
     }
     return first->values[RUET_KEY_STATUS];
 }
 
-static const RuetRule *consult(RuetCore *core, RuetOccasion occasion,
-                               RuetRuleKey filter, uint64_t value)
+static const RuetRule *fault_first_firing(RuetCore *core, RuetOccasion occasion,
+                                          RuetRuleKey filter, uint64_t value)
 {
     const RuetRule *first = NULL;
 
@@ -127,21 +128,21 @@ static const RuetRule *consult(RuetCore *core, RuetOccasion occasion,
 
 static void fault_completion(RuetCq *cq)
 {
-    const RuetRule *rule =
-        consult(cq->obj.core, RUET_ON_COMPLETION, RUET_KEY_CQ, cq->obj.handle);
+    const RuetRule *rule = fault_first_firing(cq->obj.core, RUET_ON_COMPLETION,
+                                              RUET_KEY_CQ, cq->obj.handle);
 
     if (rule) {
-        overrun(cq, rule);
+        fault_overrun(cq, rule);
     }
 }
 
 static bool fault_interrupt(RuetCore *core, unsigned vector)
 {
-    return consult(core, RUET_ON_INTERRUPT, RUET_KEY_VECTOR, vector);
+    return fault_first_firing(core, RUET_ON_INTERRUPT, RUET_KEY_VECTOR, vector);
 }
 
-/* What a rule that strikes at once is aimed at; NULL if that is not there. */
-static void *find_target(RuetCore *core, const RuetRule *rule)
+/* What a rule that acts at once is aimed at; NULL if that is not there. */
+static void *fault_find_target(RuetCore *core, const RuetRule *rule)
 {
     uint32_t handle = rule->values[RUET_KEY_QP];
     RuetQp *qp;
@@ -172,14 +173,14 @@ static void fault_run(RuetCore *core)
             continue;
         }
         rule->spent = true;
-        target = find_target(core, rule);
+        target = fault_find_target(core, rule);
         if (!target || !ruet_rule_fires(core, rule)) {
             continue;
         }
         if (rule->action == RUET_DO_FATAL) {
             ruet_fault_fatal(core, rule);
         } else if (rule->action == RUET_DO_CQ_OVERRUN) {
-            overrun(target, rule);
+            fault_overrun(target, rule);
         } else {
             ruet_fault_qp(target, rule);
         }
@@ -187,8 +188,8 @@ static void fault_run(RuetCore *core)
 }
 
 /* A card that is yet to be made has no @core. */
-static const char *find_misfit(const RuetRule *rule, const RuetConfig *config,
-                               RuetCore *core)
+static const char *fault_find_mismatch(const RuetRule *rule,
+                                       const RuetConfig *config, RuetCore *core)
 {
     if (rule->values[RUET_KEY_PORT] > config->ports) {
         return "the card has no such port";
@@ -199,7 +200,7 @@ static const char *find_misfit(const RuetRule *rule, const RuetConfig *config,
     if (!core || !ruet_running(core)) {
         return "it would strike at once, but no driver has the card running";
     }
-    if (find_target(core, rule)) {
+    if (fault_find_target(core, rule)) {
         return NULL;
     }
     return rule->action == RUET_DO_QP_ERROR ?
@@ -207,28 +208,32 @@ static const char *find_misfit(const RuetRule *rule, const RuetConfig *config,
                "there is no such CQ";
 }
 
-static GPtrArray *parse_for(const RuetConfig *config, const RuetInterface *interface, RuetCore *core,
-                            const char *text, unsigned others, Error **errp)
+static GPtrArray *fault_parse_for(const RuetConfig *config,
+                                  const RuetInterface *interface,
+                                  RuetCore *core, const char *text,
+                                  unsigned others, Error **errp)
 {
-    g_autoptr(GPtrArray) rules = ruet_rules_parse(interface, text, others, errp);
+    g_autoptr(GPtrArray) rules =
+        ruet_rules_parse(interface, text, others, errp);
 
     for (unsigned i = 0; rules && i < rules->len; i++) {
         const RuetRule *rule = rules->pdata[i];
-        const char *misfit = find_misfit(rule, config, core);
+        const char *mismatch = fault_find_mismatch(rule, config, core);
 
-        if (misfit) {
-            error_setg(errp, "fault rule '%s': %s", rule->text, misfit);
+        if (mismatch) {
+            error_setg(errp, "fault rule '%s': %s", rule->text, mismatch);
             return NULL;
         }
     }
     return g_steal_pointer(&rules);
 }
 
-bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface, const char *rules,
-                       Error **errp)
+bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface,
+                       const char *rules, Error **errp)
 {
     ERRP_GUARD();
-    g_autoptr(GPtrArray) parsed = parse_for(config, interface, NULL, rules, 0, errp);
+    g_autoptr(GPtrArray) parsed =
+        fault_parse_for(config, interface, NULL, rules, 0, errp);
 
     if (!parsed) {
         error_prepend(errp, "faults: ");
@@ -237,7 +242,7 @@ bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface,
 }
 
 /* The VM may be stopped, so what the change sets off waits for the next run. */
-static void rules_changed(RuetCore *core)
+static void fault_rules_changed(RuetCore *core)
 {
     RuetFaults *faults = core->faults;
 
@@ -265,51 +270,53 @@ static void rules_changed(RuetCore *core)
     core->ops->defer(core->opaque);
 }
 
-static void remove_rule(RuetCore *core, unsigned index)
+static void fault_remove_rule(RuetCore *core, unsigned index)
 {
     RuetFaults *faults = core->faults;
 
     if (faults->stall == faults->rules->pdata[index]) {
-        end_stall(&faults->resume);
+        fault_end_stall(&faults->resume);
     }
     g_ptr_array_remove_index(faults->rules, index);
 }
 
 /* Puts the rules in @text after the first @keep of the present ones. */
-static bool install(RuetCore *core, const char *text, unsigned keep,
-                    Error **errp)
+static bool fault_install(RuetCore *core, const char *text, unsigned keep,
+                          Error **errp)
 {
-    GPtrArray *rules = parse_for(&core->config, core->interface, core, text, keep, errp);
+    GPtrArray *rules =
+        fault_parse_for(&core->config, core->interface, core, text, keep, errp);
 
     if (!rules) {
         return false;
     }
     while (core->faults->rules->len > keep) {
-        remove_rule(core, core->faults->rules->len - 1);
+        fault_remove_rule(core, core->faults->rules->len - 1);
     }
     g_ptr_array_extend_and_steal(core->faults->rules, rules);
-    rules_changed(core);
+    fault_rules_changed(core);
     return true;
 }
 
 bool ruet_faults_set(RuetCore *core, const char *rules, Error **errp)
 {
-    return install(core, rules, 0, errp);
+    return fault_install(core, rules, 0, errp);
 }
 
 bool ruet_faults_add(RuetCore *core, const char *rules, Error **errp)
 {
-    return install(core, rules, core->faults->rules->len, errp);
+    return fault_install(core, rules, core->faults->rules->len, errp);
 }
 
-static gboolean same_text(gconstpointer a, gconstpointer b)
+static gboolean fault_same_text(gconstpointer a, gconstpointer b)
 {
     return !strcmp(((const RuetRule *)a)->text, ((const RuetRule *)b)->text);
 }
 
 bool ruet_faults_remove(RuetCore *core, const char *rules, Error **errp)
 {
-    g_autoptr(GPtrArray) unwanted = ruet_rules_parse(core->interface, rules, 0, errp);
+    g_autoptr(GPtrArray) unwanted =
+        ruet_rules_parse(core->interface, rules, 0, errp);
     GPtrArray *present = core->faults->rules;
 
     if (!unwanted) {
@@ -318,18 +325,19 @@ bool ruet_faults_remove(RuetCore *core, const char *rules, Error **errp)
     for (unsigned i = 0; i < unwanted->len; i++) {
         const RuetRule *rule = unwanted->pdata[i];
 
-        if (!g_ptr_array_find_with_equal_func(present, rule, same_text, NULL)) {
+        if (!g_ptr_array_find_with_equal_func(present, rule, fault_same_text,
+                                              NULL)) {
             error_setg(errp, "fault rule '%s': it is not set", rule->text);
             return false;
         }
     }
     for (unsigned i = present->len; i--;) {
         if (g_ptr_array_find_with_equal_func(unwanted, present->pdata[i],
-                                             same_text, NULL)) {
-            remove_rule(core, i);
+                                             fault_same_text, NULL)) {
+            fault_remove_rule(core, i);
         }
     }
-    rules_changed(core);
+    fault_rules_changed(core);
     return true;
 }
 
@@ -362,7 +370,7 @@ void ruet_faults_init(RuetCore *core)
 void ruet_faults_reset(RuetCore *core)
 {
     ruet_faults_discard_frames(core);
-    end_stall(&core->faults->resume);
+    fault_end_stall(&core->faults->resume);
     core->faults->stalled_command = -1;
 }
 
@@ -382,21 +390,22 @@ uint32_t ruet_faults_held_frames(const RuetCore *core)
     return core->faults->held_count;
 }
 
-static void describe_faults(Visitor *v, RuetCore *core)
+static void fault_describe_rules(Visitor *v, RuetCore *core)
 {
     for (unsigned i = 0; i < core->faults->rules->len; i++) {
         const RuetRule *rule = core->faults->rules->pdata[i];
 
-        begin_dict(v, NULL);
-        put_string(v, "rule", rule->text);
-        put_number(v, "matched", rule->matched);
-        put_number(v, "fired", rule->fired);
-        put_number(v, "overflowed", rule->overflowed);
-        end_dict(v);
+        ruet_begin_dict(v, NULL);
+        ruet_put_string(v, "rule", rule->text);
+        ruet_put_number(v, "matched", rule->matched);
+        ruet_put_number(v, "fired", rule->fired);
+        ruet_put_number(v, "overflowed", rule->overflowed);
+        ruet_end_dict(v);
     }
 }
 
 const RuetReport ruet_fault_reports[] = {
-    { "fault-counts", "What each fault rule has done", describe_faults, true },
+    { "fault-counts", "What each fault rule has done", fault_describe_rules,
+      true },
     {},
 };

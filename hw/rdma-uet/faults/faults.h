@@ -2,9 +2,9 @@
 /*
  * Faults on purpose, in the language of docs/faults.md.
  *
- * The rules are the host's, not the guest's: they outlast a reset of the card, and
- * are no part of its saved state.  They act through RuetCore.hooks, so that a card
- * with no rules pays only for a test of each hook.
+ * The rules are the host's, not the guest's: they outlast a reset of the card,
+ * and are no part of its saved state.  They act through RuetCore.hooks, so that
+ * a card with no rules pays only for a test of each hook.
  */
 #ifndef HW_RDMA_UET_FAULTS_FAULTS_H
 #define HW_RDMA_UET_FAULTS_FAULTS_H
@@ -18,7 +18,8 @@ bool ruet_faults_remove(RuetCore *core, const char *rules, Error **errp);
 char *ruet_faults_get(const RuetCore *core);
 void ruet_faults_set_seed(RuetCore *core, uint64_t seed);
 /* Whether a new card would take @rules. */
-bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface, const char *rules, Error **errp);
+bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface,
+                       const char *rules, Error **errp);
 
 /* The rest is for an interface to call. */
 extern const RuetReport ruet_fault_reports[];

@@ -89,7 +89,8 @@ static const Word statuses[] = {
     {},
 };
 
-static bool parse_rate(const RuetRule *rule, const char *text, uint64_t *value)
+static bool rule_parse_rate(const RuetRule *rule, const char *text,
+                            uint64_t *value)
 {
     const char *unit;
     double rate;
@@ -106,7 +107,7 @@ static bool parse_rate(const RuetRule *rule, const char *text, uint64_t *value)
     return true;
 }
 
-static bool find_word(const Word *words, const char *text, uint64_t *value)
+static bool rule_find_word(const Word *words, const char *text, uint64_t *value)
 {
     for (; words && words->name; words++) {
         if (!strcmp(words->name, text)) {
@@ -117,7 +118,8 @@ static bool find_word(const Word *words, const char *text, uint64_t *value)
     return false;
 }
 
-static bool parse_time(const RuetRule *rule, const char *text, uint64_t *value)
+static bool rule_parse_time(const RuetRule *rule, const char *text,
+                            uint64_t *value)
 {
     static const Word units[] = {
         { "ns", 1 },
@@ -131,7 +133,7 @@ static bool parse_time(const RuetRule *rule, const char *text, uint64_t *value)
     double time;
 
     if (qemu_strtod_finite(text, &unit, &time) ||
-        !find_word(units, unit, &scale)) {
+        !rule_find_word(units, unit, &scale)) {
         return false;
     }
     time *= scale;
@@ -142,7 +144,8 @@ static bool parse_time(const RuetRule *rule, const char *text, uint64_t *value)
     return true;
 }
 
-static bool parse_mac(const RuetRule *rule, const char *text, uint64_t *value)
+static bool rule_parse_mac(const RuetRule *rule, const char *text,
+                           uint64_t *value)
 {
     uint8_t mac[6];
 
@@ -158,7 +161,8 @@ static bool parse_mac(const RuetRule *rule, const char *text, uint64_t *value)
     return true;
 }
 
-static bool parse_command(const RuetRule *rule, const char *text, uint64_t *value)
+static bool rule_parse_command(const RuetRule *rule, const char *text,
+                               uint64_t *value)
 {
     g_autofree char *name = g_strdelimit(g_ascii_strup(text, -1), "-", '_');
 
@@ -179,40 +183,41 @@ typedef struct Key {
 static const Key keys[RUET_KEY_COUNT] = {
     [RUET_KEY_NTH] = { "nth", 1, UINT32_MAX },
     [RUET_KEY_EVERY] = { "every", 1, UINT32_MAX },
-    [RUET_KEY_RATE] = { "rate", .parse = parse_rate,
+    [RUET_KEY_RATE] = { "rate", .parse = rule_parse_rate,
                         .form = "0 to 1, or 0% to 100%" },
     [RUET_KEY_LIMIT] = { "count", 1, UINT32_MAX, counts },
     [RUET_KEY_DIR] = { "dir", .words = directions },
     [RUET_KEY_PORT] = { "port", 1, RUET_MAX_PORTS },
-    [RUET_KEY_PEER] = { "peer", .parse = parse_mac,
+    [RUET_KEY_PEER] = { "peer", .parse = rule_parse_mac,
                         .form = "a MAC such as 52:54:00:12:34:56" },
     [RUET_KEY_PROTO] = { "proto", .words = protocols },
     [RUET_KEY_QP] = { "qp", 1, MAX_24 },
     [RUET_KEY_JOB] = { "job", 0, MAX_24 },
     [RUET_KEY_OPCODE] = { "opcode", 0, UINT8_MAX, packets },
-    [RUET_KEY_COMMAND] = { "command", .words = commands, .parse = parse_command,
+    [RUET_KEY_COMMAND] = { "command", .words = commands,
+                           .parse = rule_parse_command,
                            .form = "a name such as CREATE_QP" },
     [RUET_KEY_CQ] = { "cq", 1, MAX_24 },
     [RUET_KEY_VECTOR] = { "vector", 0, RUET_MSIX_VECTORS - 1 },
     [RUET_KEY_STATUS] = { "status", .words = statuses },
-    [RUET_KEY_TIME] = { "time", .parse = parse_time,
+    [RUET_KEY_TIME] = { "time", .parse = rule_parse_time,
                         .form = "1ns to 3600s, in ns, us, ms or s" },
     [RUET_KEY_BY] = { "by", 1, RUET_MAX_HELD },
     [RUET_KEY_OFFSET] = { "offset", 0, RUET_MAX_FRAME - 1 },
 };
 
-static void list_add(GString *list, const char *item)
+static void rule_list_add(GString *list, const char *item)
 {
     g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
 }
 
-static bool parse_value(const RuetRule *rule, const Key *key, const char *text, uint64_t *value,
-                        Error **errp)
+static bool rule_parse_value(const RuetRule *rule, const Key *key,
+                             const char *text, uint64_t *value, Error **errp)
 {
     g_autoptr(GString) choices = g_string_new(key->form);
     int base = g_str_has_prefix(text, "0x") ? 16 : 10;
 
-    if (find_word(key->words, text, value) ||
+    if (rule_find_word(key->words, text, value) ||
         (key->parse && key->parse(rule, text, value)) ||
         (key->max && !parse_uint_full(text, base, value) &&
          *value >= key->min && *value <= key->max)) {
@@ -223,14 +228,14 @@ static bool parse_value(const RuetRule *rule, const Key *key, const char *text, 
         g_string_printf(choices, "%" PRIu64 " to %" PRIu64, key->min, key->max);
     }
     for (const Word *word = key->words; word && word->name; word++) {
-        list_add(choices, word->name);
+        rule_list_add(choices, word->name);
     }
     error_setg(errp, "%s cannot be '%s'; it takes %s", key->name, text,
                choices->str);
     return false;
 }
 
-static bool parse_setting(RuetRule *rule, char *setting, Error **errp)
+static bool rule_parse_setting(RuetRule *rule, char *setting, Error **errp)
 {
     g_autoptr(GString) choices = g_string_new(NULL);
     char *value = strchr(setting, '=');
@@ -245,7 +250,7 @@ static bool parse_setting(RuetRule *rule, char *setting, Error **errp)
             continue;
         }
         if (strcmp(setting, keys[key].name)) {
-            list_add(choices, keys[key].name);
+            rule_list_add(choices, keys[key].name);
             continue;
         }
         if (ruet_rule_has(rule, key)) {
@@ -253,14 +258,15 @@ static bool parse_setting(RuetRule *rule, char *setting, Error **errp)
             return false;
         }
         rule->given |= BIT(key);
-        return parse_value(rule, &keys[key], value, &rule->values[key], errp);
+        return rule_parse_value(rule, &keys[key], value, &rule->values[key],
+                                errp);
     }
     error_setg(errp, "%s has no key '%s'; it takes %s",
                actions[rule->action].name, setting, choices->str);
     return false;
 }
 
-static bool parse_action(RuetRule *rule, const char *name, Error **errp)
+static bool rule_parse_action(RuetRule *rule, const char *name, Error **errp)
 {
     g_autoptr(GString) choices = g_string_new(NULL);
 
@@ -270,7 +276,7 @@ static bool parse_action(RuetRule *rule, const char *name, Error **errp)
             rule->occasion = actions[action].occasion;
             return true;
         }
-        list_add(choices, actions[action].name);
+        rule_list_add(choices, actions[action].name);
     }
     error_setg(errp, "no action is called '%s'; there are %s", name,
                choices->str);
@@ -278,7 +284,7 @@ static bool parse_action(RuetRule *rule, const char *name, Error **errp)
 }
 
 /* Cuts the next field off *@rest.  Only a MAC has colons of its own. */
-static char *next_field(char **rest)
+static char *rule_next_field(char **rest)
 {
     int colons = g_str_has_prefix(*rest, "peer=") ? 5 : 0;
     char *field = *rest;
@@ -294,8 +300,8 @@ static char *next_field(char **rest)
     return field;
 }
 
-/* Three actions strike at once, unless the rule says when. */
-static const char *choose_occasion(RuetRule *rule)
+/* Three actions act at once, unless the rule says when. */
+static const char *rule_choose_occasion(RuetRule *rule)
 {
     uint32_t target = 0;
 
@@ -326,7 +332,7 @@ static const char *choose_occasion(RuetRule *rule)
     return NULL;
 }
 
-static const char *find_conflict(const RuetRule *rule)
+static const char *rule_find_conflict(const RuetRule *rule)
 {
     bool has_proto = ruet_rule_has(rule, RUET_KEY_PROTO);
     uint64_t proto = rule->values[RUET_KEY_PROTO];
@@ -349,31 +355,31 @@ static const char *find_conflict(const RuetRule *rule)
                NULL;
 }
 
-static void set_default(RuetRule *rule, RuetRuleKey key, uint64_t value)
+static void rule_set_default(RuetRule *rule, RuetRuleKey key, uint64_t value)
 {
     if (!ruet_rule_has(rule, key)) {
         rule->values[key] = value;
     }
 }
 
-static void set_defaults(RuetRule *rule)
+static void rule_set_defaults(RuetRule *rule)
 {
     bool once = (rule->given & WHEN) == KEY(NTH);
 
-    set_default(rule, RUET_KEY_EVERY, 1);
-    set_default(rule, RUET_KEY_NTH, rule->values[RUET_KEY_EVERY]);
-    set_default(rule, RUET_KEY_RATE, RUET_RATE_ALWAYS);
-    set_default(rule, RUET_KEY_LIMIT, once ? 1 : UINT64_MAX);
-    set_default(rule, RUET_KEY_DIR, BIT(RUET_TX));
-    set_default(rule, RUET_KEY_STATUS, RUET_ERR_NO_RESOURCES);
-    set_default(rule, RUET_KEY_BY, 1);
+    rule_set_default(rule, RUET_KEY_EVERY, 1);
+    rule_set_default(rule, RUET_KEY_NTH, rule->values[RUET_KEY_EVERY]);
+    rule_set_default(rule, RUET_KEY_RATE, RUET_RATE_ALWAYS);
+    rule_set_default(rule, RUET_KEY_LIMIT, once ? 1 : UINT64_MAX);
+    rule_set_default(rule, RUET_KEY_DIR, BIT(RUET_TX));
+    rule_set_default(rule, RUET_KEY_STATUS, RUET_ERR_NO_RESOURCES);
+    rule_set_default(rule, RUET_KEY_BY, 1);
     if (rule->action == RUET_DO_REORDER) {
-        set_default(rule, RUET_KEY_TIME, DEFAULT_REORDER_NS);
+        rule_set_default(rule, RUET_KEY_TIME, DEFAULT_REORDER_NS);
     }
 }
 
 /* Cuts up @text. */
-static bool parse_rule(RuetRule *rule, char *text, Error **errp)
+static bool rule_parse(RuetRule *rule, char *text, Error **errp)
 {
     const char *fault;
 
@@ -381,24 +387,25 @@ static bool parse_rule(RuetRule *rule, char *text, Error **errp)
         error_setg(errp, "it is longer than %d bytes", RUET_MAX_RULE_TEXT);
         return false;
     }
-    if (!parse_action(rule, next_field(&text), errp)) {
+    if (!rule_parse_action(rule, rule_next_field(&text), errp)) {
         return false;
     }
     while (text) {
-        if (!parse_setting(rule, next_field(&text), errp)) {
+        if (!rule_parse_setting(rule, rule_next_field(&text), errp)) {
             return false;
         }
     }
-    fault = choose_occasion(rule) ?: find_conflict(rule);
+    fault = rule_choose_occasion(rule) ?: rule_find_conflict(rule);
     if (fault) {
         error_setg(errp, "%s", fault);
         return false;
     }
-    set_defaults(rule);
+    rule_set_defaults(rule);
     return true;
 }
 
-GPtrArray *ruet_rules_parse(const RuetInterface *interface, const char *text, unsigned others, Error **errp)
+GPtrArray *ruet_rules_parse(const RuetInterface *interface, const char *text,
+                            unsigned others, Error **errp)
 {
     ERRP_GUARD();
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(g_free);
@@ -413,7 +420,7 @@ GPtrArray *ruet_rules_parse(const RuetInterface *interface, const char *text, un
 
         rule->interface = interface;
         g_ptr_array_add(rules, rule);
-        if (!parse_rule(rule, *next, errp)) {
+        if (!rule_parse(rule, *next, errp)) {
             error_prepend(errp, "fault rule '%s': ", rule->text);
             return NULL;
         }
@@ -425,6 +432,6 @@ RuetRuleProtocol ruet_rule_protocol(const char *name)
 {
     uint64_t value = RUET_PROTO_OTHER;
 
-    find_word(protocols, name, &value);
+    rule_find_word(protocols, name, &value);
     return value;
 }

@@ -27,7 +27,7 @@ typedef enum RuetAction {
     RUET_DO_COUNT
 } RuetAction;
 
-/* What a rule counts, and strikes at. */
+/* What a rule counts, and acts on. */
 typedef enum RuetOccasion {
     RUET_ON_SETTING, /* of the rule itself */
     RUET_ON_FRAME,
@@ -75,11 +75,12 @@ typedef struct RuetRule {
     uint64_t matched;
     uint64_t fired;
     uint64_t overflowed; /* frames that were dropped, for want of room */
-    bool spent;          /* it was to strike at once, and has had its turn */
+    bool spent;          /* it acts when it is set, and has done so */
 } RuetRule;
 
 /* An array that owns its RuetRules, which will join @others; or NULL. */
-GPtrArray *ruet_rules_parse(const RuetInterface *interface, const char *text, unsigned others, Error **errp);
+GPtrArray *ruet_rules_parse(const RuetInterface *interface, const char *text,
+                            unsigned others, Error **errp);
 /* For the name of a RuetProtocol. */
 RuetRuleProtocol ruet_rule_protocol(const char *name);
 

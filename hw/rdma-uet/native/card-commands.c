@@ -53,7 +53,8 @@ static RuetStatus native_destroy(NativeCall *call)
     RuetObject *obj;
 
     if (kind >= RUET_KIND_COUNT) {
-        return ruet_refuse(call->ctx->obj.core, RUET_ERR_HANDLE, "kind %u: there is no such kind", kind);
+        return ruet_refuse(call->ctx->obj.core, RUET_ERR_HANDLE,
+                           "kind %u: there is no such kind", kind);
     }
     obj = ruet_native_lookup(call, cmd->handle, kind);
     return obj ? ruet_object_destroy(obj) : RUET_ERR_HANDLE;
@@ -122,7 +123,9 @@ static RuetStatus native_read_stats(NativeCall *call, uint64_t *values)
 
     for (unsigned i = 0; i < RUET_STAT_COUNT; i++) {
         /* Several bound QPs may each have had a copy of one frame. */
-        uint64_t bound = port && cmd->scope == RUET_STATS_UNBOUND ? MIN(source[i], port->bound_stats[i]) : 0;
+        uint64_t bound = port && cmd->scope == RUET_STATS_UNBOUND ?
+                             MIN(source[i], port->bound_stats[i]) :
+                             0;
 
         values[i] = cpu_to_le64(source[i] - bound);
     }
@@ -142,18 +145,22 @@ static RuetStatus native_query_stats(NativeCall *call)
         return RUET_ERR_UNSUPPORTED;
     }
     if (count > RUET_MAX_STATS) {
-        return ruet_refuse(core, RUET_ERR_INVALID, "stats count %u: over %d", count, RUET_MAX_STATS);
+        return ruet_refuse(core, RUET_ERR_INVALID, "stats count %u: over %d",
+                           count, RUET_MAX_STATS);
     }
     status = native_read_stats(call, values);
-    if (!status && !ruet_dma_write(core, addr, values, count * sizeof(values[0]))) {
-        return ruet_refuse(core, RUET_ERR_DMA, "stats buffer at 0x%" PRIx64 ": DMA error", addr);
+    if (!status &&
+        !ruet_dma_write(core, addr, values, count * sizeof(values[0]))) {
+        return ruet_refuse(core, RUET_ERR_DMA,
+                           "stats buffer at 0x%" PRIx64 ": DMA error", addr);
     }
     return status;
 }
 
 static RuetStatus native_create_stat_set(NativeCall *call)
 {
-    return ruet_object_create_plain(call->ctx, &ruet_stat_set_kind, &call->made);
+    return ruet_object_create_plain(call->ctx, &ruet_stat_set_kind,
+                                    &call->made);
 }
 
 static RuetStatus native_bind_stat_set(NativeCall *call)
@@ -161,7 +168,8 @@ static RuetStatus native_bind_stat_set(NativeCall *call)
     const struct ruet_cmd_bind_stat_set *cmd = call->in;
     RuetQp *qp = ruet_native_lookup(call, cmd->qp, RUET_KIND_QP);
 
-    return qp ? ruet_qp_bind_stat_set(qp, le32_to_cpu(cmd->stat_set)) : RUET_ERR_HANDLE;
+    return qp ? ruet_qp_bind_stat_set(qp, le32_to_cpu(cmd->stat_set)) :
+                RUET_ERR_HANDLE;
 }
 
 static RuetStatus native_create_gid(NativeCall *call)
@@ -194,12 +202,18 @@ const NativeCommand ruet_native_card_commands[] = {
     { NATIVE_OP(QUERY_USAGE, native_query_usage) },
     { NATIVE_OP(DESTROY, native_destroy), NATIVE_INPUT(object) },
     { NATIVE_OP(CREATE_CONTEXT, native_create_context), .root_only = true },
-    { NATIVE_OP(QUERY_PORT, native_query_port), NATIVE_INPUT(query_port), .reserved = { NATIVE_FIELD(query_port, reserved) } },
-    { NATIVE_OP(SET_PORT, native_set_port), NATIVE_INPUT(set_port), .root_only = true, .reserved = { NATIVE_FIELD(set_port, reserved) } },
-    { NATIVE_OP(QUERY_STATS, native_query_stats), NATIVE_INPUT(query_stats), .root_only = true, .reserved = { NATIVE_FIELD(query_stats, reserved) } },
+    { NATIVE_OP(QUERY_PORT, native_query_port), NATIVE_INPUT(query_port),
+      .reserved = { NATIVE_FIELD(query_port, reserved) } },
+    { NATIVE_OP(SET_PORT, native_set_port), NATIVE_INPUT(set_port),
+      .root_only = true, .reserved = { NATIVE_FIELD(set_port, reserved) } },
+    { NATIVE_OP(QUERY_STATS, native_query_stats), NATIVE_INPUT(query_stats),
+      .root_only = true, .reserved = { NATIVE_FIELD(query_stats, reserved) } },
     { NATIVE_OP(CREATE_STAT_SET, native_create_stat_set), .root_only = true },
-    { NATIVE_OP(BIND_STAT_SET, native_bind_stat_set), NATIVE_INPUT(bind_stat_set) },
-    { NATIVE_OP(CREATE_GID, native_create_gid), NATIVE_INPUT(create_gid), .root_only = true, .reserved = { NATIVE_FIELD(create_gid, reserved) } },
-    { NATIVE_OP(CREATE_AH, native_create_ah), NATIVE_INPUT(create_ah), .reserved = { NATIVE_FIELD(create_ah, address.reserved) } },
+    { NATIVE_OP(BIND_STAT_SET, native_bind_stat_set),
+      NATIVE_INPUT(bind_stat_set) },
+    { NATIVE_OP(CREATE_GID, native_create_gid), NATIVE_INPUT(create_gid),
+      .root_only = true, .reserved = { NATIVE_FIELD(create_gid, reserved) } },
+    { NATIVE_OP(CREATE_AH, native_create_ah), NATIVE_INPUT(create_ah),
+      .reserved = { NATIVE_FIELD(create_ah, address.reserved) } },
     {},
 };

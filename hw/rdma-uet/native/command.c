@@ -13,11 +13,14 @@ typedef union RuetCommandBody {
 } RuetCommandBody;
 
 static const NativeCommand *const native_tables[] = {
-    ruet_native_card_commands, ruet_native_queue_commands, ruet_native_memory_commands, ruet_native_steering_commands, ruet_native_uet_commands,
+    ruet_native_card_commands,   ruet_native_queue_commands,
+    ruet_native_memory_commands, ruet_native_steering_commands,
+    ruet_native_uet_commands,
 };
 
 /* By @name or, if that is NULL, by @opcode. */
-static const NativeCommand *native_find_command(unsigned opcode, const char *name)
+static const NativeCommand *native_find_command(unsigned opcode,
+                                                const char *name)
 {
     for (unsigned i = 0; i < ARRAY_SIZE(native_tables); i++) {
         for (const NativeCommand *c = native_tables[i]; c->name; c++) {
@@ -42,7 +45,9 @@ void *ruet_native_object(NativeCall *call, enum ruet_kind kind)
     RuetCore *core = call->ctx->obj.core;
 
     if (le32_to_cpu(cmd->kind) != kind) {
-        return ruet_refuse(core, NULL, "kind %u: must be %u (%s)", le32_to_cpu(cmd->kind), kind, ruet_kind_name(core, kind));
+        return ruet_refuse(core, NULL, "kind %u: must be %u (%s)",
+                           le32_to_cpu(cmd->kind), kind,
+                           ruet_kind_name(core, kind));
     }
     return ruet_native_lookup(call, cmd->handle, kind);
 }
@@ -71,7 +76,8 @@ static uint32_t native_response_number(RuetObject *obj)
     }
 }
 
-static RuetStatus native_call(const NativeCommand *info, RuetContext *ctx, const uint8_t *body, RuetCommandBody *out)
+static RuetStatus native_call(const NativeCommand *info, RuetContext *ctx,
+                              const uint8_t *body, RuetCommandBody *out)
 {
     RuetCommandBody in;
     NativeCall call = { ctx, &in, out };
@@ -81,7 +87,8 @@ static RuetStatus native_call(const NativeCommand *info, RuetContext *ctx, const
     for (unsigned i = 0; i < ARRAY_SIZE(info->reserved); i++) {
         const NativeField *field = &info->reserved[i];
 
-        if (!ruet_check_unused(ctx->obj.core, field->name, body + field->offset, 0, field->size)) {
+        if (!ruet_check_unused(ctx->obj.core, field->name, body + field->offset,
+                               0, field->size)) {
             return RUET_ERR_UNSUPPORTED;
         }
     }
@@ -95,7 +102,7 @@ static RuetStatus native_call(const NativeCommand *info, RuetContext *ctx, const
 }
 
 /* The root context also holds some objects for processes. */
-static bool command_may_use_reserve(const struct ruet_command *cmd)
+static bool native_command_may_use_reserve(const struct ruet_command *cmd)
 {
     if (le32_to_cpu(cmd->context) != RUET_ROOT_CONTEXT ||
         le16_to_cpu(cmd->flags) & RUET_CMD_NO_RESERVE) {
@@ -116,8 +123,9 @@ static bool command_may_use_reserve(const struct ruet_command *cmd)
     }
 }
 
-static RuetStatus execute(RuetCore *core, const NativeCommand *info, const struct ruet_command *cmd,
-                          RuetCommandBody *out)
+static RuetStatus native_execute(RuetCore *core, const NativeCommand *info,
+                                 const struct ruet_command *cmd,
+                                 RuetCommandBody *out)
 {
     uint16_t opcode = le16_to_cpu(cmd->opcode);
     uint32_t context = le32_to_cpu(cmd->context);
@@ -153,7 +161,7 @@ static RuetStatus execute(RuetCore *core, const NativeCommand *info, const struc
 }
 
 /* False means a DMA error. */
-static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
+static bool native_run_one(RuetCore *core, uint64_t addr, bool *interrupt)
 {
     NativeCommandQueue *queue = ruet_native_queue(core);
     RuetCommandBody out = { 0 };
@@ -165,7 +173,8 @@ static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
         return false;
     }
     if (!queue->paused) {
-        fault = ruet_fault_command(core, le16_to_cpu(cmd.opcode), queue->consumer);
+        fault =
+            ruet_fault_command(core, le16_to_cpu(cmd.opcode), queue->consumer);
         if (ruet_faults_stalled(core) || !ruet_running(core)) {
             return true;
         }
@@ -173,8 +182,8 @@ static bool run_one(RuetCore *core, uint64_t addr, bool *interrupt)
 
     info = native_find_command(le16_to_cpu(cmd.opcode), NULL);
     queue->current = cmd;
-    core->objects.reserve_open = command_may_use_reserve(&cmd);
-    cmd.status = fault ?: execute(core, info, &cmd, &out);
+    core->objects.reserve_open = native_command_may_use_reserve(&cmd);
+    cmd.status = fault ?: native_execute(core, info, &cmd, &out);
     core->objects.reserve_open = false;
     core->errors.command = NULL;
     queue->paused = cmd.status == RUET_PAUSED;
@@ -219,7 +228,7 @@ void ruet_native_commands_submit(RuetCore *core, uint32_t producer)
     }
 }
 
-static bool commands_ready(const RuetCore *core)
+static bool native_commands_ready(const RuetCore *core)
 {
     const NativeCommandQueue *queue = ruet_native_queue(core);
 
@@ -235,19 +244,19 @@ void ruet_native_commands_run(RuetCore *core)
 
     core->errors.input = RUET_INPUT_COMMAND;
     ruet_budget_open(core);
-    while ((caught_up = ruet_device_catch_up(core)) && commands_ready(core) &&
-           !ruet_budget_spent(core)) {
+    while ((caught_up = ruet_device_catch_up(core)) &&
+           native_commands_ready(core) && !ruet_budget_spent(core)) {
         uint64_t addr = queue->addr + queue->consumer % queue->entries *
                                           sizeof(struct ruet_command);
 
-        if (!run_one(core, addr, &interrupt)) {
+        if (!native_run_one(core, addr, &interrupt)) {
             ruet_guest_error(core, "command at 0x%" PRIx64 ": DMA error", addr);
             ruet_device_fail(core, "DMA error on the command queue");
         }
     }
     ruet_budget_close(core);
 
-    queue->unfinished = !caught_up || commands_ready(core);
+    queue->unfinished = !caught_up || native_commands_ready(core);
     if (queue->unfinished) {
         core->ops->defer(core->opaque);
     }

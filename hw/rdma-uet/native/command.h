@@ -40,12 +40,15 @@ typedef struct NativeCommand {
 } NativeCommand;
 
 #define NATIVE_OP(op, handler) RUET_CMD_##op, #op, handler
-#define NATIVE_INPUT(type) sizeof(struct ruet_cmd_##type)
-#define NATIVE_FIELD(type, member) \
-    { #member, offsetof(struct ruet_cmd_##type, member), sizeof_field(struct ruet_cmd_##type, member) }
+#define NATIVE_INPUT(type)     sizeof(struct ruet_cmd_##type)
+#define NATIVE_FIELD(type, member)                       \
+    { #member, offsetof(struct ruet_cmd_##type, member), \
+      sizeof_field(struct ruet_cmd_##type, member) }
 
 /* Each ends with an entry that has no name. */
-extern const NativeCommand ruet_native_card_commands[], ruet_native_queue_commands[], ruet_native_memory_commands[], ruet_native_steering_commands[], ruet_native_uet_commands[];
+extern const NativeCommand ruet_native_card_commands[],
+    ruet_native_queue_commands[], ruet_native_memory_commands[],
+    ruet_native_steering_commands[], ruet_native_uet_commands[];
 
 static inline NativeCommandQueue *ruet_native_queue(const RuetCore *core)
 {
@@ -58,7 +61,8 @@ void ruet_native_commands_submit(RuetCore *core, uint32_t producer);
 void ruet_native_commands_run(RuetCore *core);
 
 /* This and the next log a miss, and return NULL. */
-static inline void *ruet_native_lookup(NativeCall *call, ruet_le32 handle, enum ruet_kind kind)
+static inline void *ruet_native_lookup(NativeCall *call, ruet_le32 handle,
+                                       enum ruet_kind kind)
 {
     return ruet_object_lookup(call->ctx, le32_to_cpu(handle), kind);
 }

@@ -5,12 +5,15 @@
 
 RuetPagesDesc ruet_native_pages(const struct ruet_pages *pages)
 {
-    return (RuetPagesDesc){ le64_to_cpu(pages->addr), le32_to_cpu(pages->count), pages->page_shift, pages->layout };
+    return (RuetPagesDesc){ le64_to_cpu(pages->addr), le32_to_cpu(pages->count),
+                            pages->page_shift, pages->layout };
 }
 
 RuetRingDesc ruet_native_ring(const struct ruet_ring_desc *ring)
 {
-    return (RuetRingDesc){ ruet_native_pages(&ring->pages), le32_to_cpu(ring->entries), le32_to_cpu(ring->stride) };
+    return (RuetRingDesc){ ruet_native_pages(&ring->pages),
+                           le32_to_cpu(ring->entries),
+                           le32_to_cpu(ring->stride) };
 }
 
 RuetMrArgs ruet_native_mr_args(const struct ruet_cmd_create_mr *cmd)

@@ -22,7 +22,8 @@ static RuetStatus native_modify_mr(NativeCall *call)
     RuetMr *mr = ruet_native_lookup(call, cmd->mr, RUET_KIND_MR);
     RuetMrArgs to = ruet_native_mr_args(&cmd->to);
 
-    return mr ? ruet_mr_modify(mr, le32_to_cpu(cmd->mask), &to) : RUET_ERR_HANDLE;
+    return mr ? ruet_mr_modify(mr, le32_to_cpu(cmd->mask), &to) :
+                RUET_ERR_HANDLE;
 }
 
 static RuetStatus native_create_mw(NativeCall *call)
@@ -38,8 +39,10 @@ static RuetStatus native_create_mw(NativeCall *call)
 
 const NativeCommand ruet_native_memory_commands[] = {
     { NATIVE_OP(CREATE_PD, native_create_pd) },
-    { NATIVE_OP(CREATE_MR, native_create_mr), NATIVE_INPUT(create_mr), .reserved = { NATIVE_FIELD(create_mr, pages.reserved) } },
-    { NATIVE_OP(MODIFY_MR, native_modify_mr), NATIVE_INPUT(modify_mr), .reserved = { NATIVE_FIELD(modify_mr, to.pages.reserved) } },
+    { NATIVE_OP(CREATE_MR, native_create_mr), NATIVE_INPUT(create_mr),
+      .reserved = { NATIVE_FIELD(create_mr, pages.reserved) } },
+    { NATIVE_OP(MODIFY_MR, native_modify_mr), NATIVE_INPUT(modify_mr),
+      .reserved = { NATIVE_FIELD(modify_mr, to.pages.reserved) } },
     { NATIVE_OP(CREATE_MW, native_create_mw), NATIVE_INPUT(create_mw) },
     {},
 };

@@ -51,13 +51,13 @@ static void native_describe(Visitor *v, RuetCore *core)
 {
     const NativeCommandQueue *queue = ruet_native_queue(core);
 
-    put_number(v, "held-frames", ruet_faults_held_frames(core));
-    begin_dict(v, "commands");
-    put_number(v, "entries", queue->entries);
-    put_number(v, "producer", queue->producer);
-    put_number(v, "consumer", queue->consumer);
-    put_bool(v, "stalled", ruet_faults_stalled(core));
-    end_dict(v);
+    ruet_put_number(v, "held-frames", ruet_faults_held_frames(core));
+    ruet_begin_dict(v, "commands");
+    ruet_put_number(v, "entries", queue->entries);
+    ruet_put_number(v, "producer", queue->producer);
+    ruet_put_number(v, "consumer", queue->consumer);
+    ruet_put_bool(v, "stalled", ruet_faults_stalled(core));
+    ruet_end_dict(v);
 }
 
 /* In this interface, every object's number is its handle. */
@@ -71,13 +71,16 @@ static void *native_find(RuetCore *core, enum ruet_kind kind, uint32_t number)
     return ruet_object_find(core, number, kind);
 }
 
-static bool native_read_pages(RuetCore *core, const RuetPagesDesc *desc, uint32_t first, uint32_t count, uint64_t *list)
+static bool native_read_pages(RuetCore *core, const RuetPagesDesc *desc,
+                              uint32_t first, uint32_t count, uint64_t *list)
 {
     uint64_t addr = desc->addr;
 
     if (desc->layout == RUET_PAGES_LIST) {
         addr += first * sizeof(*list);
-    } else if (ruet_dma_read(core, addr + first / RUET_PAGE_TABLE_ENTRIES * sizeof(addr), &addr, sizeof(addr))) {
+    } else if (ruet_dma_read(
+                   core, addr + first / RUET_PAGE_TABLE_ENTRIES * sizeof(addr),
+                   &addr, sizeof(addr))) {
         le64_to_cpus(&addr);
     } else {
         return false;
@@ -92,7 +95,12 @@ static bool native_read_pages(RuetCore *core, const RuetPagesDesc *desc, uint32_
 }
 
 /* The order of the protocols is part of the saved state's format. */
-static const RuetProtocol *const native_protocols[] = { &roce_protocol, &uet_protocol, &ruet_ethernet_protocol, NULL, };
+static const RuetProtocol *const native_protocols[] = {
+    &roce_protocol,
+    &uet_protocol,
+    &ruet_ethernet_protocol,
+    NULL,
+};
 
 const RuetInterface ruet_native_interface = {
     .protocols = native_protocols,
@@ -118,7 +126,8 @@ const RuetInterface ruet_native_interface = {
     .write_event = ruet_native_write_event,
 };
 
-RuetCore *ruet_native_new(const RuetConfig *config, const RuetUetConfig *uet, const RuetOps *ops, void *opaque)
+RuetCore *ruet_native_new(const RuetConfig *config, const RuetUetConfig *uet,
+                          const RuetOps *ops, void *opaque)
 {
     RuetCore *core = ruet_core_new(config, &ruet_native_interface, ops, opaque);
 

@@ -66,7 +66,9 @@ static RuetStatus native_modify_srq(NativeCall *call)
     const struct ruet_cmd_modify_srq *cmd = call->in;
     RuetSrq *srq = ruet_native_lookup(call, cmd->srq, RUET_KIND_SRQ);
     uint32_t limit = le32_to_cpu(cmd->limit);
-    RuetStatus status = srq ? ruet_srq_check_limit(srq, limit, srq->ring.entries) : RUET_ERR_HANDLE;
+    RuetStatus status =
+        srq ? ruet_srq_check_limit(srq, limit, srq->ring.entries) :
+              RUET_ERR_HANDLE;
 
     if (!status) {
         srq->limit = limit;
@@ -86,12 +88,14 @@ static RuetStatus native_query_srq(NativeCall *call)
     return RUET_OK;
 }
 
-static RuetStatus native_resize_cq(RuetCq *cq, const RuetRingDesc *ring, struct ruet_resp_resize *resp)
+static RuetStatus native_resize_cq(RuetCq *cq, const RuetRingDesc *ring,
+                                   struct ruet_resp_resize *resp)
 {
     RuetStatus status;
 
     if (cq->failed) {
-        return ruet_refuse(cq->obj.core, RUET_ERR_STATE, "CQ 0x%x has failed", cq->obj.handle);
+        return ruet_refuse(cq->obj.core, RUET_ERR_STATE, "CQ 0x%x has failed",
+                           cq->obj.handle);
     }
     status = ruet_native_resize(&cq->ring, ring, RUET_RING_CQ, resp);
     if (!status) {
@@ -115,7 +119,8 @@ static RuetStatus native_resize(NativeCall *call)
     if (!srq) {
         return RUET_ERR_HANDLE;
     }
-    return ruet_srq_check_limit(srq, srq->limit, ring.entries) ?: ruet_native_resize(&srq->ring, &ring, RUET_RING_RECV, call->out);
+    return ruet_srq_check_limit(srq, srq->limit, ring.entries) ?:
+               ruet_native_resize(&srq->ring, &ring, RUET_RING_RECV, call->out);
 }
 
 static RuetStatus native_create_qp(NativeCall *call)
@@ -147,7 +152,8 @@ static RuetStatus native_modify_qp(NativeCall *call)
         .max_peer_reads = cmd->attr.max_peer_reads,
     };
 
-    return qp ? ruet_qp_modify(qp, le32_to_cpu(cmd->mask), &attr) : RUET_ERR_HANDLE;
+    return qp ? ruet_qp_modify(qp, le32_to_cpu(cmd->mask), &attr) :
+                RUET_ERR_HANDLE;
 }
 
 static RuetStatus native_query_qp(NativeCall *call)
@@ -196,16 +202,27 @@ static RuetStatus native_detach_group(NativeCall *call)
 }
 
 const NativeCommand ruet_native_queue_commands[] = {
-    { NATIVE_OP(CREATE_EQ, native_create_eq), NATIVE_INPUT(create_eq), .root_only = true, .reserved = { NATIVE_FIELD(create_eq, reserved), NATIVE_FIELD(create_eq, ring.pages.reserved) } },
-    { NATIVE_OP(CREATE_CQ, native_create_cq), NATIVE_INPUT(create_cq), .reserved = { NATIVE_FIELD(create_cq, ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_EQ, native_create_eq), NATIVE_INPUT(create_eq),
+      .root_only = true,
+      .reserved = { NATIVE_FIELD(create_eq, reserved),
+                    NATIVE_FIELD(create_eq, ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_CQ, native_create_cq), NATIVE_INPUT(create_cq),
+      .reserved = { NATIVE_FIELD(create_cq, ring.pages.reserved) } },
     { NATIVE_OP(MODIFY_CQ, native_modify_cq), NATIVE_INPUT(modify_cq) },
     { NATIVE_OP(CREATE_XRCD, native_create_xrcd), .root_only = true },
-    { NATIVE_OP(CREATE_SRQ, native_create_srq), NATIVE_INPUT(create_srq), .reserved = { NATIVE_FIELD(create_srq, reserved), NATIVE_FIELD(create_srq, ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_SRQ, native_create_srq), NATIVE_INPUT(create_srq),
+      .reserved = { NATIVE_FIELD(create_srq, reserved),
+                    NATIVE_FIELD(create_srq, ring.pages.reserved) } },
     { NATIVE_OP(MODIFY_SRQ, native_modify_srq), NATIVE_INPUT(modify_srq) },
     { NATIVE_OP(QUERY_SRQ, native_query_srq), NATIVE_INPUT(object) },
-    { NATIVE_OP(RESIZE, native_resize), NATIVE_INPUT(resize), .reserved = { NATIVE_FIELD(resize, ring.pages.reserved) } },
-    { NATIVE_OP(CREATE_QP, native_create_qp), NATIVE_INPUT(create_qp), .reserved = { NATIVE_FIELD(create_qp, send_ring.pages.reserved), NATIVE_FIELD(create_qp, recv_ring.pages.reserved) } },
-    { NATIVE_OP(MODIFY_QP, native_modify_qp), NATIVE_INPUT(modify_qp), .reserved = { NATIVE_FIELD(modify_qp, attr.reserved), NATIVE_FIELD(modify_qp, attr.address.reserved) } },
+    { NATIVE_OP(RESIZE, native_resize), NATIVE_INPUT(resize),
+      .reserved = { NATIVE_FIELD(resize, ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_QP, native_create_qp), NATIVE_INPUT(create_qp),
+      .reserved = { NATIVE_FIELD(create_qp, send_ring.pages.reserved),
+                    NATIVE_FIELD(create_qp, recv_ring.pages.reserved) } },
+    { NATIVE_OP(MODIFY_QP, native_modify_qp), NATIVE_INPUT(modify_qp),
+      .reserved = { NATIVE_FIELD(modify_qp, attr.reserved),
+                    NATIVE_FIELD(modify_qp, attr.address.reserved) } },
     { NATIVE_OP(QUERY_QP, native_query_qp), NATIVE_INPUT(object) },
     { NATIVE_OP(ATTACH_GROUP, native_attach_group), NATIVE_INPUT(group) },
     { NATIVE_OP(DETACH_GROUP, native_detach_group), NATIVE_INPUT(group) },

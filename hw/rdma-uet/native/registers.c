@@ -6,7 +6,8 @@
 #include "command.h"
 #include "hw/rdma-uet/trace.h"
 
-static bool access_ok(RuetCore *core, RuetInput input, uint64_t offset, unsigned size)
+static bool native_access_ok(RuetCore *core, RuetInput input, uint64_t offset,
+                             unsigned size)
 {
     core->errors.input = input;
     if (size != 4 || offset % 4) {
@@ -18,11 +19,12 @@ static bool access_ok(RuetCore *core, RuetInput input, uint64_t offset, unsigned
     return true;
 }
 
-uint64_t ruet_native_read_register(RuetCore *core, uint64_t offset, unsigned size)
+uint64_t ruet_native_read_register(RuetCore *core, uint64_t offset,
+                                   unsigned size)
 {
     const NativeCommandQueue *queue = ruet_native_queue(core);
 
-    if (!access_ok(core, RUET_INPUT_REGISTER, offset, size)) {
+    if (!native_access_ok(core, RUET_INPUT_REGISTER, offset, size)) {
         return 0;
     }
 
@@ -59,7 +61,7 @@ uint64_t ruet_native_read_register(RuetCore *core, uint64_t offset, unsigned siz
     }
 }
 
-static void write_control(RuetCore *core, uint32_t value)
+static void native_write_control(RuetCore *core, uint32_t value)
 {
     const NativeCommandQueue *queue = ruet_native_queue(core);
     uint32_t entries = queue->entries;
@@ -79,7 +81,8 @@ static void write_control(RuetCore *core, uint32_t value)
     }
 }
 
-static void write_cmdq_setup(RuetCore *core, uint64_t offset, uint32_t value)
+static void native_write_cmdq_setup(RuetCore *core, uint64_t offset,
+                                    uint32_t value)
 {
     NativeCommandQueue *queue = ruet_native_queue(core);
 
@@ -95,20 +98,20 @@ static void write_cmdq_setup(RuetCore *core, uint64_t offset, uint32_t value)
 }
 
 void ruet_native_write_register(RuetCore *core, uint64_t offset, uint64_t value,
-                              unsigned size)
+                                unsigned size)
 {
-    if (!access_ok(core, RUET_INPUT_REGISTER, offset, size)) {
+    if (!native_access_ok(core, RUET_INPUT_REGISTER, offset, size)) {
         return;
     }
 
     switch (offset) {
     case RUET_REG_CONTROL:
-        write_control(core, value);
+        native_write_control(core, value);
         break;
     case RUET_REG_CMDQ_ADDR_LO:
     case RUET_REG_CMDQ_ADDR_HI:
     case RUET_REG_CMDQ_ENTRIES:
-        write_cmdq_setup(core, offset, value);
+        native_write_cmdq_setup(core, offset, value);
         break;
     case RUET_REG_CMDQ_PRODUCER:
         ruet_native_commands_submit(core, value);
@@ -121,7 +124,8 @@ void ruet_native_write_register(RuetCore *core, uint64_t offset, uint64_t value,
 }
 
 /* Returns whether there may be work to do at once. */
-static bool ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
+static bool native_ring_doorbell(RuetContext *ctx, unsigned doorbell,
+                                 uint32_t handle)
 {
     enum ruet_kind kind = RUET_KIND_QP;
     void *obj;
@@ -165,12 +169,12 @@ static bool ring_doorbell(RuetContext *ctx, unsigned doorbell, uint32_t handle)
 }
 
 void ruet_native_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
-                              unsigned size)
+                                unsigned size)
 {
     uint64_t page = offset / RUET_DOORBELL_PAGE_SIZE;
     unsigned doorbell = offset % RUET_DOORBELL_PAGE_SIZE;
 
-    if (!access_ok(core, RUET_INPUT_DOORBELL, offset, size)) {
+    if (!native_access_ok(core, RUET_INPUT_DOORBELL, offset, size)) {
         return;
     }
     if (!ruet_running(core) || page >= core->config.max_contexts ||
@@ -181,7 +185,7 @@ void ruet_native_write_doorbell(RuetCore *core, uint64_t offset, uint64_t value,
     }
 
     trace_rdma_uet_doorbell(page, doorbell, value);
-    if (ring_doorbell(core->objects.by_page[page], doorbell, value)) {
+    if (native_ring_doorbell(core->objects.by_page[page], doorbell, value)) {
         ruet_work(core);
     }
 }

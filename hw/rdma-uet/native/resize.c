@@ -64,7 +64,7 @@ static bool resize_copy_chunk(RuetResize *resize, RuetRing *old, uint32_t count,
         chunk[i * old->stride - 1] = ruet_owner(0, ring->entries);
     }
     if (!ruet_native_copy_entry(ring, resize->copied, chunk, size,
-                         RUET_TO_GUEST)) {
+                                RUET_TO_GUEST)) {
         return false;
     }
     resize->copied += count;
@@ -83,8 +83,8 @@ static RuetStatus resize_copy(RuetResize *resize, RuetRing *old,
         return ruet_refuse(
             owner->core, RUET_ERR_INVALID,
             "%s 0x%x: %u entries of stride %u: it needs %u of stride %u",
-            ruet_object_name(owner), owner->handle, ring->entries,
-            ring->stride, count, old->stride);
+            ruet_object_name(owner), owner->handle, ring->entries, ring->stride,
+            count, old->stride);
     }
     while (resize->copied < count) {
         if (ruet_budget_spent(owner->core)) {
@@ -117,8 +117,8 @@ static RuetStatus resize_set_indices(RuetResize *resize, const RuetRing *old,
     return RUET_OK;
 }
 
-RuetStatus ruet_native_resize(RuetRing *ring, const RuetRingDesc *desc, RuetRingType type,
-                            struct ruet_resp_resize *resp)
+RuetStatus ruet_native_resize(RuetRing *ring, const RuetRingDesc *desc,
+                              RuetRingType type, struct ruet_resp_resize *resp)
 {
     RuetCore *core = ring->owner->core;
     g_autoptr(RuetResize) resize = ruet_budget_resume(core);

@@ -13,14 +13,18 @@ typedef struct NativeRingLimits {
 } NativeRingLimits;
 
 static const NativeRingLimits native_ring_limits[] = {
-    [RUET_RING_SEND] = { "send ring", RUET_MAX_WQES, sizeof(struct ruet_send_wqe), RUET_MAX_SEND_STRIDE },
-    [RUET_RING_RECV] = { "receive ring", RUET_MAX_WQES, sizeof(struct ruet_recv_wqe), RUET_MAX_RECV_STRIDE },
-    [RUET_RING_CQ] = { "CQ", RUET_MAX_CQES, sizeof(struct ruet_cqe), sizeof(struct ruet_cqe) },
-    [RUET_RING_EQ] = { "EQ", RUET_MAX_CQES, sizeof(struct ruet_eqe), sizeof(struct ruet_eqe) },
+    [RUET_RING_SEND] = { "send ring", RUET_MAX_WQES,
+                         sizeof(struct ruet_send_wqe), RUET_MAX_SEND_STRIDE },
+    [RUET_RING_RECV] = { "receive ring", RUET_MAX_WQES,
+                         sizeof(struct ruet_recv_wqe), RUET_MAX_RECV_STRIDE },
+    [RUET_RING_CQ] = { "CQ", RUET_MAX_CQES, sizeof(struct ruet_cqe),
+                       sizeof(struct ruet_cqe) },
+    [RUET_RING_EQ] = { "EQ", RUET_MAX_CQES, sizeof(struct ruet_eqe),
+                       sizeof(struct ruet_eqe) },
 };
 
 /* Small rings may share a page. */
-static RuetStatus ring_load_pages(RuetRing *ring, RuetPagesDesc desc)
+static RuetStatus native_ring_load_pages(RuetRing *ring, RuetPagesDesc desc)
 {
     uint64_t size = sizeof(struct ruet_ring_header) +
                     (uint64_t)ring->entries * ring->stride;
@@ -37,7 +41,8 @@ static RuetStatus ring_load_pages(RuetRing *ring, RuetPagesDesc desc)
     return status;
 }
 
-RuetStatus ruet_native_ring_init(RuetRing *ring, RuetRingType type, const RuetPagesDesc *pages)
+RuetStatus ruet_native_ring_init(RuetRing *ring, RuetRingType type,
+                                 const RuetPagesDesc *pages)
 {
     const NativeRingLimits *limits = &native_ring_limits[type];
     uint32_t entries = ring->entries, stride = ring->stride;
@@ -55,19 +60,23 @@ RuetStatus ruet_native_ring_init(RuetRing *ring, RuetRingType type, const RuetPa
                            limits->name, stride, limits->min_stride,
                            limits->max_stride);
     }
-    return ring_load_pages(ring, *pages);
+    return native_ring_load_pages(ring, *pages);
 }
 
-bool ruet_native_copy_entry(RuetRing *ring, uint32_t index, void *buf, size_t len, RuetCopy how)
+bool ruet_native_copy_entry(RuetRing *ring, uint32_t index, void *buf,
+                            size_t len, RuetCopy how)
 {
-    uint64_t offset = sizeof(struct ruet_ring_header) + (uint64_t)(index & (ring->entries - 1)) * ring->stride;
+    uint64_t offset = sizeof(struct ruet_ring_header) +
+                      (uint64_t)(index & (ring->entries - 1)) * ring->stride;
 
     return ruet_pages_copy(ring->owner, &ring->pages, offset, buf, len, how);
 }
 
 bool ruet_native_read_index(RuetRing *ring, uint32_t *index)
 {
-    if (!ruet_pages_copy(ring->owner, &ring->pages, offsetof(struct ruet_ring_header, driver_index), index, sizeof(*index), RUET_FROM_GUEST)) {
+    if (!ruet_pages_copy(ring->owner, &ring->pages,
+                         offsetof(struct ruet_ring_header, driver_index), index,
+                         sizeof(*index), RUET_FROM_GUEST)) {
         return false;
     }
     smp_mb_acquire(); /* the index comes before the entries that it covers */
@@ -82,7 +91,8 @@ bool ruet_native_peek_index(const RuetRing *ring, uint32_t *index)
     uint64_t addr = (pages->list ? pages->list[0] : pages->base) +
                     offsetof(struct ruet_ring_header, driver_index);
 
-    if (!ruet_running(core) || !core->ops->dma_read(core->opaque, addr, index, sizeof(*index))) {
+    if (!ruet_running(core) ||
+        !core->ops->dma_read(core->opaque, addr, index, sizeof(*index))) {
         return false;
     }
     le32_to_cpus(index);
@@ -93,7 +103,9 @@ bool ruet_native_want_doorbell(RuetRing *ring, bool want)
 {
     ruet_le32 value = cpu_to_le32(want);
 
-    if (!ruet_pages_copy(ring->owner, &ring->pages, offsetof(struct ruet_ring_header, doorbell), &value, sizeof(value), RUET_TO_GUEST)) {
+    if (!ruet_pages_copy(ring->owner, &ring->pages,
+                         offsetof(struct ruet_ring_header, doorbell), &value,
+                         sizeof(value), RUET_TO_GUEST)) {
         return false;
     }
     /* Either the driver sees this flag, or the card next sees its new index. */
@@ -101,7 +113,8 @@ bool ruet_native_want_doorbell(RuetRing *ring, bool want)
     return true;
 }
 
-bool ruet_native_write_completion(RuetRing *ring, const RuetCompletion *completion)
+bool ruet_native_write_completion(RuetRing *ring,
+                                  const RuetCompletion *completion)
 {
     struct ruet_cqe cqe = {
         .queue = cpu_to_le32(completion->queue),
@@ -124,10 +137,12 @@ bool ruet_native_write_completion(RuetRing *ring, const RuetCompletion *completi
     if (completion->flags & RUET_CQE_INVALIDATED) {
         cqe.invalidated_key = cpu_to_le32(completion->invalidated_key);
     }
-    return ruet_native_copy_entry(ring, ring->index, &cqe, sizeof(cqe), RUET_TO_GUEST_ORDERED);
+    return ruet_native_copy_entry(ring, ring->index, &cqe, sizeof(cqe),
+                                  RUET_TO_GUEST_ORDERED);
 }
 
-bool ruet_native_write_event(RuetRing *ring, enum ruet_event event, uint32_t handle)
+bool ruet_native_write_event(RuetRing *ring, enum ruet_event event,
+                             uint32_t handle)
 {
     struct ruet_eqe eqe = {
         .handle = cpu_to_le32(handle),
@@ -135,5 +150,6 @@ bool ruet_native_write_event(RuetRing *ring, enum ruet_event event, uint32_t han
         .owner = ruet_owner(ring->index, ring->entries),
     };
 
-    return ruet_native_copy_entry(ring, ring->index, &eqe, sizeof(eqe), RUET_TO_GUEST_ORDERED);
+    return ruet_native_copy_entry(ring, ring->index, &eqe, sizeof(eqe),
+                                  RUET_TO_GUEST_ORDERED);
 }

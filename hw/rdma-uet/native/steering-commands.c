@@ -49,7 +49,8 @@ static RuetStatus native_create_rss_table(NativeCall *call)
     /* The constructor refuses any other size. */
     if (is_power_of_2(args.size) && args.size <= ARRAY_SIZE(args.wqs) &&
         !ruet_dma_read(core, addr, args.wqs, args.size * sizeof(args.wqs[0]))) {
-        return ruet_refuse(core, RUET_ERR_DMA, "RSS table at 0x%" PRIx64 ": DMA error", addr);
+        return ruet_refuse(core, RUET_ERR_DMA,
+                           "RSS table at 0x%" PRIx64 ": DMA error", addr);
     }
     for (unsigned i = 0; i < ARRAY_SIZE(args.wqs); i++) {
         le32_to_cpus(&args.wqs[i]);
@@ -90,7 +91,8 @@ static RuetStatus native_create_flow(NativeCall *call)
 
 static RuetStatus native_create_counters(NativeCall *call)
 {
-    return ruet_object_create_plain(call->ctx, &ruet_counters_kind, &call->made);
+    return ruet_object_create_plain(call->ctx, &ruet_counters_kind,
+                                    &call->made);
 }
 
 static RuetStatus native_query_counters(NativeCall *call)
@@ -107,11 +109,15 @@ static RuetStatus native_query_counters(NativeCall *call)
 }
 
 const NativeCommand ruet_native_steering_commands[] = {
-    { NATIVE_OP(CREATE_WQ, native_create_wq), NATIVE_INPUT(create_wq), .reserved = { NATIVE_FIELD(create_wq, ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_WQ, native_create_wq), NATIVE_INPUT(create_wq),
+      .reserved = { NATIVE_FIELD(create_wq, ring.pages.reserved) } },
     { NATIVE_OP(MODIFY_WQ, native_modify_wq), NATIVE_INPUT(modify_wq) },
     { NATIVE_OP(QUERY_WQ, native_query_wq), NATIVE_INPUT(object) },
-    { NATIVE_OP(CREATE_RSS_TABLE, native_create_rss_table), NATIVE_INPUT(create_rss_table), .reserved = { NATIVE_FIELD(create_rss_table, reserved) } },
-    { NATIVE_OP(CREATE_RSS_QP, native_create_rss_qp), NATIVE_INPUT(create_rss_qp) },
+    { NATIVE_OP(CREATE_RSS_TABLE, native_create_rss_table),
+      NATIVE_INPUT(create_rss_table),
+      .reserved = { NATIVE_FIELD(create_rss_table, reserved) } },
+    { NATIVE_OP(CREATE_RSS_QP, native_create_rss_qp),
+      NATIVE_INPUT(create_rss_qp) },
     { NATIVE_OP(CREATE_FLOW, native_create_flow), NATIVE_INPUT(create_flow) },
     { NATIVE_OP(CREATE_COUNTERS, native_create_counters) },
     { NATIVE_OP(QUERY_COUNTERS, native_query_counters), NATIVE_INPUT(object) },

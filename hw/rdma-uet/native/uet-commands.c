@@ -18,7 +18,8 @@ static RuetStatus native_query_uet(NativeCall *call)
 
 static UetAddressArgs native_uet_address(const struct ruet_uet_address *given)
 {
-    return (UetAddressArgs){ ruet_native_address(&given->address), le32_to_cpu(given->qpn), given->encapsulation };
+    return (UetAddressArgs){ ruet_native_address(&given->address),
+                             le32_to_cpu(given->qpn), given->encapsulation };
 }
 
 static RuetStatus native_create_job(NativeCall *call)
@@ -39,7 +40,8 @@ static RuetStatus native_set_job_address(NativeCall *call)
     UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
     UetAddressArgs given = native_uet_address(&cmd->address);
 
-    return job ? uet_job_set_address(job, le32_to_cpu(cmd->index), &given) : RUET_ERR_HANDLE;
+    return job ? uet_job_set_address(job, le32_to_cpu(cmd->index), &given) :
+                 RUET_ERR_HANDLE;
 }
 
 static RuetStatus native_clear_job_address(NativeCall *call)
@@ -47,7 +49,8 @@ static RuetStatus native_clear_job_address(NativeCall *call)
     const struct ruet_cmd_job_address *cmd = call->in;
     UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
 
-    return job ? uet_job_clear_address(job, le32_to_cpu(cmd->index)) : RUET_ERR_HANDLE;
+    return job ? uet_job_clear_address(job, le32_to_cpu(cmd->index)) :
+                 RUET_ERR_HANDLE;
 }
 
 static RuetStatus native_query_job_address(NativeCall *call)
@@ -56,7 +59,9 @@ static RuetStatus native_query_job_address(NativeCall *call)
     UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
     struct ruet_uet_address *resp = call->out;
     UetAddressArgs given;
-    RuetStatus status = job ? uet_job_query_address(job, le32_to_cpu(cmd->index), &given) : RUET_ERR_HANDLE;
+    RuetStatus status =
+        job ? uet_job_query_address(job, le32_to_cpu(cmd->index), &given) :
+              RUET_ERR_HANDLE;
 
     if (!status) {
         resp->address = ruet_native_encode_address(&given.address);
@@ -115,7 +120,8 @@ static RuetStatus native_create_uet_mr(NativeCall *call)
     struct ruet_resp_create_uet_mr *resp = call->out;
 
     if (!status) {
-        resp->key = cpu_to_le64(uet_mr_key(container_of(call->made, RuetMr, obj)));
+        resp->key =
+            cpu_to_le64(uet_mr_key(container_of(call->made, RuetMr, obj)));
     }
     return status;
 }
@@ -136,14 +142,28 @@ static RuetStatus native_detach_mr(NativeCall *call)
 
 const NativeCommand ruet_native_uet_commands[] = {
     { NATIVE_OP(QUERY_UET, native_query_uet) },
-    { NATIVE_OP(CREATE_JOB, native_create_job), NATIVE_INPUT(create_job), .root_only = true, .reserved = { NATIVE_FIELD(create_job, reserved) } },
-    { NATIVE_OP(SET_JOB_ADDRESS, native_set_job_address), NATIVE_INPUT(job_address), .root_only = true, .reserved = { NATIVE_FIELD(job_address, address.reserved), NATIVE_FIELD(job_address, address.address.reserved) } },
-    { NATIVE_OP(CLEAR_JOB_ADDRESS, native_clear_job_address), NATIVE_INPUT(job_address), .root_only = true },
-    { NATIVE_OP(QUERY_JOB_ADDRESS, native_query_job_address), NATIVE_INPUT(job_address), .root_only = true },
-    { NATIVE_OP(CREATE_JOB_KEY, native_create_job_key), NATIVE_INPUT(create_job_key) },
-    { NATIVE_OP(CREATE_UET_AH, native_create_uet_ah), NATIVE_INPUT(create_uet_ah), .reserved = { NATIVE_FIELD(create_uet_ah, address.reserved), NATIVE_FIELD(create_uet_ah, address.address.reserved) } },
-    { NATIVE_OP(CREATE_RU_QP, native_create_ru_qp), NATIVE_INPUT(create_ru_qp), .reserved = { NATIVE_FIELD(create_ru_qp, qp.send_ring.pages.reserved), NATIVE_FIELD(create_ru_qp, qp.recv_ring.pages.reserved) } },
-    { NATIVE_OP(CREATE_UET_MR, native_create_uet_mr), NATIVE_INPUT(create_uet_mr), .reserved = { NATIVE_FIELD(create_uet_mr, mr.pages.reserved) } },
+    { NATIVE_OP(CREATE_JOB, native_create_job), NATIVE_INPUT(create_job),
+      .root_only = true, .reserved = { NATIVE_FIELD(create_job, reserved) } },
+    { NATIVE_OP(SET_JOB_ADDRESS, native_set_job_address),
+      NATIVE_INPUT(job_address), .root_only = true,
+      .reserved = { NATIVE_FIELD(job_address, address.reserved),
+                    NATIVE_FIELD(job_address, address.address.reserved) } },
+    { NATIVE_OP(CLEAR_JOB_ADDRESS, native_clear_job_address),
+      NATIVE_INPUT(job_address), .root_only = true },
+    { NATIVE_OP(QUERY_JOB_ADDRESS, native_query_job_address),
+      NATIVE_INPUT(job_address), .root_only = true },
+    { NATIVE_OP(CREATE_JOB_KEY, native_create_job_key),
+      NATIVE_INPUT(create_job_key) },
+    { NATIVE_OP(CREATE_UET_AH, native_create_uet_ah),
+      NATIVE_INPUT(create_uet_ah),
+      .reserved = { NATIVE_FIELD(create_uet_ah, address.reserved),
+                    NATIVE_FIELD(create_uet_ah, address.address.reserved) } },
+    { NATIVE_OP(CREATE_RU_QP, native_create_ru_qp), NATIVE_INPUT(create_ru_qp),
+      .reserved = { NATIVE_FIELD(create_ru_qp, qp.send_ring.pages.reserved),
+                    NATIVE_FIELD(create_ru_qp, qp.recv_ring.pages.reserved) } },
+    { NATIVE_OP(CREATE_UET_MR, native_create_uet_mr),
+      NATIVE_INPUT(create_uet_mr),
+      .reserved = { NATIVE_FIELD(create_uet_mr, mr.pages.reserved) } },
     { NATIVE_OP(ATTACH_MR, native_attach_mr), NATIVE_INPUT(attach_mr) },
     { NATIVE_OP(DETACH_MR, native_detach_mr), NATIVE_INPUT(attach_mr) },
     {},

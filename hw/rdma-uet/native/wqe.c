@@ -20,8 +20,9 @@ typedef struct RecvEntry {
 } RecvEntry;
 QEMU_BUILD_BUG_ON(sizeof(RecvEntry) != RUET_MAX_RECV_STRIDE);
 
-static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
-                      unsigned count, size_t room)
+static bool native_load_sges(RuetQp *qp, RuetSgList *sg,
+                             const struct ruet_sge *sge, unsigned count,
+                             size_t room)
 {
     size_t most = MIN(room / sizeof(*sge), RUET_MAX_SGE);
 
@@ -43,10 +44,12 @@ static bool load_sges(RuetQp *qp, RuetSgList *sg, const struct ruet_sge *sge,
     return true;
 }
 
-static RuetWcStatus load_message(RuetQp *qp, RuetSend *send, const SendEntry *entry)
+static RuetWcStatus native_load_message(RuetQp *qp, RuetSend *send,
+                                        const SendEntry *entry)
 {
     size_t room = qp->sq.stride - sizeof(entry->wqe);
-    bool into_guest = ruet_op_in(send->opcode, RUET_OPS_ATOMIC | BIT(RUET_OP_READ));
+    bool into_guest =
+        ruet_op_in(send->opcode, RUET_OPS_ATOMIC | BIT(RUET_OP_READ));
 
     if (send->flags & RUET_SEND_INLINE) {
         uint16_t length = le16_to_cpu(entry->wqe.inline_length);
@@ -62,14 +65,15 @@ static RuetWcStatus load_message(RuetQp *qp, RuetSend *send, const SendEntry *en
         return RUET_WC_SUCCESS;
     }
 
-    if (!load_sges(qp, &send->sg, entry->sge, entry->wqe.num_sge, room)) {
+    if (!native_load_sges(qp, &send->sg, entry->sge, entry->wqe.num_sge,
+                          room)) {
         return RUET_WC_LOC_QP_OP_ERR;
     }
     return ruet_send_check_sg(qp, send);
 }
 
-static RuetWcStatus load_operands(RuetQp *qp, RuetSend *send,
-                                  const SendEntry *entry)
+static RuetWcStatus native_load_operands(RuetQp *qp, RuetSend *send,
+                                         const SendEntry *entry)
 {
     const struct ruet_send_wqe *wqe = &entry->wqe;
 
@@ -80,7 +84,8 @@ static RuetWcStatus load_operands(RuetQp *qp, RuetSend *send,
                                "QP 0x%x: stride %u: no room for ruet_pages",
                                qp->obj.handle, qp->sq.stride);
         }
-        if (!ruet_check_zero(qp->obj.core, "pages.reserved", entry->pages.reserved)) {
+        if (!ruet_check_zero(qp->obj.core, "pages.reserved",
+                             entry->pages.reserved)) {
             return RUET_WC_MW_BIND_ERR;
         }
         send->pages = ruet_native_pages(&entry->pages);
@@ -104,7 +109,7 @@ static RuetWcStatus load_operands(RuetQp *qp, RuetSend *send,
             send->length = sizeof(uint64_t);
             return RUET_WC_SUCCESS;
         }
-        return load_message(qp, send, entry);
+        return native_load_message(qp, send, entry);
     }
 }
 
@@ -113,7 +118,8 @@ bool ruet_native_fetch_send(RuetQp *qp, RuetSend *send, bool whole)
     SendEntry entry;
     const struct ruet_send_wqe *wqe = &entry.wqe;
 
-    if (!ruet_native_copy_entry(&qp->sq, send->index, &entry, qp->sq.stride, RUET_FROM_GUEST)) {
+    if (!ruet_native_copy_entry(&qp->sq, send->index, &entry, qp->sq.stride,
+                                RUET_FROM_GUEST)) {
         return false;
     }
     send->id = le32_to_cpu(wqe->id);
@@ -132,7 +138,8 @@ bool ruet_native_fetch_send(RuetQp *qp, RuetSend *send, bool whole)
     send->ah = le32_to_cpu(wqe->ah);
     send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
     send->qkey = le32_to_cpu(wqe->qkey);
-    send->status = ruet_send_check_opcode(qp, send) ?: load_operands(qp, send, &entry);
+    send->status = ruet_send_check_opcode(qp, send) ?:
+                       native_load_operands(qp, send, &entry);
     return true;
 }
 
@@ -140,10 +147,13 @@ bool ruet_native_fetch_recv(RuetQp *qp, RuetRing *ring, RuetRecv *recv)
 {
     RecvEntry entry;
 
-    if (!ruet_native_copy_entry(ring, ring->index, &entry, ring->stride, RUET_FROM_GUEST)) {
+    if (!ruet_native_copy_entry(ring, ring->index, &entry, ring->stride,
+                                RUET_FROM_GUEST)) {
         return false;
     }
     recv->id = le32_to_cpu(entry.wqe.id);
-    recv->malformed = !load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge, ring->stride - sizeof(entry.wqe));
+    recv->malformed =
+        !native_load_sges(qp, &recv->sg, entry.sge, entry.wqe.num_sge,
+                          ring->stride - sizeof(entry.wqe));
     return true;
 }

@@ -12,27 +12,27 @@
 /* More than the state of PDCs and groups, which max-host-memory leaves out. */
 #define UNCHARGED_SIZE (64 * MiB)
 
-static RdmaUetState *state_of(void *core_field)
+static RdmaUetState *rdma_uet_of_field(void *core_field)
 {
     return container_of((RuetCore **)core_field, RdmaUetState, core);
 }
 
-static int report(RdmaUetState *s, Error *err)
+static int rdma_uet_report_error(RdmaUetState *s, Error *err)
 {
     error_reportf_err(err, "%s: ", DEVICE(s)->id ?: TYPE_RDMA_UET);
     return -EINVAL;
 }
 
-static int put_core(QEMUFile *f, void *pv, size_t size,
-                    const VMStateField *field, JSONWriter *vmdesc)
+static int rdma_uet_put_core(QEMUFile *f, void *pv, size_t size,
+                             const VMStateField *field, JSONWriter *vmdesc)
 {
     g_autoptr(GByteArray) stream = g_byte_array_new();
-    RdmaUetState *s = state_of(pv);
+    RdmaUetState *s = rdma_uet_of_field(pv);
     Error *err = NULL;
 
     if (!ruet_core_save(s->core, stream)) {
         error_setg(&err, "the state is too large to save");
-        return report(s, err);
+        return rdma_uet_report_error(s, err);
     }
     qemu_put_be32(f, stream->len);
     qemu_put_buffer(f, stream->data, stream->len);
@@ -40,8 +40,8 @@ static int put_core(QEMUFile *f, void *pv, size_t size,
 }
 
 /* Memory is taken as the bytes come, and never on the word of the length. */
-static bool read_stream(RdmaUetState *s, QEMUFile *f, GByteArray *stream,
-                        Error **errp)
+static bool rdma_uet_read_stream(RdmaUetState *s, QEMUFile *f,
+                                 GByteArray *stream, Error **errp)
 {
     uint64_t memory = MIN(s->config.max_host_memory, RUET_STATE_MAX_SIZE);
     uint32_t length = qemu_get_be32(f);
@@ -62,25 +62,25 @@ static bool read_stream(RdmaUetState *s, QEMUFile *f, GByteArray *stream,
     return true;
 }
 
-static int get_core(QEMUFile *f, void *pv, size_t size,
-                    const VMStateField *field)
+static int rdma_uet_get_core(QEMUFile *f, void *pv, size_t size,
+                             const VMStateField *field)
 {
     g_autoptr(GByteArray) stream = g_byte_array_new();
-    RdmaUetState *s = state_of(pv);
+    RdmaUetState *s = rdma_uet_of_field(pv);
     Error *err = NULL;
 
-    if (!read_stream(s, f, stream, &err) ||
+    if (!rdma_uet_read_stream(s, f, stream, &err) ||
         !ruet_core_load(s->core, stream->data, stream->len, &err)) {
         ruet_core_reset(s->core);
-        return report(s, err);
+        return rdma_uet_report_error(s, err);
     }
     return 0;
 }
 
 static const VMStateInfo core_info = {
     .name = "rdma-uet-core",
-    .get = get_core,
-    .put = put_core,
+    .get = rdma_uet_get_core,
+    .put = rdma_uet_put_core,
 };
 
 static int rdma_uet_pre_save(void *opaque)
@@ -114,7 +114,7 @@ static int rdma_uet_post_load(void *opaque, int version_id)
                    s->doorbell_pages);
         s->doorbell_pages = rdma_uet_max_doorbell_pages(s);
         ruet_core_reset(s->core);
-        return report(s, err);
+        return rdma_uet_report_error(s, err);
     }
     rdma_uet_restore_capabilities(s);
 

@@ -150,7 +150,8 @@ void rdma_uet_nic_catch_up(RdmaUetNic *nic)
     }
 }
 
-static void send_announcement(void *opaque, const uint8_t *frame, size_t len)
+static void nic_send_announcement(void *opaque, const uint8_t *frame,
+                                  size_t len)
 {
     qemu_send_packet(opaque, frame, len);
 }
@@ -160,7 +161,8 @@ static void nic_announce(NetClientState *nc)
 {
     RdmaUetNic *nic = qemu_get_nic_opaque(nc);
 
-    ruet_core_announce(nic->state->core, nic->number, send_announcement, nc);
+    ruet_core_announce(nic->state->core, nic->number, nic_send_announcement,
+                       nc);
 }
 
 static NetClientInfo nic_info = {

@@ -249,8 +249,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     for (unsigned port = 1; port <= s->config.ports; port++) {
         rdma_uet_nic_init(s, port);
     }
-    qemu_guest_getrandom_nofail(&s->uet.seed,
-                                sizeof(s->uet.seed));
+    qemu_guest_getrandom_nofail(&s->uet.seed, sizeof(s->uet.seed));
     s->core = ruet_native_new(&s->config, &s->uet, &rdma_uet_ops, s);
     rdma_uet_resize_doorbells(s, rdma_uet_fit_doorbell_pages(s));
     s->bh =

@@ -30,8 +30,8 @@ static const Property rdma_uet_properties[] = {
                        RUET_DEFAULT_UET_UDP_PORT),
     DEFINE_PROP_UINT8("uet-ip-protocol", RdmaUetState, uet.ip_protocol,
                       RUET_DEFAULT_UET_PROTOCOL),
-    DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState,
-                       uet.payload_size, RUET_DEFAULT_UET_PAYLOAD),
+    DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState, uet.payload_size,
+                       RUET_DEFAULT_UET_PAYLOAD),
     DEFINE_PROP_BOOL("uet-crc", RdmaUetState, uet.crc, true),
 };
 
@@ -41,8 +41,8 @@ void rdma_uet_add_properties(DeviceClass *dc)
     rdma_uet_add_fault_properties(OBJECT_CLASS(dc));
 }
 
-static bool check_range(const char *name, uint64_t value, uint64_t min,
-                        uint64_t max, Error **errp)
+static bool rdma_uet_check_range(const char *name, uint64_t value, uint64_t min,
+                                 uint64_t max, Error **errp)
 {
     if (value < min || value > max) {
         error_setg(errp, "%s must be from %" PRIu64 " to %" PRIu64, name, min,
@@ -52,7 +52,7 @@ static bool check_range(const char *name, uint64_t value, uint64_t min,
     return true;
 }
 
-static bool check_port(RdmaUetState *s, unsigned index, Error **errp)
+static bool rdma_uet_check_port(RdmaUetState *s, unsigned index, Error **errp)
 {
     const NICConf *conf = &s->nics[index].conf;
     bool has_mac = memcmp(&conf->macaddr, &(MACAddr){ 0 }, sizeof(MACAddr));
@@ -78,7 +78,7 @@ static bool check_port(RdmaUetState *s, unsigned index, Error **errp)
 }
 
 /* The card would take these from the guest's own network stack. */
-static bool is_host_protocol(uint8_t protocol)
+static bool rdma_uet_is_host_protocol(uint8_t protocol)
 {
     static const uint8_t taken[] = {
         IPPROTO_HOPOPTS, IPPROTO_ICMP,     IPPROTO_TCP,    IPPROTO_UDP,
@@ -88,7 +88,7 @@ static bool is_host_protocol(uint8_t protocol)
     return memchr(taken, protocol, sizeof(taken));
 }
 
-static bool check_uet(const RuetUetConfig *uet, Error **errp)
+static bool rdma_uet_check_uet(const RuetUetConfig *uet, Error **errp)
 {
     if (!is_power_of_2(uet->payload_size) ||
         uet->payload_size < RUET_MIN_UET_PAYLOAD ||
@@ -97,7 +97,7 @@ static bool check_uet(const RuetUetConfig *uet, Error **errp)
     } else if (!uet->udp_port || uet->udp_port == ROCE_UDP_PORT) {
         error_setg(errp, "uet-udp-port must be neither 0 nor RoCE's %d",
                    ROCE_UDP_PORT);
-    } else if (is_host_protocol(uet->ip_protocol)) {
+    } else if (rdma_uet_is_host_protocol(uet->ip_protocol)) {
         error_setg(errp, "uet-ip-protocol must not be that of ICMP, TCP, UDP "
                          "or an IPv6 extension header");
     } else {
@@ -106,9 +106,10 @@ static bool check_uet(const RuetUetConfig *uet, Error **errp)
     return false;
 }
 
-static bool check_faults(RdmaUetState *s, Error **errp)
+static bool rdma_uet_check_faults(RdmaUetState *s, Error **errp)
 {
-    return ruet_faults_check(&s->config, &ruet_native_interface, s->first_faults ?: "", errp);
+    return ruet_faults_check(&s->config, &ruet_native_interface,
+                             s->first_faults ?: "", errp);
 }
 
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
@@ -119,14 +120,18 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
         error_setg(errp, "max-host-memory must be at least 1M");
         return false;
     }
-    return check_range("ports", config->ports, 1, RUET_MAX_PORTS, errp) &&
-           check_range("max-contexts", config->max_contexts, 2,
-                       RUET_MAX_CONTEXTS, errp) &&
+    return rdma_uet_check_range("ports", config->ports, 1, RUET_MAX_PORTS,
+                                errp) &&
+           rdma_uet_check_range("max-contexts", config->max_contexts, 2,
+                                RUET_MAX_CONTEXTS, errp) &&
            (!config->send_window ||
-            check_range("send-window", config->send_window,
-                        RUET_MIN_SEND_WINDOW, RUET_MAX_SEND_WINDOW, errp)) &&
-           check_range("ack-timeout-floor-ms", config->ack_timeout_floor_ms, 0,
-                       MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
-           check_uet(&s->uet, errp) && check_port(s, 0, errp) &&
-           check_port(s, 1, errp) && check_faults(s, errp);
+            rdma_uet_check_range("send-window", config->send_window,
+                                 RUET_MIN_SEND_WINDOW, RUET_MAX_SEND_WINDOW,
+                                 errp)) &&
+           rdma_uet_check_range("ack-timeout-floor-ms",
+                                config->ack_timeout_floor_ms, 0,
+                                MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
+           rdma_uet_check_uet(&s->uet, errp) &&
+           rdma_uet_check_port(s, 0, errp) && rdma_uet_check_port(s, 1, errp) &&
+           rdma_uet_check_faults(s, errp);
 }

@@ -10,7 +10,7 @@
 #define ACK_TIMEOUT_UNIT_NS 4096LL
 #define RNR_RETRY_FOREVER   7
 
-static RoceRequest *oldest(RoceQp *rq)
+static RoceRequest *completer_oldest(RoceQp *rq)
 {
     return roce_request(rq, rq->qp.sq.index);
 }
@@ -21,7 +21,7 @@ void roce_completer_retire(RoceQp *rq)
     RuetQp *qp = &rq->qp;
 
     while (qp->state != RUET_QPS_ERR && qp->sq.index != req->fetched) {
-        RoceRequest *request = oldest(rq);
+        RoceRequest *request = completer_oldest(rq);
         bool done = !roce_psn_before(req->unacked_psn, request->end_psn);
 
         if (!done && !request->status) {
@@ -37,35 +37,35 @@ void roce_completer_retire(RoceQp *rq)
     }
 }
 
-static void fail_oldest(RoceQp *rq, RuetWcStatus status)
+static void completer_fail_oldest(RoceQp *rq, RuetWcStatus status)
 {
-    oldest(rq)->status = status;
+    completer_oldest(rq)->status = status;
     roce_completer_retire(rq);
 }
 
-static uint32_t unacked_wire_psn(const RoceQp *rq)
+static uint32_t completer_unacked_wire_psn(const RoceQp *rq)
 {
     return extract32(rq->requester.unacked_psn, 0, ROCE_PSN_BITS);
 }
 
-static void give_up(RoceQp *rq, RuetWcStatus status, const char *answer,
-                    unsigned retries)
+static void completer_give_up(RoceQp *rq, RuetWcStatus status,
+                              const char *answer, unsigned retries)
 {
     RuetQp *qp = &rq->qp;
     char peer[RUET_GID_TEXT];
 
     ruet_failure(qp->obj.core,
                  "QP 0x%x: PSN 0x%06x to QP 0x%x at %s: %s after %u retries",
-                 qp->obj.handle, unacked_wire_psn(rq),
-                 qp->attr.dest_qpn,
-                 ruet_gid_text(qp->path.remote.gid, peer), answer, retries);
-    fail_oldest(rq, status);
+                 qp->obj.handle, completer_unacked_wire_psn(rq),
+                 qp->attr.dest_qpn, ruet_gid_text(qp->path.remote.gid, peer),
+                 answer, retries);
+    completer_fail_oldest(rq, status);
 }
 
 /* The peer's log is in another QEMU, so this one says what was asked. */
-static void refused(RoceQp *rq, RuetWcStatus status)
+static void completer_refused(RoceQp *rq, RuetWcStatus status)
 {
-    const RoceRequest *request = oldest(rq);
+    const RoceRequest *request = completer_oldest(rq);
     const RuetSend *send = NULL;
     RuetQp *qp = &rq->qp;
 
@@ -86,11 +86,11 @@ static void refused(RoceQp *rq, RuetWcStatus status)
                          qp->obj.handle, ruet_op_name(request->opcode),
                          request->length, ruet_wc_status_name(status));
     }
-    fail_oldest(rq, status);
+    completer_fail_oldest(rq, status);
 }
 
 /* Leaves nothing in flight, so that sending resumes at unacked_psn. */
-static void restart_at_unacked(RoceQp *rq)
+static void completer_restart_at_unacked(RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
 
@@ -101,7 +101,7 @@ static void restart_at_unacked(RoceQp *rq)
 }
 
 /* Brings the window and the timer into line with what is in flight. */
-static void settle(RoceQp *rq)
+static void completer_settle(RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     uint32_t in_flight = req->next_psn - req->unacked_psn;
@@ -116,29 +116,31 @@ static void settle(RoceQp *rq)
     ruet_qp_wake(&rq->qp);
 }
 
-static void go_back(RoceQp *rq)
+static void completer_go_back(RoceQp *rq)
 {
-    trace_rdma_uet_roce_go_back(rq->qp.obj.handle, unacked_wire_psn(rq));
+    trace_rdma_uet_roce_go_back(rq->qp.obj.handle,
+                                completer_unacked_wire_psn(rq));
     rq->requester.went_back = true;
-    restart_at_unacked(rq);
-    settle(rq);
+    completer_restart_at_unacked(rq);
+    completer_settle(rq);
 }
 
-static void retry(RoceQp *rq)
+static void completer_retry(RoceQp *rq)
 {
     if (rq->requester.retries++ >= rq->qp.attr.retry_count) {
-        give_up(rq, RUET_WC_RETRY_EXC_ERR, "no ACK", rq->qp.attr.retry_count);
+        completer_give_up(rq, RUET_WC_RETRY_EXC_ERR, "no ACK",
+                          rq->qp.attr.retry_count);
         return;
     }
-    go_back(rq);
+    completer_go_back(rq);
 }
 
 /* The peer says, or its responses show, that unacked_psn was lost. */
-static void sequence_error(RoceQp *rq)
+static void completer_sequence_error(RoceQp *rq)
 {
     if (!rq->requester.went_back) {
         roce_window_lost(&rq->requester.share);
-        retry(rq);
+        completer_retry(rq);
     }
 }
 
@@ -150,17 +152,18 @@ void roce_completer_expire(RuetTimer *timer)
         return;
     }
     if (rq->requester.rnr_wait) {
-        settle(rq);
+        completer_settle(rq);
         return;
     }
     if (ruet_peer_extend_timeout(rq->qp.port, rq->qp.path.remote.mac, timer)) {
         return;
     }
-    trace_rdma_uet_roce_timeout(rq->qp.obj.handle, unacked_wire_psn(rq),
+    trace_rdma_uet_roce_timeout(rq->qp.obj.handle,
+                                completer_unacked_wire_psn(rq),
                                 rq->requester.retries);
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACK_TIMEOUTS, 1);
     roce_window_timed_out(&rq->requester.share);
-    retry(rq);
+    completer_retry(rq);
 }
 
 void roce_completer_start_timer(RoceQp *rq)
@@ -179,7 +182,7 @@ void roce_completer_start_timer(RoceQp *rq)
 }
 
 /* Everything before @psn has been carried out. */
-static void progress(RoceQp *rq, uint32_t psn)
+static void completer_progress(RoceQp *rq, uint32_t psn)
 {
     RoceRequester *req = &rq->requester;
 
@@ -188,18 +191,18 @@ static void progress(RoceQp *rq, uint32_t psn)
     req->retries = req->rnr_retries = 0;
     req->went_back = false;
     roce_completer_retire(rq);
-    /* Answers to the first try can overtake the second. */
+    /* A late ACK of the first transmission can be ahead of the resend. */
     if (roce_psn_before(req->next_psn, psn)) {
-        restart_at_unacked(rq);
+        completer_restart_at_unacked(rq);
     }
-    settle(rq);
+    completer_settle(rq);
 }
 
 /*
  * Acknowledges the sends and writes before @psn.  Only its own response
  * completes a read or atomic, so this stops at one, and returns false.
  */
-static bool acknowledge(RoceQp *rq, uint32_t psn)
+static bool completer_acknowledge(RoceQp *rq, uint32_t psn)
 {
     RoceRequester *req = &rq->requester;
     uint32_t reached = req->unacked_psn;
@@ -214,15 +217,16 @@ static bool acknowledge(RoceQp *rq, uint32_t psn)
             roce_psn_before(psn, request->end_psn) ? psn : request->end_psn;
     }
     if (reached != req->unacked_psn) {
-        progress(rq, reached);
+        completer_progress(rq, reached);
     }
     return reached == psn;
 }
 
 /* Whether @packet is what the oldest request awaits at @psn. */
-static bool expected(RoceQp *rq, const RocePacket *packet, uint32_t psn)
+static bool completer_expected(RoceQp *rq, const RocePacket *packet,
+                               uint32_t psn)
 {
-    RoceRequest *request = oldest(rq);
+    RoceRequest *request = completer_oldest(rq);
     uint32_t offset = (psn - request->first_psn) * roce_path_mtu(rq);
     uint32_t length = 0;
 
@@ -237,10 +241,11 @@ static bool expected(RoceQp *rq, const RocePacket *packet, uint32_t psn)
                (psn + 1 == roce_read_end(request, psn));
 }
 
-static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
-                                    uint32_t psn)
+static RuetWcStatus completer_place_read_data(RoceQp *rq,
+                                              const RocePacket *packet,
+                                              uint32_t psn)
 {
-    RoceRequest *request = oldest(rq);
+    RoceRequest *request = completer_oldest(rq);
     uint32_t offset = (psn - request->first_psn) * roce_path_mtu(rq);
     bool atomic = packet->traits & ROCE_HAS_ATOMIC_ACK_ETH;
     uint64_t original = cpu_to_le64(packet->original);
@@ -249,7 +254,7 @@ static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
     const RuetSend *send;
     RuetBuffer buffer;
 
-    if (!expected(rq, packet, psn)) {
+    if (!completer_expected(rq, packet, psn)) {
         return ruet_refuse(
             rq->qp.obj.core, RUET_WC_BAD_RESP_ERR,
             "QP 0x%x: the peer's opcode 0x%02x, PSN 0x%06x, %u bytes: not the response that %s awaits",
@@ -274,23 +279,24 @@ static RuetWcStatus place_read_data(RoceQp *rq, const RocePacket *packet,
     return RUET_WC_SUCCESS;
 }
 
-static void read_response(RoceQp *rq, const RocePacket *packet, uint32_t psn)
+static void completer_read_response(RoceQp *rq, const RocePacket *packet,
+                                    uint32_t psn)
 {
     RoceRequester *req = &rq->requester;
-    RuetWcStatus status = place_read_data(rq, packet, psn);
+    RuetWcStatus status = completer_place_read_data(rq, packet, psn);
 
     if (status) {
-        fail_oldest(rq, status);
+        completer_fail_oldest(rq, status);
         return;
     }
     if (packet->traits & ROCE_IS_LAST && roce_psn_before(psn, req->next_psn)) {
         req->reads--;
     }
-    progress(rq, psn + 1);
+    completer_progress(rq, psn + 1);
 }
 
 /* IBA table 45: 10 us, 20 us, then alternate steps of 3/2 and 4/3. */
-static int64_t rnr_delay_ns(unsigned code)
+static int64_t completer_rnr_delay_ns(unsigned code)
 {
     code = code ?: 32;
     if (code == 1) {
@@ -299,7 +305,7 @@ static int64_t rnr_delay_ns(unsigned code)
     return (code % 2 ? 15LL : 10LL) * SCALE_US << code / 2;
 }
 
-static void rnr_nak(RoceQp *rq, unsigned code)
+static void completer_rnr_nak(RoceQp *rq, unsigned code)
 {
     RoceRequester *req = &rq->requester;
     uint8_t limit = rq->qp.attr.rnr_retry;
@@ -309,17 +315,18 @@ static void rnr_nak(RoceQp *rq, unsigned code)
         return;
     }
     if (limit != RNR_RETRY_FOREVER && req->rnr_retries++ >= limit) {
-        give_up(rq, RUET_WC_RNR_RETRY_EXC_ERR, "no receive posted", limit);
+        completer_give_up(rq, RUET_WC_RNR_RETRY_EXC_ERR, "no receive posted",
+                          limit);
         return;
     }
-    go_back(rq);
+    completer_go_back(rq);
     req->retries = 0; /* the peer is alive */
     req->rnr_wait = true;
-    ruet_timer_start(rq->qp.obj.core, &req->timer, rnr_delay_ns(code),
+    ruet_timer_start(rq->qp.obj.core, &req->timer, completer_rnr_delay_ns(code),
                      roce_completer_expire);
 }
 
-static RuetWcStatus nak_status(uint8_t syndrome)
+static RuetWcStatus completer_nak_status(uint8_t syndrome)
 {
     switch (syndrome) {
     case ROCE_NAK_INVALID_REQUEST:
@@ -333,7 +340,7 @@ static RuetWcStatus nak_status(uint8_t syndrome)
     }
 }
 
-static bool well_formed(const RocePacket *packet)
+static bool completer_well_formed(const RocePacket *packet)
 {
     uint8_t type = packet->syndrome & ~ROCE_SYNDROME_DETAIL;
 
@@ -342,7 +349,7 @@ static bool well_formed(const RocePacket *packet)
     }
     return !packet->length && (type == ROCE_ACK || type == ROCE_RNR_NAK ||
                                packet->syndrome == ROCE_NAK_SEQUENCE ||
-                               nak_status(packet->syndrome));
+                               completer_nak_status(packet->syndrome));
 }
 
 void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
@@ -356,7 +363,7 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
     bool reached;
 
     trace_rdma_uet_roce_response(qp->obj.handle, packet->psn, packet->syndrome);
-    if (!well_formed(packet)) {
+    if (!completer_well_formed(packet)) {
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_MALFORMED);
         return;
     }
@@ -370,19 +377,19 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
     }
 
     /* Every response acknowledges what came before it; an ACK, itself too. */
-    reached = acknowledge(rq, psn + ack);
+    reached = completer_acknowledge(rq, psn + ack);
     if (qp->state == RUET_QPS_ERR || (ack && reached)) {
         return;
     }
 
-    if (nak_status(packet->syndrome) &&
-        roce_psn_before(psn, oldest(rq)->end_psn)) {
-        refused(rq, nak_status(packet->syndrome));
+    if (completer_nak_status(packet->syndrome) &&
+        roce_psn_before(psn, completer_oldest(rq)->end_psn)) {
+        completer_refused(rq, completer_nak_status(packet->syndrome));
     } else if (!reached || packet->syndrome == ROCE_NAK_SEQUENCE) {
-        sequence_error(rq);
+        completer_sequence_error(rq);
     } else if (type == ROCE_RNR_NAK) {
-        rnr_nak(rq, packet->syndrome & ROCE_SYNDROME_DETAIL);
+        completer_rnr_nak(rq, packet->syndrome & ROCE_SYNDROME_DETAIL);
     } else {
-        read_response(rq, packet, psn);
+        completer_read_response(rq, packet, psn);
     }
 }

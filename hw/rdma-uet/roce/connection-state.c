@@ -9,20 +9,22 @@
 void roce_visit_properties(RuetStream *s)
 {
     if (s->version == 1) {
-        uint32_t window = ruet_visit_number(s, 32, 0, RUET_MIN_SEND_WINDOW, RUET_MAX_SEND_WINDOW, "send-window");
+        uint32_t window =
+            ruet_visit_number(s, 32, 0, RUET_MIN_SEND_WINDOW,
+                              RUET_MAX_SEND_WINDOW, "send-window");
 
         roce_card(s->core)->read_piece = MIN(window / 2, ROCE_MAX_READ_PIECE);
     }
 }
 
-static uint32_t posted(const RuetQp *qp)
+static uint32_t connection_posted(const RuetQp *qp)
 {
     return qp->sq.driver_index - qp->sq.index;
 }
 
 /* The rest of a request is in the ring, and is fetched and checked again. */
-static uint32_t visit_request(RuetStream *s, RoceQp *rq, RoceRequest *request,
-                              uint32_t psn)
+static uint32_t connection_visit_request(RuetStream *s, RoceQp *rq,
+                                         RoceRequest *request, uint32_t psn)
 {
     bool sends = request->first_psn != request->end_psn;
     bool local;
@@ -49,7 +51,7 @@ static uint32_t visit_request(RuetStream *s, RoceQp *rq, RoceRequest *request,
     return request->end_psn;
 }
 
-static void visit_requests(RuetStream *s, RoceQp *rq)
+static void connection_visit_requests(RuetStream *s, RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     uint32_t oldest = rq->qp.sq.index;
@@ -58,11 +60,13 @@ static void visit_requests(RuetStream *s, RoceQp *rq)
     uint32_t psn =
         requests ? roce_request(rq, oldest)->first_psn : req->fetch_psn;
 
-    VISIT_RANGE(s, 16, requests, 0, MIN(posted(&rq->qp), ROCE_MAX_REQUESTS));
+    VISIT_RANGE(s, 16, requests, 0,
+                MIN(connection_posted(&rq->qp), ROCE_MAX_REQUESTS));
     VISIT_RANGE(s, 16, sent, 0, requests);
     VISIT(s, 32, psn);
     for (uint32_t i = 0; i < requests; i++) {
-        psn = visit_request(s, rq, roce_request(rq, oldest + i), psn);
+        psn =
+            connection_visit_request(s, rq, roce_request(rq, oldest + i), psn);
     }
     req->fetched = oldest + requests;
     req->current = oldest + sent;
@@ -70,14 +74,14 @@ static void visit_requests(RuetStream *s, RoceQp *rq)
 }
 
 /* A request that sends nothing is at the PSN of the one after it. */
-static bool is_at(const RoceRequest *request, uint32_t psn)
+static bool connection_is_at(const RoceRequest *request, uint32_t psn)
 {
     return psn == request->first_psn ||
            psn - request->first_psn < request->end_psn - request->first_psn;
 }
 
 /* Returns the rule that is broken, if any. */
-static const char *broken_psn_rule(RoceQp *rq)
+static const char *connection_broken_psn_rule(RoceQp *rq)
 {
     const RoceRequester *req = &rq->requester;
     const RoceRequest *oldest = roce_request(rq, rq->qp.sq.index);
@@ -89,7 +93,7 @@ static const char *broken_psn_rule(RoceQp *rq)
         return "the PSNs are out of order";
     }
     if (req->fetched == rq->qp.sq.index ? unacked != req->fetch_psn :
-                                          !is_at(oldest, unacked)) {
+                                          !connection_is_at(oldest, unacked)) {
         return "the unacknowledged PSN is not the oldest request's";
     }
     if (req->current == req->fetched) {
@@ -97,7 +101,7 @@ static const char *broken_psn_rule(RoceQp *rq)
                    "it has packets to send, but no request" :
                    NULL;
     }
-    if (!is_at(current, req->next_psn) ||
+    if (!connection_is_at(current, req->next_psn) ||
         req->burst > current->end_psn - req->next_psn ||
         (req->burst && ruet_op_in(current->opcode, ROCE_OPS_ANSWERED))) {
         return "the next packets are not the current request's";
@@ -106,7 +110,7 @@ static const char *broken_psn_rule(RoceQp *rq)
 }
 
 /* The queues of the window form again as its QPs wake. */
-static void visit_share(RuetStream *s, RoceQp *rq)
+static void connection_visit_share(RuetStream *s, RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     RoceShare *share = &req->share;
@@ -131,16 +135,16 @@ static void visit_share(RuetStream *s, RoceQp *rq)
     }
 }
 
-static void visit_rc_requester(RuetStream *s, RoceQp *rq)
+static void connection_visit_rc_requester(RuetStream *s, RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     const char *rule;
 
-    visit_requests(s, rq);
+    connection_visit_requests(s, rq);
     VISIT(s, 32, req->unacked_psn);
     VISIT(s, 32, req->next_psn);
     VISIT(s, 32, req->burst);
-    rule = broken_psn_rule(rq);
+    rule = connection_broken_psn_rule(rq);
     ruet_stream_require(s, !rule, rule);
 
     VISIT(s, 8, req->reads);
@@ -151,11 +155,11 @@ static void visit_rc_requester(RuetStream *s, RoceQp *rq)
     ruet_visit_timer(s, &req->timer, roce_completer_expire);
     ruet_stream_require(s, !req->rnr_wait || ruet_timer_pending(&req->timer),
                         "it waits for an RNR timer that does not run");
-    visit_share(s, rq);
+    connection_visit_share(s, rq);
     ruet_visit_fragment(s, &req->held);
 }
 
-static void visit_uc_requester(RuetStream *s, RoceQp *rq)
+static void connection_visit_uc_requester(RuetStream *s, RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     RuetSend *send = &req->sending.send;
@@ -168,12 +172,13 @@ static void visit_uc_requester(RuetStream *s, RoceQp *rq)
     ruet_visit_send_message(s, &rq->qp, send);
     ruet_stream_require(s,
                         sent < roce_packet_count(rq, send->length) &&
-                            posted(&rq->qp) && !rq->qp.stale_sends,
+                            connection_posted(&rq->qp) && !rq->qp.stale_sends,
                         "it is in the middle of no request");
     req->unacked_psn = req->next_psn - sent;
 }
 
-static void visit_answer(RuetStream *s, RoceResponder *resp, RoceAnswer *answer)
+static void connection_visit_answer(RuetStream *s, RoceResponder *resp,
+                                    RoceAnswer *answer)
 {
     uint32_t packets = answer->end_psn - answer->first_psn;
 
@@ -197,7 +202,7 @@ static void visit_answer(RuetStream *s, RoceResponder *resp, RoceAnswer *answer)
 }
 
 /* The oldest comes first. */
-static void visit_answers(RuetStream *s, RoceQp *rq)
+static void connection_visit_answers(RuetStream *s, RoceQp *rq)
 {
     RoceResponder *resp = &rq->responder;
     uint32_t answers = 0;
@@ -217,13 +222,13 @@ static void visit_answers(RuetStream *s, RoceQp *rq)
         resp->next_answer = answers;
     }
     for (; answers; answers--) {
-        visit_answer(s, resp,
-                     roce_answer_at(resp, resp->next_answer - answers));
+        connection_visit_answer(
+            s, resp, roce_answer_at(resp, resp->next_answer - answers));
     }
 }
 
 /* Each packet checks its key and range afresh, so any values here are safe. */
-static void visit_responder(RuetStream *s, RoceQp *rq)
+static void connection_visit_responder(RuetStream *s, RoceQp *rq)
 {
     RoceResponder *resp = &rq->responder;
 
@@ -250,7 +255,7 @@ static void visit_responder(RuetStream *s, RoceQp *rq)
     if (VISIT_BOOL(s, resp->failing)) {
         VISIT(s, 8, resp->recv_status);
     }
-    visit_answers(s, rq);
+    connection_visit_answers(s, rq);
     ruet_visit_read_ahead(s, &resp->ahead);
 }
 
@@ -275,21 +280,21 @@ void roce_connection_visit(RuetStream *s, RuetQp *qp)
                              "it is connected, but has no path on its port")) {
         return;
     }
-    visit_responder(s, rq);
+    connection_visit_responder(s, rq);
     if (qp->state != RUET_QPS_RTS && qp->state != RUET_QPS_SQD) {
         return;
     }
     ruet_visit_read_ahead(s, &req->ahead);
     if (qp->type == RUET_QPT_UC) {
-        visit_uc_requester(s, rq);
+        connection_visit_uc_requester(s, rq);
     } else {
-        visit_rc_requester(s, rq);
+        connection_visit_rc_requester(s, rq);
     }
 }
 
-static void put_psn(Visitor *v, const char *name, uint32_t psn)
+static void connection_put_psn(Visitor *v, const char *name, uint32_t psn)
 {
-    put_number(v, name, extract32(psn, 0, ROCE_PSN_BITS));
+    ruet_put_number(v, name, extract32(psn, 0, ROCE_PSN_BITS));
 }
 
 /* Only an RNR NAK sends a QP back without using up a retry. */
@@ -309,39 +314,39 @@ const char *roce_connection_waits_for(RuetQp *qp)
     return req->share.wait ? "window" : NULL;
 }
 
-static void put_requester(Visitor *v, RoceQp *rq)
+static void connection_put_requester(Visitor *v, RoceQp *rq)
 {
     const RoceRequester *req = &rq->requester;
     const RuetQpAttr *attr = &rq->qp.attr;
 
-    begin_dict(v, "requester");
-    put_psn(v, "unacked-psn", req->unacked_psn);
-    put_psn(v, "next-psn", req->next_psn);
-    put_psn(v, "high-psn", req->high_psn);
-    put_number(v, "reads", req->reads);
-    put_number(v, "max-reads", attr->max_reads);
-    put_number(v, "retries", req->retries);
-    put_number(v, "retry-count", attr->retry_count);
-    put_number(v, "rnr-retries", req->rnr_retries);
-    put_number(v, "rnr-retry", attr->rnr_retry);
-    put_number(v, "timeout", attr->timeout);
+    ruet_begin_dict(v, "requester");
+    connection_put_psn(v, "unacked-psn", req->unacked_psn);
+    connection_put_psn(v, "next-psn", req->next_psn);
+    connection_put_psn(v, "high-psn", req->high_psn);
+    ruet_put_number(v, "reads", req->reads);
+    ruet_put_number(v, "max-reads", attr->max_reads);
+    ruet_put_number(v, "retries", req->retries);
+    ruet_put_number(v, "retry-count", attr->retry_count);
+    ruet_put_number(v, "rnr-retries", req->rnr_retries);
+    ruet_put_number(v, "rnr-retry", attr->rnr_retry);
+    ruet_put_number(v, "timeout", attr->timeout);
     ruet_put_timer(v, "timer-ns", rq->qp.obj.core, &req->timer);
-    end_dict(v);
+    ruet_end_dict(v);
 }
 
-static void put_responder(Visitor *v, RoceQp *rq)
+static void connection_put_responder(Visitor *v, RoceQp *rq)
 {
     const RoceResponder *resp = &rq->responder;
 
-    begin_dict(v, "responder");
-    put_psn(v, "expected-psn", resp->expected_psn);
-    put_psn(v, "msn", resp->msn);
-    put_bool(v, "in-message", resp->message);
-    put_bool(v, "nak-sent", resp->nak_sent);
-    put_number(v, "answers", resp->pending);
-    put_number(v, "max-peer-reads", rq->qp.attr.max_peer_reads);
-    put_number(v, "min-rnr-timer", rq->qp.attr.min_rnr_timer);
-    end_dict(v);
+    ruet_begin_dict(v, "responder");
+    connection_put_psn(v, "expected-psn", resp->expected_psn);
+    connection_put_psn(v, "msn", resp->msn);
+    ruet_put_bool(v, "in-message", resp->message);
+    ruet_put_bool(v, "nak-sent", resp->nak_sent);
+    ruet_put_number(v, "answers", resp->pending);
+    ruet_put_number(v, "max-peer-reads", rq->qp.attr.max_peer_reads);
+    ruet_put_number(v, "min-rnr-timer", rq->qp.attr.min_rnr_timer);
+    ruet_end_dict(v);
 }
 
 void roce_connection_describe(Visitor *v, RuetQp *qp)
@@ -352,9 +357,9 @@ void roce_connection_describe(Visitor *v, RuetQp *qp)
     ruet_put_access(v, attr->access);
     if (attr->path_mtu) { /* it has been through RTR */
         ruet_put_path(v, &rq->qp.path);
-        put_number(v, "remote-qp", attr->dest_qpn);
-        put_number(v, "path-mtu", roce_path_mtu(rq));
-        put_requester(v, rq);
-        put_responder(v, rq);
+        ruet_put_number(v, "remote-qp", attr->dest_qpn);
+        ruet_put_number(v, "path-mtu", roce_path_mtu(rq));
+        connection_put_requester(v, rq);
+        connection_put_responder(v, rq);
     }
 }

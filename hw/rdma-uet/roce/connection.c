@@ -50,9 +50,12 @@ static void connection_modified(RuetQp *qp, uint32_t mask)
     RoceRequester *req = &roce_qp(qp)->requester;
 
     /* rdma_cm takes the peer's MTU.  Short packets get through all the same. */
-    if (mask & RUET_QP_PATH_MTU && roce_mtu_bytes(qp->attr.path_mtu) > roce_port_mtu(qp->port)) {
-        ruet_guest_error(qp->obj.core, "QP 0x%x: path MTU %u: the port carries %u",
-                         qp->obj.handle, roce_mtu_bytes(qp->attr.path_mtu), roce_port_mtu(qp->port));
+    if (mask & RUET_QP_PATH_MTU &&
+        roce_mtu_bytes(qp->attr.path_mtu) > roce_port_mtu(qp->port)) {
+        ruet_guest_error(qp->obj.core,
+                         "QP 0x%x: path MTU %u: the port carries %u",
+                         qp->obj.handle, roce_mtu_bytes(qp->attr.path_mtu),
+                         roce_port_mtu(qp->port));
     }
     if (mask & RUET_QP_RQ_PSN) {
         roce_qp(qp)->responder.expected_psn = qp->attr.rq_psn;
@@ -85,10 +88,8 @@ static void connection_query(RuetQp *qp, RuetQpAttr *attr)
 {
     RoceQp *rq = roce_qp(qp);
 
-    attr->sq_psn =
-        extract32(rq->requester.high_psn, 0, ROCE_PSN_BITS);
-    attr->rq_psn =
-        extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS);
+    attr->sq_psn = extract32(rq->requester.high_psn, 0, ROCE_PSN_BITS);
+    attr->rq_psn = extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS);
 }
 
 static void rc_halt(RuetQp *qp)
@@ -122,15 +123,17 @@ static void connection_reset(RuetQp *qp)
      RUET_QP_MAX_READS)
 #define RESPONDER (RUET_QP_MAX_PEER_READS | RUET_QP_MIN_RNR_TIMER)
 
-#define CONNECTION(requester, responder)                                    \
-    .qp_size = sizeof(RoceQp), .rules.init = RUET_QP_PORT | RUET_QP_ACCESS, \
-    .rules.rtr = PATH | (responder), .rules.rtr_optional = RUET_QP_ACCESS,  \
-    .rules.rts = RUET_QP_SQ_PSN | (requester),                              \
-    .rules.rts_optional =                                                   \
-        RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),             \
-    .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |           \
-                 (responder) | ((requester) ? RUET_QP_PORT : 0),            \
-    .connected = true, .query = connection_query, .reset = connection_reset, .visit = roce_connection_visit, .describe = roce_connection_describe, .waits_for = roce_connection_waits_for
+#define CONNECTION(requester, responder)                                     \
+    .qp_size = sizeof(RoceQp), .rules.init = RUET_QP_PORT | RUET_QP_ACCESS,  \
+    .rules.rtr = PATH | (responder), .rules.rtr_optional = RUET_QP_ACCESS,   \
+    .rules.rts = RUET_QP_SQ_PSN | (requester),                               \
+    .rules.rts_optional =                                                    \
+        RUET_QP_ACCESS | ((responder) & RUET_QP_MIN_RNR_TIMER),              \
+    .rules.sqd = RUET_QP_ACCESS | RUET_QP_ADDRESS | (requester) |            \
+                 (responder) | ((requester) ? RUET_QP_PORT : 0),             \
+    .connected = true, .query = connection_query, .reset = connection_reset, \
+    .visit = roce_connection_visit, .describe = roce_connection_describe,    \
+    .waits_for = roce_connection_waits_for
 
 #define RELIABLE(requester, responder)                                         \
     CONNECTION(requester, responder), .opcodes = RC_OPCODES,                   \

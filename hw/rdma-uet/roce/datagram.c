@@ -9,7 +9,7 @@
 
 #define QKEY_USE_OWN 0x80000000
 
-static const RuetPath *find_path(RuetQp *qp, const RuetSend *send)
+static const RuetPath *datagram_find_path(RuetQp *qp, const RuetSend *send)
 {
     RuetAh *ah = ruet_object_lookup(qp->obj.owner, send->ah, RUET_KIND_AH);
 
@@ -21,9 +21,9 @@ static const RuetPath *find_path(RuetQp *qp, const RuetSend *send)
     return ah ? &ah->path : NULL;
 }
 
-static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
+static RuetWcStatus datagram_build_packet(RuetQp *qp, const RuetSend *send)
 {
-    const RuetPath *path = find_path(qp, send);
+    const RuetPath *path = datagram_find_path(qp, send);
     RocePacket packet = {
         .opcode =
             ROCE_UD | (send->opcode == RUET_OP_SEND_IMM ? ROCE_SEND_ONLY_IMM :
@@ -32,8 +32,7 @@ static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
         .dest_qpn = send->dest_qpn,
         .psn = qp->attr.sq_psn,
         .length = send->length,
-        .qkey =
-            send->qkey & QKEY_USE_OWN ? qp->attr.qkey : send->qkey,
+        .qkey = send->qkey & QKEY_USE_OWN ? qp->attr.qkey : send->qkey,
         .src_qpn = ruet_qp_number(qp),
         .imm = send->imm,
     };
@@ -62,11 +61,11 @@ static RuetWcStatus build_packet(RuetQp *qp, const RuetSend *send)
 
 static bool datagram_step(RuetQp *qp)
 {
-    return ruet_send_step(qp, build_packet);
+    return ruet_send_step(qp, datagram_build_packet);
 }
 
-static RuetWcStatus write_message(RuetQp *qp, const RuetFrame *frame,
-                                  const RocePacket *packet)
+static RuetWcStatus datagram_write_message(RuetQp *qp, const RuetFrame *frame,
+                                           const RocePacket *packet)
 {
     size_t ip_size = frame->l4 - frame->l3;
     uint8_t grh[RUET_GRH_SIZE] = { 0 };
@@ -84,8 +83,8 @@ static RuetWcStatus write_message(RuetQp *qp, const RuetFrame *frame,
     return status;
 }
 
-static void complete_message(RuetQp *qp, const RuetFrame *frame,
-                             const RocePacket *packet)
+static void datagram_complete_message(RuetQp *qp, const RuetFrame *frame,
+                                      const RocePacket *packet)
 {
     uint16_t flags = RUET_CQE_GRH | ruet_frame_cqe_flags(frame) |
                      (packet->traits & ROCE_HAS_IMM ? RUET_CQE_IMM : 0);
@@ -107,10 +106,9 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
     RuetWcStatus status;
 
     if (packet->qkey != qp->attr.qkey) {
-        ruet_guest_error(qp->obj.core,
-                         "QP 0x%x: Q_Key 0x%x from QP 0x%x: must be 0x%x",
-                         qp->obj.handle, packet->qkey, packet->src_qpn,
-                         qp->attr.qkey);
+        ruet_guest_error(
+            qp->obj.core, "QP 0x%x: Q_Key 0x%x from QP 0x%x: must be 0x%x",
+            qp->obj.handle, packet->qkey, packet->src_qpn, qp->attr.qkey);
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_QKEY);
         return;
     }
@@ -119,9 +117,9 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
         return;
     }
 
-    status = write_message(qp, frame, packet);
+    status = datagram_write_message(qp, frame, packet);
     if (!status) {
-        complete_message(qp, frame, packet);
+        datagram_complete_message(qp, frame, packet);
     } else if (status != RUET_WC_LOC_LEN_ERR) {
         ruet_qp_fail_recv(qp, status);
     } else {
@@ -138,14 +136,18 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
 
 static void datagram_describe(Visitor *v, RuetQp *qp)
 {
-    put_number(v, "qkey", qp->attr.qkey);
-    put_number(v, "next-psn", extract32(qp->attr.sq_psn, 0, ROCE_PSN_BITS));
+    ruet_put_number(v, "qkey", qp->attr.qkey);
+    ruet_put_number(v, "next-psn",
+                    extract32(qp->attr.sq_psn, 0, ROCE_PSN_BITS));
 }
 
-#define DATAGRAM \
-    .qp_size = sizeof(RuetQp), .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM), \
-    .send_error_state = RUET_QPS_SQE, .rules.rtr_optional = RUET_QP_QKEY, .rules.rts = RUET_QP_SQ_PSN, \
-    .rules.rts_optional = RUET_QP_QKEY, .rules.sqd = RUET_QP_QKEY, .step = datagram_step, .describe = datagram_describe
+#define DATAGRAM                                                          \
+    .qp_size = sizeof(RuetQp),                                            \
+    .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM),                 \
+    .send_error_state = RUET_QPS_SQE, .rules.rtr_optional = RUET_QP_QKEY, \
+    .rules.rts = RUET_QP_SQ_PSN, .rules.rts_optional = RUET_QP_QKEY,      \
+    .rules.sqd = RUET_QP_QKEY, .step = datagram_step,                     \
+    .describe = datagram_describe
 
 const RuetTransport roce_ud_transport = {
     .name = "UD",

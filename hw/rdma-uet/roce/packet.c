@@ -61,7 +61,7 @@ static const uint16_t operations[32] = {
     [ROCE_ATOMIC_WRITE] = ANSWERED | ROCE_HAS_RETH,
 };
 
-static uint32_t traits_of(uint8_t opcode)
+static uint32_t roce_traits_of(uint8_t opcode)
 {
     uint8_t operation = roce_operation(opcode);
 
@@ -82,7 +82,7 @@ static uint32_t traits_of(uint8_t opcode)
     }
 }
 
-static size_t headers_size(uint32_t traits)
+static size_t roce_headers_size(uint32_t traits)
 {
     return BTH_SIZE + (traits & ROCE_HAS_DETH ? DETH_SIZE : 0) +
            (traits & ROCE_HAS_RETH ? RETH_SIZE : 0) +
@@ -99,7 +99,7 @@ static size_t headers_size(uint32_t traits)
  * The CRC-32 of the bytes from @ip to @end, behind a blank local route header
  * and with all ones in the fields that a router may change (A17.3.3).
  */
-static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
+static uint32_t roce_icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
 {
     uint8_t head[LRH_SIZE + RUET_IPV6_HLEN + RUET_UDP_HLEN + BTH_SIZE];
     size_t size = ruet_ip_header_size(ipv4) + RUET_UDP_HLEN + BTH_SIZE;
@@ -119,10 +119,10 @@ static uint32_t icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
 
     /* Unlike zlib, ISA-L multiplies without carry where the host can. */
     return ruet_crc32(ruet_crc32(0, head, LRH_SIZE + size), ip + size,
-                           end - ip - size);
+                      end - ip - size);
 }
 
-static void parse_extensions(RocePacket *packet, const uint8_t *p)
+static void roce_parse_extensions(RocePacket *packet, const uint8_t *p)
 {
     if (packet->traits & ROCE_HAS_DETH) {
         packet->qkey = ldl_be_p(p);
@@ -193,7 +193,7 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
         lduw_be_p(udp + 4) != frame->l3_end - frame->l4) {
         return false;
     }
-    if (icrc(frame->data + frame->l3, bth + size, ipv4) !=
+    if (roce_icrc(frame->data + frame->l3, bth + size, ipv4) !=
         (uint32_t)ldl_le_p(bth + size)) {
         *cause = RUET_STAT_ICRC_ERRORS;
         return false;
@@ -201,7 +201,7 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
 
     *packet = (RocePacket){
         .opcode = bth[0],
-        .traits = traits_of(bth[0]),
+        .traits = roce_traits_of(bth[0]),
         .solicited = bth[1] & BTH_SOLICITED,
         .pkey = lduw_be_p(bth + 2),
         .dest_qpn = ldl_be_p(bth + 4) & LOW_24,
@@ -209,20 +209,20 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
         .psn = ldl_be_p(bth + 8) & LOW_24,
     };
     overhead =
-        headers_size(packet->traits) + extract8(bth[1], BTH_PAD_SHIFT, 2);
+        roce_headers_size(packet->traits) + extract8(bth[1], BTH_PAD_SHIFT, 2);
     /* An RC or XRC responder answers an unknown opcode; the others cannot. */
     if (bth[1] & BTH_VERSION || size % 4 || size < overhead ||
         (!packet->traits && roce_service(packet->opcode) != ROCE_RC)) {
         return false;
     }
     packet->length = size - overhead;
-    parse_extensions(packet, bth + BTH_SIZE);
+    roce_parse_extensions(packet, bth + BTH_SIZE);
     return true;
 }
 
 /* Varies between connections, so that switches and RSS can spread them. */
-static uint16_t source_port(const RuetQp *qp, const RuetPath *path,
-                            const RocePacket *packet)
+static uint16_t roce_source_port(const RuetQp *qp, const RuetPath *path,
+                                 const RocePacket *packet)
 {
     uint64_t qpns = ((uint64_t)packet->dest_qpn << 24) + ruet_qp_number(qp);
 
@@ -236,8 +236,8 @@ static uint16_t source_port(const RuetQp *qp, const RuetPath *path,
     return ROCE_FIRST_SOURCE_PORT + (qpns * 0x61c8864680b583ebULL >> 50);
 }
 
-static uint8_t *write_extensions(const RocePacket *packet, uint32_t traits,
-                                 uint8_t *p)
+static uint8_t *roce_write_extensions(const RocePacket *packet, uint32_t traits,
+                                      uint8_t *p)
 {
     if (traits & ROCE_HAS_DETH) {
         stl_be_p(p, packet->qkey);
@@ -284,7 +284,7 @@ static uint8_t *write_extensions(const RocePacket *packet, uint32_t traits,
     return p;
 }
 
-static unsigned pad_size(const RocePacket *packet)
+static unsigned roce_pad_size(const RocePacket *packet)
 {
     return -packet->length % 4;
 }
@@ -292,27 +292,27 @@ static unsigned pad_size(const RocePacket *packet)
 uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
                            const RocePacket *packet)
 {
-    uint32_t traits = traits_of(packet->opcode);
-    size_t udp_size = RUET_UDP_HLEN + headers_size(traits) + packet->length +
-                      pad_size(packet) + ICRC_SIZE;
+    uint32_t traits = roce_traits_of(packet->opcode);
+    size_t udp_size = RUET_UDP_HLEN + roce_headers_size(traits) +
+                      packet->length + roce_pad_size(packet) + ICRC_SIZE;
     uint8_t *frame = qp->obj.core->tx_frame;
     uint8_t *udp = frame + ruet_path_header_size(path);
     uint8_t *bth = udp + RUET_UDP_HLEN;
 
     ruet_path_write_headers(path, frame, IP_PROTO_UDP, udp_size);
-    stw_be_p(udp, source_port(qp, path, packet));
+    stw_be_p(udp, roce_source_port(qp, path, packet));
     stw_be_p(udp + 2, ROCE_UDP_PORT);
     stw_be_p(udp + 4, udp_size);
     stw_be_p(udp + 6, 0); /* the ICRC does the checksum's job */
 
     bth[0] = packet->opcode;
     bth[1] = (packet->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED |
-             pad_size(packet) << BTH_PAD_SHIFT;
+             roce_pad_size(packet) << BTH_PAD_SHIFT;
     stw_be_p(bth + 2, ROCE_DEFAULT_PKEY);
     stl_be_p(bth + 4, packet->dest_qpn & LOW_24);
     stl_be_p(bth + 8, (packet->ack_request ? BTH_ACK_REQUEST : 0) |
                           (packet->psn & LOW_24));
-    return write_extensions(packet, traits, bth + BTH_SIZE);
+    return roce_write_extensions(packet, traits, bth + BTH_SIZE);
 }
 
 void roce_packet_finish(RuetQp *qp, const RuetPath *path,
@@ -321,10 +321,10 @@ void roce_packet_finish(RuetQp *qp, const RuetPath *path,
     RuetCore *core = qp->obj.core;
     uint8_t *ip = core->tx_frame + ruet_path_header_size(path) -
                   ruet_ip_header_size(path->ipv4);
-    uint8_t *end = payload + packet->length + pad_size(packet);
+    uint8_t *end = payload + packet->length + roce_pad_size(packet);
 
-    memset(payload + packet->length, 0, pad_size(packet));
-    stl_le_p(end, icrc(ip, end, path->ipv4));
+    memset(payload + packet->length, 0, roce_pad_size(packet));
+    stl_le_p(end, roce_icrc(ip, end, path->ipv4));
     core->tx_length = end + ICRC_SIZE - core->tx_frame;
 
     trace_rdma_uet_roce_send(ruet_qp_number(qp), packet->opcode,

@@ -128,7 +128,7 @@ typedef struct RocePacket {
     uint32_t invalidate_key;
     uint8_t syndrome;
     uint32_t msn;
-    ruet_be32 imm;
+    uint32_t imm; /* in the byte order of the wire */
 
     /* Only in received packets. */
     uint32_t traits;

@@ -27,7 +27,7 @@ void roce_reply_fatal(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 }
 
 /* A read's answer carries the data of its range; the others carry none. */
-static RuetSge answer_range(const RocePacket *request)
+static RuetSge reply_answer_range(const RocePacket *request)
 {
     return request->traits & ROCE_IS_READ ? request->reth : (RuetSge){ 0 };
 }
@@ -60,13 +60,13 @@ void roce_answers_free(RoceQp *rq)
     }
 }
 
-static void start_answer(RoceQp *rq, uint32_t number, const RocePacket *request,
-                         uint32_t psn)
+static void reply_start_answer(RoceQp *rq, uint32_t number,
+                               const RocePacket *request, uint32_t psn)
 {
     RoceResponder *resp = &rq->responder;
     RoceAnswer *answer = roce_answer_at(resp, number);
 
-    answer->range = answer_range(request);
+    answer->range = reply_answer_range(request);
     answer->next_psn = psn;
     answer->started = false;
     if (!resp->pending || (int32_t)(number - resp->first_pending) < 0) {
@@ -98,7 +98,8 @@ void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original)
     uint32_t psn = resp->expected_psn;
 
     reply_end_answer(resp, answer);
-    resp->expected_psn += roce_packet_count(rq, answer_range(request).length);
+    resp->expected_psn +=
+        roce_packet_count(rq, reply_answer_range(request).length);
     resp->unsent++;
     *answer = (RoceAnswer){
         .request = roce_operation(request->opcode),
@@ -109,13 +110,14 @@ void roce_answer(RoceQp *rq, const RocePacket *request, uint64_t original)
         .original = original,
         .unsent = true,
     };
-    start_answer(rq, number, request, psn);
+    reply_start_answer(rq, number, request, psn);
 }
 
 /* A request that matches no remembered one is dropped in silence. */
 void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn)
 {
-    uint32_t packets = roce_packet_count(rq, answer_range(request).length);
+    uint32_t packets =
+        roce_packet_count(rq, reply_answer_range(request).length);
     RoceResponder *resp = &rq->responder;
 
     for (uint32_t n = resp->next_answer - roce_answers_kept(resp);
@@ -125,13 +127,13 @@ void roce_answer_again(RoceQp *rq, const RocePacket *request, uint32_t psn)
         if (answer->request == roce_operation(request->opcode) &&
             psn - answer->first_psn < answer->end_psn - answer->first_psn &&
             packets <= answer->end_psn - psn) {
-            start_answer(rq, n, request, psn);
+            reply_start_answer(rq, n, request, psn);
             return;
         }
     }
 }
 
-static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
+static void reply_build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 {
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
@@ -147,7 +149,7 @@ static void build_acknowledge(RoceQp *rq, uint8_t syndrome, uint32_t psn)
 }
 
 /* The region went away between the request and this packet. */
-static void read_failed(RoceQp *rq, RoceAnswer *answer)
+static void reply_read_failed(RoceQp *rq, RoceAnswer *answer)
 {
     RoceResponder *resp = &rq->responder;
     uint32_t psn = answer->next_psn;
@@ -162,11 +164,11 @@ static void read_failed(RoceQp *rq, RoceAnswer *answer)
     } else {
         /* A stray duplicate must not end a healthy connection. */
         reply_end_answer(resp, answer);
-        build_acknowledge(rq, ROCE_NAK_ACCESS, psn);
+        reply_build_acknowledge(rq, ROCE_NAK_ACCESS, psn);
     }
 }
 
-static void build_answer(RoceQp *rq, RoceAnswer *answer)
+static void reply_build_answer(RoceQp *rq, RoceAnswer *answer)
 {
     static const uint8_t operations[2][2] = {
         { ROCE_READ_RESPONSE_FIRST, ROCE_READ_RESPONSE_ONLY },
@@ -198,7 +200,7 @@ static void build_answer(RoceQp *rq, RoceAnswer *answer)
         !ruet_message_load(&buffer, &resp->ahead,
                            (RuetPayload){ payload, 0, packet.length },
                            packet.psn, packet.psn + 1)) {
-        read_failed(rq, answer);
+        reply_read_failed(rq, answer);
         return;
     }
     roce_packet_finish(qp, &qp->path, &packet, payload);
@@ -213,7 +215,7 @@ static void build_answer(RoceQp *rq, RoceAnswer *answer)
 }
 
 /* A receive's completion reports the fault if it can, else an event does. */
-static void fail(RoceQp *rq)
+static void reply_fail(RoceQp *rq)
 {
     RoceResponder *resp = &rq->responder;
 
@@ -242,7 +244,7 @@ bool roce_reply_step(RoceQp *rq)
         while (!roce_answer_at(resp, resp->first_pending)->pending) {
             resp->first_pending++;
         }
-        build_answer(rq, roce_answer_at(resp, resp->first_pending));
+        reply_build_answer(rq, roce_answer_at(resp, resp->first_pending));
         return true;
     }
     if (!resp->reply) {
@@ -250,9 +252,9 @@ bool roce_reply_step(RoceQp *rq)
     }
 
     resp->reply = false;
-    build_acknowledge(rq, resp->syndrome, resp->reply_psn);
+    reply_build_acknowledge(rq, resp->syndrome, resp->reply_psn);
     if (resp->failing) {
-        fail(rq);
+        reply_fail(rq);
     }
     return true;
 }

@@ -10,7 +10,8 @@
 #define BURST     8
 #define MAX_BURST 32
 
-static uint8_t operation_of(const RuetSend *send, bool first, bool last)
+static uint8_t requester_operation_of(const RuetSend *send, bool first,
+                                      bool last)
 {
     bool write =
         send->opcode == RUET_OP_WRITE || send->opcode == RUET_OP_WRITE_IMM;
@@ -33,15 +34,15 @@ static uint8_t operation_of(const RuetSend *send, bool first, bool last)
 }
 
 /* Builds packet @n of a send or write, under next_psn. */
-static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
-                       bool ack_request)
+static bool requester_build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
+                                 bool ack_request)
 {
     uint32_t offset = n * roce_path_mtu(rq);
     uint32_t length = MIN(send->length - offset, roce_path_mtu(rq));
     bool last = offset + length == send->length;
     RuetQp *qp = &rq->qp;
     RocePacket packet = {
-        .opcode = roce_qp_service(qp) | operation_of(send, !n, last),
+        .opcode = roce_qp_service(qp) | requester_operation_of(send, !n, last),
         .solicited = last && send->flags & RUET_SEND_SOLICITED &&
                      send->opcode != RUET_OP_WRITE,
         .ack_request = ack_request,
@@ -65,8 +66,8 @@ static bool build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
 }
 
 /* Builds an answered request; for a read, that of @packets from @n on. */
-static void build_answered(RoceQp *rq, const RuetSend *send, uint32_t n,
-                           uint32_t packets)
+static void requester_build_answered(RoceQp *rq, const RuetSend *send,
+                                     uint32_t n, uint32_t packets)
 {
     uint32_t offset = n * roce_path_mtu(rq);
     RuetQp *qp = &rq->qp;
@@ -129,7 +130,7 @@ uint32_t roce_read_end(const RoceRequest *request, uint32_t psn)
 }
 
 /* An earlier request may yet be sent again, and need the key that is going. */
-static bool local_must_wait(RoceQp *rq, const RuetSend *send)
+static bool requester_local_must_wait(RoceQp *rq, const RuetSend *send)
 {
     RoceRequester *req = &rq->requester;
 
@@ -139,7 +140,7 @@ static bool local_must_wait(RoceQp *rq, const RuetSend *send)
 }
 
 /* A request that sends nothing acts here, so going back cannot repeat it. */
-static bool fetch_request(RoceQp *rq)
+static bool requester_fetch_request(RoceQp *rq)
 {
     RoceRequester *req = &rq->requester;
     RuetSend *send = &req->sending.send;
@@ -157,7 +158,7 @@ static bool fetch_request(RoceQp *rq)
     if (send->status) {
         /* It takes a PSN that is never sent, and so never acknowledged. */
     } else if (ruet_op_in(send->opcode, RUET_OPS_LOCAL)) {
-        if (local_must_wait(rq, send)) {
+        if (requester_local_must_wait(rq, send)) {
             return false;
         }
         send->status = ruet_key_request(&rq->qp, send);
@@ -213,8 +214,8 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
 }
 
 /* Makes sure that req->burst covers the next packet, if it may go now. */
-static bool reserve(RoceQp *rq, const RoceRequest *request,
-                    const RuetSend *send)
+static bool requester_reserve(RoceQp *rq, const RoceRequest *request,
+                              const RuetSend *send)
 {
     RoceWindow *window = rq->requester.share.window;
     RoceRequester *req = &rq->requester;
@@ -247,7 +248,8 @@ static bool reserve(RoceQp *rq, const RoceRequest *request,
     return req->burst;
 }
 
-static bool send_next(RoceQp *rq, RoceRequest *request, const RuetSend *send)
+static bool requester_send_next(RoceQp *rq, RoceRequest *request,
+                                const RuetSend *send)
 {
     RoceRequester *req = &rq->requester;
     uint32_t n = req->next_psn - request->first_psn;
@@ -255,9 +257,9 @@ static bool send_next(RoceQp *rq, RoceRequest *request, const RuetSend *send)
 
     if (ruet_op_in(request->opcode, ROCE_OPS_ANSWERED)) {
         packets = req->burst;
-        build_answered(rq, send, n, packets);
+        requester_build_answered(rq, send, n, packets);
         req->reads++;
-    } else if (!build_data(rq, send, n, req->burst == 1)) {
+    } else if (!requester_build_data(rq, send, n, req->burst == 1)) {
         request->status = RUET_WC_LOC_PROT_ERR;
         return false;
     }
@@ -285,7 +287,8 @@ bool roce_rc_request_step(RoceQp *rq)
     RoceRequest *request;
     const RuetSend *send;
 
-    if (req->rnr_wait || (req->current == req->fetched && !fetch_request(rq))) {
+    if (req->rnr_wait ||
+        (req->current == req->fetched && !requester_fetch_request(rq))) {
         roce_window_leave(&req->share);
         return false;
     }
@@ -297,10 +300,10 @@ bool roce_rc_request_step(RoceQp *rq)
         return true;
     }
     send = roce_request_load(rq, &req->sending, req->current);
-    if (send && !reserve(rq, request, send)) {
+    if (send && !requester_reserve(rq, request, send)) {
         return false;
     }
-    if (send && send_next(rq, request, send)) {
+    if (send && requester_send_next(rq, request, send)) {
         return true;
     }
 
@@ -326,7 +329,7 @@ bool roce_uc_request_step(RoceQp *rq)
         return true;
     }
 
-    if (!send->status && !build_data(rq, send, n, false)) {
+    if (!send->status && !requester_build_data(rq, send, n, false)) {
         send->status = RUET_WC_LOC_PROT_ERR;
     }
     if (!send->status) {

@@ -14,7 +14,8 @@ typedef enum Verdict {
     RECEIVE_ERROR, /* responder.recv_status says which */
 } Verdict;
 
-static Verdict invalid(RoceQp *rq, const RocePacket *packet, const char *rule)
+static Verdict responder_invalid(RoceQp *rq, const RocePacket *packet,
+                                 const char *rule)
 {
     trace_rdma_uet_roce_invalid_request(rq->qp.obj.handle, packet->opcode,
                                         packet->psn, rule);
@@ -26,14 +27,14 @@ static Verdict invalid(RoceQp *rq, const RocePacket *packet, const char *rule)
     return INVALID_REQUEST;
 }
 
-static Verdict access_error(RoceQp *rq)
+static Verdict responder_access_error(RoceQp *rq)
 {
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACCESS_ERRORS, 1);
     return ACCESS_ERROR;
 }
 
 /* The right that the QP must grant.  A flush's are checked with its key. */
-static uint32_t right_needed(const RocePacket *packet)
+static uint32_t responder_right_needed(const RocePacket *packet)
 {
     if (packet->traits & ROCE_IS_WRITE ||
         roce_operation(packet->opcode) == ROCE_ATOMIC_WRITE) {
@@ -45,7 +46,8 @@ static uint32_t right_needed(const RocePacket *packet)
     return packet->traits & ROCE_IS_READ ? RUET_ACCESS_REMOTE_READ : 0;
 }
 
-static const char *broken_answered_rule(RoceQp *rq, const RocePacket *packet)
+static const char *responder_broken_answered_rule(RoceQp *rq,
+                                                  const RocePacket *packet)
 {
     bool write = roce_operation(packet->opcode) == ROCE_ATOMIC_WRITE;
     uint8_t placements = RUET_FLUSH_GLOBAL | RUET_FLUSH_PERSISTENT;
@@ -67,7 +69,7 @@ static const char *broken_answered_rule(RoceQp *rq, const RocePacket *packet)
 }
 
 /* The rule that @packet breaks whatever memory it names, if any. */
-static const char *broken_rule(RoceQp *rq, const RocePacket *packet)
+static const char *responder_broken_rule(RoceQp *rq, const RocePacket *packet)
 {
     RoceResponder *resp = &rq->responder;
     uint32_t traits = packet->traits;
@@ -85,14 +87,14 @@ static const char *broken_rule(RoceQp *rq, const RocePacket *packet)
          (resp->message && packet->srq != resp->message_srq))) {
         return "no such SRQ in the XRC domain";
     }
-    if (right_needed(packet) & ~rq->qp.attr.access) {
+    if (responder_right_needed(packet) & ~rq->qp.attr.access) {
         return "the QP does not allow the operation";
     }
     if (packet->reth.length > RUET_MAX_MESSAGE) {
         return "message too long";
     }
     if (!kind) {
-        return broken_answered_rule(rq, packet);
+        return responder_broken_answered_rule(rq, packet);
     }
     if (packet->length > mtu ||
         (!(traits & ROCE_IS_LAST) && packet->length != mtu) ||
@@ -102,7 +104,7 @@ static const char *broken_rule(RoceQp *rq, const RocePacket *packet)
     return NULL;
 }
 
-static void complete_message(RoceQp *rq, const RocePacket *packet)
+static void responder_complete_message(RoceQp *rq, const RocePacket *packet)
 {
     bool write = packet->traits & ROCE_IS_WRITE;
     bool imm = packet->traits & ROCE_HAS_IMM;
@@ -134,7 +136,7 @@ static bool responder_store(RoceQp *rq, const RuetBuffer *buffer,
                                        packet->traits & ROCE_IS_LAST);
 }
 
-static Verdict execute_send(RoceQp *rq, const RocePacket *packet)
+static Verdict responder_execute_send(RoceQp *rq, const RocePacket *packet)
 {
     RoceResponder *resp = &rq->responder;
     RuetBuffer buffer;
@@ -155,12 +157,12 @@ static Verdict execute_send(RoceQp *rq, const RocePacket *packet)
     if (packet->traits & ROCE_HAS_IETH &&
         !ruet_key_invalidate(&rq->qp, packet->invalidate_key, true)) {
         resp->recv_status = RUET_WC_LOC_ACCESS_ERR;
-        return access_error(rq);
+        return responder_access_error(rq);
     }
     return DONE;
 }
 
-static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
+static Verdict responder_execute_write(RoceQp *rq, const RocePacket *packet)
 {
     RoceResponder *resp = &rq->responder;
     bool first = packet->traits & ROCE_IS_FIRST;
@@ -174,7 +176,8 @@ static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
     }
     left = resp->target.length - resp->received;
     if (last ? packet->length != left : packet->length >= left) {
-        return invalid(rq, packet, "the payloads and the RETH length differ");
+        return responder_invalid(rq, packet,
+                                 "the payloads and the RETH length differ");
     }
     if (imm && !ruet_recv_hold(&rq->qp)) {
         return NOT_READY;
@@ -186,12 +189,12 @@ static Verdict execute_write(RoceQp *rq, const RocePacket *packet)
                           &buffer.mr, &buffer.start) ||
         !responder_store(rq, &buffer, packet)) {
         resp->recv_status = imm ? RUET_WC_LOC_ACCESS_ERR : RUET_WC_SUCCESS;
-        return access_error(rq);
+        return responder_access_error(rq);
     }
     return DONE;
 }
 
-static Verdict execute_answered(RoceQp *rq, const RocePacket *packet)
+static Verdict responder_execute_answered(RoceQp *rq, const RocePacket *packet)
 {
     uint64_t original = 0;
     bool ok;
@@ -204,34 +207,34 @@ static Verdict execute_answered(RoceQp *rq, const RocePacket *packet)
         ok = roce_execute_atomic(rq, packet, &original);
     }
     if (!ok) {
-        return access_error(rq);
+        return responder_access_error(rq);
     }
     roce_answer(rq, packet, original);
     return DONE;
 }
 
 /* Carries out the packet at expected_psn.  Only DONE moves that on. */
-static Verdict execute(RoceQp *rq, const RocePacket *packet)
+static Verdict responder_execute(RoceQp *rq, const RocePacket *packet)
 {
-    const char *rule = broken_rule(rq, packet);
+    const char *rule = responder_broken_rule(rq, packet);
     RoceResponder *resp = &rq->responder;
     uint32_t traits = packet->traits;
     Verdict verdict;
 
     resp->recv_status = RUET_WC_SUCCESS;
     if (rule) {
-        return invalid(rq, packet, rule);
+        return responder_invalid(rq, packet, rule);
     }
     if (traits & ROCE_IS_ANSWERED) {
-        return execute_answered(rq, packet);
+        return responder_execute_answered(rq, packet);
     }
 
     if (traits & ROCE_IS_FIRST) {
         resp->received = 0;
         resp->message_srq = packet->srq;
     }
-    verdict = traits & ROCE_IS_SEND ? execute_send(rq, packet) :
-                                      execute_write(rq, packet);
+    verdict = traits & ROCE_IS_SEND ? responder_execute_send(rq, packet) :
+                                      responder_execute_write(rq, packet);
     if (verdict != DONE) {
         return verdict;
     }
@@ -242,7 +245,7 @@ static Verdict execute(RoceQp *rq, const RocePacket *packet)
     if (traits & ROCE_IS_LAST) {
         resp->message = 0;
         resp->msn++;
-        complete_message(rq, packet);
+        responder_complete_message(rq, packet);
     }
     return DONE;
 }
@@ -264,7 +267,7 @@ static void rc_in_sequence(RoceQp *rq, const RocePacket *packet, uint32_t psn)
     RoceResponder *resp = &rq->responder;
 
     rq->qp.xrc_srq = packet->srq;
-    switch (execute(rq, packet)) {
+    switch (responder_execute(rq, packet)) {
     case DONE:
         resp->nak_sent = false;
         /* An answer acknowledges its request, and all that came before. */
@@ -335,7 +338,7 @@ void roce_uc_respond(RoceQp *rq, const RocePacket *packet)
         return;
     }
 
-    verdict = execute(rq, packet);
+    verdict = responder_execute(rq, packet);
     if (verdict != DONE) {
         resp->message = 0;
     }

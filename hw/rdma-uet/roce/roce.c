@@ -24,7 +24,13 @@ unsigned roce_port_mtu(const RuetPort *port)
 }
 
 static const RuetTransport *const roce_transports[] = {
-    &roce_rc_transport, &roce_uc_transport, &roce_ud_transport, &roce_gsi_transport, &roce_xrc_send_transport, &roce_xrc_recv_transport, NULL,
+    &roce_rc_transport,
+    &roce_uc_transport,
+    &roce_ud_transport,
+    &roce_gsi_transport,
+    &roce_xrc_send_transport,
+    &roce_xrc_recv_transport,
+    NULL,
 };
 
 static bool roce_owns(const RuetQp *qp)
@@ -39,15 +45,18 @@ static bool roce_owns(const RuetQp *qp)
 
 static bool roce_is_roce(const RuetFrame *frame)
 {
-    return ruet_frame_has(frame, RUET_LAYER_UDP) && be16_to_cpu(frame->key.dst_port) == ROCE_UDP_PORT;
+    return ruet_frame_has(frame, RUET_LAYER_UDP) &&
+           be16_to_cpu(frame->key.dst_port) == ROCE_UDP_PORT;
 }
 
 static RuetQp *roce_qp_at(RuetPort *port, uint32_t qpn)
 {
-    return qpn == RUET_GSI_QPN ? port->gsi : ruet_object_by_number(port->core, RUET_KIND_QP, qpn);
+    return qpn == RUET_GSI_QPN ?
+               port->gsi :
+               ruet_object_by_number(port->core, RUET_KIND_QP, qpn);
 }
 
-static bool takes(const RuetQp *qp, const RocePacket *packet)
+static bool roce_takes(const RuetQp *qp, const RocePacket *packet)
 {
     bool response = packet->traits & ROCE_IS_RESPONSE;
 
@@ -58,19 +67,19 @@ static bool takes(const RuetQp *qp, const RocePacket *packet)
     return roce_qp_service(qp) == roce_service(packet->opcode);
 }
 
-static RuetQp *find_qp(RuetPort *port, const RocePacket *packet)
+static RuetQp *roce_find_qp(RuetPort *port, const RocePacket *packet)
 {
     RuetQp *qp = roce_qp_at(port, packet->dest_qpn);
 
-    if (!qp || ruet_qp_number(qp) != packet->dest_qpn || !takes(qp, packet) ||
-        (qp->port && qp->port != port)) {
+    if (!qp || ruet_qp_number(qp) != packet->dest_qpn ||
+        !roce_takes(qp, packet) || (qp->port && qp->port != port)) {
         return NULL;
     }
     return qp;
 }
 
-static void dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
-                     const RocePacket *packet)
+static void roce_dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
+                          const RocePacket *packet)
 {
     trace_rdma_uet_roce_receive(packet->dest_qpn, packet->opcode, packet->psn,
                                 packet->length);
@@ -94,8 +103,9 @@ static void dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
     }
 }
 
-static void dispatch_to_group(RuetPort *port, const RuetGroup *group,
-                              const RuetFrame *frame, const RocePacket *packet)
+static void roce_dispatch_to_group(RuetPort *port, const RuetGroup *group,
+                                   const RuetFrame *frame,
+                                   const RocePacket *packet)
 {
     if (packet->dest_qpn != RUET_MULTICAST_QPN ||
         roce_service(packet->opcode) != ROCE_UD) {
@@ -107,7 +117,7 @@ static void dispatch_to_group(RuetPort *port, const RuetGroup *group,
 
         if (qp->port == port &&
             !(qp == frame->sender && qp->flags & RUET_QP_NO_OWN_MULTICAST)) {
-            dispatch(port, qp, frame, packet);
+            roce_dispatch(port, qp, frame, packet);
         }
     }
 }
@@ -137,9 +147,9 @@ static bool roce_receive(RuetPort *port, const RuetFrame *frame)
     ruet_count(port, NULL, RUET_STAT_RX_ROCE_BYTES, frame->length);
     if (group) {
         ruet_count(port, NULL, RUET_STAT_RX_ROCE_MULTICAST, 1);
-        dispatch_to_group(port, group, frame, &packet);
+        roce_dispatch_to_group(port, group, frame, &packet);
     } else {
-        dispatch(port, find_qp(port, &packet), frame, &packet);
+        roce_dispatch(port, roce_find_qp(port, &packet), frame, &packet);
     }
     return true;
 }
@@ -163,7 +173,8 @@ static RuetPacketKind roce_kind(const RocePacket *packet)
                                             RUET_PACKET_OTHER;
 }
 
-static bool roce_classify(RuetFrameClass *class, RuetPort *port, const RuetFrame *frame, RuetWay way)
+static bool roce_classify(RuetFrameClass *class, RuetPort *port,
+                          const RuetFrame *frame, RuetWay way)
 {
     enum ruet_stat cause;
     RocePacket packet;
@@ -195,8 +206,8 @@ static void roce_describe_port(Visitor *v, RuetPort *port)
         size = MIN_NON_ZERO(size, window->size);
         used += window->used;
     }
-    put_number(v, "window", size ?: port->core->config.send_window);
-    put_number(v, "in-flight", used);
+    ruet_put_number(v, "window", size ?: port->core->config.send_window);
+    ruet_put_number(v, "in-flight", used);
 }
 
 static void *roce_init(RuetCore *core)

@@ -77,7 +77,7 @@ uint32_t roce_window_limit(RoceWindow *window)
 {
     uint32_t limit = ruet_peer_window(window->port, window->mac);
 
-    /* What loss has taught about one kind of wire is no guide to another. */
+    /* The wire has become lossless or ceased to be, so start afresh. */
     if (window->size > limit || window->limit != limit) {
         window->size = limit;
     }
@@ -143,7 +143,7 @@ static void window_stalled(RuetTimer *timer)
     window->epoch++;
     window->used = 0;
     window_start_probing(window);
-    /* Each that leaves wakes the next. */
+    /* A QP that leaves the queue wakes the next one. */
     window_wake_first(window);
     while (!QTAILQ_EMPTY(&window->waiters)) {
         roce_window_leave(QTAILQ_FIRST(&window->waiters));
@@ -162,7 +162,7 @@ static bool window_take_probe(RoceShare *share, uint32_t in_flight)
 {
     RoceWindow *window = share->window;
 
-    /* What is in flight does for a probe.  Its ACK or timeout wakes the QP. */
+    /* A packet in flight is the probe.  Its ACK or timeout wakes the QP. */
     if (in_flight || share->may_probe) {
         roce_window_leave(share);
         share->may_probe = false;
@@ -273,7 +273,7 @@ void roce_window_lost(RoceShare *share)
     window->growth = 0;
 }
 
-/* The silence of a dead connection says nothing about the peer's socket. */
+/* Shrinks the window only if this QP had been getting answers. */
 void roce_window_timed_out(RoceShare *share)
 {
     RoceWindow *window = share->window;

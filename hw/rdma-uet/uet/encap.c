@@ -10,24 +10,24 @@
 #define CRC_SIZE         4
 #define ANSWER_HOP_LIMIT 64
 
-static size_t ip_size(const UetRoute *route)
+static size_t encap_ip_size(const UetRoute *route)
 {
     return ruet_ip_header_size(route->path.ipv4);
 }
 
-static size_t shim_size(const UetRoute *route)
+static size_t encap_shim_size(const UetRoute *route)
 {
     return route->encapsulation == RUET_UET_UDP ? RUET_UDP_HLEN : ENTROPY_SIZE;
 }
 
-static size_t trailer_size(const RuetUetConfig *config)
+static size_t encap_trailer_size(const RuetUetConfig *config)
 {
     return config->crc ? CRC_SIZE : 0;
 }
 
 /* The CRC starts with the two addresses, which end the IP header. */
-static uint32_t trailer(const UetRoute *route, const uint8_t *shim,
-                        const uint8_t *end)
+static uint32_t encap_trailer(const UetRoute *route, const uint8_t *shim,
+                              const uint8_t *end)
 {
     const uint8_t *start = shim - (route->path.ipv4 ? 2 * 4 : 2 * 16);
 
@@ -43,7 +43,7 @@ bool uet_frame_is_uet(const RuetUetConfig *config, const RuetFrame *frame)
            frame->key.protocol == config->ip_protocol;
 }
 
-static UetRoute route_back(const RuetGid *gid, const RuetFrame *frame)
+static UetRoute encap_route_back(const RuetGid *gid, const RuetFrame *frame)
 {
     UetRoute route = {
         .path = {
@@ -75,24 +75,26 @@ bool uet_frame_parse(UetArrival *arrival, const RuetUetConfig *config,
     UetRoute *route = &arrival->back;
     const uint8_t *start, *end;
 
-    *route = route_back(gid, frame);
+    *route = encap_route_back(gid, frame);
     *cause = RUET_STAT_RX_DROP_TRUNCATED;
     if (frame->l3_end > frame->length ||
-        frame->l3_end < frame->l4 + shim_size(route) + trailer_size(config)) {
+        frame->l3_end <
+            frame->l4 + encap_shim_size(route) + encap_trailer_size(config)) {
         return false;
     }
-    start = shim + shim_size(route);
-    end = frame->data + frame->l3_end - trailer_size(config);
+    start = shim + encap_shim_size(route);
+    end = frame->data + frame->l3_end - encap_trailer_size(config);
 
     /* Options would break the CRC's run, and no answer may go to a group. */
     *cause = RUET_STAT_RX_DROP_MALFORMED;
-    if (frame->fragment || frame->l4 - frame->l3 != ip_size(route) ||
+    if (frame->fragment || frame->l4 - frame->l3 != encap_ip_size(route) ||
         !ruet_frame_l3_ok(frame) || is_multicast_ether_addr(frame->key.smac) ||
         (route->encapsulation == RUET_UET_UDP &&
          lduw_be_p(shim + 4) != frame->l3_end - frame->l4)) {
         return false;
     }
-    if (config->crc && trailer(route, shim, end) != (uint32_t)ldl_be_p(end)) {
+    if (config->crc &&
+        encap_trailer(route, shim, end) != (uint32_t)ldl_be_p(end)) {
         *cause = RUET_STAT_UET_CRC_ERRORS;
         return false;
     }
@@ -107,37 +109,38 @@ bool uet_frame_parse(UetArrival *arrival, const RuetUetConfig *config,
 size_t uet_frame_mtu(const RuetUetConfig *config, const UetRoute *route,
                      const UetPacket *packet)
 {
-    return ip_size(route) + shim_size(route) + uet_packet_header_size(packet) +
-           packet->length + trailer_size(config);
+    return encap_ip_size(route) + encap_shim_size(route) +
+           uet_packet_header_size(packet) + packet->length +
+           encap_trailer_size(config);
 }
 
 uint8_t *uet_frame_payload(uint8_t *frame, const UetRoute *route,
                            const UetPacket *packet)
 {
-    return frame + ruet_path_header_size(&route->path) + shim_size(route) +
-           uet_packet_header_size(packet);
+    return frame + ruet_path_header_size(&route->path) +
+           encap_shim_size(route) + uet_packet_header_size(packet);
 }
 
 size_t uet_frame_finish(uint8_t *frame, const RuetUetConfig *config,
                         const UetRoute *route, const UetPacket *packet,
                         uint16_t entropy)
 {
-    size_t size = uet_frame_mtu(config, route, packet) - ip_size(route);
+    size_t size = uet_frame_mtu(config, route, packet) - encap_ip_size(route);
     uint8_t *shim = frame + ruet_path_header_size(&route->path);
     bool udp = route->encapsulation == RUET_UET_UDP;
-    uint8_t *end = shim + size - trailer_size(config);
+    uint8_t *end = shim + size - encap_trailer_size(config);
 
     ruet_path_write_headers(&route->path, frame,
                             udp ? IP_PROTO_UDP : config->ip_protocol, size);
-    memset(shim, 0, shim_size(route));
+    memset(shim, 0, encap_shim_size(route));
     stw_be_p(shim, entropy);
     if (udp) {
         stw_be_p(shim + 2, config->udp_port);
         stw_be_p(shim + 4, size);
     }
-    uet_packet_write_headers(packet, shim + shim_size(route));
+    uet_packet_write_headers(packet, shim + encap_shim_size(route));
     if (config->crc) {
-        stl_be_p(end, trailer(route, shim, end));
+        stl_be_p(end, encap_trailer(route, shim, end));
     }
     return shim + size - frame;
 }

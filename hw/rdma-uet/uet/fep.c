@@ -16,8 +16,8 @@ uint32_t uet_random(RuetCore *core)
                         ldl_be_p(core->config.mac[0] + 2));
 }
 
-static void credit_job(RuetPort *port, uint32_t id, enum ruet_stat stat,
-                       uint64_t n)
+static void fep_credit_job(RuetPort *port, uint32_t id, enum ruet_stat stat,
+                           uint64_t n)
 {
     UetJob *job = uet_job_find(port, id);
 
@@ -30,13 +30,13 @@ void uet_count(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat stat,
                uint64_t n)
 {
     ruet_count(port, qp, stat, n);
-    credit_job(port, job, stat, n);
+    fep_credit_job(port, job, stat, n);
 }
 
 void uet_drop(RuetPort *port, RuetQp *qp, uint32_t job, enum ruet_stat cause)
 {
     ruet_drop(port, qp, cause);
-    credit_job(port, job, cause, 1);
+    fep_credit_job(port, job, cause, 1);
 }
 
 void uet_fep_wake(UetPdc *pdc)
@@ -60,19 +60,20 @@ void uet_fep_forget(UetPdc *pdc)
 }
 
 /* An ACK that says only how far everything has arrived. */
-static bool is_plain_ack(const UetPds *pds)
+static bool fep_is_plain_ack(const UetPds *pds)
 {
     return uet_is_ack(pds) && !pds->flags && !pds->offset && !pds->sack;
 }
 
 /* In a batch of packets, each such ACK says all that the one before did. */
-static bool replaces_last(const UetFep *fep, const UetPds *pds)
+static bool fep_replaces_last(const UetFep *fep, const UetPds *pds)
 {
     unsigned last = fep->first_answer + fep->answer_count - 1;
     const UetPds *old = &fep->answers[last % UET_MAX_ANSWERS].packet.pds;
 
-    return fep->answer_count && is_plain_ack(old) && is_plain_ack(pds) &&
-           old->source == pds->source && old->destination == pds->destination;
+    return fep->answer_count && fep_is_plain_ack(old) &&
+           fep_is_plain_ack(pds) && old->source == pds->source &&
+           old->destination == pds->destination;
 }
 
 void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
@@ -81,7 +82,7 @@ void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
     UetFep *fep = uet_fep(route->path.port);
     UetAnswer *answer;
 
-    fep->answer_count -= replaces_last(fep, &packet->pds);
+    fep->answer_count -= fep_replaces_last(fep, &packet->pds);
     if (fep->answer_count == UET_MAX_ANSWERS) {
         uet_drop(route->path.port, NULL, job, RUET_STAT_TX_DROP_UET_ANSWER);
         return;
@@ -95,7 +96,7 @@ void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
     ruet_task_wake(fep->port->core, &fep->task);
 }
 
-static uint32_t job_of(const UetPacket *packet, const UetPdc *pdc)
+static uint32_t fep_job_of(const UetPacket *packet, const UetPdc *pdc)
 {
     if (uet_has_request(&packet->pds)) {
         return packet->ses.job;
@@ -106,7 +107,7 @@ static uint32_t job_of(const UetPacket *packet, const UetPdc *pdc)
 void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code)
 {
     const UetPds *pds = &arrival->packet.pds;
-    uint32_t job = job_of(&arrival->packet, pdc);
+    uint32_t job = fep_job_of(&arrival->packet, pdc);
     UetPacket nack = {
         .pds = {
             .type = UET_NACK,
@@ -141,7 +142,7 @@ void uet_fep_emit(const UetRoute *route, const UetPacket *packet,
     ruet_credit(port, qp, RUET_STAT_TX_BYTES, core->tx_length);
 }
 
-static void send_answer(UetFep *fep)
+static void fep_send_answer(UetFep *fep)
 {
     const UetAnswer *answer = &fep->answers[fep->first_answer];
     uint8_t *frame = fep->port->core->tx_frame;
@@ -176,7 +177,7 @@ static bool fep_build_frame(UetFep *fep)
     UetPdc *pdc;
 
     if (fep->answer_count) {
-        send_answer(fep);
+        fep_send_answer(fep);
         return true;
     }
     fep_release_held(fep);
@@ -219,12 +220,12 @@ void uet_fep_init(UetFep *fep, RuetPort *port)
     QTAILQ_INIT(&fep->held);
 }
 
-static void dispatch(RuetPort *port, const UetArrival *arrival)
+static void fep_dispatch(RuetPort *port, const UetArrival *arrival)
 {
     const UetPds *pds = &arrival->packet.pds;
     UetNack refusal;
     UetPdc *pdc = uet_pdc_demultiplex(arrival, &refusal);
-    uint32_t job = job_of(&arrival->packet, pdc);
+    uint32_t job = fep_job_of(&arrival->packet, pdc);
     bool answer = uet_is_ack(pds) || uet_is_nack(pds);
 
     trace_rdma_uet_pds_receive(pdc ? pdc->id : 0, pds->type, pds->next,
@@ -265,7 +266,7 @@ bool uet_fep_receive(RuetPort *port, const RuetFrame *frame)
     } else if (!uet_has_pdc(&arrival.packet.pds)) {
         ruet_drop(port, NULL, RUET_STAT_RX_DROP_MALFORMED);
     } else {
-        dispatch(port, &arrival);
+        fep_dispatch(port, &arrival);
     }
     return true;
 }

@@ -2,8 +2,9 @@
 /*
  * The initiator's SES: from messages to packets, and back to a status.
  *
- * A message that finds no receive bounces, and is sent again under new PSNs.
- * Until one gets through, only that one tries, at growing intervals.
+ * The target refuses a message for which it has no receive.  Such messages are
+ * deferred, and sent again under new PSNs.  Until one gets through, only the
+ * oldest of them is tried, at growing intervals.
  */
 #include "qemu/osdep.h"
 #include "initiator.h"
@@ -39,7 +40,7 @@ void uet_initiator_submit(UetPdc *pdc, UetMessage *message)
 }
 
 /* Both lists are in the order of posting. */
-static void insert_in_order(UetMessageList *list, UetMessage *message)
+static void initiator_insert_in_order(UetMessageList *list, UetMessage *message)
 {
     UetMessage *before = QTAILQ_LAST(list);
 
@@ -56,21 +57,22 @@ static void insert_in_order(UetMessageList *list, UetMessage *message)
     }
 }
 
-static bool must_defer(const UetPdc *pdc, const UetMessage *message)
+static bool initiator_must_defer(const UetPdc *pdc, const UetMessage *message)
 {
-    return pdc->messages.starved && message != pdc->messages.scout &&
+    return pdc->messages.peer_not_ready && message != pdc->messages.trial &&
            (pdc->ordered || uet_request_needs_receive(message));
 }
 
-static UetMessage *start_next(UetPdc *pdc)
+static UetMessage *initiator_start_next(UetPdc *pdc)
 {
     UetInitiator *in = &pdc->messages;
     UetMessage *oldest = QTAILQ_FIRST(&in->open);
     UetMessage *message;
 
-    while ((message = QTAILQ_FIRST(&in->queued)) && must_defer(pdc, message)) {
+    while ((message = QTAILQ_FIRST(&in->queued)) &&
+           initiator_must_defer(pdc, message)) {
         QTAILQ_REMOVE(&in->queued, message, link);
-        insert_in_order(&in->deferred, message);
+        initiator_insert_in_order(&in->deferred, message);
     }
     if (!message || (oldest && oldest->progress.id == in->next_id)) {
         return NULL;
@@ -87,16 +89,16 @@ static UetMessage *start_next(UetPdc *pdc)
     return message;
 }
 
-static bool has_stopped(const UetMessage *message)
+static bool initiator_has_stopped(const UetMessage *message)
 {
-    return message->progress.status || message->progress.bounced;
+    return message->progress.status || message->progress.no_receive;
 }
 
 void uet_initiator_advance(UetPdc *pdc)
 {
     uint32_t payload = uet_config(pdc->port->core)->payload_size;
     UetInitiator *in = &pdc->messages;
-    UetMessage *message = in->current ?: start_next(pdc);
+    UetMessage *message = in->current ?: initiator_start_next(pdc);
     UetProgress *progress;
     bool reading;
     UetSlot *slot;
@@ -105,16 +107,18 @@ void uet_initiator_advance(UetPdc *pdc)
         return;
     }
     progress = &message->progress;
-    reading = message->send.opcode == RUET_OP_READ && !has_stopped(message);
+    reading =
+        message->send.opcode == RUET_OP_READ && !initiator_has_stopped(message);
     if (reading && in->reads >= MAX_READS) {
         return;
     }
 
-    slot = uet_sender_append(pdc, has_stopped(message) ? UET_SLOT_CUT_SHORT :
-                                                         UET_SLOT_REQUEST);
+    slot = uet_sender_append(pdc, initiator_has_stopped(message) ?
+                                      UET_SLOT_CUT_SHORT :
+                                      UET_SLOT_REQUEST);
     slot->message = message;
     slot->offset = progress->offset;
-    if (!has_stopped(message)) {
+    if (!initiator_has_stopped(message)) {
         slot->length = MIN(message->send.length - slot->offset, payload);
     }
     progress->offset += slot->length;
@@ -123,7 +127,8 @@ void uet_initiator_advance(UetPdc *pdc)
         progress->reads++;
         in->reads++;
     }
-    if (has_stopped(message) || progress->offset == message->send.length) {
+    if (initiator_has_stopped(message) ||
+        progress->offset == message->send.length) {
         in->current = NULL;
     }
 }
@@ -133,32 +138,32 @@ void uet_initiator_retry(RuetTimer *timer)
     UetPdc *pdc = container_of(timer, UetPdc, messages.retry);
     UetInitiator *in = &pdc->messages;
 
-    /* Under ROD an earlier message may be about to bounce. */
+    /* Under ROD an earlier message may be about to be refused. */
     if (pdc->ordered && !QTAILQ_EMPTY(&in->open)) {
         ruet_timer_start(pdc->port->core, timer, UET_MAX_BACKOFF_NS,
                          uet_initiator_retry);
         return;
     }
-    in->scout = QTAILQ_FIRST(&in->deferred);
-    QTAILQ_REMOVE(&in->deferred, in->scout, link);
-    QTAILQ_INSERT_HEAD(&in->queued, in->scout, link);
+    in->trial = QTAILQ_FIRST(&in->deferred);
+    QTAILQ_REMOVE(&in->deferred, in->trial, link);
+    QTAILQ_INSERT_HEAD(&in->queued, in->trial, link);
     uet_fep_wake(pdc);
 }
 
-static void defer(UetPdc *pdc, UetMessage *message)
+static void initiator_defer(UetPdc *pdc, UetMessage *message)
 {
     UetInitiator *in = &pdc->messages;
 
-    in->starved = true;
-    insert_in_order(&in->deferred, message);
-    if (!in->scout && !ruet_timer_pending(&in->retry)) {
+    in->peer_not_ready = true;
+    initiator_insert_in_order(&in->deferred, message);
+    if (!in->trial && !ruet_timer_pending(&in->retry)) {
         in->backoff_ns = uet_next_backoff(in->backoff_ns);
         ruet_timer_start(pdc->port->core, &in->retry, in->backoff_ns,
                          uet_initiator_retry);
     }
 }
 
-static void requeue(UetInitiator *in, UetMessageList *list)
+static void initiator_requeue(UetInitiator *in, UetMessageList *list)
 {
     UetMessage *message;
 
@@ -168,48 +173,49 @@ static void requeue(UetInitiator *in, UetMessageList *list)
     }
 }
 
-static void stop_deferring(UetPdc *pdc)
+static void initiator_stop_deferring(UetPdc *pdc)
 {
     UetInitiator *in = &pdc->messages;
 
     ruet_timer_stop(pdc->port->core, &in->retry);
-    in->starved = false;
-    in->scout = NULL;
+    in->peer_not_ready = false;
+    in->trial = NULL;
     in->backoff_ns = 0;
-    requeue(in, &in->deferred);
+    initiator_requeue(in, &in->deferred);
 }
 
 /* A message is over once no slot points to it, and no data is due. */
-static void settle(UetPdc *pdc, UetMessage *message)
+static void initiator_settle(UetPdc *pdc, UetMessage *message)
 {
     UetProgress *progress = &message->progress;
     UetInitiator *in = &pdc->messages;
 
     if (progress->packets || message == in->current ||
-        (progress->reads && !has_stopped(message))) {
+        (progress->reads && !initiator_has_stopped(message))) {
         return;
     }
     in->reads -= progress->reads;
     QTAILQ_REMOVE(&in->open, message, link);
 
-    if (progress->bounced && !progress->status) {
-        if (message == in->scout) {
-            in->scout = NULL;
+    if (progress->no_receive && !progress->status) {
+        if (message == in->trial) {
+            in->trial = NULL;
         }
-        defer(pdc, message);
+        initiator_defer(pdc, message);
         return;
     }
-    if (message == in->scout) {
-        stop_deferring(pdc);
+    if (message == in->trial) {
+        initiator_stop_deferring(pdc);
     }
     uet_message_complete(message, progress->status);
 }
 
-static void take_code(UetPdc *pdc, UetMessage *message, const UetSes *ses)
+static void initiator_take_code(UetPdc *pdc, UetMessage *message,
+                                const UetSes *ses)
 {
     UetProgress *progress = &message->progress;
 
-    if (ses->code <= UET_RC_OK || has_stopped(message)) {
+    if (ses->code <= UET_RC_OK || initiator_has_stopped(message)) {
         return;
     }
     if (ses->code == UET_RC_BAD_GENERATION) {
@@ -219,16 +225,17 @@ static void take_code(UetPdc *pdc, UetMessage *message, const UetSes *ses)
     if (progress->status) {
         uet_request_refused(message, ses->code);
     } else {
-        progress->bounced = true;
+        progress->no_receive = true;
         uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
     }
 }
 
-static void take_data(UetPdc *pdc, UetMessage *message, const UetPacket *packet)
+static void initiator_take_data(UetPdc *pdc, UetMessage *message,
+                                const UetPacket *packet)
 {
     UetProgress *progress = &message->progress;
 
-    if (has_stopped(message)) {
+    if (initiator_has_stopped(message)) {
         return;
     }
     progress->status = uet_request_take_data(message, packet);
@@ -245,18 +252,19 @@ void uet_initiator_answered(UetPdc *pdc, const UetSlot *slot,
     UetProgress *progress = &message->progress;
 
     if (response) {
-        take_code(pdc, message, &response->ses);
+        initiator_take_code(pdc, message, &response->ses);
     }
     if (response && response->pds.next == UET_NEXT_DATA) {
-        take_data(pdc, message, response);
-    } else if (uet_request_is_atomic(message) && !has_stopped(message)) {
+        initiator_take_data(pdc, message, response);
+    } else if (uet_request_is_atomic(message) &&
+               !initiator_has_stopped(message)) {
         progress->status = ruet_refuse(
             pdc->port->core, RUET_WC_BAD_RESP_ERR,
             "QP 0x%x: atomic request %u: the response lacks the old value",
             message->qp->qp.obj.handle, message->send.id);
     }
     progress->packets--;
-    settle(pdc, message);
+    initiator_settle(pdc, message);
 }
 
 void uet_initiator_data(UetPdc *pdc, const UetPacket *packet,
@@ -272,9 +280,9 @@ void uet_initiator_data(UetPdc *pdc, const UetPacket *packet,
     QTAILQ_FOREACH(message, &pdc->messages.open, link) {
         if (message->progress.id == packet->ses.read_id &&
             message->progress.reads) {
-            take_code(pdc, message, &packet->ses);
-            take_data(pdc, message, packet);
-            settle(pdc, message);
+            initiator_take_code(pdc, message, &packet->ses);
+            initiator_take_data(pdc, message, packet);
+            initiator_settle(pdc, message);
             uet_sender_progress(pdc);
             return;
         }
@@ -296,12 +304,12 @@ void uet_initiator_resume(UetPdc *pdc)
     }
 }
 
-static void reclaim_all(UetPdc *pdc)
+static void initiator_reclaim_all(UetPdc *pdc)
 {
     UetInitiator *in = &pdc->messages;
 
-    stop_deferring(pdc);
-    requeue(in, &in->open);
+    initiator_stop_deferring(pdc);
+    initiator_requeue(in, &in->open);
     in->current = NULL;
     in->reads = 0;
 }
@@ -310,7 +318,7 @@ void uet_initiator_abort(UetPdc *pdc, RuetWcStatus status)
 {
     UetMessage *message;
 
-    reclaim_all(pdc);
+    initiator_reclaim_all(pdc);
     while ((message = QTAILQ_FIRST(&pdc->messages.queued))) {
         QTAILQ_REMOVE(&pdc->messages.queued, message, link);
         uet_message_complete(message, status);
@@ -335,5 +343,5 @@ void uet_initiator_rewind(UetPdc *pdc, uint32_t psn)
                                  progress->status ?: RUET_WC_RETRY_EXC_ERR);
         }
     }
-    reclaim_all(pdc);
+    initiator_reclaim_all(pdc);
 }

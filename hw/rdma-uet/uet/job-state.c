@@ -17,12 +17,12 @@ void uet_visit_address(RuetStream *s, UetAddress *address)
                         "an address has a QP number with reserved bits");
 }
 
-static bool is_filled(const UetJob *job, uint32_t index)
+static bool job_is_filled(const UetJob *job, uint32_t index)
 {
     return job->table[index].address.route.path.port;
 }
 
-static void visit_entry(RuetStream *s, UetJob *job, UetJobEntry *entry)
+static void job_visit_entry(RuetStream *s, UetJob *job, UetJobEntry *entry)
 {
     const UetAddress *address = &entry->address;
 
@@ -34,20 +34,20 @@ static void visit_entry(RuetStream *s, UetJob *job, UetJobEntry *entry)
     entry->given.encapsulation = address->route.encapsulation;
 }
 
-static void visit_table(RuetStream *s, UetJob *job)
+static void job_visit_table(RuetStream *s, UetJob *job)
 {
     uint32_t filled = 0, index = 0;
 
     for (uint32_t i = 0; !s->loading && i < job->size; i++) {
-        filled += is_filled(job, i);
+        filled += job_is_filled(job, i);
     }
     VISIT_RANGE(s, 32, filled, 0, job->size);
     for (; filled && ruet_stream_ok(s); filled--) {
-        while (!s->loading && !is_filled(job, index)) {
+        while (!s->loading && !job_is_filled(job, index)) {
             index++;
         }
         VISIT_RANGE(s, 32, index, 0, job->size - 1);
-        visit_entry(s, job, &job->table[index++]);
+        job_visit_entry(s, job, &job->table[index++]);
     }
 }
 
@@ -66,7 +66,7 @@ static void job_visit(RuetStream *s, void *object)
     VISIT(s, 8, args.port);
     job = RUET_STREAM_CREATE(s, job, uet_job_create, &args);
     if (job) {
-        visit_table(s, job);
+        job_visit_table(s, job);
         ruet_visit_stats(s, job->stats);
     }
 }
@@ -79,10 +79,10 @@ static void job_describe(Visitor *v, RuetObject *obj)
     for (uint32_t i = 0; i < job->size; i++) {
         filled += job->table[i].address.route.path.port != NULL;
     }
-    put_number(v, "job", job->id);
-    put_number(v, "port", job->port->number);
-    put_number(v, "table-size", job->size);
-    put_number(v, "addresses", filled);
+    ruet_put_number(v, "job", job->id);
+    ruet_put_number(v, "port", job->port->number);
+    ruet_put_number(v, "table-size", job->size);
+    ruet_put_number(v, "addresses", filled);
     ruet_put_counters(v, job->stats, false);
 }
 
@@ -113,8 +113,8 @@ static void job_key_describe(Visitor *v, RuetObject *obj)
 {
     UetJobKey *key = container_of(obj, UetJobKey, obj);
 
-    put_handle(v, "pd", key->pd);
-    put_number(v, "job", key->job->id);
+    ruet_put_handle(v, "pd", key->pd);
+    ruet_put_number(v, "job", key->job->id);
 }
 
 const RuetKind uet_job_key_kind = {
@@ -138,7 +138,7 @@ const RuetPath *uet_describe_ah(Visitor *v, RuetAh *ah)
 {
     const UetAddress *address = &container_of(ah, UetAh, ah)->address;
 
-    put_string(v, "type", "uet");
-    put_number(v, "remote-qp", address->qpn);
+    ruet_put_string(v, "type", "uet");
+    ruet_put_number(v, "remote-qp", address->qpn);
     return &address->route.path;
 }

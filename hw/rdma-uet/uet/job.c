@@ -21,12 +21,14 @@ static void job_finalize(RuetObject *obj)
     UetJob *job = container_of(obj, UetJob, obj);
 
     if (obj->handle) {
-        g_hash_table_remove(uet_card(obj->core)->jobs, GUINT_TO_POINTER(job->id));
+        g_hash_table_remove(uet_card(obj->core)->jobs,
+                            GUINT_TO_POINTER(job->id));
     }
     g_free(job->table);
 }
 
-RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args, RuetObject **made)
+RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args,
+                          RuetObject **made)
 {
     uint32_t size = args->addresses;
     uint32_t id = args->id;
@@ -64,8 +66,8 @@ RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args, RuetObject *
     return ruet_object_finish(&job->obj, RUET_OK, made);
 }
 
-static RuetStatus address_init(UetAddress *address, RuetCore *core,
-                               const UetAddressArgs *given)
+static RuetStatus job_address_init(UetAddress *address, RuetCore *core,
+                                   const UetAddressArgs *given)
 {
     if (!ruet_check_range(core, "encapsulation", given->encapsulation, 0,
                           RUET_UET_IP)) {
@@ -81,7 +83,7 @@ static RuetStatus address_init(UetAddress *address, RuetCore *core,
     return ruet_path_init(&address->route.path, core, &given->address);
 }
 
-static RuetStatus check_entry(UetJob *job, uint32_t index, bool filled)
+static RuetStatus job_check_entry(UetJob *job, uint32_t index, bool filled)
 {
     if (index >= job->size) {
         return ruet_refuse(job->obj.core, RUET_ERR_INVALID,
@@ -97,13 +99,17 @@ static RuetStatus check_entry(UetJob *job, uint32_t index, bool filled)
 
 const UetAddress *uet_job_address(UetJob *job, uint32_t index)
 {
-    return check_entry(job, index, true) ? NULL : &job->table[index].address;
+    return job_check_entry(job, index, true) ? NULL :
+                                               &job->table[index].address;
 }
 
-RuetStatus uet_job_set_address(UetJob *job, uint32_t index, const UetAddressArgs *given)
+RuetStatus uet_job_set_address(UetJob *job, uint32_t index,
+                               const UetAddressArgs *given)
 {
     UetJobEntry entry = { .given = *given };
-    RuetStatus status = check_entry(job, index, false) ?: address_init(&entry.address, job->obj.core, given);
+    RuetStatus status =
+        job_check_entry(job, index, false) ?:
+            job_address_init(&entry.address, job->obj.core, given);
 
     if (status) {
         return status;
@@ -119,7 +125,7 @@ RuetStatus uet_job_set_address(UetJob *job, uint32_t index, const UetAddressArgs
 
 RuetStatus uet_job_clear_address(UetJob *job, uint32_t index)
 {
-    RuetStatus status = check_entry(job, index, true);
+    RuetStatus status = job_check_entry(job, index, true);
 
     if (!status) {
         job->table[index] = (UetJobEntry){ 0 };
@@ -127,9 +133,10 @@ RuetStatus uet_job_clear_address(UetJob *job, uint32_t index)
     return status;
 }
 
-RuetStatus uet_job_query_address(UetJob *job, uint32_t index, UetAddressArgs *given)
+RuetStatus uet_job_query_address(UetJob *job, uint32_t index,
+                                 UetAddressArgs *given)
 {
-    RuetStatus status = check_entry(job, index, true);
+    RuetStatus status = job_check_entry(job, index, true);
 
     if (!status) {
         *given = job->table[index].given;
@@ -145,11 +152,12 @@ static void job_key_finalize(RuetObject *obj)
     ruet_object_put(key->pd);
 }
 
-RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args, RuetObject **made)
+RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args,
+                              RuetObject **made)
 {
     RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
-    UetJob *job = ruet_object_lookup(&ctx->obj.core->objects.root,
-                                     args->job, RUET_KIND_JOB);
+    UetJob *job = ruet_object_lookup(&ctx->obj.core->objects.root, args->job,
+                                     RUET_KIND_JOB);
     UetJobKey *key;
 
     if (!pd || !job) {
@@ -183,7 +191,8 @@ RuetStatus uet_job_key_lookup(RuetPd *pd, uint32_t handle, UetJobKey **key)
     return RUET_OK;
 }
 
-RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args, RuetObject **made)
+RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args,
+                         RuetObject **made)
 {
     RuetPd *pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
     UetAddress address;
@@ -193,7 +202,7 @@ RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args, RuetObject **m
     if (!pd) {
         return RUET_ERR_HANDLE;
     }
-    status = address_init(&address, ctx->obj.core, &args->address);
+    status = job_address_init(&address, ctx->obj.core, &args->address);
     if (status) {
         return status;
     }

@@ -18,17 +18,17 @@ void uet_nscc_init(UetNscc *nscc, uint32_t packet, uint32_t max_packets)
     };
 }
 
-static int64_t target_delay(const UetNscc *nscc)
+static int64_t nscc_target_delay(const UetNscc *nscc)
 {
     return MAX(nscc->base_rtt, MIN_TARGET_NS);
 }
 
-static void resize(UetNscc *nscc, int64_t window)
+static void nscc_resize(UetNscc *nscc, int64_t window)
 {
     nscc->window = MIN(MAX(window, nscc->packet), nscc->max_window);
 }
 
-static bool quick_adapt(UetNscc *nscc, int64_t now, int64_t bytes)
+static bool nscc_quick_adapt(UetNscc *nscc, int64_t now, int64_t bytes)
 {
     bool adapt;
 
@@ -36,39 +36,39 @@ static bool quick_adapt(UetNscc *nscc, int64_t now, int64_t bytes)
     if (now < nscc->period_end) {
         return false;
     }
-    adapt = nscc->period_end && nscc->distressed &&
+    adapt = nscc->period_end && nscc->quick_adapt_due &&
             nscc->period_bytes < nscc->max_window / 8;
     if (adapt) {
-        resize(nscc, MIN(nscc->window, nscc->period_bytes));
+        nscc_resize(nscc, MIN(nscc->window, nscc->period_bytes));
     }
-    nscc->period_end = now + nscc->base_rtt + target_delay(nscc);
+    nscc->period_end = now + nscc->base_rtt + nscc_target_delay(nscc);
     nscc->period_bytes = 0;
-    nscc->distressed = false;
+    nscc->quick_adapt_due = false;
     return adapt;
 }
 
 /* Each rule's step is what a whole window of such ACKs adds. */
-static void increase(UetNscc *nscc, int64_t bytes, int64_t delay)
+static void nscc_increase(UetNscc *nscc, int64_t bytes, int64_t delay)
 {
-    int64_t target = target_delay(nscc);
+    int64_t target = nscc_target_delay(nscc);
     int64_t step = nscc->packet / 2;
 
-    if (nscc->calm_bytes > nscc->window) {
+    if (nscc->undelayed_bytes > nscc->window) {
         step = nscc->window;
     } else if (delay < target) {
         step += 2 * nscc->packet * (target - delay) / target;
     }
-    resize(nscc, nscc->window + DIV_ROUND_UP(step * bytes, nscc->window));
+    nscc_resize(nscc, nscc->window + DIV_ROUND_UP(step * bytes, nscc->window));
 }
 
-static void decrease(UetNscc *nscc, int64_t now, int64_t rtt)
+static void nscc_decrease(UetNscc *nscc, int64_t now, int64_t rtt)
 {
-    int64_t excess = nscc->average_delay - target_delay(nscc);
+    int64_t excess = nscc->average_delay - nscc_target_delay(nscc);
 
     if (excess > 0 && now - nscc->decreased_at >= rtt) {
         int64_t cut = nscc->window * excess / nscc->average_delay * 4 / 5;
 
-        resize(nscc, nscc->window - MIN(cut, nscc->window / 2));
+        nscc_resize(nscc, nscc->window - MIN(cut, nscc->window / 2));
         nscc->decreased_at = now;
     }
 }
@@ -83,29 +83,29 @@ void uet_nscc_ack(UetNscc *nscc, int64_t now, const UetSignals *signals)
         nscc->base_rtt = MIN_NON_ZERO(nscc->base_rtt, rtt);
         delay = rtt - nscc->base_rtt;
         nscc->average_delay += (delay - nscc->average_delay) / 8;
-        nscc->distressed |= delay > 4 * target_delay(nscc);
+        nscc->quick_adapt_due |= delay > 4 * nscc_target_delay(nscc);
     }
-    if (signals->marked || delay > target_delay(nscc) / 8) {
-        nscc->calm_bytes = 0;
+    if (signals->marked || delay > nscc_target_delay(nscc) / 8) {
+        nscc->undelayed_bytes = 0;
     } else {
-        nscc->calm_bytes += bytes;
+        nscc->undelayed_bytes += bytes;
     }
 
-    if (quick_adapt(nscc, now, bytes)) {
+    if (nscc_quick_adapt(nscc, now, bytes)) {
         return;
     }
     if (signals->brake) {
-        resize(nscc, nscc->window - bytes * signals->brake / 128);
+        nscc_resize(nscc, nscc->window - bytes * signals->brake / 128);
     } else if (!signals->marked) {
-        increase(nscc, bytes, delay);
-    } else if (delay >= target_delay(nscc)) {
-        decrease(nscc, now, nscc->base_rtt + delay);
+        nscc_increase(nscc, bytes, delay);
+    } else if (delay >= nscc_target_delay(nscc)) {
+        nscc_decrease(nscc, now, nscc->base_rtt + delay);
     }
 }
 
 void uet_nscc_loss(UetNscc *nscc, uint32_t bytes)
 {
-    resize(nscc, nscc->window - bytes);
-    nscc->calm_bytes = 0;
-    nscc->distressed = true;
+    nscc_resize(nscc, nscc->window - bytes);
+    nscc->undelayed_bytes = 0;
+    nscc->quick_adapt_due = true;
 }

@@ -11,12 +11,12 @@ typedef struct UetNscc {
     int64_t base_rtt; /* 0 until there is a sample */
     int64_t average_delay;
     int64_t decreased_at;
-    int64_t calm_bytes; /* acknowledged since delay was last seen */
+    int64_t undelayed_bytes; /* acknowledged since delay was last seen */
 
     /* Quick adapt compares what got through in a period with the maximum. */
     int64_t period_end;
     int64_t period_bytes;
-    bool distressed;
+    bool quick_adapt_due;
 } UetNscc;
 
 /* What one ACK says. */

@@ -16,7 +16,8 @@ UetCode uet_operation_refuse(const UetRequest *req, UetCode code)
                        ses->length, ses->buffer_offset, uet_code_text(code));
 }
 
-static UetCode find_qp(RuetPort *port, const UetAccess *access, UetQp **qp)
+static UetCode operation_find_qp(RuetPort *port, const UetAccess *access,
+                                 UetQp **qp)
 {
     *qp = uet_qp_find(port, access->job, access->qpn);
     if (*qp) {
@@ -69,7 +70,7 @@ void uet_operation_complete(UetAssembly *message, RuetWcStatus status)
     uet_receive_complete(message->receive, &cqe);
 }
 
-static UetCode claim(const UetRequest *req)
+static UetCode operation_claim(const UetRequest *req)
 {
     UetAssembly *message = req->message;
 
@@ -79,14 +80,14 @@ static UetCode claim(const UetRequest *req)
     return message->claimed ? UET_RC_OK : UET_RC_NO_MATCH;
 }
 
-static UetCode run_send(const UetRequest *req)
+static UetCode operation_run_send(const UetRequest *req)
 {
     UetAssembly *message = req->message;
     RuetQp *qp = &req->qp->qp;
     const RuetRecv *recv;
     RuetBuffer buffer;
 
-    if (claim(req) != UET_RC_OK) {
+    if (operation_claim(req) != UET_RC_OK) {
         return UET_RC_NO_MATCH;
     }
     recv = &message->receive->recv;
@@ -110,14 +111,14 @@ static UetCode run_send(const UetRequest *req)
     return UET_RC_OK;
 }
 
-static UetCode run_write(const UetRequest *req)
+static UetCode operation_run_write(const UetRequest *req)
 {
     RuetBuffer buffer;
     UetCode code = operation_buffer(req->qp, &req->message->access,
                                     RUET_ACCESS_REMOTE_WRITE, &buffer);
 
     if (code == UET_RC_OK && req->message->has_immediate) {
-        code = claim(req);
+        code = operation_claim(req);
     }
     if (code == UET_RC_OK && !operation_store(req, &buffer)) {
         return UET_RC_HOST_ERROR;
@@ -125,7 +126,7 @@ static UetCode run_write(const UetRequest *req)
     return code;
 }
 
-static UetCode run_read(const UetRequest *req)
+static UetCode operation_run_read(const UetRequest *req)
 {
     const RuetUetConfig *config = uet_config(req->pdc->port->core);
     const UetAccess *access = &req->message->access;
@@ -194,7 +195,7 @@ void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 {
     const UetAccess *access = &slot->read;
     UetQp *qp;
-    UetCode code = find_qp(pdc->port, access, &qp);
+    UetCode code = operation_find_qp(pdc->port, access, &qp);
 
     packet->pds.next = UET_NEXT_DATA;
     if (code == UET_RC_OK) {
@@ -213,7 +214,7 @@ void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
     };
 }
 
-static UetCode check_atomic(const UetRequest *req)
+static UetCode operation_check_atomic(const UetRequest *req)
 {
     const UetSes *ses = &req->packet->ses;
     bool sum = ses->atomic_opcode == UET_ATOMIC_SUM;
@@ -233,11 +234,11 @@ static UetCode check_atomic(const UetRequest *req)
 }
 
 /* Atomic among the card's own operations, on a little-endian word. */
-static UetCode run_atomic(const UetRequest *req)
+static UetCode operation_run_atomic(const UetRequest *req)
 {
     const uint8_t *operands = req->packet->payload;
     UetAccess access = req->message->access;
-    UetCode code = check_atomic(req);
+    UetCode code = operation_check_atomic(req);
     uint64_t offset, old, word;
     RuetMr *mr;
 
@@ -281,7 +282,7 @@ UetCode uet_operation_run(UetRequest *req)
     UetAssembly *message = req->message;
     UetCode code;
 
-    code = find_qp(req->pdc->port, &message->access, &req->qp);
+    code = operation_find_qp(req->pdc->port, &message->access, &req->qp);
     if (code != UET_RC_OK) {
         return req->qp ? code : uet_operation_refuse(req, code);
     }
@@ -298,14 +299,14 @@ UetCode uet_operation_run(UetRequest *req)
     case UET_OP_NOOP:
         return UET_RC_OK;
     case UET_OP_SEND:
-        return run_send(req);
+        return operation_run_send(req);
     case UET_OP_WRITE:
-        return run_write(req);
+        return operation_run_write(req);
     case UET_OP_READ:
-        return run_read(req);
+        return operation_run_read(req);
     case UET_OP_ATOMIC:
     case UET_OP_FETCHING_ATOMIC:
-        return run_atomic(req);
+        return operation_run_atomic(req);
     default:
         return uet_operation_refuse(req, UET_RC_UNSUPPORTED_OP);
     }

@@ -27,12 +27,12 @@ static const uint8_t ses_sizes[16] = {
     [UET_NEXT_RESPONSE] = 12, [UET_NEXT_DATA] = 20,
 };
 
-static UetNext next_header(const UetPds *pds)
+static UetNext uet_next_header(const UetPds *pds)
 {
     return pds->type == UET_CONTROL ? UET_NEXT_NONE : pds->next;
 }
 
-static bool has_atomic(const UetPacket *packet)
+static bool uet_has_atomic(const UetPacket *packet)
 {
     return uet_has_request(&packet->pds) &&
            (packet->ses.opcode == UET_OP_ATOMIC ||
@@ -41,11 +41,12 @@ static bool has_atomic(const UetPacket *packet)
 
 size_t uet_packet_header_size(const UetPacket *packet)
 {
-    return pds_sizes[packet->pds.type] + ses_sizes[next_header(&packet->pds)] +
-           (has_atomic(packet) ? ATOMIC_SIZE : 0);
+    return pds_sizes[packet->pds.type] +
+           ses_sizes[uet_next_header(&packet->pds)] +
+           (uet_has_atomic(packet) ? ATOMIC_SIZE : 0);
 }
 
-static void parse_ack_state(UetPds *pds, const uint8_t *p)
+static void uet_parse_ack_state(UetPds *pds, const uint8_t *p)
 {
     pds->cc_type = p[12] >> 4;
     pds->mpr = p[13];
@@ -59,7 +60,7 @@ static void parse_ack_state(UetPds *pds, const uint8_t *p)
     }
 }
 
-static void parse_pds(UetPds *pds, const uint8_t *p)
+static void uet_parse_pds(UetPds *pds, const uint8_t *p)
 {
     pds->psn = ldl_be_p(p + 4);
     pds->source = lduw_be_p(p + 8);
@@ -72,7 +73,7 @@ static void parse_pds(UetPds *pds, const uint8_t *p)
 
     pds->offset = ldsw_be_p(p + 2);
     if (pds->type == UET_ACK_CC || pds->type == UET_ACK_CCX) {
-        parse_ack_state(pds, p);
+        uet_parse_ack_state(pds, p);
     } else if (pds->type == UET_CONTROL) {
         pds->payload = ldl_be_p(p + 12);
     }
@@ -81,7 +82,7 @@ static void parse_pds(UetPds *pds, const uint8_t *p)
     }
 }
 
-static void parse_request(UetSes *ses, UetNext form, const uint8_t *p)
+static void uet_parse_request(UetSes *ses, UetNext form, const uint8_t *p)
 {
     ses->flags = p[1];
     ses->pid = lduw_be_p(p + 8) & LOW_12;
@@ -114,7 +115,7 @@ static void parse_request(UetSes *ses, UetNext form, const uint8_t *p)
     }
 }
 
-static void parse_response(UetSes *ses, UetNext form, const uint8_t *p)
+static void uet_parse_response(UetSes *ses, UetNext form, const uint8_t *p)
 {
     ses->list = p[0] >> 6;
     ses->code = p[1];
@@ -129,7 +130,7 @@ static void parse_response(UetSes *ses, UetNext form, const uint8_t *p)
     }
 }
 
-static bool parse_ses(UetPacket *packet, const uint8_t *p, size_t size)
+static bool uet_parse_ses(UetPacket *packet, const uint8_t *p, size_t size)
 {
     UetNext form = packet->pds.next;
     UetSes *ses = &packet->ses;
@@ -141,12 +142,12 @@ static bool parse_ses(UetPacket *packet, const uint8_t *p, size_t size)
     ses->generation = p[4];
     ses->job = ldl_be_p(p + 4) & LOW_24;
     if (uet_has_request(&packet->pds)) {
-        parse_request(ses, form, p);
+        uet_parse_request(ses, form, p);
     } else {
-        parse_response(ses, form, p);
+        uet_parse_response(ses, form, p);
     }
 
-    if (has_atomic(packet)) {
+    if (uet_has_atomic(packet)) {
         if (size - ses_sizes[form] < ATOMIC_SIZE) {
             return false;
         }
@@ -176,12 +177,12 @@ bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
         return false;
     }
     if (uet_has_pdc(pds)) {
-        parse_pds(pds, data);
+        uet_parse_pds(pds, data);
     } else if (pds->type != UET_UUD) {
         pds->psn = ldl_be_p(data + 4);
     }
-    if (next_header(pds) &&
-        !parse_ses(packet, data + pds_size, size - pds_size)) {
+    if (uet_next_header(pds) &&
+        !uet_parse_ses(packet, data + pds_size, size - pds_size)) {
         return false;
     }
     packet->payload = data + uet_packet_header_size(packet);
@@ -189,7 +190,7 @@ bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
     return true;
 }
 
-static void write_pds(const UetPds *pds, uint8_t *p)
+static void uet_write_pds(const UetPds *pds, uint8_t *p)
 {
     stw_be_p(p, pds->type << 11 | pds->next << 7 | pds->flags);
     stw_be_p(p + 2, uet_is_nack(pds) ? pds->nack_code << 8 : pds->offset);
@@ -209,7 +210,7 @@ static void write_pds(const UetPds *pds, uint8_t *p)
     }
 }
 
-static void write_request(const UetSes *ses, uint8_t *p)
+static void uet_write_request(const UetSes *ses, uint8_t *p)
 {
     p[1] = ses->flags;
     stw_be_p(p + 8, ses->pid);
@@ -226,7 +227,7 @@ static void write_request(const UetSes *ses, uint8_t *p)
     stl_be_p(p + 40, ses->length);
 }
 
-static void write_response(const UetSes *ses, UetNext form, uint8_t *p)
+static void uet_write_response(const UetSes *ses, UetNext form, uint8_t *p)
 {
     p[1] = ses->code;
     if (form == UET_NEXT_RESPONSE) {
@@ -241,11 +242,11 @@ static void write_response(const UetSes *ses, UetNext form, uint8_t *p)
 
 void uet_packet_write_headers(const UetPacket *packet, uint8_t *data)
 {
-    UetNext form = next_header(&packet->pds);
+    UetNext form = uet_next_header(&packet->pds);
     uint8_t *p = data + pds_sizes[packet->pds.type];
     const UetSes *ses = &packet->ses;
 
-    write_pds(&packet->pds, data);
+    uet_write_pds(&packet->pds, data);
     if (!form) {
         return;
     }
@@ -254,11 +255,11 @@ void uet_packet_write_headers(const UetPacket *packet, uint8_t *data)
     stw_be_p(p + 2, ses->message_id);
     stl_be_p(p + 4, deposit32(ses->job, 24, 8, ses->generation));
     if (form == UET_NEXT_STANDARD) {
-        write_request(ses, p);
+        uet_write_request(ses, p);
     } else {
-        write_response(ses, form, p);
+        uet_write_response(ses, form, p);
     }
-    if (has_atomic(packet)) {
+    if (uet_has_atomic(packet)) {
         p += ses_sizes[form];
         p[0] = ses->atomic_opcode;
         p[1] = ses->atomic_type;

@@ -18,7 +18,7 @@ void uet_visit_access(RuetStream *s, UetAccess *access)
     VISIT(s, 16, access->message_id);
 }
 
-static void visit_fragments(RuetStream *s, RuetFragments *held)
+static void pdc_visit_fragments(RuetStream *s, RuetFragments *held)
 {
     for (unsigned i = 0; i < RUET_SPLIT_WORDS; i++) {
         ruet_visit_fragment(s, &held->words[i]);
@@ -27,7 +27,7 @@ static void visit_fragments(RuetStream *s, RuetFragments *held)
 }
 
 /* The sender counts its packets, as it visits their slots. */
-static void visit_progress(RuetStream *s, UetMessage *message)
+static void pdc_visit_progress(RuetStream *s, UetMessage *message)
 {
     UetProgress *progress = &message->progress;
 
@@ -35,16 +35,17 @@ static void visit_progress(RuetStream *s, UetMessage *message)
     VISIT(s, 32, progress->first_psn);
     VISIT_RANGE(s, 32, progress->offset, 0, message->send.length);
     VISIT_RANGE(s, 32, progress->reads, 0, UET_WINDOW);
-    VISIT_BOOL(s, progress->bounced);
+    VISIT_BOOL(s, progress->no_receive);
     VISIT(s, 8, progress->status);
-    visit_fragments(s, &progress->held);
+    pdc_visit_fragments(s, &progress->held);
 }
 
-static void visit_message(RuetStream *s, UetInitiator *in, UetMessageList *list,
-                          UetMessage *message, GHashTable *open)
+static void pdc_visit_message(RuetStream *s, UetInitiator *in,
+                              UetMessageList *list, UetMessage *message,
+                              GHashTable *open)
 {
     uint32_t index = message ? message->send.index : 0;
-    bool scout = message && message == in->scout;
+    bool trial = message && message == in->trial;
     bool current = message && message == in->current;
 
     VISIT(s, 32, index);
@@ -56,8 +57,8 @@ static void visit_message(RuetStream *s, UetInitiator *in, UetMessageList *list,
         QTAILQ_INSERT_TAIL(list, message, link);
         in->qp->fetches += uet_message_is_fetch(message);
     }
-    if (VISIT_RANGE(s, 8, scout, 0, !in->scout && list != &in->deferred)) {
-        in->scout = message;
+    if (VISIT_RANGE(s, 8, trial, 0, !in->trial && list != &in->deferred)) {
+        in->trial = message;
     }
     if (list != &in->open) {
         return;
@@ -66,15 +67,15 @@ static void visit_message(RuetStream *s, UetInitiator *in, UetMessageList *list,
     if (VISIT_RANGE(s, 8, current, 0, !in->current)) {
         in->current = message;
     }
-    visit_progress(s, message);
+    pdc_visit_progress(s, message);
     if (s->loading) {
         in->reads += message->progress.reads;
         g_hash_table_insert(open, GUINT_TO_POINTER(index), message);
     }
 }
 
-static void visit_list(RuetStream *s, UetInitiator *in, UetMessageList *list,
-                       GHashTable *open)
+static void pdc_visit_list(RuetStream *s, UetInitiator *in,
+                           UetMessageList *list, GHashTable *open)
 {
     UetMessage *message;
     uint32_t count = 0;
@@ -84,21 +85,22 @@ static void visit_list(RuetStream *s, UetInitiator *in, UetMessageList *list,
     }
     VISIT(s, 32, count);
     QTAILQ_FOREACH(message, list, link) {
-        visit_message(s, in, list, message, open);
+        pdc_visit_message(s, in, list, message, open);
     }
     for (; count && ruet_stream_restoring(s); count--) {
-        visit_message(s, in, list, NULL, open);
+        pdc_visit_message(s, in, list, NULL, open);
     }
 }
 
-static void visit_initiator(RuetStream *s, UetInitiator *in, GHashTable *open)
+static void pdc_visit_initiator(RuetStream *s, UetInitiator *in,
+                                GHashTable *open)
 {
-    visit_list(s, in, &in->open, open);
-    visit_list(s, in, &in->queued, open);
-    visit_list(s, in, &in->deferred, open);
+    pdc_visit_list(s, in, &in->open, open);
+    pdc_visit_list(s, in, &in->queued, open);
+    pdc_visit_list(s, in, &in->deferred, open);
     VISIT(s, 16, in->next_id);
     VISIT(s, 8, in->generation);
-    VISIT_BOOL(s, in->starved);
+    VISIT_BOOL(s, in->peer_not_ready);
     ruet_visit_amount(s, &in->backoff_ns);
     ruet_visit_timer(s, &in->retry, uet_initiator_retry);
     ruet_stream_require(
@@ -106,8 +108,9 @@ static void visit_initiator(RuetStream *s, UetInitiator *in, GHashTable *open)
         "it is to retry, but has deferred nothing");
 }
 
-static void restore_assembly(RuetStream *s, UetPdc *pdc,
-                             const UetAssembly *saved, const uint32_t *index)
+static void pdc_restore_assembly(RuetStream *s, UetPdc *pdc,
+                                 const UetAssembly *saved,
+                                 const uint32_t *index)
 {
     UetAssembly *message = uet_assembly_new(pdc, saved);
     UetReceive *receive;
@@ -127,7 +130,7 @@ static void restore_assembly(RuetStream *s, UetPdc *pdc,
     }
 }
 
-static void visit_assembly(RuetStream *s, UetPdc *pdc, UetAssembly *message)
+static void pdc_visit_assembly(RuetStream *s, UetPdc *pdc, UetAssembly *message)
 {
     bool has_receive = message->receive;
     uint32_t index = has_receive ? message->receive->index : 0;
@@ -141,16 +144,16 @@ static void visit_assembly(RuetStream *s, UetPdc *pdc, UetAssembly *message)
     VISIT_BOOL(s, message->has_immediate);
     VISIT(s, 64, message->immediate);
     VISIT_BOOL(s, message->claimed);
-    visit_fragments(s, &message->held);
+    pdc_visit_fragments(s, &message->held);
     if (VISIT_RANGE(s, 8, has_receive, 0, message->claimed)) {
         VISIT(s, 32, index);
     }
     if (ruet_stream_restoring(s)) {
-        restore_assembly(s, pdc, message, has_receive ? &index : NULL);
+        pdc_restore_assembly(s, pdc, message, has_receive ? &index : NULL);
     }
 }
 
-static void visit_assemblies(RuetStream *s, UetPdc *pdc)
+static void pdc_visit_assemblies(RuetStream *s, UetPdc *pdc)
 {
     g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
     uint32_t count = pdc->assembly_count;
@@ -160,9 +163,9 @@ static void visit_assemblies(RuetStream *s, UetPdc *pdc)
         g_ptr_array_add(newest_first, message);
     }
     for (VISIT(s, 16, count); count && ruet_stream_ok(s); count--) {
-        visit_assembly(s, pdc,
-                       s->loading ? &(UetAssembly){ 0 } :
-                                    newest_first->pdata[count - 1]);
+        pdc_visit_assembly(s, pdc,
+                           s->loading ? &(UetAssembly){ 0 } :
+                                        newest_first->pdata[count - 1]);
     }
 }
 
@@ -176,7 +179,7 @@ typedef struct Identity {
     bool ordered;
 } Identity;
 
-static void visit_identity(RuetStream *s, Identity *who)
+static void pdc_visit_identity(RuetStream *s, Identity *who)
 {
     VISIT_RANGE(s, 16, who->id, 1, UINT16_MAX);
     ruet_stream_subject(s, "PDC", who->id);
@@ -201,7 +204,7 @@ static void visit_identity(RuetStream *s, Identity *who)
     }
 }
 
-static UetKey key_of(const Identity *who)
+static UetKey pdc_key_of(const Identity *who)
 {
     UetKey key = uet_route_key(&who->route);
 
@@ -217,10 +220,10 @@ static UetKey key_of(const Identity *who)
     return key;
 }
 
-static UetPdc *restore_pdc(RuetStream *s, const Identity *who)
+static UetPdc *pdc_restore(RuetStream *s, const Identity *who)
 {
     UetCard *card = uet_card(s->core);
-    UetKey key = key_of(who);
+    UetKey key = pdc_key_of(who);
     uint32_t *count = key.initiator ? &card->initiators : &card->targets;
     void *id = GUINT_TO_POINTER(who->id);
     UetPdc *pdc;
@@ -253,7 +256,7 @@ static UetPdc *restore_pdc(RuetStream *s, const Identity *who)
 }
 
 /* A peer stands with its first PDC.  @peers has those that have been seen. */
-static void visit_pdc(RuetStream *s, UetPdc *pdc, GHashTable *peers)
+static void pdc_visit(RuetStream *s, UetPdc *pdc, GHashTable *peers)
 {
     g_autoptr(GHashTable) open = g_hash_table_new(NULL, NULL);
     Identity who = { 0 };
@@ -268,9 +271,9 @@ static void visit_pdc(RuetStream *s, UetPdc *pdc, GHashTable *peers)
             .ordered = pdc->ordered,
         };
     }
-    visit_identity(s, &who);
+    pdc_visit_identity(s, &who);
     if (ruet_stream_restoring(s)) {
-        pdc = restore_pdc(s, &who);
+        pdc = pdc_restore(s, &who);
     }
     if (!pdc) {
         return;
@@ -286,18 +289,18 @@ static void visit_pdc(RuetStream *s, UetPdc *pdc, GHashTable *peers)
     ruet_visit_past(s, &pdc->active_at);
     ruet_visit_timer(s, &pdc->lifetime, uet_pdc_expire);
     if (pdc->messages.qp) {
-        visit_initiator(s, &pdc->messages, open);
+        pdc_visit_initiator(s, &pdc->messages, open);
     } else if (!pdc->initiator) {
         ruet_stream_require(s, ruet_timer_pending(&pdc->lifetime),
                             "it would never close");
         VISIT_BOOL(s, pdc->closing);
-        visit_assemblies(s, pdc);
+        pdc_visit_assemblies(s, pdc);
     }
     uet_visit_sender(s, pdc, open);
     uet_visit_receiver(s, pdc);
 }
 
-static void visit_pdcs(RuetStream *s, UetCard *card)
+static void pdc_visit_all(RuetStream *s, UetCard *card)
 {
     g_autoptr(GList) pdcs = uet_pdcs_sorted(card);
     g_autoptr(GHashTable) peers = g_hash_table_new(NULL, NULL);
@@ -307,12 +310,12 @@ static void visit_pdcs(RuetStream *s, UetCard *card)
     VISIT_RANGE(s, 32, count, 0,
                 s->core->state == RUET_DEVICE_RESET ? 0 : 2 * UET_MAX_PDCS);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        visit_pdc(s, s->loading ? NULL : pdcs->data, peers);
+        pdc_visit(s, s->loading ? NULL : pdcs->data, peers);
         pdcs = g_list_delete_link(pdcs, pdcs);
     }
 }
 
-static bool can_idle(const UetPdc *pdc)
+static bool pdc_can_idle(const UetPdc *pdc)
 {
     const UetInitiator *in = &pdc->messages;
 
@@ -321,7 +324,7 @@ static bool can_idle(const UetPdc *pdc)
 }
 
 /* Their ids, the longest idle first, and then 0. */
-static void visit_idle(RuetStream *s, UetCard *card)
+static void pdc_visit_idle(RuetStream *s, UetCard *card)
 {
     uint16_t id = 0;
     UetPdc *pdc;
@@ -332,7 +335,7 @@ static void visit_idle(RuetStream *s, UetCard *card)
     }
     while (VISIT(s, 16, id)) {
         pdc = g_hash_table_lookup(card->pdcs_by_id, GUINT_TO_POINTER(id));
-        if (pdc && can_idle(pdc)) {
+        if (pdc && pdc_can_idle(pdc)) {
             QTAILQ_INSERT_TAIL(&card->idle, pdc, idle);
         } else {
             ruet_stream_fail(s, "0x%x is not one", id);
@@ -340,7 +343,7 @@ static void visit_idle(RuetStream *s, UetCard *card)
     }
 }
 
-static void visit_closed_key(RuetStream *s, UetCard *card, UetKey *key)
+static void pdc_visit_closed_key(RuetStream *s, UetCard *card, UetKey *key)
 {
     VISIT_BYTES(s, key->local);
     VISIT_BYTES(s, key->remote);
@@ -357,21 +360,21 @@ static void visit_closed_key(RuetStream *s, UetCard *card, UetKey *key)
 }
 
 /* Without these a late SYN packet would run a second time. */
-static void visit_closed(RuetStream *s, UetCard *card)
+static void pdc_visit_closed(RuetStream *s, UetCard *card)
 {
     uint32_t count = card->closed_order.length;
 
     ruet_stream_subject(s, "closed PDCs", 0);
     VISIT(s, 32, count);
     for (GList *item = card->closed_order.head; item; item = item->next) {
-        visit_closed_key(s, card, item->data);
+        pdc_visit_closed_key(s, card, item->data);
     }
     for (; count && ruet_stream_restoring(s); count--) {
-        visit_closed_key(s, card, &(UetKey){ 0 });
+        pdc_visit_closed_key(s, card, &(UetKey){ 0 });
     }
 }
 
-static bool is_answer(const UetPacket *packet)
+static bool pdc_is_answer(const UetPacket *packet)
 {
     const UetPds *pds = &packet->pds;
 
@@ -380,7 +383,7 @@ static bool is_answer(const UetPacket *packet)
 }
 
 /* The packet is stored as it will be on the wire. */
-static void visit_answer(RuetStream *s, RuetPort *port, UetAnswer *answer)
+static void pdc_visit_answer(RuetStream *s, RuetPort *port, UetAnswer *answer)
 {
     UetPacket *packet = &answer->packet;
     uint8_t bytes[MAX_ANSWER_SIZE] = { 0 };
@@ -400,13 +403,13 @@ static void visit_answer(RuetStream *s, RuetPort *port, UetAnswer *answer)
         ruet_stream_require(s,
                             answer->route.path.port == port &&
                                 uet_packet_parse(packet, bytes, size) &&
-                                is_answer(packet),
+                                pdc_is_answer(packet),
                             "one is no ACK or NACK of the port")) {
         uet_fep_answer(&answer->route, packet, answer->entropy, answer->job);
     }
 }
 
-static void visit_answers(RuetStream *s, RuetPort *port)
+static void pdc_visit_answers(RuetStream *s, RuetPort *port)
 {
     UetFep *fep = uet_fep(port);
     uint32_t count = fep->answer_count;
@@ -420,7 +423,7 @@ static void visit_answers(RuetStream *s, RuetPort *port)
         if (!s->loading) {
             answer = fep->answers[(fep->first_answer + i) % UET_MAX_ANSWERS];
         }
-        visit_answer(s, port, &answer);
+        pdc_visit_answer(s, port, &answer);
     }
 }
 
@@ -444,11 +447,11 @@ void uet_visit_card(RuetStream *s)
     ruet_stream_subject(s, "UET numbering", 0);
     VISIT(s, 32, card->next_qp_number);
     VISIT(s, 16, card->next_pdc_id);
-    visit_closed(s, card);
-    visit_pdcs(s, card);
-    visit_idle(s, card);
+    pdc_visit_closed(s, card);
+    pdc_visit_all(s, card);
+    pdc_visit_idle(s, card);
     for (unsigned i = 0; i < s->core->config.ports; i++) {
-        visit_answers(s, &s->core->ports[i]);
+        pdc_visit_answers(s, &s->core->ports[i]);
     }
     if (s->loading) {
         uet_load_end(s);

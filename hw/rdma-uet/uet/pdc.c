@@ -17,17 +17,17 @@ int64_t uet_max_timeout(const RuetCore *core)
 }
 
 /* As long as an RC QP with all seven retries waits. */
-int64_t uet_patience(const RuetCore *core)
+int64_t uet_give_up_ns(const RuetCore *core)
 {
     return 8 * uet_max_timeout(core);
 }
 
 /* A target outlasts any initiator that is still trying. */
-static int64_t idle_limit(const UetPdc *pdc)
+static int64_t pdc_idle_limit(const UetPdc *pdc)
 {
     const RuetCore *core = pdc->port->core;
 
-    return pdc->initiator ? uet_patience(core) / 4 : uet_patience(core) * 4;
+    return pdc->initiator ? uet_give_up_ns(core) / 4 : uet_give_up_ns(core) * 4;
 }
 
 void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat)
@@ -37,12 +37,12 @@ void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat)
     uet_count(pdc->port, qp ? &qp->qp : NULL, pdc->job, stat, 1);
 }
 
-static guint key_hash(gconstpointer key)
+static guint pdc_key_hash(gconstpointer key)
 {
     return ruet_crc32c(key, sizeof(UetKey));
 }
 
-static gboolean key_equal(gconstpointer a, gconstpointer b)
+static gboolean pdc_key_equal(gconstpointer a, gconstpointer b)
 {
     return !memcmp(a, b, sizeof(UetKey));
 }
@@ -64,7 +64,7 @@ void uet_pdc_expire(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, lifetime);
     RuetCore *core = pdc->port->core;
-    int64_t left = pdc->active_at + idle_limit(pdc) - ruet_now(core);
+    int64_t left = pdc->active_at + pdc_idle_limit(pdc) - ruet_now(core);
 
     if (pdc->initiator && !QTAILQ_IN_USE(pdc, idle)) {
         return;
@@ -78,17 +78,17 @@ void uet_pdc_expire(RuetTimer *timer)
     }
 }
 
-static void start_lifetime(UetPdc *pdc)
+static void pdc_start_lifetime(UetPdc *pdc)
 {
     pdc->active_at = ruet_now(pdc->port->core);
     if (!ruet_timer_pending(&pdc->lifetime)) {
-        ruet_timer_start(pdc->port->core, &pdc->lifetime, idle_limit(pdc),
+        ruet_timer_start(pdc->port->core, &pdc->lifetime, pdc_idle_limit(pdc),
                          uet_pdc_expire);
     }
 }
 
 /* Ids go round, so that stale packets rarely meet a new owner. */
-static void begin(UetPdc *pdc, uint32_t start_psn)
+static void pdc_begin(UetPdc *pdc, uint32_t start_psn)
 {
     RuetCore *core = pdc->port->core;
     UetCard *card = uet_card(core);
@@ -110,7 +110,7 @@ static void begin(UetPdc *pdc, uint32_t start_psn)
     uet_pdc_count(pdc, RUET_STAT_UET_PDCS_OPENED);
 }
 
-static void end(UetPdc *pdc)
+static void pdc_end(UetPdc *pdc)
 {
     trace_rdma_uet_pdc_close(pdc->id);
     uet_pdc_count(pdc, RUET_STAT_UET_PDCS_CLOSED);
@@ -136,7 +136,7 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
     return pdc;
 }
 
-static void wake_wanting(UetCard *card)
+static void pdc_wake_wanting(UetCard *card)
 {
     UetQp *qp;
 
@@ -146,7 +146,7 @@ static void wake_wanting(UetCard *card)
     }
 }
 
-static void leave_idle(UetPdc *pdc)
+static void pdc_leave_idle(UetPdc *pdc)
 {
     if (QTAILQ_IN_USE(pdc, idle)) {
         QTAILQ_REMOVE(&uet_card(pdc->port->core)->idle, pdc, idle);
@@ -168,7 +168,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
     key.job = job;
     pdc = g_hash_table_lookup(card->pdcs_by_key, &key);
     if (pdc) {
-        leave_idle(pdc);
+        pdc_leave_idle(pdc);
         return pdc;
     }
 
@@ -184,7 +184,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
     card->initiators++;
     pdc = uet_pdc_new(&key, &to->route, job, qp->ordered);
     uet_initiator_init(pdc, qp);
-    begin(pdc, uet_random(core));
+    pdc_begin(pdc, uet_random(core));
     return pdc;
 }
 
@@ -192,7 +192,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
  * Start_PSN is part of the key, so an initiator that has restarted gets a new
  * PDC, and a late SYN packet of a closed one does not run a second time.
  */
-static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
+static UetPdc *pdc_accept_syn(const UetArrival *arrival, UetNack *refusal)
 {
     const UetPacket *packet = &arrival->packet;
     UetCard *card = uet_card(arrival->back.path.port->core);
@@ -220,19 +220,19 @@ static UetPdc *accept_syn(const UetArrival *arrival, UetNack *refusal)
                                                       UET_NO_JOB,
                       uet_is_rod(&packet->pds));
     pdc->remote_id = key.source;
-    begin(pdc, key.destination);
-    start_lifetime(pdc);
+    pdc_begin(pdc, key.destination);
+    pdc_start_lifetime(pdc);
     return pdc;
 }
 
-static bool comes_from_peer(const UetPdc *pdc, const UetArrival *arrival)
+static bool pdc_comes_from_peer(const UetPdc *pdc, const UetArrival *arrival)
 {
     const UetPds *pds = &arrival->packet.pds;
     UetKey ours = uet_route_key(&pdc->route);
     UetKey theirs = uet_route_key(&arrival->back);
 
     /* A NACK may come from a peer that has no PDC. */
-    return key_equal(&ours, &theirs) &&
+    return pdc_key_equal(&ours, &theirs) &&
            (uet_is_nack(pds) ||
             (pds->source &&
              (!pdc->remote_id || pdc->remote_id == pds->source)));
@@ -246,11 +246,11 @@ UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal)
 
     *refusal = UET_NACK_INVALID_PDC;
     if (!uet_is_ack(pds) && !uet_is_nack(pds) && pds->flags & UET_PDS_SYN) {
-        pdc = accept_syn(arrival, refusal);
+        pdc = pdc_accept_syn(arrival, refusal);
     } else {
         pdc = g_hash_table_lookup(uet_card(core)->pdcs_by_id,
                                   GUINT_TO_POINTER(pds->destination));
-        if (pdc && !comes_from_peer(pdc, arrival)) {
+        if (pdc && !pdc_comes_from_peer(pdc, arrival)) {
             *refusal = UET_NACK_PDC_MISMATCH;
             return NULL;
         }
@@ -269,16 +269,16 @@ void uet_pdc_rest(UetPdc *pdc)
         uet_pdc_close(pdc);
     } else if (!QTAILQ_IN_USE(pdc, idle)) {
         QTAILQ_INSERT_TAIL(&card->idle, pdc, idle);
-        start_lifetime(pdc);
+        pdc_start_lifetime(pdc);
     }
 }
 
 /* From here on, the QP's requests go to a new PDC. */
-static void withdraw(UetPdc *pdc)
+static void pdc_withdraw(UetPdc *pdc)
 {
     if (!pdc->closing) {
         pdc->closing = true;
-        leave_idle(pdc);
+        pdc_leave_idle(pdc);
         uet_initiator_finalize(pdc);
         g_hash_table_remove(uet_card(pdc->port->core)->pdcs_by_key, &pdc->key);
     }
@@ -286,7 +286,7 @@ static void withdraw(UetPdc *pdc)
 
 void uet_pdc_close(UetPdc *pdc)
 {
-    withdraw(pdc);
+    pdc_withdraw(pdc);
     uet_sender_restart(pdc, pdc->sender.sent);
     uet_sender_append(pdc, UET_SLOT_CLOSE);
     uet_fep_wake(pdc);
@@ -325,7 +325,7 @@ void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status, const char *reason)
  * The first PSN from which nothing can have run.  If the only copy of @psn met
  * no PDC, so did later packets, unless one is known to have overtaken it.
  */
-static uint32_t first_untouched(UetPdc *pdc, uint32_t psn)
+static uint32_t pdc_first_untouched(UetPdc *pdc, uint32_t psn)
 {
     uint32_t sent = pdc->sender.sent;
 
@@ -343,10 +343,10 @@ void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn)
         uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR, "the peer does not know it");
         return;
     }
-    uet_initiator_rewind(pdc, first_untouched(pdc, psn));
-    end(pdc);
+    uet_initiator_rewind(pdc, pdc_first_untouched(pdc, psn));
+    pdc_end(pdc);
     pdc->remote_id = 0;
-    begin(pdc, uet_random(pdc->port->core));
+    pdc_begin(pdc, uet_random(pdc->port->core));
     uet_initiator_resume(pdc);
 }
 
@@ -367,11 +367,11 @@ void uet_pdc_free(UetPdc *pdc)
     RuetCore *core = pdc->port->core;
     UetCard *card = uet_card(core);
 
-    end(pdc);
+    pdc_end(pdc);
     if (pdc->initiator) {
-        withdraw(pdc);
+        pdc_withdraw(pdc);
         card->initiators--;
-        wake_wanting(card);
+        pdc_wake_wanting(card);
     } else {
         uet_target_abort(pdc);
         g_hash_table_remove(card->pdcs_by_key, &pdc->key);
@@ -390,14 +390,15 @@ void uet_pdc_free(UetPdc *pdc)
 void uet_pdcs_init(UetCard *card)
 {
     card->pdcs_by_id = g_hash_table_new(NULL, NULL);
-    card->pdcs_by_key = g_hash_table_new(key_hash, key_equal);
-    card->peers = g_hash_table_new(key_hash, key_equal);
-    card->closed = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
+    card->pdcs_by_key = g_hash_table_new(pdc_key_hash, pdc_key_equal);
+    card->peers = g_hash_table_new(pdc_key_hash, pdc_key_equal);
+    card->closed =
+        g_hash_table_new_full(pdc_key_hash, pdc_key_equal, g_free, NULL);
     QTAILQ_INIT(&card->idle);
     QTAILQ_INIT(&card->wanting);
 }
 
-static gint compare_ids(gconstpointer a, gconstpointer b, gpointer unused)
+static gint pdc_compare_ids(gconstpointer a, gconstpointer b, gpointer unused)
 {
     return ((const UetPdc *)a)->id - ((const UetPdc *)b)->id;
 }
@@ -405,7 +406,7 @@ static gint compare_ids(gconstpointer a, gconstpointer b, gpointer unused)
 GList *uet_pdcs_sorted(UetCard *card)
 {
     return g_list_sort_with_data(g_hash_table_get_values(card->pdcs_by_id),
-                                 compare_ids, NULL);
+                                 pdc_compare_ids, NULL);
 }
 
 /* Closed PDCs are remembered, since their packets may still be on the wire. */

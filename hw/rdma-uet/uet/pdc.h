@@ -107,11 +107,11 @@ typedef struct UetSender {
     int64_t went_back_at;
 
     /* Timeouts and refusals since the last progress. */
-    uint32_t strikes;
+    uint32_t timeouts;
     int64_t stuck_since;
     int64_t pause_ns;
-    bool probe;    /* the next packet need not wait for the window */
-    bool cautious; /* one probe at a time */
+    bool probe;   /* the next packet need not wait for the window */
+    bool probing; /* one probe at a time */
     bool clear_due;
     RuetReadAhead ahead;
 
@@ -156,11 +156,11 @@ typedef struct UetInitiator {
     UetMessageList open;
     UetMessageList deferred; /* until the target has receives again */
     UetMessage *current;     /* the open one that has more packets to come */
-    UetMessage *scout;       /* the one that tries for those deferred */
+    UetMessage *trial;       /* the deferred one that is being tried */
     uint32_t reads;          /* packets of read data that are still due */
     uint16_t next_id;
     uint8_t generation;
-    bool starved;
+    bool peer_not_ready; /* it has refused a message for want of a receive */
     int64_t backoff_ns;
     RuetTimer retry;
 } UetInitiator;
@@ -228,7 +228,7 @@ static inline const uint8_t *uet_pdc_mac(const UetPdc *pdc)
 void uet_pdc_count(UetPdc *pdc, enum ruet_stat stat);
 /* The longest wait for one ACK, and how long a PDC may make no progress. */
 int64_t uet_max_timeout(const RuetCore *core);
-int64_t uet_patience(const RuetCore *core);
+int64_t uet_give_up_ns(const RuetCore *core);
 
 /* pdc.c: the table, and the life of a PDC */
 void uet_pdcs_init(UetCard *card);

@@ -65,7 +65,7 @@ bool uet_peer_has_room(const UetPdc *pdc)
            peer->bytes + peer->nscc.packet <= peer->nscc.window;
 }
 
-static void wake_first(UetPeer *peer)
+static void peer_wake_first(UetPeer *peer)
 {
     if (!QTAILQ_EMPTY(&peer->waiters)) {
         uet_fep_wake(QTAILQ_FIRST(&peer->waiters));
@@ -76,7 +76,7 @@ void uet_peer_leave(UetPdc *pdc)
 {
     if (QTAILQ_IN_USE(pdc, waiter)) {
         QTAILQ_REMOVE(&pdc->peer->waiters, pdc, waiter);
-        wake_first(pdc->peer);
+        peer_wake_first(pdc->peer);
     }
 }
 
@@ -100,7 +100,7 @@ void uet_peer_stalled(UetPeer *peer)
 
     while ((pdc = QTAILQ_FIRST(&peer->waiters))) {
         QTAILQ_REMOVE(&peer->waiters, pdc, waiter);
-        pdc->sender.cautious = true;
+        pdc->sender.probing = true;
         uet_fep_wake(pdc);
     }
 }
@@ -118,7 +118,7 @@ void uet_peer_release(UetPdc *pdc, UetSlot *slot)
         pdc->peer->bytes -= slot->weight;
         pdc->peer->packets--;
         slot->weight = 0;
-        wake_first(pdc->peer);
+        peer_wake_first(pdc->peer);
     }
 }
 

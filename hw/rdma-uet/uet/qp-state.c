@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RU QPs and the requests that have left their rings: saved state and reports */
+/* RU QPs and the requests that have left their rings: saved state and reports
+ */
 #include "qemu/osdep.h"
 #include "region.h"
 #include "state.h"
 
-static int compare_places(const UetQp *a, uint32_t a_index, const UetQp *b,
-                          uint32_t b_index)
+static int ru_compare_places(const UetQp *a, uint32_t a_index, const UetQp *b,
+                             uint32_t b_index)
 {
     uint64_t x = (uint64_t)a->qp.obj.handle << 32 | a_index;
     uint64_t y = (uint64_t)b->qp.obj.handle << 32 | b_index;
@@ -13,24 +14,24 @@ static int compare_places(const UetQp *a, uint32_t a_index, const UetQp *b,
     return (x > y) - (x < y);
 }
 
-static int compare_messages(gconstpointer a, gconstpointer b)
+static int ru_compare_messages(gconstpointer a, gconstpointer b)
 {
     const UetMessage *x = a, *y = b;
 
-    return compare_places(x->qp, x->send.index, y->qp, y->send.index);
+    return ru_compare_places(x->qp, x->send.index, y->qp, y->send.index);
 }
 
-static int compare_receives(gconstpointer a, gconstpointer b)
+static int ru_compare_receives(gconstpointer a, gconstpointer b)
 {
     const UetReceive *x = a, *y = b;
 
-    return compare_places(x->qp, x->index, y->qp, y->index);
+    return ru_compare_places(x->qp, x->index, y->qp, y->index);
 }
 
 void uet_load_begin(RuetStream *s)
 {
-    uet_card(s->core)->loaded_messages = g_tree_new(compare_messages);
-    uet_card(s->core)->loaded_receives = g_tree_new(compare_receives);
+    uet_card(s->core)->loaded_messages = g_tree_new(ru_compare_messages);
+    uet_card(s->core)->loaded_receives = g_tree_new(ru_compare_receives);
 }
 
 void uet_load_end(RuetStream *s)
@@ -42,7 +43,7 @@ void uet_load_end(RuetStream *s)
     g_tree_unref(uet_card(s->core)->loaded_receives);
 }
 
-static void *take(RuetStream *s, GTree *tree, const void *wanted)
+static void *ru_take(RuetStream *s, GTree *tree, const void *wanted)
 {
     void *found = g_tree_lookup(tree, wanted);
 
@@ -55,17 +56,19 @@ static void *take(RuetStream *s, GTree *tree, const void *wanted)
 
 UetMessage *uet_stream_take_message(RuetStream *s, UetQp *qp, uint32_t index)
 {
-    return take(s, uet_card(s->core)->loaded_messages, &(UetMessage){ .qp = qp, .send.index = index });
+    return ru_take(s, uet_card(s->core)->loaded_messages,
+                   &(UetMessage){ .qp = qp, .send.index = index });
 }
 
 UetReceive *uet_stream_take_receive(RuetStream *s, UetQp *qp, uint32_t index)
 {
-    return take(s, uet_card(s->core)->loaded_receives, &(UetReceive){ .qp = qp, .index = index });
+    return ru_take(s, uet_card(s->core)->loaded_receives,
+                   &(UetReceive){ .qp = qp, .index = index });
 }
 
 /* Enters a message, for which @saved is a stand-in, in the QP's lists. */
-static void restore_message(RuetStream *s, UetQp *qp, const UetMessage *saved,
-                            bool held)
+static void ru_restore_message(RuetStream *s, UetQp *qp,
+                               const UetMessage *saved, bool held)
 {
     UetMessage *message = uet_message_spare(qp);
 
@@ -88,8 +91,8 @@ static void restore_message(RuetStream *s, UetQp *qp, const UetMessage *saved,
 }
 
 /* Its index is @first or later. */
-static void visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
-                          uint32_t first)
+static void ru_visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
+                             uint32_t first)
 {
     RuetSend *send = &message->send;
     bool held = message == qp->held;
@@ -119,11 +122,11 @@ static void visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
         VISIT_RANGE(s, 8, held, 0, !qp->held);
     }
     if (ruet_stream_restoring(s)) {
-        restore_message(s, qp, message, held);
+        ru_restore_message(s, qp, message, held);
     }
 }
 
-static void visit_sends(RuetStream *s, UetQp *qp)
+static void ru_visit_sends(RuetStream *s, UetQp *qp)
 {
     const RuetRing *ring = &qp->qp.sq;
     uint32_t fetched = qp->fetched - ring->index;
@@ -138,12 +141,12 @@ static void visit_sends(RuetStream *s, UetQp *qp)
     VISIT_RANGE(s, 32, count, !!fetched, fetched);
 
     QTAILQ_FOREACH(message, &qp->posted, posted) {
-        visit_message(s, qp, message, first);
+        ru_visit_message(s, qp, message, first);
     }
     for (; count && ruet_stream_restoring(s); count--) {
         UetMessage saved = { 0 };
 
-        visit_message(s, qp, &saved, first);
+        ru_visit_message(s, qp, &saved, first);
         first = saved.send.index + 1;
     }
     message = QTAILQ_FIRST(&qp->posted);
@@ -151,7 +154,7 @@ static void visit_sends(RuetStream *s, UetQp *qp)
                         "its oldest request is not the ring's");
 }
 
-static void visit_receive(RuetStream *s, UetQp *qp, UetReceive *receive)
+static void ru_visit_receive(RuetStream *s, UetQp *qp, UetReceive *receive)
 {
     VISIT(s, 32, receive->index);
     ruet_visit_recv(s, &receive->recv, qp->qp.pd);
@@ -167,7 +170,7 @@ static void visit_receive(RuetStream *s, UetQp *qp, UetReceive *receive)
     }
 }
 
-static void visit_receives(RuetStream *s, UetQp *qp)
+static void ru_visit_receives(RuetStream *s, UetQp *qp)
 {
     UetReceive *receive;
     uint32_t count = 0;
@@ -177,14 +180,14 @@ static void visit_receives(RuetStream *s, UetQp *qp)
     }
     VISIT_RANGE(s, 32, count, 0, qp->qp.rq.entries ? UINT32_MAX : 0);
     QTAILQ_FOREACH(receive, &qp->receives, link) {
-        visit_receive(s, qp, receive);
+        ru_visit_receive(s, qp, receive);
     }
     for (; count && ruet_stream_restoring(s); count--) {
-        visit_receive(s, qp, &(UetReceive){ 0 });
+        ru_visit_receive(s, qp, &(UetReceive){ 0 });
     }
 }
 
-static void visit_regions(RuetStream *s, UetQp *qp)
+static void ru_visit_regions(RuetStream *s, UetQp *qp)
 {
     g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
     UetRegion *region;
@@ -195,10 +198,12 @@ static void visit_regions(RuetStream *s, UetQp *qp)
     }
     count = newest_first->len;
     for (VISIT(s, 32, count); count && ruet_stream_ok(s); count--) {
-        uint32_t handle = ruet_visit_handle(s, s->loading ? NULL : newest_first->pdata[count - 1]);
+        uint32_t handle = ruet_visit_handle(
+            s, s->loading ? NULL : newest_first->pdata[count - 1]);
 
         if (ruet_stream_restoring(s)) {
-            ruet_stream_check(s, uet_mr_attach(s->owner, qp->qp.obj.handle, handle));
+            ruet_stream_check(
+                s, uet_mr_attach(s->owner, qp->qp.obj.handle, handle));
         }
     }
 }
@@ -218,8 +223,7 @@ void uet_visit_qp(RuetStream *s, void *object)
     VISIT(s, 32, args.number);
     VISIT(s, 32, args.src_id);
     VISIT_BOOL(s, ordered);
-    args.flags =
-        RUET_RU_CHOSEN_NUMBER | (ordered ? RUET_RU_ORDERED : 0);
+    args.flags = RUET_RU_CHOSEN_NUMBER | (ordered ? RUET_RU_ORDERED : 0);
     qp = RUET_STREAM_CREATE(s, qp, uet_qp_create, &args);
     if (!qp) {
         return;
@@ -227,9 +231,9 @@ void uet_visit_qp(RuetStream *s, void *object)
 
     ruet_visit_qp_state(s, &qp->qp);
     VISIT_RANGE(s, 8, qp->halted, 0, qp->qp.state == RUET_QPS_ERR);
-    visit_regions(s, qp);
-    visit_sends(s, qp);
-    visit_receives(s, qp);
+    ru_visit_regions(s, qp);
+    ru_visit_sends(s, qp);
+    ru_visit_receives(s, qp);
 }
 
 const char *uet_qp_waits_for(RuetQp *base)
@@ -241,7 +245,8 @@ const char *uet_qp_waits_for(RuetQp *base)
         return "pdc";
     }
     QLIST_FOREACH(pdc, &qp->pdcs, messages.siblings) {
-        if (pdc->messages.starved || ruet_timer_pending(&pdc->sender.pause)) {
+        if (pdc->messages.peer_not_ready ||
+            ruet_timer_pending(&pdc->sender.pause)) {
             return "peer-receive";
         }
         if (pdc->held) {
@@ -256,15 +261,15 @@ void uet_describe_qp(Visitor *v, RuetQp *base)
     const UetQp *qp = uet_qp(base);
     const UetPdc *pdc;
 
-    put_number(v, "ru-number", (uint32_t)qp->name);
-    put_number(v, "src-id", qp->src_id);
-    put_bool(v, "ordered", qp->ordered);
+    ruet_put_number(v, "ru-number", (uint32_t)qp->name);
+    ruet_put_number(v, "src-id", qp->src_id);
+    ruet_put_bool(v, "ordered", qp->ordered);
     if (qp->job_key) {
-        put_number(v, "job", qp->job_key->job->id);
+        ruet_put_number(v, "job", qp->job_key->job->id);
     }
-    begin_list(v, "pdcs");
+    ruet_begin_list(v, "pdcs");
     QLIST_FOREACH(pdc, &qp->pdcs, messages.siblings) {
-        put_number(v, NULL, pdc->id);
+        ruet_put_number(v, NULL, pdc->id);
     }
-    end_list(v);
+    ruet_end_list(v);
 }

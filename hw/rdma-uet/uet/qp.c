@@ -8,14 +8,14 @@
 /* Assigned numbers keep clear of the small ones that programs choose. */
 #define FIRST_ASSIGNED 0x800000
 
-static uint64_t qp_name(uint32_t job, uint32_t qpn)
+static uint64_t ru_name(uint32_t job, uint32_t qpn)
 {
     return qpn & RUET_RU_ABSOLUTE ? qpn : (uint64_t)job << 32 | qpn;
 }
 
 UetQp *uet_qp_find(RuetPort *port, uint32_t job, uint32_t qpn)
 {
-    uint64_t name = qp_name(job, qpn);
+    uint64_t name = ru_name(job, qpn);
     UetQp *qp = g_hash_table_lookup(uet_card(port->core)->qps, &name);
 
     return qp && qp->qp.port == port ? qp : NULL;
@@ -105,7 +105,7 @@ const RuetTransport uet_ru_transport = {
     .waits_for = uet_qp_waits_for,
 };
 
-static void qp_finalize(RuetObject *obj)
+static void ru_finalize(RuetObject *obj)
 {
     UetQp *qp = container_of(obj, UetQp, qp.obj);
 
@@ -119,8 +119,7 @@ static void qp_finalize(RuetObject *obj)
     ruet_object_put(qp->job_key);
 }
 
-static RuetStatus choose_name(UetQp *qp,
-                              const UetQpArgs *args)
+static RuetStatus ru_choose_name(UetQp *qp, const UetQpArgs *args)
 {
     bool chosen = args->flags & RUET_RU_CHOSEN_NUMBER;
     uint32_t number = chosen ? args->number : 0;
@@ -145,7 +144,7 @@ static RuetStatus choose_name(UetQp *qp,
         if (!chosen) {
             number = FIRST_ASSIGNED + card->next_qp_number++ % FIRST_ASSIGNED;
         }
-        qp->name = qp_name(job ? job->id : 0, number);
+        qp->name = ru_name(job ? job->id : 0, number);
         if (!g_hash_table_contains(card->qps, &qp->name)) {
             return RUET_OK;
         }
@@ -153,7 +152,8 @@ static RuetStatus choose_name(UetQp *qp,
     return ruet_refuse(core, RUET_ERR_EXISTS, "RU number 0x%x: taken", number);
 }
 
-RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **made)
+RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args,
+                         RuetObject **made)
 {
     uint32_t flags = args->flags;
     RuetCore *core = ctx->obj.core;
@@ -175,8 +175,7 @@ RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **m
         return RUET_ERR_INVALID;
     }
     pd = ruet_object_lookup(ctx, args->qp.pd, RUET_KIND_PD);
-    status = pd ? uet_job_key_lookup(pd, args->job_key, &key) :
-                  RUET_ERR_HANDLE;
+    status = pd ? uet_job_key_lookup(pd, args->job_key, &key) : RUET_ERR_HANDLE;
     if (status) {
         return status;
     }
@@ -185,13 +184,13 @@ RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **m
     if (!qp) {
         return RUET_ERR_NO_RESOURCES;
     }
-    qp->qp.obj.finalize = qp_finalize;
+    qp->qp.obj.finalize = ru_finalize;
     qp->qp.port = port;
     qp->job_key = ruet_object_get(key);
     qp->src_id = args->src_id;
     qp->ordered = flags & RUET_RU_ORDERED;
     status = uet_sends_init(qp) && uet_receives_init(qp) ?
-                 choose_name(qp, args) :
+                 ru_choose_name(qp, args) :
                  RUET_ERR_NO_RESOURCES;
     if (!status) {
         status = ruet_qp_add_queues(&qp->qp, &args->qp);

@@ -12,7 +12,7 @@ typedef struct UetProgress {
     uint32_t packets; /* that are not done */
     uint32_t reads;   /* packets of data that are due */
     uint16_t id;
-    bool bounced; /* the target has no receive for it */
+    bool no_receive; /* the target has no receive for it */
     RuetWcStatus status;
     RuetFragments held; /* of the data that a read has fetched */
 } UetProgress;

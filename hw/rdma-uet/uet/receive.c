@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "qp.h"
 
-static bool add_spare(UetQp *qp)
+static bool ru_recv_add_spare(UetQp *qp)
 {
     UetReceive *receive;
 
@@ -20,19 +20,19 @@ bool uet_receives_init(UetQp *qp)
 {
     QTAILQ_INIT(&qp->receives);
     QTAILQ_INIT(&qp->spare_receives);
-    return add_spare(qp);
+    return ru_recv_add_spare(qp);
 }
 
-static bool find_spare(UetQp *qp)
+static bool ru_recv_find_spare(UetQp *qp)
 {
-    return !QTAILQ_EMPTY(&qp->spare_receives) || add_spare(qp);
+    return !QTAILQ_EMPTY(&qp->spare_receives) || ru_recv_add_spare(qp);
 }
 
 UetReceive *uet_receive_add(UetQp *qp, uint32_t index, const RuetRecv *recv)
 {
     UetReceive *receive;
 
-    if (!find_spare(qp)) {
+    if (!ru_recv_find_spare(qp)) {
         return NULL;
     }
     receive = QTAILQ_FIRST(&qp->spare_receives);
@@ -44,11 +44,11 @@ UetReceive *uet_receive_add(UetQp *qp, uint32_t index, const RuetRecv *recv)
     return receive;
 }
 
-static UetReceive *fetch(UetQp *qp)
+static UetReceive *ru_recv_fetch(UetQp *qp)
 {
     uint32_t index = qp->qp.rq.index;
 
-    if (!find_spare(qp) || !ruet_recv_hold(&qp->qp)) {
+    if (!ru_recv_find_spare(qp) || !ruet_recv_hold(&qp->qp)) {
         return NULL;
     }
     qp->qp.recv.held = false;
@@ -65,7 +65,7 @@ void uet_receive_assign(UetReceive *receive, UetReceive **claim)
 bool uet_receive_claim(UetQp *qp, UetReceive **claim)
 {
     UetReceive *receive =
-        qp->unclaimed ? QTAILQ_FIRST(&qp->receives) : fetch(qp);
+        qp->unclaimed ? QTAILQ_FIRST(&qp->receives) : ru_recv_fetch(qp);
 
     if (!receive) {
         return false;
@@ -86,7 +86,7 @@ void uet_receive_return(UetReceive *receive)
     }
 }
 
-static void recycle(UetReceive *receive)
+static void ru_recv_recycle(UetReceive *receive)
 {
     UetQp *qp = receive->qp;
 
@@ -103,7 +103,7 @@ void uet_receive_complete(UetReceive *receive, RuetCompletion *cqe)
     UetReceive *oldest;
 
     cqe->id = receive->recv.id;
-    recycle(receive);
+    ru_recv_recycle(receive);
     oldest = QTAILQ_FIRST(&qp->receives);
     cqe->retired = oldest ? oldest->index : qp->qp.rq.index;
     cqe->flags |= RUET_CQE_RETIRED;
@@ -122,7 +122,7 @@ void uet_receives_halt(UetQp *qp)
 
 bool uet_receives_flush(UetQp *qp)
 {
-    UetReceive *receive = QTAILQ_FIRST(&qp->receives) ?: fetch(qp);
+    UetReceive *receive = QTAILQ_FIRST(&qp->receives) ?: ru_recv_fetch(qp);
     RuetCompletion cqe = { .status = RUET_WC_FLUSH_ERR };
 
     if (receive) {
@@ -134,7 +134,7 @@ bool uet_receives_flush(UetQp *qp)
 void uet_receives_reset(UetQp *qp)
 {
     while (!QTAILQ_EMPTY(&qp->receives)) {
-        recycle(QTAILQ_FIRST(&qp->receives));
+        ru_recv_recycle(QTAILQ_FIRST(&qp->receives));
     }
 }
 

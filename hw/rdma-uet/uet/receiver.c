@@ -21,16 +21,17 @@ void uet_receiver_restart(UetPdc *pdc)
 }
 
 /* The record of a packet that has arrived, until a later one replaces it. */
-static const UetResponse *recall(const UetReceiver *receiver, uint32_t psn)
+static const UetResponse *receiver_recall(const UetReceiver *receiver,
+                                          uint32_t psn)
 {
     const UetResponse *response = &receiver->responses[psn % UET_WINDOW];
 
     return response->arrived && response->psn == psn ? response : NULL;
 }
 
-static void pass_arrived(UetReceiver *receiver)
+static void receiver_pass_arrived(UetReceiver *receiver)
 {
-    while (recall(receiver, receiver->expected)) {
+    while (receiver_recall(receiver, receiver->expected)) {
         receiver->expected++;
         receiver->ahead--;
     }
@@ -41,33 +42,34 @@ void uet_receiver_find_gap(UetReceiver *receiver)
     receiver->expected = receiver->cack + 1;
     receiver->ahead = 0;
     for (uint32_t i = 0; i < UET_WINDOW; i++) {
-        receiver->ahead += !!recall(receiver, receiver->expected + i);
+        receiver->ahead += !!receiver_recall(receiver, receiver->expected + i);
     }
-    pass_arrived(receiver);
+    receiver_pass_arrived(receiver);
 }
 
-static bool is_guaranteed(const UetResponse *response)
+static bool receiver_is_guaranteed(const UetResponse *response)
 {
     return response->code > UET_RC_OK || response->has_data;
 }
 
 /* The sender has seen every response up to @clear. */
-static void advance(UetReceiver *receiver, uint32_t clear)
+static void receiver_advance(UetReceiver *receiver, uint32_t clear)
 {
     while (receiver->cack + 1 != receiver->expected &&
            (uet_psn_diff(receiver->cack, clear) < 0 ||
-            !is_guaranteed(recall(receiver, receiver->cack + 1)))) {
+            !receiver_is_guaranteed(
+                receiver_recall(receiver, receiver->cack + 1)))) {
         receiver->cack++;
     }
 }
 
-static void add_response(UetPacket *ack, const UetResponse *response)
+static void receiver_add_response(UetPacket *ack, const UetResponse *response)
 {
     ack->pds.next = response->has_data ? UET_NEXT_DATA : UET_NEXT_RESPONSE;
     ack->ses = (UetSes){
-        .opcode = response->has_data      ? UET_RESPONSE_WITH_DATA :
-                  is_guaranteed(response) ? UET_RESPONSE :
-                                            UET_DEFAULT_RESPONSE,
+        .opcode = response->has_data               ? UET_RESPONSE_WITH_DATA :
+                  receiver_is_guaranteed(response) ? UET_RESPONSE :
+                                                     UET_DEFAULT_RESPONSE,
         .code = response->code,
         .message_id = response->message_id,
         .read_id = response->message_id,
@@ -80,22 +82,22 @@ static void add_response(UetPacket *ack, const UetResponse *response)
 }
 
 /* The bitmap starts as early as it can and still show @psn. */
-static void add_sack(const UetReceiver *receiver, UetPds *pds)
+static void receiver_add_sack(const UetReceiver *receiver, UetPds *pds)
 {
     pds->sack_offset = MAX(1, pds->offset - (UET_SACK_BITS - 1));
     if (receiver->ahead || receiver->cack + 1 != receiver->expected) {
         for (unsigned i = 0; i < UET_SACK_BITS; i++) {
-            if (recall(receiver, pds->psn + pds->sack_offset + i)) {
+            if (receiver_recall(receiver, pds->psn + pds->sack_offset + i)) {
                 pds->sack |= BIT_ULL(i);
             }
         }
     }
 }
 
-static UetPacket make_ack(UetPdc *pdc, uint32_t psn)
+static UetPacket receiver_make_ack(UetPdc *pdc, uint32_t psn)
 {
     UetReceiver *receiver = &pdc->receiver;
-    const UetResponse *response = recall(receiver, psn);
+    const UetResponse *response = receiver_recall(receiver, psn);
     UetPacket ack = {
         .pds = {
             .type = UET_ACK_CC,
@@ -110,10 +112,10 @@ static UetPacket make_ack(UetPdc *pdc, uint32_t psn)
         },
     };
 
-    add_sack(receiver, &ack.pds);
+    receiver_add_sack(receiver, &ack.pds);
     if (response && response->code) {
-        add_response(&ack, response);
-        if (is_guaranteed(response) && ack.pds.offset > 0) {
+        receiver_add_response(&ack, response);
+        if (receiver_is_guaranteed(response) && ack.pds.offset > 0) {
             ack.pds.flags |= UET_PDS_WANT_CLEAR;
         }
     }
@@ -125,9 +127,10 @@ static UetPacket make_ack(UetPdc *pdc, uint32_t psn)
     return ack;
 }
 
-static void acknowledge(UetPdc *pdc, const UetArrival *arrival, uint32_t psn)
+static void receiver_acknowledge(UetPdc *pdc, const UetArrival *arrival,
+                                 uint32_t psn)
 {
-    UetPacket ack = make_ack(pdc, psn);
+    UetPacket ack = receiver_make_ack(pdc, psn);
 
     ack.pds.flags |= (arrival->packet.pds.flags & UET_PDS_RETX) |
                      (arrival->marked ? UET_PDS_MARKED : 0);
@@ -144,12 +147,12 @@ void uet_receiver_delay_over(RuetTimer *timer)
     if (!receiver->owed_bytes) {
         return;
     }
-    ack = make_ack(pdc, receiver->owed_psn);
+    ack = receiver_make_ack(pdc, receiver->owed_psn);
     ack.pds.service_time = MIN(held / UET_SERVICE_NS, UINT16_MAX);
     uet_fep_answer(&pdc->route, &ack, receiver->owed_entropy, pdc->job);
 }
 
-static void acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
+static void receiver_acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
 {
     const UetPacket *packet = &arrival->packet;
     UetReceiver *receiver = &pdc->receiver;
@@ -159,7 +162,7 @@ static void acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
     if (packet->pds.flags & (UET_PDS_ACK_NOW | UET_PDS_SYN | UET_PDS_RETX) ||
         arrival->marked || receiver->cack != packet->pds.psn ||
         receiver->owed_bytes >= ACK_BYTES) {
-        acknowledge(pdc, arrival, packet->pds.psn);
+        receiver_acknowledge(pdc, arrival, packet->pds.psn);
         return;
     }
     receiver->owed_psn = packet->pds.psn;
@@ -171,15 +174,15 @@ static void acknowledge_soon(UetPdc *pdc, const UetArrival *arrival)
     }
 }
 
-static void refuse(UetPdc *pdc, const UetArrival *arrival, UetNack code,
-                   enum ruet_stat cause)
+static void receiver_refuse(UetPdc *pdc, const UetArrival *arrival,
+                            UetNack code, enum ruet_stat cause)
 {
     uet_drop(pdc->port, NULL, pdc->job, cause);
     uet_fep_nack(arrival, pdc, code);
 }
 
-static UetNack execute(UetPdc *pdc, const UetArrival *arrival,
-                       UetResponse *response)
+static UetNack receiver_execute(UetPdc *pdc, const UetArrival *arrival,
+                                UetResponse *response)
 {
     const UetPacket *packet = &arrival->packet;
 
@@ -193,7 +196,7 @@ static UetNack execute(UetPdc *pdc, const UetArrival *arrival,
     return UET_ACCEPTED;
 }
 
-static void take_new(UetPdc *pdc, const UetArrival *arrival)
+static void receiver_take_new(UetPdc *pdc, const UetArrival *arrival)
 {
     const UetPacket *packet = &arrival->packet;
     UetReceiver *receiver = &pdc->receiver;
@@ -208,7 +211,7 @@ static void take_new(UetPdc *pdc, const UetArrival *arrival)
             return;
         }
     }
-    refusal = execute(pdc, arrival, &response);
+    refusal = receiver_execute(pdc, arrival, &response);
     if (refusal) {
         uet_fep_nack(arrival, pdc, refusal);
         return;
@@ -217,54 +220,55 @@ static void take_new(UetPdc *pdc, const UetArrival *arrival)
     receiver->responses[psn % UET_WINDOW] = response;
     receiver->bytes += uet_packet_weight(packet);
     receiver->ahead++;
-    pass_arrived(receiver);
-    advance(receiver, receiver->cack);
-    acknowledge_soon(pdc, arrival);
+    receiver_pass_arrived(receiver);
+    receiver_advance(receiver, receiver->cack);
+    receiver_acknowledge_soon(pdc, arrival);
     uet_initiator_resume(pdc);
 }
 
 /* For a packet that takes a PSN, or asks about one. */
-static void take_sequenced(UetPdc *pdc, const UetArrival *arrival, bool asking)
+static void receiver_take_sequenced(UetPdc *pdc, const UetArrival *arrival,
+                                    bool asking)
 {
     const UetPds *pds = &arrival->packet.pds;
     int32_t distance = uet_psn_diff(pds->psn, pdc->receiver.cack);
 
     if (distance > UET_WINDOW || distance < -UET_WINDOW) {
-        refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
-               RUET_STAT_RX_DROP_UET_WINDOW);
+        receiver_refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
+                        RUET_STAT_RX_DROP_UET_WINDOW);
         return;
     }
     /* Read data can overtake the first ACK. */
     pdc->remote_id = pds->source;
-    if (distance <= 0 || recall(&pdc->receiver, pds->psn)) {
+    if (distance <= 0 || receiver_recall(&pdc->receiver, pds->psn)) {
         if (!asking) {
             uet_pdc_count(pdc, RUET_STAT_DUPLICATE_REQUESTS);
         }
-        acknowledge(pdc, arrival, pds->psn);
+        receiver_acknowledge(pdc, arrival, pds->psn);
     } else if (asking) {
         uet_fep_nack(arrival, pdc, UET_NACK_NOT_RECEIVED);
     } else {
-        take_new(pdc, arrival);
+        receiver_take_new(pdc, arrival);
     }
 }
 
 /* An initiator that gives its requests up leaves gaps before the close. */
-static void take_close(UetPdc *pdc, const UetArrival *arrival)
+static void receiver_take_close(UetPdc *pdc, const UetArrival *arrival)
 {
     uint32_t psn = arrival->packet.pds.psn;
 
     if (pdc->initiator || psn - pdc->receiver.expected > UET_WINDOW) {
-        refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
-               RUET_STAT_RX_DROP_UET_WINDOW);
+        receiver_refuse(pdc, arrival, UET_NACK_OUT_OF_WINDOW,
+                        RUET_STAT_RX_DROP_UET_WINDOW);
         return;
     }
     pdc->start_psn = psn + 1;
     uet_receiver_restart(pdc);
-    acknowledge(pdc, arrival, psn);
+    receiver_acknowledge(pdc, arrival, psn);
     uet_pdc_free(pdc);
 }
 
-static void take_control(UetPdc *pdc, const UetArrival *arrival)
+static void receiver_take_control(UetPdc *pdc, const UetArrival *arrival)
 {
     const UetPds *pds = &arrival->packet.pds;
     UetReceiver *receiver = &pdc->receiver;
@@ -274,13 +278,14 @@ static void take_control(UetPdc *pdc, const UetArrival *arrival)
     case UET_CONTROL_NOOP:
     case UET_CONTROL_CLOSE_REQUEST:
     case UET_CONTROL_ACK_REQUEST:
-        take_sequenced(pdc, arrival, pds->next == UET_CONTROL_ACK_REQUEST);
+        receiver_take_sequenced(pdc, arrival,
+                                pds->next == UET_CONTROL_ACK_REQUEST);
         break;
     case UET_CONTROL_CLEAR:
-        advance(receiver, pds->payload);
+        receiver_advance(receiver, pds->payload);
         /* Packets that waited behind the cleared ones need not time out. */
         if (uet_psn_diff(receiver->expected - 1, pds->payload) > 0) {
-            acknowledge(pdc, arrival, receiver->cack);
+            receiver_acknowledge(pdc, arrival, receiver->cack);
         }
         break;
     case UET_CONTROL_CLEAR_REQUEST:
@@ -290,7 +295,7 @@ static void take_control(UetPdc *pdc, const UetArrival *arrival)
         }
         break;
     case UET_CONTROL_PROBE:
-        ack = make_ack(pdc, receiver->cack);
+        ack = receiver_make_ack(pdc, receiver->cack);
         ack = (UetPacket){ .pds = ack.pds };
         ack.pds.next = UET_NEXT_NONE;
         ack.pds.flags = UET_PDS_PROBED;
@@ -298,7 +303,8 @@ static void take_control(UetPdc *pdc, const UetArrival *arrival)
         uet_fep_answer(&arrival->back, &ack, arrival->entropy, pdc->job);
         break;
     default:
-        refuse(pdc, arrival, UET_NACK_UNEXPECTED, RUET_STAT_RX_DROP_MALFORMED);
+        receiver_refuse(pdc, arrival, UET_NACK_UNEXPECTED,
+                        RUET_STAT_RX_DROP_MALFORMED);
     }
 }
 
@@ -308,23 +314,24 @@ void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival)
     bool control = pds->type == UET_CONTROL;
 
     if (control && pds->next == UET_CONTROL_CLOSE) {
-        take_close(pdc, arrival);
+        receiver_take_close(pdc, arrival);
     } else if (pdc->closing && !pdc->initiator) {
-        refuse(pdc, arrival, UET_NACK_CLOSING_IN_ERROR,
-               RUET_STAT_RX_DROP_NO_PDC);
+        receiver_refuse(pdc, arrival, UET_NACK_CLOSING_IN_ERROR,
+                        RUET_STAT_RX_DROP_NO_PDC);
     } else if (control) {
-        take_control(pdc, arrival);
+        receiver_take_control(pdc, arrival);
     } else if (uet_is_rod(pds) != pdc->ordered) {
-        refuse(pdc, arrival, UET_NACK_MODE_MISMATCH,
-               RUET_STAT_RX_DROP_MALFORMED);
+        receiver_refuse(pdc, arrival, UET_NACK_MODE_MISMATCH,
+                        RUET_STAT_RX_DROP_MALFORMED);
     } else if (pdc->initiator ? pds->next != UET_NEXT_DATA :
                                 !uet_has_request(pds)) {
-        refuse(pdc, arrival, UET_NACK_UNEXPECTED, RUET_STAT_RX_DROP_MALFORMED);
+        receiver_refuse(pdc, arrival, UET_NACK_UNEXPECTED,
+                        RUET_STAT_RX_DROP_MALFORMED);
     } else {
         if (ABS((int64_t)uet_psn_diff(pds->psn, pdc->receiver.cack)) <=
             2 * UET_WINDOW) {
-            advance(&pdc->receiver, pds->psn + pds->offset);
+            receiver_advance(&pdc->receiver, pds->psn + pds->offset);
         }
-        take_sequenced(pdc, arrival, false);
+        receiver_take_sequenced(pdc, arrival, false);
     }
 }

@@ -11,19 +11,19 @@
 #include "initiator.h"
 #include "hw/rdma-uet/trace.h"
 
-#define MIN_STRIKES    8
+#define MIN_TIMEOUTS   8
 #define MIN_TIMEOUT_NS (5 * SCALE_MS)
 #define MIN_REORDER_NS (20 * SCALE_US)
 /* How long the packets of a silent PDC may hold up the others. */
 #define STALL_NS (50 * SCALE_MS)
 
-static int64_t now(const UetPdc *pdc)
+static int64_t recovery_now(const UetPdc *pdc)
 {
     return ruet_now(pdc->port->core);
 }
 
 /* The slot of a PSN that has been sent and is not done. */
-static UetSlot *outstanding(UetPdc *pdc, uint32_t psn)
+static UetSlot *recovery_outstanding(UetPdc *pdc, uint32_t psn)
 {
     const UetSender *sender = &pdc->sender;
 
@@ -35,54 +35,55 @@ static UetSlot *outstanding(UetPdc *pdc, uint32_t psn)
 }
 
 /* Whether an ACK or NACK can be about the slot's last transmission. */
-static bool answers_last(const UetSlot *slot, const UetPds *pds)
+static bool recovery_answers_last(const UetSlot *slot, const UetPds *pds)
 {
     return slot->state == UET_SLOT_IN_FLIGHT &&
            (slot->tries > 1) == !!(pds->flags & UET_PDS_RETX);
 }
 
-static void resend(UetPdc *pdc, UetSlot *slot)
+static void recovery_resend(UetPdc *pdc, UetSlot *slot)
 {
     uet_sender_set_state(pdc, slot, UET_SLOT_WAITING);
     uet_fep_wake(pdc);
 }
 
-static void lose(UetPdc *pdc, UetSlot *slot)
+static void recovery_lose(UetPdc *pdc, UetSlot *slot)
 {
     uet_nscc_loss(&pdc->peer->nscc, slot->weight);
-    resend(pdc, slot);
+    recovery_resend(pdc, slot);
 }
 
-static void resend_all(UetPdc *pdc)
+static void recovery_resend_all(UetPdc *pdc)
 {
     for (uint32_t psn = pdc->sender.base; psn != pdc->sender.sent; psn++) {
         if (uet_slot(pdc, psn)->state == UET_SLOT_IN_FLIGHT) {
-            resend(pdc, uet_slot(pdc, psn));
+            recovery_resend(pdc, uet_slot(pdc, psn));
         }
     }
 }
 
 /*
- * False means that the PDC has failed.  Time alone would blame the peer for a
- * pause of our own host.
+ * Counts a timeout or refusal.  False means that the PDC has failed, which
+ * takes both a count and a time: our own host may have been paused.
  */
-static bool strike(UetPdc *pdc)
+static bool recovery_count_timeout(UetPdc *pdc)
 {
     UetSender *sender = &pdc->sender;
 
-    if (!sender->strikes) {
-        sender->stuck_since = now(pdc);
+    if (!sender->timeouts) {
+        sender->stuck_since = recovery_now(pdc);
     }
-    sender->strikes += sender->strikes < UINT32_MAX;
-    if (sender->strikes >= MIN_STRIKES &&
-        now(pdc) - sender->stuck_since >= uet_patience(pdc->port->core)) {
+    sender->timeouts += sender->timeouts < UINT32_MAX;
+    if (sender->timeouts >= MIN_TIMEOUTS &&
+        recovery_now(pdc) - sender->stuck_since >=
+            uet_give_up_ns(pdc->port->core)) {
         uet_pdc_fail(pdc, RUET_WC_RETRY_EXC_ERR, "no retry has made progress");
         return false;
     }
     return true;
 }
 
-static UetSlot *first_unanswered(UetPdc *pdc)
+static UetSlot *recovery_first_unanswered(UetPdc *pdc)
 {
     for (uint32_t psn = pdc->sender.base; psn != pdc->sender.sent; psn++) {
         UetSlot *slot = uet_slot(pdc, psn);
@@ -99,39 +100,42 @@ void uet_sender_timed_out(RuetTimer *timer)
 {
     UetPdc *pdc = container_of(timer, UetPdc, sender.timeout);
     UetSender *sender = &pdc->sender;
-    UetSlot *slot = first_unanswered(pdc);
+    UetSlot *slot = recovery_first_unanswered(pdc);
 
     if (ruet_peer_extend_timeout(pdc->port, uet_pdc_mac(pdc), timer)) {
         return;
     }
     if (!slot) {
-        /* To resend read data is the target's business. */
-        if (!sender->waiting && pdc->messages.reads && strike(pdc)) {
+        /* The target resends lost read data itself. */
+        if (!sender->waiting && pdc->messages.reads &&
+            recovery_count_timeout(pdc)) {
             uet_sender_watch(pdc);
         }
         return;
     }
-    trace_rdma_uet_pds_timeout(pdc->id, sender->base, sender->strikes);
+    trace_rdma_uet_pds_timeout(pdc->id, sender->base, sender->timeouts);
     uet_pdc_count(pdc, RUET_STAT_ACK_TIMEOUTS);
-    if (!strike(pdc)) {
+    if (!recovery_count_timeout(pdc)) {
         return;
     }
-    if (!sender->cautious && now(pdc) - sender->stuck_since >= STALL_NS) {
-        sender->cautious = true;
+    if (!sender->probing &&
+        recovery_now(pdc) - sender->stuck_since >= STALL_NS) {
+        sender->probing = true;
         uet_peer_stalled(pdc->peer);
     }
-    if (sender->cautious) {
-        resend_all(pdc);
+    if (sender->probing) {
+        recovery_resend_all(pdc);
     }
     sender->probe = true;
-    resend(pdc, slot);
+    recovery_resend(pdc, slot);
 }
 
 /*
- * RFC 6298's.  A peer that the host has not scheduled yet has lost nothing, so
- * the floor grows with @limit; and at its least it outlasts a delayed ACK.
+ * The timeout of RFC 6298.  Its floor grows with @limit, since a peer that the
+ * host has not scheduled yet has lost nothing.  Even the lowest floor is longer
+ * than a delayed ACK.
  */
-static int64_t first_timeout(const UetPeer *peer, int64_t limit)
+static int64_t recovery_first_timeout(const UetPeer *peer, int64_t limit)
 {
     int64_t floor = MAX(limit / 16, MIN_TIMEOUT_NS);
 
@@ -146,7 +150,8 @@ void uet_sender_watch(UetPdc *pdc)
     int64_t timeout;
 
     if (!ruet_timer_pending(&sender->timeout)) {
-        timeout = first_timeout(pdc->peer, limit) << MIN(sender->strikes, 16);
+        timeout = recovery_first_timeout(pdc->peer, limit)
+                  << MIN(sender->timeouts, 16);
         ruet_timer_start(core, &sender->timeout, MIN(timeout, limit),
                          uet_sender_timed_out);
     }
@@ -156,9 +161,9 @@ void uet_sender_progress(UetPdc *pdc)
 {
     UetSender *sender = &pdc->sender;
 
-    sender->strikes = 0;
+    sender->timeouts = 0;
     sender->pause_ns = 0;
-    sender->cautious = false;
+    sender->probing = false;
     ruet_timer_stop(pdc->port->core, &sender->timeout);
     if (sender->base != sender->sent || pdc->messages.reads) {
         uet_sender_watch(pdc);
@@ -173,7 +178,8 @@ void uet_sender_detect_losses(RuetTimer *timer)
     UetSender *sender = &pdc->sender;
     int64_t cutoff, wait = 0;
 
-    cutoff = now(pdc) - sender->latest_rtt - grace - pdc->peer->reorder_ns;
+    cutoff =
+        recovery_now(pdc) - sender->latest_rtt - grace - pdc->peer->reorder_ns;
     for (uint32_t psn = sender->base; psn != sender->sent; psn++) {
         UetSlot *slot = uet_slot(pdc, psn);
 
@@ -182,7 +188,7 @@ void uet_sender_detect_losses(RuetTimer *timer)
             continue;
         }
         if (slot->sent_at <= cutoff) {
-            lose(pdc, slot);
+            recovery_lose(pdc, slot);
         } else {
             wait = MIN_NON_ZERO(wait, slot->sent_at - cutoff);
         }
@@ -193,17 +199,17 @@ void uet_sender_detect_losses(RuetTimer *timer)
     }
 }
 
-static void measure(UetPdc *pdc, const UetSlot *slot, const UetPds *ack,
-                    UetSignals *signals)
+static void recovery_measure(UetPdc *pdc, const UetSlot *slot,
+                             const UetPds *ack, UetSignals *signals)
 {
-    int64_t rtt = now(pdc) - slot->sent_at;
+    int64_t rtt = recovery_now(pdc) - slot->sent_at;
     UetSender *sender = &pdc->sender;
     UetPeer *peer = pdc->peer;
 
-    if (!answers_last(slot, ack)) {
+    if (!recovery_answers_last(slot, ack)) {
         /* A packet that a later one overtook has turned up after all. */
         if (!(ack->flags & UET_PDS_RETX) && !slot->arrived &&
-            !sender->strikes) {
+            !sender->timeouts) {
             peer->reorder_ns =
                 MIN(peer->reorder_ns + peer->rtt / 2, 4 * peer->rtt);
         }
@@ -221,7 +227,8 @@ static void measure(UetPdc *pdc, const UetSlot *slot, const UetPds *ack,
 }
 
 /* These return whether they learnt anything. */
-static bool note_arrival(UetPdc *pdc, UetSlot *slot, UetSignals *signals)
+static bool recovery_note_arrival(UetPdc *pdc, UetSlot *slot,
+                                  UetSignals *signals)
 {
     if (!slot || slot->arrived) {
         return false;
@@ -232,13 +239,13 @@ static bool note_arrival(UetPdc *pdc, UetSlot *slot, UetSignals *signals)
     return true;
 }
 
-static bool finish(UetPdc *pdc, UetSlot *slot, const UetPacket *response,
-                   UetSignals *signals)
+static bool recovery_finish(UetPdc *pdc, UetSlot *slot,
+                            const UetPacket *response, UetSignals *signals)
 {
     if (!slot) {
         return false;
     }
-    note_arrival(pdc, slot, signals);
+    recovery_note_arrival(pdc, slot, signals);
     uet_sender_set_state(pdc, slot, UET_SLOT_DONE);
     slot->guaranteed = response && response->pds.flags & UET_PDS_WANT_CLEAR;
     if (slot->kind == UET_SLOT_REQUEST || slot->kind == UET_SLOT_CUT_SHORT) {
@@ -247,37 +254,39 @@ static bool finish(UetPdc *pdc, UetSlot *slot, const UetPacket *response,
     return true;
 }
 
-static bool apply_ack(UetPdc *pdc, const UetPacket *ack, UetSignals *signals)
+static bool recovery_apply_ack(UetPdc *pdc, const UetPacket *ack,
+                               UetSignals *signals)
 {
     const UetPds *pds = &ack->pds;
     uint32_t acked = pds->psn + pds->offset;
     UetSender *sender = &pdc->sender;
     UetSlot *named =
-        pds->flags & UET_PDS_PROBED ? NULL : outstanding(pdc, acked);
+        pds->flags & UET_PDS_PROBED ? NULL : recovery_outstanding(pdc, acked);
     bool verdict =
         pds->next >= UET_NEXT_RESPONSE && ack->ses.opcode != UET_NO_RESPONSE;
     bool news = false;
 
     if (named) {
-        measure(pdc, named, pds, signals);
+        recovery_measure(pdc, named, pds, signals);
     }
     for (uint32_t psn = sender->base; uet_psn_diff(psn, pds->psn) <= 0; psn++) {
-        UetSlot *slot = outstanding(pdc, psn);
+        UetSlot *slot = recovery_outstanding(pdc, psn);
 
-        news |=
-            finish(pdc, slot, slot == named && verdict ? ack : NULL, signals);
+        news |= recovery_finish(pdc, slot,
+                                slot == named && verdict ? ack : NULL, signals);
     }
     if (named && named->state != UET_SLOT_DONE) {
         if (verdict || named->kind >= UET_SLOT_READ_DATA) {
-            news |= finish(pdc, named, ack, signals);
+            news |= recovery_finish(pdc, named, ack, signals);
         } else {
-            news |= note_arrival(pdc, named, signals);
+            news |= recovery_note_arrival(pdc, named, signals);
         }
     }
     for (uint64_t bits = pds->sack; bits; bits &= bits - 1) {
         uint32_t psn = pds->psn + pds->sack_offset + ctz64(bits);
 
-        news |= note_arrival(pdc, outstanding(pdc, psn), signals);
+        news |=
+            recovery_note_arrival(pdc, recovery_outstanding(pdc, psn), signals);
     }
     return news;
 }
@@ -303,8 +312,9 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
         uet_pdc_count(pdc, RUET_STAT_UET_ECN_ECHOES);
     }
 
-    news = apply_ack(pdc, ack, &signals);
-    while (sender->base != sender->sent && !outstanding(pdc, sender->base)) {
+    news = recovery_apply_ack(pdc, ack, &signals);
+    while (sender->base != sender->sent &&
+           !recovery_outstanding(pdc, sender->base)) {
         sender->clear_due |= uet_slot(pdc, sender->base++)->guaranteed;
     }
     if (pdc->initiator && pdc->closing && sender->base == sender->next) {
@@ -312,14 +322,17 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
         return;
     }
 
-    /* The target has the first packet, yet holds back: a response is lost. */
-    first = outstanding(pdc, sender->base);
+    /*
+     * The target has the first packet but has not acknowledged it, so its
+     * response was lost.
+     */
+    first = recovery_outstanding(pdc, sender->base);
     if (first && first->state == UET_SLOT_ARRIVED &&
         pds->psn == sender->base - 1) {
-        resend(pdc, first);
+        recovery_resend(pdc, first);
     }
     if (news) {
-        uet_nscc_ack(&pdc->peer->nscc, now(pdc), &signals);
+        uet_nscc_ack(&pdc->peer->nscc, recovery_now(pdc), &signals);
         uet_sender_progress(pdc);
         uet_sender_detect_losses(&sender->reorder);
         uet_initiator_resume(pdc);
@@ -331,14 +344,14 @@ void uet_sender_pause_over(RuetTimer *timer)
     uet_fep_wake(container_of(timer, UetPdc, sender.pause));
 }
 
-static void back_off(UetPdc *pdc, UetSlot *slot)
+static void recovery_back_off(UetPdc *pdc, UetSlot *slot)
 {
     UetSender *sender = &pdc->sender;
 
-    resend(pdc, slot);
+    recovery_resend(pdc, slot);
     if (pdc->ordered) {
-        resend_all(pdc);
-        sender->cautious = true;
+        recovery_resend_all(pdc);
+        sender->probing = true;
     }
     if (!ruet_timer_pending(&sender->pause)) {
         sender->pause_ns = uet_next_backoff(sender->pause_ns);
@@ -348,42 +361,43 @@ static void back_off(UetPdc *pdc, UetSlot *slot)
 }
 
 /* Every packet behind a gap draws a NACK, and one go-back serves them all. */
-static void go_back(UetPdc *pdc, UetSlot *slot)
+static void recovery_go_back(UetPdc *pdc, UetSlot *slot)
 {
     UetSender *sender = &pdc->sender;
 
-    if (slot->tries == 1 || now(pdc) - sender->went_back_at > pdc->peer->rtt) {
-        sender->went_back_at = now(pdc);
-        lose(pdc, slot);
-        resend_all(pdc);
+    if (slot->tries == 1 ||
+        recovery_now(pdc) - sender->went_back_at > pdc->peer->rtt) {
+        sender->went_back_at = recovery_now(pdc);
+        recovery_lose(pdc, slot);
+        recovery_resend_all(pdc);
     }
 }
 
-static void retry(UetPdc *pdc, UetSlot *slot, UetNack code)
+static void recovery_retry(UetPdc *pdc, UetSlot *slot, UetNack code)
 {
     slot->arrived = false;
-    /* The target is well, but has no receive yet: that may take any time. */
+    /* The target is alive but has no receive yet, so no timeout counts. */
     if (code == UET_NACK_NO_BUFFER && pdc->ordered) {
         uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
-        pdc->sender.strikes = 0;
-    } else if (!strike(pdc)) {
+        pdc->sender.timeouts = 0;
+    } else if (!recovery_count_timeout(pdc)) {
         return;
     }
 
     switch (code) {
     case UET_NACK_OUT_OF_ORDER:
-        go_back(pdc, slot);
+        recovery_go_back(pdc, slot);
         break;
     case UET_NACK_TRIMMED ... UET_NACK_TRIMMED_ACK:
     case UET_NACK_INFERRED_LOSS:
-        lose(pdc, slot);
+        recovery_lose(pdc, slot);
         break;
     default:
-        back_off(pdc, slot);
+        recovery_back_off(pdc, slot);
     }
 }
 
-static void fail_by_nack(UetPdc *pdc, const UetPds *nack)
+static void recovery_fail_by_nack(UetPdc *pdc, const UetPds *nack)
 {
     g_autofree char *reason =
         g_strdup_printf("NACK 0x%02x for PSN 0x%x", nack->nack_code, nack->psn);
@@ -393,7 +407,7 @@ static void fail_by_nack(UetPdc *pdc, const UetPds *nack)
 
 void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
 {
-    UetSlot *slot = outstanding(pdc, nack->psn);
+    UetSlot *slot = recovery_outstanding(pdc, nack->psn);
 
     uet_pdc_count(pdc, RUET_STAT_UET_NACKS_RECEIVED);
     if (!slot) {
@@ -414,11 +428,11 @@ void uet_sender_nack(UetPdc *pdc, const UetPds *nack)
     case UET_NACK_NEW_START_PSN:
     case UET_NACK_UNEXPECTED:
     case UET_NACK_EXPERIMENTAL_FATAL:
-        fail_by_nack(pdc, nack);
+        recovery_fail_by_nack(pdc, nack);
         break;
     default:
-        if (answers_last(slot, nack)) {
-            retry(pdc, slot, nack->nack_code);
+        if (recovery_answers_last(slot, nack)) {
+            recovery_retry(pdc, slot, nack->nack_code);
         }
     }
 }

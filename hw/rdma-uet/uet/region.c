@@ -39,7 +39,7 @@ GHashTable *uet_region_table_new(void)
     return g_hash_table_new(region_hash, region_equal);
 }
 
-static UetRegion *first_chosen(RuetPd *pd, uint64_t key)
+static UetRegion *region_first_chosen(RuetPd *pd, uint64_t key)
 {
     UetRegion wanted = { .mr.pd = pd, .key = key };
 
@@ -48,23 +48,24 @@ static UetRegion *first_chosen(RuetPd *pd, uint64_t key)
 
 bool uet_key_taken(RuetPd *pd, uint32_t key)
 {
-    return first_chosen(pd, key) || first_chosen(pd, key | ASSIGNED);
+    return region_first_chosen(pd, key) ||
+           region_first_chosen(pd, key | ASSIGNED);
 }
 
-static uint32_t job_of(const UetRegion *region)
+static uint32_t region_job_of(const UetRegion *region)
 {
     return region->job_key ? region->job_key->job->id : UET_NO_JOB;
 }
 
-static UetRegion *find_in_chain(UetRegion *region, uint32_t job)
+static UetRegion *region_find_in_chain(UetRegion *region, uint32_t job)
 {
-    while (region && job_of(region) != job) {
+    while (region && region_job_of(region) != job) {
         region = region->same_key;
     }
     return region;
 }
 
-static UetRegion *find_given(RuetPd *pd, uint64_t key)
+static UetRegion *region_find_given(RuetPd *pd, uint64_t key)
 {
     UetRegion *region = region_of(ruet_mr_find(pd->obj.core, key));
 
@@ -74,24 +75,25 @@ static UetRegion *find_given(RuetPd *pd, uint64_t key)
     return key == region->mr.key || key == region->key ? region : NULL;
 }
 
-static UetRegion *find(RuetPd *pd, uint64_t key, uint32_t job)
+static UetRegion *region_find(RuetPd *pd, uint64_t key, uint32_t job)
 {
-    UetRegion *chain = first_chosen(pd, key);
-    UetRegion *region = find_in_chain(chain, job) ?: find_in_chain(chain, UET_NO_JOB);
+    UetRegion *chain = region_first_chosen(pd, key);
+    UetRegion *region = region_find_in_chain(chain, job) ?:
+                            region_find_in_chain(chain, UET_NO_JOB);
 
-    return region ?: find_given(pd, key);
+    return region ?: region_find_given(pd, key);
 }
 
-static void add_chosen(UetRegion *region)
+static void region_add_chosen(UetRegion *region)
 {
-    region->same_key = first_chosen(region->mr.pd, region->key);
+    region->same_key = region_first_chosen(region->mr.pd, region->key);
     g_hash_table_add(uet_card(region->mr.obj.core)->regions, region);
 }
 
-static void remove_chosen(UetRegion *region)
+static void region_remove_chosen(UetRegion *region)
 {
     GHashTable *table = uet_card(region->mr.obj.core)->regions;
-    UetRegion *before = first_chosen(region->mr.pd, region->key);
+    UetRegion *before = region_first_chosen(region->mr.pd, region->key);
 
     if (before != region) {
         while (before->same_key != region) {
@@ -105,10 +107,11 @@ static void remove_chosen(UetRegion *region)
     }
 }
 
-static void update_flags(UetRegion *region)
+static void region_update_flags(UetRegion *region)
 {
     region->mr.restricted = region->job_key || region->qp;
-    region->mr.fixed = region->mr.restricted || region->chosen || region->derived;
+    region->mr.fixed =
+        region->mr.restricted || region->chosen || region->derived;
 }
 
 static void region_finalize(RuetObject *obj)
@@ -117,20 +120,21 @@ static void region_finalize(RuetObject *obj)
     UetRegion *parent = region_of(region->mr.parent);
 
     if (region->chosen) {
-        remove_chosen(region);
+        region_remove_chosen(region);
     }
     if (parent) {
         parent->derived--;
-        update_flags(parent);
+        region_update_flags(parent);
     }
     ruet_object_put(region->job_key);
     ruet_mr_finalize(obj);
 }
 
-static RuetStatus check_names(UetRegion *region, uint64_t key, uint32_t key_handle,
-                              UetJobKey **job_key)
+static RuetStatus region_check_names(UetRegion *region, uint64_t key,
+                                     uint32_t key_handle, UetJobKey **job_key)
 {
-    UetJobKey *inherited = region->mr.parent ? region_of(region->mr.parent)->job_key : NULL;
+    UetJobKey *inherited =
+        region->mr.parent ? region_of(region->mr.parent)->job_key : NULL;
     RuetStatus status = uet_job_key_lookup(region->mr.pd, key_handle, job_key);
     RuetCore *core = region->mr.obj.core;
 
@@ -143,8 +147,9 @@ static RuetStatus check_names(UetRegion *region, uint64_t key, uint32_t key_hand
                            "derived MR: must stay in its parent's job %u",
                            inherited->job->id);
     }
-    if (key && (find_given(region->mr.pd, key) ||
-                find_in_chain(first_chosen(region->mr.pd, key),
+    if (key &&
+        (region_find_given(region->mr.pd, key) ||
+         region_find_in_chain(region_first_chosen(region->mr.pd, key),
                               *job_key ? (*job_key)->job->id : UET_NO_JOB))) {
         return ruet_refuse(core, RUET_ERR_EXISTS, "MR key 0x%" PRIx64 ": taken",
                            key);
@@ -152,7 +157,8 @@ static RuetStatus check_names(UetRegion *region, uint64_t key, uint32_t key_hand
     return RUET_OK;
 }
 
-RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **made)
+RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args,
+                         RuetObject **made)
 {
     uint64_t key = args->key;
     UetRegion *region, *parent = NULL;
@@ -160,13 +166,11 @@ RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **m
     RuetMr *mr;
     RuetStatus status;
 
-    if (!ruet_check_bits(ctx->obj.core, "mr.flags", args->mr.flags,
-                         0)) {
+    if (!ruet_check_bits(ctx->obj.core, "mr.flags", args->mr.flags, 0)) {
         return RUET_ERR_UNSUPPORTED;
     }
     if (args->parent) {
-        parent =
-            ruet_object_lookup(ctx, args->parent, RUET_KIND_MR);
+        parent = ruet_object_lookup(ctx, args->parent, RUET_KIND_MR);
         if (!parent) {
             return RUET_ERR_HANDLE;
         }
@@ -176,7 +180,7 @@ RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **m
         return status;
     }
     region = region_of(mr);
-    status = check_names(region, key, args->job_key, &job_key);
+    status = region_check_names(region, key, args->job_key, &job_key);
     if (status) {
         ruet_object_free(&region->mr.obj);
         return status;
@@ -191,20 +195,20 @@ RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **m
     region->job_key = ruet_object_get(job_key);
     region->chosen = key;
     region->key = key ?: region->mr.key | ASSIGNED;
-    update_flags(region);
+    region_update_flags(region);
     if (key) {
-        add_chosen(region);
+        region_add_chosen(region);
     }
     if (parent) {
         parent->derived++;
-        update_flags(parent);
+        region_update_flags(parent);
     }
     return RUET_OK;
 }
 
-static RuetStatus find_pair(RuetContext *ctx,
-                            uint32_t qp_handle, uint32_t mr_handle, UetQp **qp,
-                            UetRegion **region)
+static RuetStatus region_find_pair(RuetContext *ctx, uint32_t qp_handle,
+                                   uint32_t mr_handle, UetQp **qp,
+                                   UetRegion **region)
 {
     RuetQp *base = ruet_object_lookup(ctx, qp_handle, RUET_KIND_QP);
 
@@ -221,13 +225,14 @@ static RuetStatus find_pair(RuetContext *ctx,
     return RUET_OK;
 }
 
-RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle)
+RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle,
+                         uint32_t mr_handle)
 {
     RuetStatus status;
     UetRegion *region;
     UetQp *qp;
 
-    status = find_pair(ctx, qp_handle, mr_handle, &qp, &region);
+    status = region_find_pair(ctx, qp_handle, mr_handle, &qp, &region);
     if (status) {
         return status;
     }
@@ -247,34 +252,35 @@ RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handl
     ruet_object_get(region);
     region->qp = qp;
     QLIST_INSERT_HEAD(&qp->regions, region, attached);
-    update_flags(region);
+    region_update_flags(region);
     return RUET_OK;
 }
 
-static void detach(UetRegion *region)
+static void region_detach(UetRegion *region)
 {
     QLIST_REMOVE(region, attached);
     region->qp = NULL;
-    update_flags(region);
+    region_update_flags(region);
     ruet_object_put(region);
 }
 
-RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle)
+RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle,
+                         uint32_t mr_handle)
 {
     RuetStatus status;
     UetRegion *region;
     UetQp *qp;
 
-    status = find_pair(ctx, qp_handle, mr_handle, &qp, &region);
+    status = region_find_pair(ctx, qp_handle, mr_handle, &qp, &region);
     if (status) {
         return status;
     }
     if (region->qp != qp) {
         return ruet_refuse(ctx->obj.core, RUET_ERR_INVALID,
-                           "MR 0x%x: not attached to QP 0x%x", region->mr.obj.handle,
-                           qp->qp.obj.handle);
+                           "MR 0x%x: not attached to QP 0x%x",
+                           region->mr.obj.handle, qp->qp.obj.handle);
     }
-    detach(region);
+    region_detach(region);
     return RUET_OK;
 }
 
@@ -286,14 +292,14 @@ bool uet_regions_detach(RuetQp *qp)
         if (ruet_budget_spent(qp->obj.core)) {
             return false;
         }
-        detach(region);
+        region_detach(region);
         ruet_budget_spend(qp->obj.core, RUET_COST_VISIT);
     }
     return true;
 }
 
-static UetCode refuse(UetQp *qp, const UetAccess *access, UetCode code,
-                      const char *rule)
+static UetCode region_refuse(UetQp *qp, const UetAccess *access, UetCode code,
+                             const char *rule)
 {
     return ruet_refuse(qp->qp.obj.core, code,
                        "QP 0x%x: job %u, key 0x%" PRIx64
@@ -305,24 +311,26 @@ static UetCode refuse(UetQp *qp, const UetAccess *access, UetCode code,
 UetCode uet_region_resolve(UetQp *qp, const UetAccess *access, uint32_t rights,
                            RuetMr **found, uint64_t *offset)
 {
-    UetRegion *region = find(qp->qp.pd, access->key, access->job);
+    UetRegion *region = region_find(qp->qp.pd, access->key, access->job);
 
     if (!region) {
-        return refuse(qp, access, UET_RC_BAD_KEY, "no such key in the PD");
+        return region_refuse(qp, access, UET_RC_BAD_KEY,
+                             "no such key in the PD");
     }
-    if ((region->job_key && job_of(region) != access->job) ||
+    if ((region->job_key && region_job_of(region) != access->job) ||
         (region->qp && region->qp != qp)) {
-        return refuse(qp, access, UET_RC_PERMISSION,
-                      "the region is for another job or QP");
+        return region_refuse(qp, access, UET_RC_PERMISSION,
+                             "the region is for another job or QP");
     }
     if (rights & ~region->mr.access) {
-        return refuse(qp, access, UET_RC_OP_VIOLATION,
-                      "the region lacks the right");
+        return region_refuse(qp, access, UET_RC_OP_VIOLATION,
+                             "the region lacks the right");
     }
 
     if (!ruet_range_within(access->addr, access->length, region->mr.iova,
                            region->mr.length)) {
-        return refuse(qp, access, UET_RC_BAD_ADDRESS, "outside the region");
+        return region_refuse(qp, access, UET_RC_BAD_ADDRESS,
+                             "outside the region");
     }
     *offset = access->addr - region->mr.iova;
     *found = &region->mr;
@@ -345,11 +353,11 @@ void uet_describe_mr(Visitor *v, RuetMr *mr)
 {
     const UetRegion *region = container_of(mr, UetRegion, mr);
 
-    put_handle(v, "qp", region->qp);
+    ruet_put_handle(v, "qp", region->qp);
     if (region->key) {
-        put_number(v, "uet-key", region->key);
+        ruet_put_number(v, "uet-key", region->key);
     }
     if (region->job_key) {
-        put_number(v, "job", region->job_key->job->id);
+        ruet_put_number(v, "job", region->job_key->job->id);
     }
 }

@@ -41,7 +41,7 @@ bool uet_request_fits(const UetMessage *message)
     return true;
 }
 
-static UetSes header(const UetPdc *pdc, const UetMessage *message)
+static UetSes request_header(const UetPdc *pdc, const UetMessage *message)
 {
     const RuetSend *send = &message->send;
     uint32_t qpn = message->to.qpn;
@@ -65,7 +65,7 @@ static UetSes header(const UetPdc *pdc, const UetMessage *message)
 }
 
 /* The wire has one width, so a 32-bit immediate is its first four bytes. */
-static void add_immediate(const RuetSend *send, UetSes *ses)
+static void request_add_immediate(const RuetSend *send, UetSes *ses)
 {
     if (send->opcode == RUET_OP_SEND_IMM || send->opcode == RUET_OP_WRITE_IMM) {
         ses->flags |= UET_SES_HEADER_DATA;
@@ -75,7 +75,8 @@ static void add_immediate(const RuetSend *send, UetSes *ses)
     }
 }
 
-static void add_operands(const RuetSend *send, UetPacket *packet, uint8_t *data)
+static void request_add_operands(const RuetSend *send, UetPacket *packet,
+                                 uint8_t *data)
 {
     packet->ses.atomic_type = UET_ATOMIC_UINT64;
     packet->ses.atomic_control = UET_ATOMIC_COHERENT;
@@ -92,8 +93,8 @@ static void add_operands(const RuetSend *send, UetPacket *packet, uint8_t *data)
 }
 
 /* A packet that has a PSN must go, even if its region has gone. */
-static void add_data(UetPdc *pdc, const UetSlot *slot, UetPacket *packet,
-                     uint8_t *data)
+static void request_add_data(UetPdc *pdc, const UetSlot *slot,
+                             UetPacket *packet, uint8_t *data)
 {
     RuetPayload payload = { data, slot->offset, slot->length };
     UetMessage *message = slot->message;
@@ -118,7 +119,7 @@ void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
     uint8_t *data;
 
     packet->pds.next = UET_NEXT_STANDARD;
-    *ses = header(pdc, slot->message);
+    *ses = request_header(pdc, slot->message);
     ses->message_offset = slot->offset;
     ses->payload_length = slot->length;
     if (slot->kind == UET_SLOT_CUT_SHORT) {
@@ -128,7 +129,7 @@ void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
     }
     if (!slot->offset) {
         ses->flags |= UET_SES_START;
-        add_immediate(send, ses);
+        request_add_immediate(send, ses);
     }
     if (slot->offset + slot->length == send->length) {
         ses->flags |= UET_SES_END;
@@ -136,9 +137,9 @@ void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 
     data = uet_frame_payload(pdc->port->core->tx_frame, &pdc->route, packet);
     if (uet_request_is_atomic(slot->message)) {
-        add_operands(send, packet, data);
+        request_add_operands(send, packet, data);
     } else if (send->opcode != RUET_OP_READ) {
-        add_data(pdc, slot, packet, data);
+        request_add_data(pdc, slot, packet, data);
     }
 }
 

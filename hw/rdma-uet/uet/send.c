@@ -12,7 +12,7 @@
 #include "request.h"
 #include "hw/rdma-uet/trace.h"
 
-static bool add_spare(UetQp *qp)
+static bool ru_send_add_spare(UetQp *qp)
 {
     UetMessage *message;
 
@@ -29,10 +29,10 @@ bool uet_sends_init(UetQp *qp)
     QTAILQ_INIT(&qp->posted);
     QTAILQ_INIT(&qp->unsignaled);
     QTAILQ_INIT(&qp->spare_messages);
-    return add_spare(qp);
+    return ru_send_add_spare(qp);
 }
 
-static bool is_signaled(const UetMessage *message)
+static bool ru_send_is_signaled(const UetMessage *message)
 {
     return message->send.flags & RUET_SEND_SIGNALED;
 }
@@ -43,13 +43,13 @@ bool uet_message_is_fetch(const UetMessage *message)
                       BIT(RUET_OP_READ) | RUET_OPS_ATOMIC);
 }
 
-static void recycle(UetMessage *message)
+static void ru_send_recycle(UetMessage *message)
 {
     UetQp *qp = message->qp;
     UetMessage *oldest;
 
     QTAILQ_REMOVE(&qp->posted, message, posted);
-    if (!is_signaled(message)) {
+    if (!ru_send_is_signaled(message)) {
         QTAILQ_REMOVE(&qp->unsignaled, message, unsignaled);
     }
     ruet_object_put(message->job_key);
@@ -58,7 +58,7 @@ static void recycle(UetMessage *message)
     qp->qp.sq.index = oldest ? oldest->send.index : qp->fetched;
 }
 
-static void retire(UetMessage *message)
+static void ru_send_retire(UetMessage *message)
 {
     const RuetSend *send = &message->send;
     RuetQp *qp = &message->qp->qp;
@@ -69,7 +69,7 @@ static void retire(UetMessage *message)
         .opcode = send->opcode & ~RUET_OP_RECV,
         .status = message->status,
     };
-    bool wanted = is_signaled(message) || message->status;
+    bool wanted = ru_send_is_signaled(message) || message->status;
 
     if (message->job_key) {
         UetJob *job = message->job_key->job;
@@ -80,14 +80,14 @@ static void retire(UetMessage *message)
             cqe.status && cqe.status != RUET_WC_FLUSH_ERR;
     }
     trace_rdma_uet_send_done(qp->obj.handle, send->id, message->status);
-    recycle(message);
+    ru_send_recycle(message);
     if (wanted) {
         cqe.retired = qp->sq.index;
         ruet_qp_complete(qp, qp->send_cq, &cqe, false);
     }
 }
 
-static void finish(UetMessage *message, RuetWcStatus status)
+static void ru_send_finish(UetMessage *message, RuetWcStatus status)
 {
     UetQp *qp = message->qp;
     UetMessage *barrier = QTAILQ_FIRST(&qp->unsignaled);
@@ -96,17 +96,17 @@ static void finish(UetMessage *message, RuetWcStatus status)
 
     message->done = true;
     message->status = status;
-    if (qp->halted || (is_signaled(message) && barrier &&
+    if (qp->halted || (ru_send_is_signaled(message) && barrier &&
                        uet_posted_before(barrier, message))) {
         return;
     }
-    retire(message);
+    ru_send_retire(message);
 
-    while (was_barrier && next && is_signaled(next)) {
+    while (was_barrier && next && ru_send_is_signaled(next)) {
         message = next;
         next = QTAILQ_NEXT(message, posted);
         if (message->done) {
-            retire(message);
+            ru_send_retire(message);
         }
     }
 }
@@ -117,7 +117,7 @@ void uet_message_complete(UetMessage *message, RuetWcStatus status)
     bool stalled = qp->held || QTAILQ_EMPTY(&qp->spare_messages);
 
     qp->fetches -= uet_message_is_fetch(message);
-    finish(message, status);
+    ru_send_finish(message, status);
     if (stalled) {
         ruet_qp_wake(&qp->qp);
     }
@@ -125,7 +125,7 @@ void uet_message_complete(UetMessage *message, RuetWcStatus status)
 
 UetMessage *uet_message_spare(UetQp *qp)
 {
-    if (QTAILQ_EMPTY(&qp->spare_messages) && !add_spare(qp)) {
+    if (QTAILQ_EMPTY(&qp->spare_messages) && !ru_send_add_spare(qp)) {
         return NULL;
     }
     return QTAILQ_FIRST(&qp->spare_messages);
@@ -137,12 +137,12 @@ void uet_message_post(UetQp *qp, UetMessage *message)
     memset(message, 0, offsetof(UetMessage, send));
     message->qp = qp;
     QTAILQ_INSERT_TAIL(&qp->posted, message, posted);
-    if (!is_signaled(message)) {
+    if (!ru_send_is_signaled(message)) {
         QTAILQ_INSERT_TAIL(&qp->unsignaled, message, unsignaled);
     }
 }
 
-static UetMessage *fetch(UetQp *qp)
+static UetMessage *ru_send_fetch(UetQp *qp)
 {
     UetMessage *message;
 
@@ -159,7 +159,7 @@ static UetMessage *fetch(UetQp *qp)
 }
 
 /* The JobID comes from a key of the QP's PD, and so cannot be forged. */
-static RuetWcStatus address(UetMessage *message)
+static RuetWcStatus ru_send_address(UetMessage *message)
 {
     const RuetSend *send = &message->send;
     RuetQp *qp = &message->qp->qp;
@@ -197,13 +197,13 @@ bool uet_sends_step(UetQp *qp)
     UetPdc *pdc;
 
     if (!message) {
-        message = fetch(qp);
+        message = ru_send_fetch(qp);
         if (!message) {
             return false;
         }
-        status = message->send.status ?: address(message);
+        status = message->send.status ?: ru_send_address(message);
         if (status) {
-            finish(message, status);
+            ru_send_finish(message, status);
             return true;
         }
     }
@@ -224,7 +224,7 @@ bool uet_sends_step(UetQp *qp)
 
 bool uet_sends_flush(UetQp *qp)
 {
-    UetMessage *message = QTAILQ_FIRST(&qp->posted) ?: fetch(qp);
+    UetMessage *message = QTAILQ_FIRST(&qp->posted) ?: ru_send_fetch(qp);
 
     qp->held = NULL;
     if (!message) {
@@ -233,14 +233,14 @@ bool uet_sends_flush(UetQp *qp)
     if (!message->done) {
         message->status = RUET_WC_FLUSH_ERR;
     }
-    retire(message);
+    ru_send_retire(message);
     return true;
 }
 
 void uet_sends_reset(UetQp *qp)
 {
     while (!QTAILQ_EMPTY(&qp->posted)) {
-        recycle(QTAILQ_FIRST(&qp->posted));
+        ru_send_recycle(QTAILQ_FIRST(&qp->posted));
     }
     qp->held = NULL;
     qp->fetched = 0;

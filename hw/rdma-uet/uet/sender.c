@@ -62,7 +62,7 @@ void uet_sender_restart(UetPdc *pdc, uint32_t psn)
     };
 }
 
-static UetPds header(const UetPdc *pdc, uint32_t psn)
+static UetPds sender_header(const UetPdc *pdc, uint32_t psn)
 {
     return (UetPds){
         .type = pdc->ordered ? UET_ROD : UET_RUD,
@@ -74,7 +74,8 @@ static UetPds header(const UetPdc *pdc, uint32_t psn)
     };
 }
 
-static void make_control(const UetPdc *pdc, UetPds *pds, UetControl control)
+static void sender_make_control(const UetPdc *pdc, UetPds *pds,
+                                UetControl control)
 {
     pds->type = UET_CONTROL;
     pds->next = control;
@@ -83,7 +84,7 @@ static void make_control(const UetPdc *pdc, UetPds *pds, UetControl control)
 }
 
 /* RUD sprays its packets over all paths, and ROD keeps to one. */
-static void emit(UetPdc *pdc, const UetPacket *packet)
+static void sender_emit(UetPdc *pdc, const UetPacket *packet)
 {
     UetQp *qp = pdc->messages.qp;
     UetRoute route = pdc->route;
@@ -96,13 +97,13 @@ static void emit(UetPdc *pdc, const UetPacket *packet)
                  qp ? &qp->qp : NULL, pdc->job);
 }
 
-static void build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
+static void sender_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 {
     if (slot->arrived) {
         /* Only its response is missing. */
-        make_control(pdc, &packet->pds, UET_CONTROL_ACK_REQUEST);
+        sender_make_control(pdc, &packet->pds, UET_CONTROL_ACK_REQUEST);
     } else if (slot->kind == UET_SLOT_CLOSE) {
-        make_control(pdc, &packet->pds, UET_CONTROL_CLOSE);
+        sender_make_control(pdc, &packet->pds, UET_CONTROL_CLOSE);
     } else {
         pdc->sender.clear_due = false;
         if (slot->kind == UET_SLOT_READ_DATA) {
@@ -114,23 +115,23 @@ static void build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 }
 
 /* Whether it may be long before another packet follows this one. */
-static bool wants_ack(const UetPdc *pdc, const UetPacket *packet)
+static bool sender_wants_ack(const UetPdc *pdc, const UetPacket *packet)
 {
     return packet->pds.type == UET_CONTROL || packet->ses.flags & UET_SES_END ||
            !uet_peer_has_room(pdc) || !uet_sender_has_room(pdc) ||
-           pdc->sender.cautious || (!pdc->initiator && !pdc->sender.waiting);
+           pdc->sender.probing || (!pdc->initiator && !pdc->sender.waiting);
 }
 
-static void transmit(UetPdc *pdc, uint32_t psn)
+static void sender_transmit(UetPdc *pdc, uint32_t psn)
 {
-    UetPacket packet = { .pds = header(pdc, psn) };
+    UetPacket packet = { .pds = sender_header(pdc, psn) };
     UetSender *sender = &pdc->sender;
     UetSlot *slot = uet_slot(pdc, psn);
 
-    build(pdc, slot, &packet);
+    sender_build(pdc, slot, &packet);
     uet_sender_set_state(pdc, slot, UET_SLOT_IN_FLIGHT);
     /* Probes of a silent PDC must not close the window for the others. */
-    if (!sender->cautious) {
+    if (!sender->probing) {
         uet_peer_charge(pdc, slot, uet_packet_weight(&packet));
     }
     if (slot->tries) {
@@ -139,37 +140,38 @@ static void transmit(UetPdc *pdc, uint32_t psn)
             uet_pdc_count(pdc, RUET_STAT_RETRANSMITS);
         }
     } else {
-        packet.pds.flags |= wants_ack(pdc, &packet) ? UET_PDS_ACK_NOW : 0;
+        packet.pds.flags |=
+            sender_wants_ack(pdc, &packet) ? UET_PDS_ACK_NOW : 0;
         sender->sent = psn + 1;
     }
     slot->tries += slot->tries < UINT8_MAX;
     slot->serial = ++sender->serial;
     slot->sent_at = ruet_now(pdc->port->core);
     sender->probe = false;
-    emit(pdc, &packet);
+    sender_emit(pdc, &packet);
     uet_sender_watch(pdc);
 }
 
-static bool send_clear(UetPdc *pdc)
+static bool sender_send_clear(UetPdc *pdc)
 {
-    UetPacket packet = { .pds = header(pdc, 0) };
+    UetPacket packet = { .pds = sender_header(pdc, 0) };
 
     if (!pdc->sender.clear_due) {
         return false;
     }
     pdc->sender.clear_due = false;
-    make_control(pdc, &packet.pds, UET_CONTROL_CLEAR);
+    sender_make_control(pdc, &packet.pds, UET_CONTROL_CLEAR);
     packet.pds.payload = pdc->sender.base - 1;
-    emit(pdc, &packet);
+    sender_emit(pdc, &packet);
     return true;
 }
 
-static bool has_packet(UetPdc *pdc)
+static bool sender_has_packet(UetPdc *pdc)
 {
     UetSender *sender = &pdc->sender;
 
     if (ruet_timer_pending(&sender->pause) ||
-        (sender->cautious && sender->in_flight)) {
+        (sender->probing && sender->in_flight)) {
         return false;
     }
     if (!sender->waiting && pdc->messages.qp && uet_sender_has_room(pdc)) {
@@ -183,11 +185,11 @@ bool uet_sender_step(UetPdc *pdc)
     UetSender *sender = &pdc->sender;
     uint32_t psn;
 
-    if (!has_packet(pdc)) {
+    if (!sender_has_packet(pdc)) {
         uet_peer_leave(pdc);
-        return send_clear(pdc);
+        return sender_send_clear(pdc);
     }
-    if (!sender->probe && !sender->cautious && !uet_peer_admit(pdc)) {
+    if (!sender->probe && !sender->probing && !uet_peer_admit(pdc)) {
         return false;
     }
     uet_peer_leave(pdc);
@@ -197,6 +199,6 @@ bool uet_sender_step(UetPdc *pdc)
     while (uet_slot(pdc, psn)->state != UET_SLOT_WAITING) {
         psn++;
     }
-    transmit(pdc, psn);
+    sender_transmit(pdc, psn);
     return true;
 }

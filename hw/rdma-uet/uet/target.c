@@ -12,7 +12,7 @@
 #include "target.h"
 #include "hw/rdma-uet/trace.h"
 
-static UetAccess access_of(const UetSes *ses)
+static UetAccess target_access_of(const UetSes *ses)
 {
     return (UetAccess){
         .key = ses->key,
@@ -24,27 +24,27 @@ static UetAccess access_of(const UetSes *ses)
     };
 }
 
-static bool is_alone(const UetSes *ses)
+static bool target_is_alone(const UetSes *ses)
 {
     return ses->flags & UET_SES_START && ses->flags & UET_SES_END;
 }
 
-static bool is_consistent(const UetRequest *req)
+static bool target_is_consistent(const UetRequest *req)
 {
     const UetSes *ses = &req->packet->ses;
     const UetAccess *first = &req->message->access;
-    UetAccess access = access_of(ses);
+    UetAccess access = target_access_of(ses);
 
     return ses->opcode == req->message->opcode && access.key == first->key &&
            access.addr == first->addr && access.length == first->length &&
            access.job == first->job && access.qpn == first->qpn &&
            access.length <= RUET_MAX_MESSAGE &&
            ruet_range_within(req->offset, req->length, 0, access.length) &&
-           (!is_alone(ses) || req->length == access.length) &&
+           (!target_is_alone(ses) || req->length == access.length) &&
            (ses->opcode == UET_OP_READ || req->length == req->packet->length);
 }
 
-static UetCode run(UetRequest *req)
+static UetCode target_run(UetRequest *req)
 {
     const UetSes *ses = &req->packet->ses;
 
@@ -52,13 +52,13 @@ static UetCode run(UetRequest *req)
         ses->flags & UET_SES_INITIATOR_ERROR) {
         return UET_RC_INITIATOR_ERROR;
     }
-    if (!is_consistent(req)) {
+    if (!target_is_consistent(req)) {
         return uet_operation_refuse(req, UET_RC_UNSUPPORTED_SIZE);
     }
     return uet_operation_run(req);
 }
 
-static enum ruet_stat cause_of(UetCode code)
+static enum ruet_stat target_cause_of(UetCode code)
 {
     switch (code) {
     case UET_RC_NO_MATCH:
@@ -81,7 +81,7 @@ static enum ruet_stat cause_of(UetCode code)
 }
 
 /* An error is counted once for its message. */
-static void judge(UetRequest *req, size_t frame_length)
+static void target_judge(UetRequest *req, size_t frame_length)
 {
     UetAssembly *message = req->message;
     RuetPort *port = req->pdc->port;
@@ -90,7 +90,7 @@ static void judge(UetRequest *req, size_t frame_length)
     if (message->code != UET_RC_OK) {
         return;
     }
-    message->code = run(req);
+    message->code = target_run(req);
     qp = req->qp ? &req->qp->qp : NULL;
     trace_rdma_uet_ses_execute(req->pdc->id, message->access.message_id,
                                qp ? qp->obj.handle : 0, message->opcode,
@@ -100,14 +100,15 @@ static void judge(UetRequest *req, size_t frame_length)
     ruet_credit(port, qp, RUET_STAT_RX_UET_PACKETS, 1);
     ruet_credit(port, qp, RUET_STAT_RX_UET_BYTES, frame_length);
     if (message->code != UET_RC_OK) {
-        uet_drop(port, qp, req->packet->ses.job, cause_of(message->code));
+        uet_drop(port, qp, req->packet->ses.job,
+                 target_cause_of(message->code));
         if (message->receive) {
             uet_receive_return(message->receive);
         }
     }
 }
 
-static UetAssembly *find_assembly(UetPdc *pdc, uint16_t message_id)
+static UetAssembly *target_find_assembly(UetPdc *pdc, uint16_t message_id)
 {
     UetAssembly *message;
 
@@ -135,7 +136,7 @@ UetAssembly *uet_assembly_new(UetPdc *pdc, const UetAssembly *initial)
     return message;
 }
 
-static void assembly_free(UetPdc *pdc, UetAssembly *message)
+static void target_assembly_free(UetPdc *pdc, UetAssembly *message)
 {
     if (message->receive) {
         uet_receive_return(message->receive);
@@ -151,11 +152,11 @@ void uet_target_abort(UetPdc *pdc)
     UetAssembly *message, *next;
 
     QLIST_FOREACH_SAFE(message, &pdc->assemblies, link, next) {
-        assembly_free(pdc, message);
+        target_assembly_free(pdc, message);
     }
 }
 
-static uint32_t part_length(const UetPdc *pdc, const UetPacket *packet)
+static uint32_t target_part_length(const UetPdc *pdc, const UetPacket *packet)
 {
     const UetSes *ses = &packet->ses;
 
@@ -175,9 +176,9 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
 {
     const UetPacket *packet = &arrival->packet;
     const UetSes *ses = &packet->ses;
-    bool alone = is_alone(ses);
+    bool alone = target_is_alone(ses);
     UetAssembly fresh = {
-        .access = access_of(ses),
+        .access = target_access_of(ses),
         .expected = ses->length,
         .initiator = ses->initiator,
         .opcode = ses->opcode,
@@ -188,9 +189,10 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
         .packet = packet,
         .response = response,
         .offset = ses->message_offset,
-        .length = part_length(pdc, packet),
+        .length = target_part_length(pdc, packet),
     };
-    UetAssembly *message = alone ? &fresh : find_assembly(pdc, ses->message_id);
+    UetAssembly *message =
+        alone ? &fresh : target_find_assembly(pdc, ses->message_id);
     bool later;
 
     if (ses->opcode == UET_OP_READ && !uet_sender_has_room(pdc)) {
@@ -202,7 +204,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
         return UET_NACK_NO_MESSAGE;
     }
     req.message = message;
-    judge(&req, arrival->frame_length);
+    target_judge(&req, arrival->frame_length);
 
     response->code = message->code;
     response->message_id = ses->message_id;
@@ -220,7 +222,7 @@ UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
             uet_operation_complete(message, RUET_WC_SUCCESS);
         }
         if (!alone) {
-            assembly_free(pdc, message);
+            target_assembly_free(pdc, message);
         }
     }
     return later ? UET_NACK_NO_BUFFER : UET_ACCEPTED;

@@ -80,8 +80,8 @@ static RuetPacketKind uet_kind(const UetPacket *packet)
 }
 
 /* Only an initiator's PDC belongs to one QP. */
-static void add_pdc(RuetFrameClass *class, RuetCore *core, uint16_t id,
-                    RuetDirection direction)
+static void uet_add_pdc(RuetFrameClass *class, RuetCore *core, uint16_t id,
+                        RuetDirection direction)
 {
     UetPdc *pdc =
         g_hash_table_lookup(uet_card(core)->pdcs_by_id, GUINT_TO_POINTER(id));
@@ -112,7 +112,7 @@ static bool uet_classify(RuetFrameClass *class, RuetPort *port,
     }
     class->kind = uet_kind(&arrival.packet);
     if (way != RUET_WAY_IN) {
-        add_pdc(class, port->core, pds->source, RUET_TX);
+        uet_add_pdc(class, port->core, pds->source, RUET_TX);
     }
     if (uet_has_request(pds)) {
         class->opcode = ses->opcode;
@@ -122,7 +122,7 @@ static bool uet_classify(RuetFrameClass *class, RuetPort *port,
             target && way != RUET_WAY_OUT ? &target->qp : NULL;
     } else if (way != RUET_WAY_OUT && (uet_is_ack(pds) || uet_is_nack(pds) ||
                                        !(pds->flags & UET_PDS_SYN))) {
-        add_pdc(class, port->core, pds->destination, RUET_RX);
+        uet_add_pdc(class, port->core, pds->destination, RUET_RX);
     }
     return true;
 }
@@ -133,7 +133,8 @@ static uint32_t uet_count_pdcs(RuetCore *core)
 }
 
 static const RuetReport uet_reports[] = {
-    { "pdcs", "UET packet delivery contexts", uet_describe_pdcs, true, .count = uet_count_pdcs },
+    { "pdcs", "UET packet delivery contexts", uet_describe_pdcs, true,
+      .count = uet_count_pdcs },
     {},
 };
 
@@ -150,7 +151,8 @@ static const RuetExtension uet_extension = {
 const RuetProtocol uet_protocol = {
     .name = "uet",
     .transports = (const RuetTransport *const[]){ &uet_ru_transport, NULL },
-    .kinds = (const RuetKind *const[]){ &uet_job_kind, &uet_job_key_kind, NULL },
+    .kinds =
+        (const RuetKind *const[]){ &uet_job_kind, &uet_job_key_kind, NULL },
     .reports = uet_reports,
     .extension = &uet_extension,
     .init = uet_init,

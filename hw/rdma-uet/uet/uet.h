@@ -67,22 +67,31 @@ extern const RuetProtocol uet_protocol;
 /* The interface fills this in when it has made the core. */
 RuetUetConfig *uet_config(const RuetCore *core);
 
-RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args, RuetObject **made);
-RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args, RuetObject **made);
-RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args, RuetObject **made);
-RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args, RuetObject **made);
-RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args, RuetObject **made);
+RuetStatus uet_job_create(RuetContext *ctx, const UetJobArgs *args,
+                          RuetObject **made);
+RuetStatus uet_job_key_create(RuetContext *ctx, const UetJobKeyArgs *args,
+                              RuetObject **made);
+RuetStatus uet_ah_create(RuetContext *ctx, const UetAhArgs *args,
+                         RuetObject **made);
+RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args,
+                         RuetObject **made);
+RuetStatus uet_mr_create(RuetContext *ctx, const UetMrArgs *args,
+                         RuetObject **made);
 
-RuetStatus uet_job_set_address(UetJob *job, uint32_t index, const UetAddressArgs *given);
+RuetStatus uet_job_set_address(UetJob *job, uint32_t index,
+                               const UetAddressArgs *given);
 RuetStatus uet_job_clear_address(UetJob *job, uint32_t index);
-RuetStatus uet_job_query_address(UetJob *job, uint32_t index, UetAddressArgs *given);
+RuetStatus uet_job_query_address(UetJob *job, uint32_t index,
+                                 UetAddressArgs *given);
 const uint64_t *uet_job_stats(const UetJob *job);
 
 /* The number by which peers name an RU QP, and the second key of a region */
 uint32_t uet_qp_number(RuetQp *qp);
 uint64_t uet_mr_key(RuetMr *mr);
 /* Restricts a region to an RU QP, or ends that.  Both are of @ctx. */
-RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle);
-RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle, uint32_t mr_handle);
+RuetStatus uet_mr_attach(RuetContext *ctx, uint32_t qp_handle,
+                         uint32_t mr_handle);
+RuetStatus uet_mr_detach(RuetContext *ctx, uint32_t qp_handle,
+                         uint32_t mr_handle);
 
 #endif

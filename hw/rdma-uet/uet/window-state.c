@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "state.h"
 
-static void visit_nscc(RuetStream *s, UetNscc *nscc)
+static void pdc_visit_nscc(RuetStream *s, UetNscc *nscc)
 {
     int64_t period_left = nscc->period_end - s->now;
     bool in_period = nscc->period_end;
@@ -12,9 +12,9 @@ static void visit_nscc(RuetStream *s, UetNscc *nscc)
     VISIT_RANGE(s, 32, nscc->base_rtt, 0, NANOSECONDS_PER_SECOND);
     VISIT_RANGE(s, 32, nscc->average_delay, 0, NANOSECONDS_PER_SECOND);
     ruet_visit_past(s, &nscc->decreased_at);
-    ruet_visit_amount(s, &nscc->calm_bytes);
+    ruet_visit_amount(s, &nscc->undelayed_bytes);
     ruet_visit_amount(s, &nscc->period_bytes);
-    VISIT_BOOL(s, nscc->distressed);
+    VISIT_BOOL(s, nscc->quick_adapt_due);
     if (VISIT_BOOL(s, in_period)) {
         ruet_visit_amount(s, &period_left);
     }
@@ -29,20 +29,20 @@ static void visit_nscc(RuetStream *s, UetNscc *nscc)
 /* What is in flight to the peer adds up as the slots are visited. */
 void uet_visit_peer(RuetStream *s, UetPeer *peer)
 {
-    visit_nscc(s, &peer->nscc);
+    pdc_visit_nscc(s, &peer->nscc);
     ruet_visit_amount(s, &peer->rtt);
     ruet_visit_amount(s, &peer->rtt_variation);
     ruet_visit_amount(s, &peer->reorder_ns);
 }
 
-static void visit_part(RuetStream *s, UetSlot *slot, uint32_t whole)
+static void pdc_visit_part(RuetStream *s, UetSlot *slot, uint32_t whole)
 {
     VISIT_RANGE(s, 32, slot->offset, 0, whole);
     VISIT_RANGE(s, 16, slot->length, 0,
                 MIN(whole - slot->offset, uet_config(s->core)->payload_size));
 }
 
-static void visit_request(RuetStream *s, UetSlot *slot, GHashTable *open)
+static void pdc_visit_request(RuetStream *s, UetSlot *slot, GHashTable *open)
 {
     uint32_t index = s->loading ? 0 : slot->message->send.index;
     bool cut_short = slot->kind == UET_SLOT_CUT_SHORT;
@@ -58,10 +58,10 @@ static void visit_request(RuetStream *s, UetSlot *slot, GHashTable *open)
         }
         slot->message->progress.packets++;
     }
-    visit_part(s, slot, slot->message->progress.offset);
+    pdc_visit_part(s, slot, slot->message->progress.offset);
 }
 
-static void visit_transmission(RuetStream *s, UetPdc *pdc, UetSlot *slot)
+static void pdc_visit_transmission(RuetStream *s, UetPdc *pdc, UetSlot *slot)
 {
     UetSlotState state = slot->state;
     uint16_t weight = slot->weight;
@@ -86,7 +86,7 @@ static void visit_transmission(RuetStream *s, UetPdc *pdc, UetSlot *slot)
 }
 
 /* A target sends only read data, and a closing initiator only its CLOSE. */
-static UetSlotKind kind_of_slots(const UetPdc *pdc)
+static UetSlotKind pdc_kind_of_slots(const UetPdc *pdc)
 {
     if (!pdc->initiator) {
         return UET_SLOT_READ_DATA;
@@ -94,9 +94,9 @@ static UetSlotKind kind_of_slots(const UetPdc *pdc)
     return pdc->closing ? UET_SLOT_CLOSE : UET_SLOT_REQUEST;
 }
 
-static void visit_slots(RuetStream *s, UetPdc *pdc, GHashTable *open)
+static void pdc_visit_slots(RuetStream *s, UetPdc *pdc, GHashTable *open)
 {
-    UetSlotKind kind = kind_of_slots(pdc);
+    UetSlotKind kind = pdc_kind_of_slots(pdc);
     UetSender *sender = &pdc->sender;
     uint32_t slots = sender->next - sender->base;
     uint32_t sent = sender->sent - sender->base;
@@ -115,14 +115,14 @@ static void visit_slots(RuetStream *s, UetPdc *pdc, GHashTable *open)
             s->loading ? uet_sender_append(pdc, kind) : uet_slot(pdc, base + i);
 
         if (i < sent) {
-            visit_transmission(s, pdc, slot);
+            pdc_visit_transmission(s, pdc, slot);
         }
         /* A slot that is done may outlast its message. */
         if (slot->state != UET_SLOT_DONE && kind == UET_SLOT_REQUEST) {
-            visit_request(s, slot, open);
+            pdc_visit_request(s, slot, open);
         } else if (slot->state != UET_SLOT_DONE && kind == UET_SLOT_READ_DATA) {
             uet_visit_access(s, &slot->read);
-            visit_part(s, slot, slot->read.length);
+            pdc_visit_part(s, slot, slot->read.length);
         }
     }
     if (ruet_stream_restoring(s)) {
@@ -134,17 +134,17 @@ void uet_visit_sender(RuetStream *s, UetPdc *pdc, GHashTable *open)
 {
     UetSender *sender = &pdc->sender;
 
-    visit_slots(s, pdc, open);
+    pdc_visit_slots(s, pdc, open);
     VISIT(s, 32, sender->serial);
     VISIT(s, 32, sender->latest_serial);
     ruet_visit_amount(s, &sender->latest_rtt);
     ruet_visit_past(s, &sender->went_back_at);
-    if (VISIT(s, 32, sender->strikes)) {
+    if (VISIT(s, 32, sender->timeouts)) {
         ruet_visit_past(s, &sender->stuck_since);
     }
     ruet_visit_amount(s, &sender->pause_ns);
     VISIT_BOOL(s, sender->probe);
-    VISIT_BOOL(s, sender->cautious);
+    VISIT_BOOL(s, sender->probing);
     VISIT_BOOL(s, sender->clear_due);
     ruet_visit_read_ahead(s, &sender->ahead);
     ruet_visit_timer(s, &sender->timeout, uet_sender_timed_out);
@@ -152,7 +152,7 @@ void uet_visit_sender(RuetStream *s, UetPdc *pdc, GHashTable *open)
     ruet_visit_timer(s, &sender->pause, uet_sender_pause_over);
 }
 
-static void visit_response(RuetStream *s, UetResponse *response)
+static void pdc_visit_response(RuetStream *s, UetResponse *response)
 {
     VISIT(s, 32, response->psn);
     VISIT_RANGE(s, 8, response->code, UET_RC_NULL, UET_MAX_CODE);
@@ -165,7 +165,7 @@ static void visit_response(RuetStream *s, UetResponse *response)
     }
 }
 
-static void visit_responses(RuetStream *s, UetReceiver *receiver)
+static void pdc_visit_responses(RuetStream *s, UetReceiver *receiver)
 {
     uint32_t count = 0;
 
@@ -175,13 +175,13 @@ static void visit_responses(RuetStream *s, UetReceiver *receiver)
     VISIT_RANGE(s, 16, count, 0, UET_WINDOW);
     for (unsigned i = 0; i < UET_WINDOW; i++) {
         if (receiver->responses[i].arrived) {
-            visit_response(s, &receiver->responses[i]);
+            pdc_visit_response(s, &receiver->responses[i]);
         }
     }
     for (; count && ruet_stream_restoring(s); count--) {
         UetResponse response = { .arrived = true };
 
-        visit_response(s, &response);
+        pdc_visit_response(s, &response);
         receiver->responses[response.psn % UET_WINDOW] = response;
     }
 }
@@ -191,7 +191,7 @@ void uet_visit_receiver(RuetStream *s, UetPdc *pdc)
     UetReceiver *receiver = &pdc->receiver;
 
     VISIT(s, 32, receiver->cack);
-    visit_responses(s, receiver);
+    pdc_visit_responses(s, receiver);
     if (s->loading) {
         uet_receiver_find_gap(receiver);
     }

@@ -4,7 +4,7 @@
 from rdma_uet.build import cache, host, module
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.program import CHECKOUT, Error
-from rdma_uet.suite import checkpatch, files, linters, python, tidy
+from rdma_uet.suite import checkpatch, files, layers, linters, python, tidy
 from rdma_uet.suite.report import Step, check
 
 
@@ -12,6 +12,7 @@ def steps() -> list[Step]:
     """A step for each tool, the quick ones first."""
     actions = {
         "spdx": _spdx,
+        "layers": layers.check,
         "clang-format": _clang_format,
         "shellcheck": _shellcheck,
         "python": lambda: python.check(files.python()),
