@@ -17,6 +17,8 @@ def assert_scenarios(test: unittest.TestCase, names: Iterable[str], *options: st
         report, shown = Report([]), io.StringIO()
         with contextlib.redirect_stdout(shown):
             steps[f"guest/{name}"].run(report)
-        complaints = [x for x in shown.getvalue().splitlines() if not x.startswith("ok ")]
+        complaints = [
+            x for x in shown.getvalue().splitlines() if not x.startswith(("ok ", "skip "))
+        ]
         with test.subTest(name):
             test.assertFalse(report.failed, "\n".join(complaints))

@@ -42,9 +42,5 @@ def main(arguments: list[str]) -> int:
         return 0
     for step in steps:
         step.run(report)
-    for name in report.unmatched():
-        report.case(name, False, "no case has this name")
-    for name in report.failed:
-        print(f"failed: {name}")
-    print(f"{len(report.passed)} passed, {len(report.failed)} failed")
+    report.summarize()
     return int(bool(report.failed))

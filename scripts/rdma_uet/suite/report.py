@@ -23,6 +23,8 @@ class Report:
         self.chosen = [name.strip("/") for name in chosen]
         self.passed: list[str] = []
         self.failed: list[str] = []
+        self.skipped: list[str] = []
+        self.retried: list[str] = []
 
     def wants(self, name: str) -> bool:
         """Whether the user chose this name, a group that holds it, or something within it."""
@@ -36,7 +38,7 @@ class Report:
 
     def unmatched(self) -> list[str]:
         """The chosen names that led to no result."""
-        names = self.passed + self.failed
+        names = self.passed + self.failed + self.skipped
         return [
             x
             for x in self.chosen
@@ -52,8 +54,23 @@ class Report:
             print(textwrap.indent(detail.rstrip(), "     "), flush=True)
 
     def skip(self, name: str, reason: str) -> None:
-        """Mention a case that did not run, and counts as neither passed nor failed."""
+        """Record a case that did not run. It counts as neither passed nor failed."""
+        self.skipped.append(name)
         print(f"skip {name}: {reason}", flush=True)
+
+    def retry(self, name: str, reason: str) -> None:
+        """Record that a case started again. Its result is recorded separately."""
+        self.retried.append(name)
+        print(f"retry {name}: {reason}", flush=True)
+
+    def summarize(self) -> None:
+        """Print the failures and the totals. Programs read the last line, so its form is fixed."""
+        for name in self.unmatched():
+            self.case(name, False, "no case has this name")
+        for name in self.failed:
+            print(f"failed: {name}")
+        print(f"{len(self.skipped)} skipped, {len(self.retried)} retried")
+        print(f"{len(self.passed)} passed, {len(self.failed)} failed")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 """Scenarios: scripts in tests/guest that run on every node of a fabric and report many cases.
 
 A scenario has one line `# fabric: OPTIONS`, or several lines `# fabric LABEL: OPTIONS`, and is
-run once for each. It prints `ok NAME` or `not ok NAME`, each after that case's diagnostics.
+run once for each. As in TAP, it prints `ok NAME`, `not ok NAME` or `ok NAME # SKIP REASON`, each
+after that case's diagnostics. A diagnostic `# retry: REASON` says that the case had to start again.
+A scenario must run to its last line, after which the copy that the nodes run prints a marker.
 """
 
 import dataclasses
@@ -22,7 +24,13 @@ _FOLDER = "tests/guest"
 _INTERPRETERS = {".sh": "bash", ".py": "python3"}
 _HEADER = re.compile(r"^# fabric(?: (\S+))?:(.*)$", re.MULTILINE)
 _USES_HELPERS = re.compile(r"^(\. lib/scenario\.sh|(from|import) scenario\b)", re.MULTILINE)
-_RESULT = re.compile(r"(ok|not ok) (\S.*)")
+_RESULT = re.compile(r"(ok|not ok) (\S.*?)(?: # SKIP\b(.*))?")
+_RETRY = re.compile(r"\[\d+\] # retry: (.*)")
+_DONE = "# done testing"
+_ENDINGS = {
+    ".sh": f"\nstatus=$?; printf '\\n{_DONE}\\n'; exit $status\n",
+    ".py": f"\nprint('\\n{_DONE}', flush=True)\n",
+}
 _DEFAULT_TIMEOUT = "--timeout=600"
 _LINES_SHOWN = 60
 
@@ -30,10 +38,11 @@ _LINES_SHOWN = 60
 def steps(*more: str) -> list[Step]:
     """A step named guest/NAME, or guest/NAME/LABEL, for each run of each scenario.
 
+    NAME is that of the scenario's file. Its folder only sorts it by subject.
     `more` are launcher options that follow each scenario's own.
     """
     found = []
-    for path in sorted((CHECKOUT / _FOLDER).glob("*/*"), key=lambda x: x.name):
+    for path in sorted((CHECKOUT / _FOLDER).rglob("*"), key=lambda x: x.name):
         if path.suffix in _INTERPRETERS:
             headers = _HEADER.findall(text := path.read_text())
             if not headers and _USES_HELPERS.search(text):
@@ -50,41 +59,84 @@ def is_long(step: str) -> bool:
     return bool(re.search(r"/full([-_][^/]+)?$", step))
 
 
+@dataclasses.dataclass(frozen=True)
+class _Result:
+    """One node's report of one case, and the output that preceded it."""
+
+    passed: bool
+    skip_reason: str | None
+    output: list[str]
+
+    def retries(self) -> list[str]:
+        """The reason for each retry."""
+        return [retry[1] for line in self.output if (retry := _RETRY.fullmatch(line))]
+
+
 class Cases:
-    """Merges the nodes' reports. A case passes if it does on every node that reports it."""
+    """Merges the nodes' reports. A case passes only if every node reports that it did."""
 
     def __init__(self, step: str, nodes: int, report: Report) -> None:
         self._step = step
         self._report = report
-        self._pending: dict[str, list[tuple[bool, list[str]]]] = {}
+        # For each case, and for each node, the reports that wait for those of the other nodes.
+        self._pending: dict[str, list[list[_Result]]] = {}
         self._output: list[list[str]] = [[] for _ in range(nodes)]
-        self.seen = False
+        self._unfinished = set(range(nodes))
 
     def on_line(self, rank: int, _stream: str, data: bytes) -> None:
         """A sink for the launcher."""
         line = data.decode(errors="replace")
-        if not (result := _RESULT.fullmatch(line)):
+        if line == _DONE:
+            self._unfinished.discard(rank)
+        elif line:
             self._output[rank].append(f"[{rank}] {line}")
-            return
-        self.seen = True
-        verdicts = self._pending.setdefault(result[2], [])
-        verdicts.append(
-            (result[1] == "ok", [*self._output[rank][-_LINES_SHOWN:], f"[{rank}] {line}"])
-        )
-        self._output[rank].clear()
-        if len(verdicts) == len(self._output):
-            self._conclude(result[2])
+        if match := _RESULT.fullmatch(line):
+            verdict, name, skip_reason = match.groups()
+            queues = self._pending.setdefault(name, [[] for _ in self._output])
+            queues[rank].append(_Result(verdict == "ok", skip_reason, self._output[rank]))
+            self._output[rank] = []
+            self._unfinished.add(rank)
+            if all(queues):
+                self._conclude(name)
 
     def finish(self) -> str:
-        """Count the cases that only some nodes reported, and return what belongs to no case."""
-        for name in list(self._pending):
-            self._conclude(name)
+        """Fail the cases that some node never reported, and return what belongs to no case."""
+        for name, queues in self._pending.items():
+            while any(queues):
+                self._conclude(name)
         return "\n".join(line for lines in self._output for line in lines[-_LINES_SHOWN:])
 
+    def check_end(self, statuses: list[int]) -> None:
+        """Raise Error unless every node ran the scenario to its end."""
+        rest = self.finish()
+        if any(statuses):
+            raise Error(f"the scenario broke off; the nodes' exit statuses are {statuses}", rest)
+        if self._unfinished:
+            raise Error(f"node {min(self._unfinished)} ended the scenario early", rest)
+        if not self._pending:
+            raise Error("the scenario reported no case", rest)
+
     def _conclude(self, name: str) -> None:
-        verdicts = self._pending.pop(name)
-        detail = "\n".join(line for _, lines in verdicts for line in lines)
-        self._report.case(f"{self._step}/{name}", all(ok for ok, _ in verdicts), detail)
+        queues, case = self._pending[name], f"{self._step}/{name}"
+        missing = [f"node {n} never reported this case" for n, x in enumerate(queues) if not x]
+        results = [queue.pop(0) for queue in queues if queue]
+        # The nodes retry together, so each of them tells of the same retries.
+        for reason in max((x.retries() for x in results), key=len):
+            self._report.retry(case, reason)
+        passed = not missing and all(x.passed for x in results)
+        if passed and (reasons := [x.skip_reason for x in results if x.skip_reason is not None]):
+            self._report.skip(case, reasons[0].strip())
+        else:
+            detail = [line for x in results for line in x.output[-_LINES_SHOWN:]]
+            self._report.case(case, passed, "\n".join(detail + missing))
+
+
+def mark_endings(folder: Path) -> None:
+    """Make each scenario below a folder print the marker at its end. One may run the others."""
+    for suffix, ending in _ENDINGS.items():
+        for path in folder.rglob(f"*{suffix}"):
+            if _HEADER.search(text := path.read_text()):
+                path.write_text(text + ending)
 
 
 def _run(step: str, path: Path, options: list[str], report: Report) -> None:
@@ -93,17 +145,14 @@ def _run(step: str, path: Path, options: list[str], report: Report) -> None:
     chosen = "\n".join(report.chosen_within(step))
     command = ["env", f"SCENARIO_CASES={chosen}", "PYTHONPATH=/mnt/share/lib"]
     command += [f"SCENARIO_FULL={'1' if is_long(step) else ''}"]
-    command += [_INTERPRETERS[path.suffix], f"{path.parent.name}/{path.name}"]
+    command += [_INTERPRETERS[path.suffix], str(path.relative_to(CHECKOUT / _FOLDER))]
     with tempfile.TemporaryDirectory() as scratch:
         Snapshot.of(_FOLDER).mirror(Path(scratch))
         share = Path(scratch, _FOLDER)
+        mark_endings(share)
         try:
             with launch.boot(dataclasses.replace(fabric, share=share), cases.on_line) as booted:
                 statuses = booted.run(command, requests.serving(booted, share, cases.on_line))
         except Error as error:
             raise Error(str(error), f"{cases.finish()}\n{error.detail}") from error
-    rest = cases.finish()
-    if any(statuses):
-        raise Error(f"the scenario broke off; the nodes' exit statuses are {statuses}", rest)
-    if not cases.seen:
-        raise Error("the scenario reported no case", rest)
+    cases.check_end(statuses)

@@ -28,13 +28,20 @@ class _Result(unittest.TestResult):
         super().__init__()
         self._step = step
         self._report = report
+        self._skips_before = 0
+
+    def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().startTest(test)
+        self._skips_before = len(self.skipped)
 
     def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
         super().stopTest(test)
-        if self.skipped:
-            self._report.skip(_case_name(self._step, test), self.skipped.pop()[1])
+        name, skipped = _case_name(self._step, test), self.skipped[self._skips_before :]
+        del self.skipped[self._skips_before :]
+        if skipped and self.wasSuccessful():
+            self._report.skip(name, skipped[0][1])
         else:
-            self.conclude(_case_name(self._step, test))
+            self.conclude(name)
 
     def conclude(self, name: str) -> None:
         """Report a case, blaming it for every problem since the last one."""
@@ -56,6 +63,8 @@ def _run_module(step: str, path: Path, report: Report) -> None:
     found = _flatten(unittest.TestLoader().discover(str(path.parent), pattern=path.name))
     result = _Result(step, report)
     unittest.TestSuite(x for x in found if report.wants(_case_name(step, x))).run(result)
-    # The set-up of a class or module can fail outside any test.
+    # The set-up of a class or module can skip or fail outside any test.
+    for _, reason in result.skipped:
+        report.skip(step, reason)
     if result.errors or not found:
         report.case(step, False, "".join(trace for _, trace in result.errors) or "no tests")

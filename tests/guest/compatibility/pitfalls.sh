@@ -52,7 +52,7 @@ pci_parent() {
 
 if ((FABRIC_SIZE == 1)); then
     check rping-within-one-vm rping_within_one_vm
-    exit
+    done_testing
 fi
 
 for size in 1 1023 1024 1025 4097; do

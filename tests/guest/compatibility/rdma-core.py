@@ -20,7 +20,7 @@ import unittest
 import warnings
 from pathlib import Path
 
-from scenario import check
+from scenario import SkipError, check
 
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
 VENDORS = ("mlx5", "efa", "cuda")
@@ -65,6 +65,7 @@ def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
         assert not result.skipped, f"skipped: {result.skipped[0][1]}"
     else:
         assert result.skipped, "it passes now: add it to the list"
+        raise SkipError(result.skipped[0][1])
 
 
 def run_suite(prefix: str = "") -> None:
@@ -83,8 +84,21 @@ def run_suite(prefix: str = "") -> None:
         check(f"{prefix}skipped/{name}", functools.partial(expect, tests.pop(name), to_pass=False))
 
 
+def run_in_child(prefix: str) -> None:
+    """Run the suite in a new process, which must reach its end too."""
+    command = [sys.executable, __file__, prefix]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        finished = False
+        for line in child.stdout:
+            if line == b"# done testing\n":
+                finished = True
+            else:
+                os.write(sys.stdout.fileno(), line)
+    assert finished and not child.returncode, f"{prefix} ended early, status {child.returncode}"
+
+
 if os.environ["SCENARIO_FULL"] and not sys.argv[1:]:
     for number in range(1, FULL_RUNS + 1):
-        subprocess.run([sys.executable, __file__, f"run-{number}/"], check=True)
+        run_in_child(f"run-{number}/")
 else:
     run_suite(*sys.argv[1:])

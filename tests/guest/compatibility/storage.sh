@@ -121,9 +121,10 @@ fabric-barrier
 check nvme/serve over_roce 0 on 0 nvme_serve
 check nvme/connect over_roce 4096 on 1 nvme_connect
 check nvme/fio-verify over_roce $((megabytes << 20)) on 1 verified_io
-# With Soft-RoCE under the host, I/O never resumes after a flap there, even against Soft-RoCE.
 if [[ -e host-has-card ]]; then
     check nvme/link-flap/host over_roce $((megabytes << 20)) flap 1
+else
+    skip nvme/link-flap/host 'a host on Soft-RoCE never resumes I/O, even against Soft-RoCE'
 fi
 if [[ $SCENARIO_FULL ]]; then
     check nvme/link-flap/target over_roce $((megabytes << 20)) flap 0

@@ -17,8 +17,9 @@ rerun() {
     local groups
     groups=$(printf '%s\n' "${@:2}")
     wanted "$1" || return 0
-    SCENARIO_FULL='' SCENARIO_CASES=$groups bash ./*/"$1.sh" | sed -u -E "s,^(not )?ok ,&$1/," ||
-        echo "not ok $1"
+    SCENARIO_FULL='' SCENARIO_CASES=$groups bash ./*/"$1.sh" | tee /tmp/rerun.log |
+        sed -u -E "/^# done testing\$/d; s,^(not )?ok ,&$1/," || echo "not ok $1"
+    grep -qx '# done testing' /tmp/rerun.log || echo "not ok $1/ended-early"
     check "$1/lockdep-is-on" lockdep_is_on
     fabric-barrier
     reread_environment

@@ -8,20 +8,30 @@ import traceback
 from collections.abc import Callable
 
 
+class SkipError(Exception):
+    """A case cannot run here, for the reason given."""
+
+
 def barrier() -> None:
     """Return when every node has called it."""
     subprocess.run(["fabric-barrier"], check=True)
 
 
 def check(name: str, case: Callable[[], None]) -> None:
-    """Run a case, unless scripts/test was asked only for others. It fails if it raises."""
+    """Run a case, unless scripts/test was asked only for others.
+
+    It is skipped if it raises SkipError, and fails if it raises anything else or exits.
+    """
     chosen = os.environ.get("SCENARIO_CASES", "").splitlines()
     if chosen and not any(f"{name}/".startswith(f"{group}/") for group in chosen):
         return
+    # Each verdict starts a new line, since the case's own output may not have ended its last one.
     try:
         case()
-    except Exception:
+    except SkipError as reason:
+        print(f"\nok {name} # SKIP", *str(reason).split(), flush=True)
+    except (Exception, SystemExit):
         traceback.print_exc(file=sys.stdout)
-        print(f"not ok {name}", flush=True)
+        print(f"\nnot ok {name}", flush=True)
     else:
-        print(f"ok {name}", flush=True)
+        print(f"\nok {name}", flush=True)

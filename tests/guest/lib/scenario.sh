@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # What bash scenarios share. Every node runs the same script, so every node must make the same
-# calls of `pair` and `fabric-barrier`, in the same order.
+# calls of `pair` and `fabric-barrier`, in the same order, and report the same cases.
 
 set -u -o pipefail
 
@@ -38,6 +38,18 @@ check() {
     else
         printf '\nstatus %d from: %s\nnot ok %s\n' "$status" "${*:2}" "$1"
     fi
+}
+
+# skip NAME REASON: a case that cannot run in this fabric.
+skip() {
+    ! wanted "$1" || printf '\nok %s # SKIP %s\n' "$1" "$2"
+}
+
+# Ends the scenario before its last line, with the latest status. A plain `exit` there is a failure.
+done_testing() {
+    local status=$?
+    printf '\n# done testing\n'
+    exit "$status"
 }
 
 # equal ACTUAL EXPECTED

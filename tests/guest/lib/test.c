@@ -182,7 +182,8 @@ int test_run(const char *group, const struct test_case *cases, size_t count,
 		if (!wanted(name))
 			continue;
 		ok = passes(partner && test_rank() ? partner : cases[i].run);
-		printf("%s %s\n", ok ? "ok" : "not ok", name);
+		/* The output of the case may have left a line unfinished. */
+		printf("\n%s %s\n", ok ? "ok" : "not ok", name);
 	}
 	return EXIT_SUCCESS;
 }

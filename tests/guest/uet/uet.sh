@@ -85,7 +85,7 @@ if [[ ${SCENARIO_FULL-} ]]; then
                 "$tool" -n 1
         done
     done
-    exit
+    done_testing
 fi
 
 check tools/defaults uet-job -- uet_pingpong

@@ -44,7 +44,7 @@ if [[ ${SCENARIO_FULL-} ]]; then
     perftest send events '-a -e'
     perftest read RC -a
     perftest read XRC '-a -c XRC'
-    exit
+    done_testing
 fi
 
 perftest send events -e
