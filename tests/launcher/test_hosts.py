@@ -104,7 +104,7 @@ class Hosts(CommandTest):
                 self.assertIn(cause, done.stderr.splitlines()[-1])
 
     def meet(self) -> list[Parts]:
-        """Three parts of one rank each, without VMs. Strangers call first."""
+        """Three parts of one rank each, without VMs. Unrelated clients connect first."""
         loops = [Loop() for _ in range(3)]
         parts = [
             self.enterContext(closing(Parts(x, config.parse(self.part(str(rank), "--nodes=3")))))
@@ -127,8 +127,8 @@ class Hosts(CommandTest):
         self.loops = loops
         for _ in ("booted", "begun"):
             for part in parts:
-                part.take_step()
-            self.settle(lambda: all(part.in_step() for part in parts))
+                part.next_phase()
+            self.settle(lambda: all(part.in_same_phase() for part in parts))
         return parts
 
     def settle(self, done) -> None:
@@ -136,7 +136,7 @@ class Hosts(CommandTest):
             if done():
                 return
             for loop in self.loops:
-                loop.turn(0.01)
+                loop.run_once(0.01)
         self.fail("the parts never agreed")
 
     def test_barriers_span_the_parts(self) -> None:

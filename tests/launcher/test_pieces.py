@@ -116,6 +116,6 @@ class Pieces(CommandTest):
         self.enterContext(closing(Channel(loop, far, lines.append)))
         writer.send(f"{text}\n")
         while sum(map(len, lines)) < len(text):
-            loop.turn(60)
+            loop.run_once(60)
         self.assertEqual(b"".join(lines).decode(), text)
         self.assertLess(max(map(len, lines)), 2 << 20)

@@ -40,7 +40,7 @@ class Accounting(CommandTest):
         for _ in range(seconds):
             self.now += 1
             for each in running:
-                each.sign_of_life()
+                each.heartbeat()
 
     def test_clock_stands_while_any_node_is_stalled(self) -> None:
         both = one, two = stalls.Stalls(), stalls.Stalls()
@@ -126,7 +126,7 @@ class Nodes(CommandTest):
         self.assertRegex(caught.exception.detail, r"soft lockup .*\[insmod")
 
     def test_dead_node_leaves_no_socket(self) -> None:
-        """Its port can be bound again, so the host refuses what is sent there."""
+        """A dead node's UDP port is released, so the host refuses what is sent there."""
         qemu = self.folder / "qemu"
         qemu.write_text("#!/bin/sh\nexec sleep 1000\n")
         qemu.chmod(0o755)

@@ -18,7 +18,7 @@ class Figure:
 
     name: str
     unit: str
-    # What stands for all rounds.
+    # The function that reduces the samples of all rounds to one value.
     summarize: Callable[[Sequence[float]], float] = statistics.median
 
     @property

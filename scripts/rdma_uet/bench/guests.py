@@ -39,7 +39,7 @@ def _finish_perftest(pair: Pair) -> list[str]:
 
 
 def _paced(pair: Pair, name: str, seconds: float, allowed: range) -> int:
-    """For a program that takes a count: as many as last time's speed fits into the time."""
+    """A count of iterations that fills the given time, at the speed of the previous run."""
     count = int(pair.notes.get(name, 0) * seconds)
     return min(max(count, allowed[0]), allowed[-1])
 
@@ -129,12 +129,12 @@ def sweep(measure: str, pair: Pair, seconds: int) -> list[Sample]:
 
 
 def idle_memory(pair: Pair, _seconds: int) -> list[Sample]:
-    """The mean of the two nodes."""
+    """QEMU's own memory while idle, as the mean of the two nodes."""
     return [Sample(statistics.mean(pair.resident_mebibytes()))]
 
 
 def busy_memory(pair: Pair, seconds: int) -> list[Sample]:
-    """The larger of the two nodes while 4,000 QPs carry traffic."""
+    """QEMU's own memory on the node that uses more, while 4,000 QPs carry traffic."""
     _start_stream(pair, seconds / 2, 4000, PATH_MTU)
     time.sleep(seconds / 2 * _STEADY_FRACTION)
     resident = max(pair.resident_mebibytes())
@@ -158,7 +158,7 @@ def qmp_answer(pair: Pair, seconds: int) -> list[Sample]:
 
 
 def retransmissions(pair: Pair, _seconds: int) -> list[Sample]:
-    """Of both cards, in all measures since the last call."""
+    """The retransmissions of both cards, in all measures since the last call."""
     counter = "/sys/class/infiniband/$FABRIC_DEV/ports/$FABRIC_PORT/hw_counters/retransmits"
     earlier = pair.notes.get("retransmits", 0)
     nodes = pair.fabric.capture(["bash", "-c", f"cat {counter}"])

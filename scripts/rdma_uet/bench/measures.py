@@ -72,7 +72,7 @@ MEASURES = (
         "many-qps",
         (figures.ONE_QP, figures.MANY_QPS, figures.LEAST_SHARE),
         guests.many_qps,
-        # It needs many seconds to work off the backlog, and no target depends on it.
+        # Soft-RoCE needs many seconds to work off the backlog, and no target depends on it.
         once=(RIVAL,),
     ),
     Measure(

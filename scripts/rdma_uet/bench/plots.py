@@ -19,7 +19,7 @@ _STYLES = (("#0072b2", "none"), ("#d55e00", "none"), ("#666666", "6 4"), ("#009e
 
 @dataclass(frozen=True)
 class _Axes:
-    """The vertical one spans whole powers of ten."""
+    """A chart's axes. The vertical axis spans whole powers of ten."""
 
     decades: range
 

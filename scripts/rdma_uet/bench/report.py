@@ -93,7 +93,7 @@ def _with_spread(series: Series) -> str:
 
 
 def _aligned(rows: list[list[str]]) -> str:
-    """A name and a unit to the left, and the rest to the right."""
+    """Align the name and the unit to the left, and the other columns to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the figures should come to."""
+"""The targets that the figures should meet."""
 
 import math
 import operator
@@ -16,7 +16,7 @@ _RELATIONS: dict[str, Callable[[float, float], bool]] = {
 }
 _MAX_CLOCK_ERROR_PERCENT = 1
 
-# A figure, and whose.
+# A figure, and the contender for which it was measured.
 Term = tuple[Figure, str]
 
 
@@ -32,7 +32,7 @@ class Verdict:
 
     @property
     def met(self) -> bool | None:
-        """None if there is nothing to meet."""
+        """Whether the target was met, or None if it is only reported."""
         return _RELATIONS[self.relation](self.value, self.bound) if self.relation else None
 
 

@@ -15,7 +15,7 @@ from rdma_uet.program import Error, say
 
 # Several times what KVM needs, and about what emulation needs: anything slower is no gain.
 _PROBE_SECONDS = 6
-# How long the first, second and later failures are believed. One may be due to a busy host.
+# How long the first, second and later failed probes are cached. A busy host can cause one.
 _RETRY_SECONDS = (0, 120, 900, 3600)
 _GREETING = "guest-is-running"
 

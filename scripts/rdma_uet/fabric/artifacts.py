@@ -18,7 +18,7 @@ _ANSWER_SECONDS = 30
 _SEGMENT_BYTES = 16 << 20
 _CHECK_SECONDS = 0.5
 _PCAP_HEADER_BYTES = 24
-# The card's own account of itself, which needs no help from the guest.
+# The card's reports are read over QMP, so they need no help from the guest.
 _CARD_PROPERTIES = ("state", "usage", "port-states", "qps", "errors", "fault-counts")
 
 
@@ -32,7 +32,7 @@ class _Capture:
         self._scratch = scratch
         self._segments = 0
 
-    def turn_over(self) -> None:
+    def rotate(self) -> None:
         """Begin a new file if the last is full. The two overlap by a few frames."""
         last = self._segments - 1
         if self.node.killed or (last >= 0 and self._file(last).stat().st_size < _SEGMENT_BYTES):
@@ -73,7 +73,7 @@ class Artifacts:
         for node in self._fabric.nodes.values():
             ports = range(self._fabric.config.ports)
             self._captures += [_Capture(node, port, self._scratch) for port in ports]
-        self._turn_over()
+        self._rotate()
 
     def keep(self) -> None:
         """Save whatever each node can still give, and end the nodes."""
@@ -84,7 +84,7 @@ class Artifacts:
         folders = {node: self._folder / f"node{node.rank}" for node in nodes}
         for node, folder in folders.items():
             folder.mkdir(exist_ok=True)
-            # What this run cannot give must not be left from an earlier one.
+            # Remove the files of an earlier run, since this run may not replace all of them.
             captures = (f"{network.name(node.rank, port)}.pcap" for port in range(MAX_PORTS))
             for name in ("card.json", "counters.txt", "dmesg.txt", *captures):
                 (folder / name).unlink(missing_ok=True)
@@ -103,11 +103,11 @@ class Artifacts:
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _turn_over(self) -> None:
+    def _rotate(self) -> None:
         for capture in self._captures:
             with suppress(ConnectionError):  # the node reports that QEMU has gone
-                capture.turn_over()
-        self._fabric.loop.after(_CHECK_SECONDS, self._turn_over)
+                capture.rotate()
+        self._fabric.loop.after(_CHECK_SECONDS, self._rotate)
 
     def _ask_card(self, node: Node, folder: Path) -> None:
         if node.killed or self._fabric.config.nics[node.rank] != "rdma-uet":
@@ -117,7 +117,7 @@ class Artifacts:
             _write(folder / "card.json", [json.dumps(card, indent=1)])
 
     def _ask_guests(self, request: str) -> list[Node]:
-        """The nodes that answered. A guest that has stuck is not asked twice."""
+        """The nodes that answered. A guest that hangs is not asked twice."""
 
         def alive(node: Node) -> bool:
             running = not node.killed and node.vm.process.poll() is None
@@ -132,7 +132,7 @@ class Artifacts:
         while any(node.unanswered and alive(node) for node in asked):
             if (left := deadline - self._fabric.clock()) <= 0:
                 break
-            self._fabric.loop.turn(left)
+            self._fabric.loop.run_once(left)
         return [node for node in asked if node.answer]
 
 

@@ -15,7 +15,7 @@ from rdma_uet.fabric.network import SECOND_PORT_OFFSET, Address
 from rdma_uet.program import Error
 
 _ANY_LOCAL_PORT = Address("127.0.0.1", 0)
-# A cable hears only its remotes, and no datagram comes from a wildcard address.
+# A cable accepts datagrams only from its remotes, so a wildcard address cannot be one of those.
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # Linux lets root exceed net.core.rmem_max and wmem_max with these; Python has no names for them.
 _FORCED = {socket.SO_SNDBUF: 32, socket.SO_RCVBUF: 33}
@@ -35,7 +35,7 @@ class Plug:
 
 
 def send_window(buffer: int, senders: int) -> int:
-    """A share of a receiver's buffer. One is left for its own reads, and for ordinary traffic."""
+    """Frames in one sender's share of a buffer. One more share is for reads and other traffic."""
     return max(_MIN_WINDOW, min(buffer // _BYTES_PER_FRAME // (senders + 1), _MAX_WINDOW))
 
 

@@ -136,7 +136,7 @@ def _status(given: argparse.Namespace, place: Home) -> int:
 
 
 def _down(place: Home) -> int:
-    """Taking down nothing succeeds, for the sake of clean-up steps. A failure is told once."""
+    """This succeeds if nothing is up, to suit clean-up steps. A failure is reported only once."""
     failure = place.path / Home.FAILURE
     if place.is_held() and not failure.exists():
         if (place.path / Home.SOCKET).exists():

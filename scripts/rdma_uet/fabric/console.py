@@ -13,7 +13,7 @@ _FAULT = re.compile(
 _LOCKUP = re.compile(r"\] (?:watchdog: BUG: soft|BUG: workqueue) lockup - .* stuck for (\d+)s!")
 # The soft lock-up detector counts in units of 2^30 ns.
 _LOCKUP_UNIT = 1.074
-# The kernel's threshold is 20 s, and a healthy CPU shows that it is so every 4 s.
+# The kernel's threshold is 20 s, and a healthy CPU resets the watchdog every 4 s.
 _LOCKUP_SECONDS = 15
 _OUT_OF_MEMORY = re.compile(r"\] Out of memory|deadlocked on memory")
 _LINES_KEPT = 20000
@@ -61,7 +61,7 @@ class Console:
         return self._prefixed(self.fault_lines)
 
     def memory_hint(self) -> str:
-        """Words to follow the cause of a failure."""
+        """Advice to append to a failure's message, if the guest ran out of memory."""
         return ", after the guest ran out of memory; see --memory" if self._out_of_memory else ""
 
     def tail(self) -> str:

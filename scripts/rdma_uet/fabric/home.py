@@ -73,7 +73,7 @@ class Home:
             fifo.write(b"\0")
 
     def is_held(self) -> bool:
-        """Whether it is claimed. Asking through the claim's own descriptor would give that up."""
+        """Whether a holder has the lock. Testing it on the holder's descriptor would release it."""
         try:
             probe = os.open(self.path, os.O_RDONLY)
         except FileNotFoundError:

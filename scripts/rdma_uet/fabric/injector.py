@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Does faults to the nodes of a running fabric. Each part of a fabric sees to its own nodes."""
+"""Injects faults into a running fabric. Each part of a fabric handles its own nodes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +25,7 @@ class Injector:
         self._config = fabric.config
 
     def schedule(self) -> None:
-        """Start the clock of the fabric's timetable."""
+        """Schedule the configured faults. Their times count from now."""
         self._fabric.on_barrier = self._on_barrier
         for fault in sorted(self._config.faults, key=lambda fault: fault.seconds):
             if fault.seconds:
@@ -34,7 +34,7 @@ class Injector:
                 self.apply(fault)
 
     def apply(self, fault: Fault) -> None:
-        """Do it now."""
+        """Inject a fault now."""
         everywhere = fault.ranks is None or fault.action == "partition"
         for rank, node in self._fabric.nodes.items():
             if not node.killed and (everywhere or rank in (fault.ranks or ())):

@@ -42,7 +42,7 @@ class Report:
         }
 
     def on_line(self, rank: int, stream: str, line: bytes) -> None:
-        """A sink."""
+        """A sink for the launcher, which records a line of a node's output."""
         text = _clean(line[:_LONGEST_LINE].decode(errors="replace"))
         self._output[rank]["system-out" if stream == "stdout" else "system-err"].append(text)
 

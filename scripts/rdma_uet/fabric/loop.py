@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from rdma_uet.fabric import stalls
 
-_LONGEST_WAIT = stalls.SIGN_SECONDS
+_LONGEST_WAIT = stalls.HEARTBEAT_SECONDS
 _LONGEST_LINE = 1 << 20
-# A cut leaves this much of a long line, so that it cannot go through a mark at the end.
+# Splitting a long line leaves at least this much behind, so that a marker at its end stays whole.
 _SHORTEST_REST = 64
 
 
@@ -40,10 +40,10 @@ class Loop:
         self._timers.enter(seconds, 0, action)
 
     def cancel_timers(self) -> None:
-        """Drop all that was to be done later."""
+        """Cancel every action that after() has scheduled."""
         self._timers = sched.scheduler()
 
-    def turn(self, seconds: float) -> None:
+    def run_once(self, seconds: float) -> None:
         """Wait until something happens, but no longer than this, and handle it."""
         if due := self._timers.queue[:1]:
             seconds = min(seconds, due[0].time - self._timers.timefunc())

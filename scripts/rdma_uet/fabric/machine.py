@@ -105,7 +105,7 @@ def command(
 def _kernel_arguments(config: Config) -> list[str]:
     arguments = [*(_IOMMU_ARGUMENTS if config.iommu else ())]
     if config.allow_reboot or config.artifacts:
-        # Stay put, or the next boot would run into the report, or the card be gone with QEMU.
+        # Halt on a panic. A reboot would add to the report, and QEMU's exit would lose the card.
         arguments.append("panic=0")
     for argument in config.kernel_args:
         arguments.append(f'"{argument}"' if _needs_quotes(argument) else argument)
@@ -113,7 +113,7 @@ def _kernel_arguments(config: Config) -> list[str]:
 
 
 def _needs_quotes(argument: str) -> bool:
-    """One that has quotes of its own is already in the kernel's syntax."""
+    """An argument that has quotes of its own is already in the kernel's syntax."""
     return '"' not in argument and any(map(str.isspace, argument))
 
 

@@ -11,7 +11,7 @@ from rdma_uet.program import EXIT_TIMEOUT, Error, UsageError
 from rdma_uet.qmp import Json
 
 _POLL_SECONDS = 0.02
-# QEMU's default is meant to spare a network.
+# QEMU's default limit on bandwidth protects a network, and this migration crosses none.
 _BYTES_PER_SECOND = 1 << 36
 # With a return path, the source learns of a refusal and runs on.
 _CAPABILITIES = ("return-path", "auto-converge")

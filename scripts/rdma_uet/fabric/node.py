@@ -36,14 +36,14 @@ Sink = Callable[[int, str, bytes], None]
 
 KERNEL_FAULT = "the guest's kernel reported a fault"
 
-# After these QEMU pauses the VM and does not exit.
+# After these messages, QEMU pauses the VM and does not exit.
 _KVM_FAILURES = (b"KVM internal error", b"KVM: entry failed")
-# After this it exits with status 0, as it does when the guest powers off.
+# After this message, QEMU exits with status 0, as it does when the guest powers off.
 _TERMINATED = re.compile(rb": terminating on signal (\d+)")
-# After this it goes on without the capture.
+# After this message, QEMU goes on without the capture.
 _CAPTURE_FAILURE = b"network dump write error"
 _IMAGE_REFUSED = "fabric: --image: "
-# A report that no panic ends is taken to be whole after a silence of this length.
+# If no panic follows a kernel's report, it is complete once the console has been silent this long.
 _REPORT_SECONDS = 2
 _ANSWER_LINES = 100000
 
@@ -75,7 +75,7 @@ class Node:
         self._end_mark = secrets.token_hex(16)
         self._request = ""
         self._began = 0.0
-        self._early_words: list[bytes] = []
+        self._startup_output: list[bytes] = []
         self._vms: list[Vm] = []
         self._channels: dict[str, Channel] = {}
         self._on_death: Callable[[], None] = lambda: None
@@ -167,7 +167,7 @@ class Node:
         self._channels["service"].send(f"{request}\n")
 
     def _unscheduled(self, seconds: float) -> float:
-        """The time is counted back from the earliest moment at which unread text was written."""
+        """For how long the host did not run QEMU, from `seconds` before the last poll until now."""
         return self.vm.unscheduled.seconds_since(self._loop.last_poll - seconds)
 
     def _ask_agent(self, request: str) -> None:
@@ -202,7 +202,7 @@ class Node:
         self._channels["control"].send("\0" + "\n".join(lines) + "\n\0")
 
     def _on_control(self, line: bytes) -> None:
-        self._release_early_words()
+        self._flush_startup_output()
         message = line.decode(errors="replace")
         match message.split():
             case ["hello"]:
@@ -238,7 +238,7 @@ class Node:
                 self._request = ""
 
     def _on_console(self, line: bytes) -> None:
-        self._release_early_words()
+        self._flush_startup_output()
         reporting = bool(self.console.fault_lines)
         text = line.decode(errors="replace").rstrip("\r")
         if text.startswith(_IMAGE_REFUSED) and not self.boots:
@@ -269,14 +269,14 @@ class Node:
         elif self.boots or self.console.lines:
             self.sink(self.rank, "qemu", line)
         else:
-            self._early_words.append(line)
+            self._startup_output.append(line)
 
-    def _release_early_words(self) -> None:
-        while self._early_words:
-            self.sink(self.rank, "qemu", self._early_words.pop(0))
+    def _flush_startup_output(self) -> None:
+        while self._startup_output:
+            self.sink(self.rank, "qemu", self._startup_output.pop(0))
 
     def _on_exit(self, vm: Vm) -> None:
-        """QEMU's last words before the guest starts are the reason why it would not."""
+        """If QEMU exits before the guest starts, its output is reported as the reason."""
         status = vm.process.wait()
         if vm is not self.vm or self.killed:
             return
@@ -286,8 +286,8 @@ class Node:
             self._fail_on_host(
                 "QEMU was killed by signal 9, as happens if the host runs out of memory"
             )
-        elif self._early_words:
-            self._fail_on_host(b" ".join(self._early_words).decode(errors="replace"))
+        elif self._startup_output:
+            self._fail_on_host(b" ".join(self._startup_output).decode(errors="replace"))
         elif status < 0:
             self._fail_on_host(f"QEMU was killed by signal {-status}")
         elif status:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.loop import Channel, Loop
 from rdma_uet.fabric.network import LAST_UDP_PORT, Address
-from rdma_uet.fabric.stalls import SIGN_SECONDS, Stalls
+from rdma_uet.fabric.stalls import HEARTBEAT_SECONDS, Stalls
 from rdma_uet.program import EXIT_TIMEOUT, Error, UsageError, say
 
 # Another part may have to build QEMU first.
@@ -32,7 +32,7 @@ _KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEP
 
 
 def _address(host: str, port: int) -> Address:
-    """It goes on QEMU's command line, and an IPv6 zone may be any text. Raises ValueError."""
+    """Check an address for QEMU's command line. An IPv6 zone is refused, as it may be any text."""
     if "%" in host or type(port) is not int or not 0 < port <= LAST_UDP_PORT:
         raise ValueError("not an address")
     return Address(str(ipaddress.ip_address(host)), port)
@@ -46,7 +46,7 @@ class _State:
     shape: str
     # For each of its ranks, where each port listens.
     addresses: dict[int, list[Address]]
-    # Even while its nodes boot or run a command, and odd in between.
+    # The number of its phase: even while its nodes boot or run a command, and odd in between.
     step: int = 0
     # How many barriers all its nodes have reached in this command.
     barriers: int = 0
@@ -54,7 +54,7 @@ class _State:
     left: bool = False
     # All its nodes have been killed, so barriers do without them.
     gone: bool = False
-    # Counts up while all its nodes run, so that the others can tell when one is stalled.
+    # Its heartbeats. They stop while a node is stalled, which is how the other parts can tell.
     signs_of_life: int = 0
 
     def encode(self) -> str:
@@ -88,7 +88,7 @@ class Parts:
         self._channels: dict[Channel, set[str]] = {}
         self._lost: set[str] = set()
         self._stalls: dict[str, Stalls] = {}
-        self._next_sign = 0.0
+        self._next_beat = 0.0
         self._passed = 0
         self._listener: socket.socket | None = None
 
@@ -110,21 +110,21 @@ class Parts:
                 told = True
             if not self._listener and not self._channels:
                 self._connect(place)
-            self._loop.turn(_RETRY_SECONDS)
+            self._loop.run_once(_RETRY_SECONDS)
             self.check()
         self._stop_listening()
         return {k: v for part in self._others.values() for k, v in part.addresses.items()}
 
-    def take_step(self) -> None:
-        """Tell that the boot or a command has ended here, or that the next one is to begin."""
+    def next_phase(self) -> None:
+        """Announce that the boot or a command has ended here, or that the next command begins."""
         if self._own.step % 2:
             self._passed = 0
             self._update(step=self._own.step + 1, barriers=0, left=False)
         else:
             self._update(step=self._own.step + 1)
 
-    def in_step(self) -> bool:
-        """Whether every part has said the same."""
+    def in_same_phase(self) -> bool:
+        """Whether every other part has reached this part's phase."""
         return all(part.step >= self._own.step for part in self._others.values())
 
     def check(self) -> None:
@@ -133,12 +133,12 @@ class Parts:
             if (part := self._others[name]).step < self._own.step | 1:
                 raise Error(f"the part with node {min(part.addresses)} has failed or gone")
 
-    def show_life(self, nodes: Iterable[Stalls]) -> None:
+    def send_heartbeat(self, nodes: Iterable[Stalls]) -> None:
         """Tell the other parts, now and then, that none of the nodes here is stalled."""
-        if not self._channels or time.monotonic() < self._next_sign:
+        if not self._channels or time.monotonic() < self._next_beat:
             return
         if not any(node.is_stalled() for node in nodes):
-            self._next_sign = time.monotonic() + SIGN_SECONDS / 2
+            self._next_beat = time.monotonic() + HEARTBEAT_SECONDS / 2
             self._update(signs_of_life=self._own.signs_of_life + 1)
 
     def stalls(self) -> list[Stalls]:
@@ -146,7 +146,7 @@ class Parts:
         return list(self._stalls.values())
 
     def barrier(self, arrived: bool, left: bool, gone: bool) -> bool | None:
-        """Tell how the nodes here stand. True once all have arrived, False if they never will."""
+        """Announce this part's state. True once all nodes have arrived, False if one never will."""
         number = self._passed + 1
         self._update(barriers=number if arrived else self._own.barriers, left=left, gone=gone)
         absent = [x for x in self._others.values() if x.barriers < number and not x.gone]
@@ -156,7 +156,7 @@ class Parts:
         return False if left or any(x.left or x.name in self._lost for x in absent) else None
 
     def close(self) -> None:
-        """Hang up."""
+        """Close the connections to the other parts."""
         self._stop_listening()
         for channel in self._channels:
             channel.close()
@@ -223,7 +223,7 @@ class Parts:
             self._admit(state)
         self._channels[channel].add(state.name)
         self._others[state.name] = state
-        self._stalls.setdefault(state.name, Stalls()).sign_of_life()
+        self._stalls.setdefault(state.name, Stalls()).heartbeat()
         self._tell(state)
 
     def _admit(self, state: _State) -> None:

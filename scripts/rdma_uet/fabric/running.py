@@ -86,7 +86,7 @@ class Fabric:
         """Return when every node of the fabric has booted and brought its links up."""
         seconds = _BOOT_SECONDS_PER_NODE * max(2, self.config.nodes)
         self._await("booting", seconds, self.nodes.values(), lambda node: node.ready)
-        self._keep_step()
+        self._synchronize_parts()
 
     def run(
         self,
@@ -113,18 +113,18 @@ class Fabric:
         self, command: Sequence[str], sink: Sink | None = None, ranks: Iterable[int] | None = None
     ) -> None:
         """The first half of run(). Barriers count only the nodes that run the command."""
-        self._keep_step()
+        self._synchronize_parts()
         self._chosen = [self.nodes[rank] for rank in (self.nodes if ranks is None else ranks)]
         for node in self._chosen:
             node.sink = sink or self._sink
             node.start(command)
 
     def finish(self, timeout: float | None = None) -> list[int]:
-        """The second half. Background processes live until the command has ended everywhere."""
+        """The rest of run(). Background processes live until the command has ended everywhere."""
         nodes = self._chosen or []
         timeout = timeout or self.config.timeout
         self._await("running the command", timeout, nodes, lambda node: node.status is not None)
-        self._keep_step()
+        self._synchronize_parts()
         for node in nodes:
             node.stop()
         self._await("stopping", _STOP_SECONDS, nodes, lambda node: not node.open_outputs)
@@ -151,10 +151,10 @@ class Fabric:
             if done():
                 return True
             self._parts.check()
-            self._parts.show_life(self._stalls())
+            self._parts.send_heartbeat(self._stalls())
             if (left := deadline - time.monotonic()) <= 0:
                 return False
-            self.loop.turn(left)
+            self.loop.run_once(left)
 
     def clock(self) -> float:
         """The time for deadlines. It stands still while any node is stalled."""
@@ -199,10 +199,10 @@ class Fabric:
             cause = f"timed out after {seconds:g} s with node {node.rank} still {phase}"
             raise Error(cause, detail, EXIT_TIMEOUT)
 
-    def _keep_step(self) -> None:
+    def _synchronize_parts(self) -> None:
         """Wait for the other parts, each of which has its own time limit."""
-        self._parts.take_step()
-        self.wait_until(self._parts.in_step)
+        self._parts.next_phase()
+        self.wait_until(self._parts.in_same_phase)
 
     def _settle_barrier(self) -> None:
         """Release the waiting nodes when all are there, or fail them when one never will be."""

@@ -49,7 +49,7 @@ class Sandbox:
         options = [*_OPTIONS, f"--sandbox={self.mode}", "--shared-dir=."]
         options += ["--cache=auto"] if self.cached else ["--cache=never", "--allow-mmap"]
         if os.geteuid() or self.prefix:
-            # Only root can give files away, so all that the guest creates is the user's.
+            # Only root can change a file's owner, so the user owns all that the guest creates.
             squash = f"squash-guest:0:{_UNCHANGED_ID}:{_ALL_IDS}"
             options += [f"--translate-uid={squash}", f"--translate-gid={squash}"]
         command = [*self.prefix, *virtiofsd.command(), *options]
@@ -76,7 +76,7 @@ class Sandbox:
                 raise
 
     def works(self, folder: Path) -> bool:
-        """Whether this host lets the server start so."""
+        """Whether the server can start in this sandbox on this host."""
         with suppress(OSError), Path(os.devnull).open("r+b") as nothing:
             process, connection = self.start(folder, nothing.fileno())
             connection.close()
@@ -88,7 +88,7 @@ SANDBOXES = (
     Sandbox("namespace"),
     # For root in a container, which may not create namespaces.
     Sandbox("chroot"),
-    # For other users who may not.
+    # For other users who may not create namespaces.
     Sandbox("none"),
     # virtiofsd does not start as a root that has no capabilities. In a user namespace without an
     # ID map, it does not see that it is root.
@@ -97,7 +97,7 @@ SANDBOXES = (
 
 
 def choose_sandbox(folder: Path) -> Sandbox | None:
-    """The first that works on this host, if any does."""
+    """The first sandbox that works on this host, if any does."""
     return next((sandbox for sandbox in SANDBOXES if sandbox.works(folder)), None)
 
 

@@ -1,18 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The times when a node did not run, for which it must not be blamed.
 
-Whatever is watched gives regular signs of life, and a gap between two of them is a stall. That
-covers every cause alike, including a stall of the launcher itself, which then sees no sign either.
+Whatever is watched gives regular heartbeats, and a long gap between two of them is a stall. That
+covers every cause alike, including a stall of the launcher itself, which then sees no heartbeat.
 """
 
 import math
 import time
 from collections.abc import Iterable
 
-SIGN_SECONDS = 1
+HEARTBEAT_SECONDS = 1
 # A time limit waits this long for each stall, so that it still ends a node that never runs again.
 LONGEST_STALL = 120
-_SHORTEST_STALL = 2 * SIGN_SECONDS
+_SHORTEST_STALL = 2 * HEARTBEAT_SECONDS
 
 
 def now() -> float:
@@ -21,30 +21,30 @@ def now() -> float:
 
 
 class Stalls:
-    """The gaps in one series of signs of life. One thread may add signs while another reads."""
+    """The gaps in one series of heartbeats. One thread may add heartbeats while another reads."""
 
     def __init__(self) -> None:
-        self._last_sign = now()
+        self._last_beat = now()
         self._past: list[tuple[float, float]] = []
 
-    def sign_of_life(self) -> None:
+    def heartbeat(self) -> None:
         """End the present stall, if there is one."""
-        if (moment := now()) - self._last_sign > _SHORTEST_STALL:
-            self._past.append((self._last_sign, moment))
-        self._last_sign = moment
+        if (moment := now()) - self._last_beat > _SHORTEST_STALL:
+            self._past.append((self._last_beat, moment))
+        self._last_beat = moment
 
     def end(self) -> None:
-        """No more signs are expected."""
-        self.sign_of_life()
-        self._last_sign = math.inf
+        """No more heartbeats are expected."""
+        self.heartbeat()
+        self._last_beat = math.inf
 
     def is_stalled(self) -> bool:
-        """Whether the next sign is overdue."""
-        return now() - self._last_sign > _SHORTEST_STALL
+        """Whether the next heartbeat is overdue."""
+        return now() - self._last_beat > _SHORTEST_STALL
 
     def intervals(self) -> list[tuple[float, float]]:
         """When each stall began and ended. The last may still be going on."""
-        last, moment = self._last_sign, now()
+        last, moment = self._last_beat, now()
         return [*self._past, *([(last, moment)] if moment - last > _SHORTEST_STALL else [])]
 
     def seconds_since(self, start: float) -> float:

@@ -70,14 +70,14 @@ class Vm:
         self._qmp.close()
 
     def _watch(self, connection: socket.socket) -> None:
-        """This has a thread, since a caller that keeps the loop waiting does not stall the VM."""
+        """Record heartbeats in a thread, so that a busy main loop is not taken for a stall."""
         with suppress(OSError, QmpError), Monitor(connection, _FOREVER) as monitor:
             while True:
                 status = monitor.run("query-status")["status"]
-                self.unscheduled.sign_of_life()
+                self.unscheduled.heartbeat()
                 if status not in _STOPPED:
-                    self.stopped.sign_of_life()
-                if self._killed.wait(stalls.SIGN_SECONDS):
+                    self.stopped.heartbeat()
+                if self._killed.wait(stalls.HEARTBEAT_SECONDS):
                     break
         self.unscheduled.end()
         self.stopped.end()

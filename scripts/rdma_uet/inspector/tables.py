@@ -97,6 +97,6 @@ def details(entry: dict[str, Json]) -> Iterator[str]:
         yield f"{name:{width}}  {_text(name, entry[name])}"
     for name in nested:
         yield f"{name}:"
-        # The members of this one are named like lists of handles, but are counts.
+        # The members of this report are named like lists of handles, but are counts.
         inner = {k: str(n) for k, n in entry[name].items()} if name == "objects" else entry[name]
         yield from (f"    {line}" for line in details(inner))

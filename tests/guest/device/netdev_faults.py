@@ -63,7 +63,7 @@ def receive_queue():
 
 
 def rss_qp():
-    """It is one that ethtool has put in place of the first."""
+    """The queue that fails is one that ethtool has put in place of the first."""
     card.run("ethtool", "-X", os.environ["FABRIC_NETDEV"], "equal", "1")
     card.run("ethtool", "-X", os.environ["FABRIC_NETDEV"], "default")
     _survive(f"qp-error:qp={_handle('qps', 'RSS')}", "RSS QP failed")
@@ -93,7 +93,7 @@ def lost_failure():
 
 
 def lost_fatal_error():
-    """The driver finds it although nothing gives the card a command."""
+    """The driver finds the error although nothing gives the card a command."""
     log = card.Log()
     host.inject("lose-interrupt:vector=0:nth=1+fatal")
     log.expect("restarted as")

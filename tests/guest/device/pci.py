@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The card as a PCI function: failed queues, lost interrupts, AER, INTx, namespaces and hot-add.
 
-Node 0 suffers each event. Node 1 is its peer, and has nothing to do in most cases.
+Each event happens to node 0. Node 1 is its peer, and has nothing to do in most cases.
 """
 
 # fabric: --qemu-arg=-device --qemu-arg=pcie-root-port,id=spare,chassis=9
@@ -61,7 +61,7 @@ def read_counters(folder):
 
 
 def traffic_counters():
-    """They hold RoCE and UET, in words of four bytes, and nothing of the netdev's."""
+    """The port counters count RoCE and UET in words of four bytes, and no traffic of the netdev."""
     rping()
     card.run("uet-job", "--", "uet_bw", "--op", "write", "-n", "4")
     netdev_faults.await_ping(PEER)
@@ -116,7 +116,7 @@ def inject_error(name):
 
 
 def correctable_error():
-    """It is counted, and disturbs nothing."""
+    """A correctable error is counted, and disturbs nothing."""
     log, before = card.Log(), card.objects()
     inject_error("BAD_TLP")
     card.eventually(

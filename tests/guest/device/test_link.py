@@ -6,7 +6,7 @@ import unittest
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
 
-# It asks for each change with a line of output.
+# The program asks the host for each change with a line of output.
 PROGRAM = """
     await() { until "$@" | grep -q "$wanted"; do sleep 0.05; done; echo "saw $wanted"; }
     ports=/sys/class/infiniband/$FABRIC_DEV/ports

@@ -57,7 +57,7 @@ def special_files():
         listener.bind(str(OWN / "socket"))
     (OWN / "link").symlink_to("../..")
     assert (OWN / "link").resolve() == Path("/mnt")
-    # tar makes such files, and gives them away.
+    # tar makes such files, and changes their owner.
     os.close(os.open(OWN / "no-rights", os.O_WRONLY | os.O_CREAT, 0))
     os.chown(OWN / "no-rights", 1234, 1234)
 

@@ -3,9 +3,9 @@
 
 import unittest
 
-import moving
+import migrations
 
 
 class Migration(unittest.TestCase):
     def test_ten_times(self) -> None:
-        moving.check(self, 10)
+        migrations.check(self, 10)

@@ -3,9 +3,9 @@
 
 import unittest
 
-import moving
+import migrations
 
 
 class Migration(unittest.TestCase):
     def test_twice(self) -> None:
-        moving.check(self, 2)
+        migrations.check(self, 2)

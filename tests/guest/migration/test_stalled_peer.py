@@ -6,7 +6,7 @@ import signal
 import time
 import unittest
 
-import moving
+import migrations
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
 
@@ -36,7 +36,9 @@ class StalledPeer(unittest.TestCase):
         actions = dict(enumerate([host_stalls, debugger_stops], 2))
         with launch.boot(Config(memory=256, timeout=300), on_line) as fabric:
             fabric.on_barrier = lambda number: actions.get(number, list)()
-            statuses = fabric.run(["bash", "-e", "-c", moving.PROGRAM, "bash", str(len(actions))])
+            statuses = fabric.run(
+                ["bash", "-e", "-c", migrations.PROGRAM, "bash", str(len(actions))]
+            )
 
         output = "\n".join(lines)
         self.assertEqual(statuses, [0, 0], output)

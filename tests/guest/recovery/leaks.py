@@ -16,9 +16,9 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
+import accounting
 import card
 import host
-import ledger
 import resets
 from scenario import barrier, check
 
@@ -35,7 +35,7 @@ ABORTED = ("srq", "mr", "mr-busy", "uet-mr-busy", "job-key", "job-key-busy")
 def balanced():
     """Afterwards the card holds the same objects, and no more memory is mapped for it."""
     objects = card.objects()
-    with ledger.balanced(ledger.mappings):
+    with accounting.balanced(accounting.mappings):
         yield
         card.expect_objects(objects)
 
@@ -69,7 +69,7 @@ def qemu_balanced():
 
 
 def sweep(rule, action):
-    """Run an action with its first command hit, then its second, until it has no more."""
+    """Repeat an action with a fault on its first command, then on later ones, to its last."""
     for runs, nth in enumerate(itertools.count(1, STRIDE)):
         host.inject(f"{rule}:nth={nth}")
         try:
@@ -82,19 +82,19 @@ def sweep(rule, action):
             return
 
 
-def ledger_sees():
-    """The other cases would pass if it saw nothing."""
+def accounting_works():
+    """The other cases would pass if the accounting counted nothing, so check that it counts."""
     with unbound():
-        before = ledger.mappings()
+        before = accounting.mappings()
     with card.ready("every-object"):
-        more = ledger.mappings() - before
+        more = accounting.mappings() - before
         assert more["pinned"] and more["dma_map_sg"] and more["dma_alloc"], more
-        assert not FULL or ledger.allocations()["kmalloc in ruet_mr_create"]
+        assert not FULL or accounting.allocations()["kmalloc in ruet_mr_create"]
 
 
 def allocations_are(before):
     with unbound():
-        ledger.expect_no_more(ledger.allocations, before)
+        accounting.expect_no_more(accounting.allocations, before)
 
 
 def load_and_unload():
@@ -107,7 +107,7 @@ def load_and_unload():
 
 
 def load(rule):
-    with unbound(), ledger.balanced(ledger.mappings):
+    with unbound(), accounting.balanced(accounting.mappings):
         sweep(rule, load_and_unload)
 
 
@@ -121,7 +121,7 @@ def restart():
         # Not the GIDs: ib_core reports one that the card refuses, and goes on without it.
         card.eventually(lambda: "ACTIVE" in (card.port() / "state").read_text(), "the port")
 
-    with unbound(), ledger.balanced(ledger.mappings):
+    with unbound(), accounting.balanced(accounting.mappings):
         card.bind()
         card.configure()
         sweep("fail-command", reset)
@@ -206,7 +206,7 @@ def plug_cycles():
         card.unbind()
 
     log = card.Log()
-    with unbound(), ledger.balanced(ledger.mappings):
+    with unbound(), accounting.balanced(accounting.mappings):
         cycle(10 if FULL else 1)
         with qemu_balanced():
             cycle(50 if FULL else 2)
@@ -234,20 +234,20 @@ def churn():
     # What is allocated once, at first use, is no leak.
     connect(20 if FULL else 1)
     kill(5 if FULL else 1)
-    in_kernel = ledger.balanced(ledger.allocations) if FULL else contextlib.nullcontext()
+    in_kernel = accounting.balanced(accounting.allocations) if FULL else contextlib.nullcontext()
     with in_kernel, balanced(), qemu_balanced():
         connect(2000 if FULL else 20)
         kill(200 if FULL else 3)
 
 
-ledger.start()
+accounting.start()
 card.set_parameter("max_recoveries", 1000)
-check("ledger", ledger_sees)
+check("ledger", accounting_works)
 if SIZE == 2:
     check("churn", churn)
 else:
     with unbound():
-        allocated = ledger.allocations()
+        allocated = accounting.allocations()
     assert allocated
     if not FULL:
         check("churn", churn)

@@ -129,7 +129,7 @@ EVENTS = {
 }
 
 
-def suffer(name, writer):
+def cause_event(name, writer):
     event, complaint = EVENTS[name]
     log = card.Log()
     with card.ready("await-reset") as waiter:
@@ -148,7 +148,7 @@ def under_load(name):
         with stream() as writer:
             try:
                 if VICTIM:
-                    suffer(name, writer)
+                    cause_event(name, writer)
             finally:
                 barrier()
     finally:

@@ -31,7 +31,7 @@ FABRIC = Config(memory=256, timeout=1800)
 
 
 def check(test: unittest.TestCase, times: int) -> None:
-    """A card of another kind refuses the node, and then the node moves so many times."""
+    """A card of another kind refuses the node, and then the node migrates `times` times."""
     lines = []
     moves = []
     pids = set()
