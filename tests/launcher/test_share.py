@@ -78,7 +78,7 @@ class Share(CommandTest):
         ):
             fabric.start(["sh", "-c", "echo mem >/sys/power/state"])
             fabric.wait_until(
-                lambda: fabric.qmp(0, "query-status")["status"] == "suspended", PATIENCE
+                lambda: fabric.qmp(0, "query-status")["status"] == "suspended", TIMEOUT
             )
             fabric.qmp(0, "system_wakeup")
             self.assertEqual(fabric.finish(), [0])
