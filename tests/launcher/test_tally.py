@@ -67,15 +67,24 @@ class Tally(unittest.TestCase):
             ["1 skipped, 2 retried", "1 passed, 0 failed"],
         )
 
-    def test_skip_in_a_module_hides_no_other_result(self) -> None:
+    def run_module(self, text: str, report: Report) -> None:
         top = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (top / "tests/x").mkdir(parents=True)
-        (top / "tests/x/test_sample.py").write_text(MODULE)
+        (top / "tests/x/test_sample.py").write_text(text)
         self.enterContext(mock.patch.object(unittests, "CHECKOUT", top))
         self.enterContext(mock.patch.object(sys, "path", [*sys.path]))
         self.addCleanup(sys.modules.pop, "test_sample")
-        report = Report([])
         unittests.steps("x")[0].run(report)
+
+    def test_interrupted_test_is_no_pass(self) -> None:
+        report = Report(["x/sample/good"])
+        text = MODULE.replace("good(self): pass", "good(self): raise KeyboardInterrupt")
+        self.assertRaises(KeyboardInterrupt, self.run_module, text, report)
+        self.assertEqual((report.passed, report.failed), ([], ["x/sample/good"]))
+
+    def test_skip_in_a_module_hides_no_other_result(self) -> None:
+        report = Report([])
+        self.run_module(MODULE, report)
         self.assertEqual(report.passed, ["x/sample/good"])
         self.assertEqual(report.failed, ["x/sample/skipped_too_late"])
         self.assertEqual(report.skipped, ["x/sample/skipped", "x/sample"])

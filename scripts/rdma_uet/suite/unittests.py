@@ -29,26 +29,27 @@ class _Result(unittest.TestResult):
         self._step = step
         self._report = report
         self._skips_before = 0
+        self._succeeded = False
 
     def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
         super().startTest(test)
-        self._skips_before = len(self.skipped)
+        self._skips_before, self._succeeded = len(self.skipped), False
+
+    def addSuccess(self, test: unittest.TestCase) -> None:  # noqa: N802
+        self._succeeded = True
 
     def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        """Report the test, and blame it for every problem since the last one."""
         super().stopTest(test)
         name, skipped = _case_name(self._step, test), self.skipped[self._skips_before :]
-        del self.skipped[self._skips_before :]
-        if skipped and self.wasSuccessful():
+        problems: list[tuple[Any, str]] = self.errors + self.failures
+        if skipped and not problems:
             self._report.skip(name, skipped[0][1])
         else:
-            self.conclude(name)
-
-    def conclude(self, name: str) -> None:
-        """Report a case, blaming it for every problem since the last one."""
-        problems: list[tuple[Any, str]] = self.errors + self.failures
-        self._report.case(name, not problems, "".join(f"{x}\n{trace}" for x, trace in problems))
-        self.errors.clear()
-        self.failures.clear()
+            # A test that a signal has interrupted has no problem, but has not succeeded either.
+            detail = "".join(f"{x}\n{trace}" for x, trace in problems) or "the test ended early"
+            self._report.case(name, self._succeeded and not problems, detail)
+        del self.skipped[self._skips_before :], self.errors[:], self.failures[:]
 
 
 def _flatten(suite: unittest.TestSuite) -> list[unittest.TestCase]:
