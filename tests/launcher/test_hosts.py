@@ -159,12 +159,12 @@ class Hosts(CommandTest):
         node = Stalls()
 
         def stalled_parts() -> int:
-            third.show_life([node])
+            third.send_heartbeat([node])
             return sum(part.is_stalled() for part in first.stalls())
 
         # The second part never shows life, and the third does only while its node does.
         self.settle(lambda: stalled_parts() == 2 and node.is_stalled())
-        self.settle(lambda: node.sign_of_life() or stalled_parts() == 1)
+        self.settle(lambda: node.heartbeat() or stalled_parts() == 1)
 
     def test_a_part_that_goes_fails_the_others(self) -> None:
         first, second, third = self.meet()
