@@ -19,7 +19,7 @@
 #include "hw/pci/pcie.h"
 #include "hw/pci/pcie_aer.h"
 #include "system/runstate.h"
-#include "compat.h"
+#include "hw/rdma-uet/compat.h"
 #include "pci.h"
 
 #define AER_OFFSET PCI_CONFIG_SPACE_SIZE

@@ -6,7 +6,7 @@
 #include "net/eth.h"
 #include "hw/rdma-uet/faults/faults.h"
 #include "hw/rdma-uet/roce/packet.h"
-#include "compat.h"
+#include "hw/rdma-uet/compat.h"
 #include "pci.h"
 
 #define MAX_ACK_TIMEOUT_FLOOR_MS 60000
