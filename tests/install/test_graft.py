@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """scripts/graft, on the few files of QEMU's that it reads. The `graft` step builds the result."""
 
+import re
 import shutil
 import tempfile
 import unittest
@@ -65,6 +66,30 @@ class Graft(unittest.TestCase):
         self.assertEqual(content(patched), content(copied))
         authors = run("git", "-C", patched, "log", "--format=%ae").split()
         self.assertEqual(authors, [users.AUTHOR["GIT_AUTHOR_EMAIL"]] * (len(patches) + 1))
+
+    def test_each_patch_has_one_subject(self) -> None:
+        changed = {}
+        for patch in run(GRAFT, self.tree(), "--patches", self.folder / "subjects").splitlines():
+            text = Path(patch).read_text()
+            subject = re.findall(r"(?m)^Subject: .*?: (.*)", text)[0]
+            changed[subject] = set(re.findall(r"(?m)^diff --git a/(\S+)", text))
+        subjects = list(changed)
+
+        def first_to_change(name: str) -> str:
+            return next(x for x in subjects if f"hw/rdma-uet/{name}" in changed[x])
+
+        self.assertIn("migration", first_to_change("qemu/migration.c"))
+        self.assertIn("migration", first_to_change("core/state.c"))
+        self.assertIn("fault", first_to_change("faults/rule.c"))
+        self.assertIn("cable", first_to_change("cable/cable.c"))
+        self.assertEqual(first_to_change("qemu/yield.c"), subjects[-1])
+        # QEMU's build reads none of our files before the device's patch, so they cannot break it.
+        device = first_to_change("Kconfig")
+        for subject in subjects[: subjects.index(device)]:
+            self.assertFalse(changed[subject] & graft.edited(qemu.source()).keys(), subject)
+        # A new folder needs a patch of its own.
+        folders = {x.split("/")[2] for x in changed[device] if x.count("/") > 2}
+        self.assertEqual(folders, {"qemu"})
 
     def test_refusals(self) -> None:
         tree = self.tree()

@@ -120,11 +120,11 @@ def firmware() -> Path:
     return debian.unpacked("firmware", "seabios", "qemu-system-data", "ipxe-qemu")
 
 
-def binary(variant: Variant = REGULAR) -> Path:
-    """The emulator, built from the checkout's device sources. It finds its firmware by itself."""
+def binary(variant: Variant = REGULAR, sources: Snapshot | None = None) -> Path:
+    """The emulator, by default with the checkout's device. It finds its firmware by itself."""
     if INSTALLED:
         return CHECKOUT / prebuilt.QEMU / BINARY
-    device, blobs = Snapshot.of(*DEVICE_SOURCES), firmware()
+    device, blobs = sources or Snapshot.of(*DEVICE_SOURCES), firmware()
 
     def make(folder: Path) -> None:
         with tree(variant, device) as prepared:

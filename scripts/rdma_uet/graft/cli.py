@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
         graft.link(CHECKOUT, options.tree)
     else:
         graft.copy(options.tree)
-    say(f"Added the device to {options.tree}; build QEMU as usual, with libisal-dev installed")
+    say(f"Added the device to {options.tree}; configure and build QEMU as usual")
     return 0
 
 
