@@ -95,7 +95,7 @@ static const RuetKind toy_kind = {
     .limit = 2,
     .size = sizeof(RuetObject),
     .visit = ruet_visit_plain,
-    .report = "toys",
+    .report = { "toys" },
 };
 
 static bool toy_receive(RuetPort *port, const RuetFrame *frame)

@@ -77,9 +77,7 @@ const RuetKind ruet_gid_kind = {
     .root_only = true,
     .limit = RUET_MAX_PORTS * RUET_GIDS_PER_PORT,
     .visit = gid_visit,
-    .report = "gids",
-    .description = "GID table entries",
-    .describe = gid_describe,
+    .report = { "gids", "GID table entries", gid_describe },
 };
 
 static size_t ah_max_size(const RuetCore *core)
@@ -136,7 +134,5 @@ const RuetKind ruet_ah_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .get_size = ah_max_size,
     .visit = ah_visit,
-    .report = "ahs",
-    .description = "Address handles",
-    .describe = ah_describe,
+    .report = { "ahs", "Address handles", ah_describe },
 };

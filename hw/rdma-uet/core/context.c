@@ -149,7 +149,5 @@ const RuetKind ruet_context_kind = {
     .root_only = true,
     .dismantle = context_dismantle,
     .visit = context_visit,
-    .report = "contexts",
-    .description = "Contexts",
-    .describe = context_describe,
+    .report = { "contexts", "Contexts", context_describe },
 };

@@ -203,7 +203,5 @@ const RuetKind ruet_cq_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .size = sizeof(RuetCq),
     .visit = cq_visit,
-    .report = "cqs",
-    .description = "Completion queues",
-    .describe = cq_describe,
+    .report = { "cqs", "Completion queues", cq_describe },
 };

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A card's life: its creation, reset, failure and end */
 #include "qemu/osdep.h"
-#include "cq.h"
 #include "device.h"
 #include "eq.h"
 #include "multicast.h"

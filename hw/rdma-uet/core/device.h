@@ -7,12 +7,8 @@
 #include "qemu/cutils.h"
 #include "budget.h"
 #include "errors.h"
-#include "event.h"
 #include "interface.h"
-#include "object.h"
 #include "protocol.h"
-#include "scheduler.h"
-#include "timer.h"
 
 #define RUET_MAX_MESSAGE (1U << 31)
 #define RUET_MAX_WQES    32768

@@ -286,7 +286,5 @@ const RuetKind ruet_eq_kind = {
     .limit = RUET_MSIX_VECTORS,
     .dismantle = eq_dismantle,
     .visit = eq_visit,
-    .report = "eqs",
-    .description = "Event queues",
-    .describe = eq_describe,
+    .report = { "eqs", "Event queues", eq_describe },
 };

@@ -31,9 +31,7 @@ const RuetKind ruet_counters_kind = {
     .limit = 8192,
     .size = sizeof(RuetCounters),
     .visit = counters_visit,
-    .report = "flow-counters",
-    .description = "Flow counters",
-    .describe = counters_describe,
+    .report = { "flow-counters", "Flow counters", counters_describe },
 };
 
 static void flow_get_args(RuetFlowArgs *args, const RuetFlow *flow)
@@ -199,7 +197,5 @@ const RuetKind ruet_flow_kind = {
     .size = sizeof(RuetFlow) + RUET_FLOW_INDEX_BYTES,
     .visit = flow_visit,
     .compare = flow_compare,
-    .report = "flows",
-    .description = "Flow rules",
-    .describe = flow_describe,
+    .report = { "flows", "Flow rules", flow_describe },
 };

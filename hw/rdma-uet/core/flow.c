@@ -3,7 +3,6 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "qemu/xxhash.h"
-#include "cq.h"
 #include "device.h"
 #include "frame.h"
 #include "rss.h"

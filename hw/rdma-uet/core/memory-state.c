@@ -185,8 +185,7 @@ const RuetKind ruet_pd_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .size = sizeof(RuetPd),
     .visit = ruet_visit_plain,
-    .report = "pds",
-    .description = "Protection domains",
+    .report = { "pds", "Protection domains" },
 };
 
 const RuetKind ruet_mr_kind = {
@@ -197,7 +196,5 @@ const RuetKind ruet_mr_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .get_size = ruet_mr_size,
     .visit = mr_visit,
-    .report = "mrs",
-    .description = "Memory regions",
-    .describe = mr_describe,
+    .report = { "mrs", "Memory regions", mr_describe },
 };

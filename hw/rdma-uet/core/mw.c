@@ -213,7 +213,5 @@ const RuetKind ruet_mw_kind = {
     .limit = 524288,
     .size = sizeof(RuetMw),
     .visit = mw_visit,
-    .report = "mws",
-    .description = "Memory windows",
-    .describe = mw_describe,
+    .report = { "mws", "Memory windows", mw_describe },
 };

@@ -15,8 +15,8 @@ void ruet_kinds_add(RuetCore *core, const RuetKind *const *kinds)
 {
     for (; kinds && *kinds; kinds++) {
         const RuetKind *kind = *kinds;
-        RuetReport report = { kind->report, kind->description, .list = true,
-                              .kind = kind };
+        RuetReport report = { kind->report.name, kind->report.description,
+                              .list = true, .kind = kind };
 
         core->objects.kinds[kind->id] = kind;
         g_ptr_array_add(core->objects.order, (void *)kind);

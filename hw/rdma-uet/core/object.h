@@ -36,9 +36,11 @@ struct RuetKind {
     /* Has a load's next object get @handle, if it draws its own handles. */
     bool (*seek)(RuetContext *ctx, uint32_t handle);
 
-    const char *report; /* the name of the QOM property that lists them */
-    const char *description;
-    void (*describe)(Visitor *v, RuetObject *obj);
+    struct {
+        const char *name; /* of the QOM property that lists the objects */
+        const char *description;
+        void (*describe)(Visitor *v, RuetObject *obj);
+    } report;
 };
 
 /* The first member of every object. */

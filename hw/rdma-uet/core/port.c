@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Ethernet ports: where each frame goes */
 #include "qemu/osdep.h"
-#include "address.h"
-#include "device.h"
 #include "frame.h"
-#include "qp.h"
 #include "stats.h"
 #include "stream.h"
 #include "hw/rdma-uet/trace.h"

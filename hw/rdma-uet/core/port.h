@@ -4,7 +4,6 @@
 #define HW_RDMA_UET_PORT_H
 
 #include "backpressure.h"
-#include "event.h"
 #include "flow.h"
 
 #define RUET_GIDS_PER_PORT 256

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Queue pairs: state transitions and attributes (IBA 10.3 and 11.2.4.2) */
 #include "qemu/osdep.h"
-#include "device.h"
 #include "qp.h"
 #include "names.h"
 #include "stream.h"

@@ -354,7 +354,5 @@ const RuetKind ruet_qp_kind = {
     .get_size = qp_max_size,
     .dismantle = qp_dismantle,
     .visit = qp_visit,
-    .report = "qps",
-    .description = "Queue pairs",
-    .describe = qp_describe,
+    .report = { "qps", "Queue pairs", qp_describe },
 };

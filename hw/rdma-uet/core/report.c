@@ -114,8 +114,8 @@ static void report_describe_object(Visitor *v, const RuetKind *kind,
         ruet_put_handle(v, "context", obj->owner);
         ruet_put_number(v, "users", obj->users);
     }
-    if (kind->describe) {
-        kind->describe(v, obj);
+    if (kind->report.describe) {
+        kind->report.describe(v, obj);
     }
     ruet_end_dict(v);
 }

@@ -2,7 +2,6 @@
 /* Receive-side scaling: indirection tables and RSS QPs */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "cq.h"
 #include "describe.h"
 #include "frame.h"
 #include "rss.h"
@@ -212,9 +211,7 @@ const RuetKind ruet_rss_table_kind = {
     .reserve = RUET_RESERVED_OBJECTS,
     .size = sizeof(RuetRssTable),
     .visit = rss_table_visit,
-    .report = "rss-tables",
-    .description = "Indirection tables",
-    .describe = rss_table_describe,
+    .report = { "rss-tables", "Indirection tables", rss_table_describe },
 };
 
 static void rss_qp_visit(RuetStream *s, void *object)

@@ -147,8 +147,7 @@ const RuetKind ruet_xrcd_kind = {
     .limit = 65536,
     .size = sizeof(RuetXrcd),
     .visit = ruet_visit_plain,
-    .report = "xrcds",
-    .description = "XRC domains",
+    .report = { "xrcds", "XRC domains" },
 };
 
 const RuetKind ruet_srq_kind = {
@@ -159,7 +158,5 @@ const RuetKind ruet_srq_kind = {
     .size = sizeof(RuetSrq),
     .dismantle = srq_dismantle,
     .visit = srq_visit,
-    .report = "srqs",
-    .description = "Shared receive queues",
-    .describe = srq_describe,
+    .report = { "srqs", "Shared receive queues", srq_describe },
 };

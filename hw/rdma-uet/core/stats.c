@@ -82,7 +82,5 @@ const RuetKind ruet_stat_set_kind = {
     .limit = 1024,
     .size = sizeof(RuetStatSet),
     .visit = stat_set_visit,
-    .report = "stat-sets",
-    .description = "Sets of QP counters",
-    .describe = stat_set_describe,
+    .report = { "stat-sets", "Sets of QP counters", stat_set_describe },
 };

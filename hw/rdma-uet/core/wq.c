@@ -222,7 +222,5 @@ const RuetKind ruet_wq_kind = {
     .size = sizeof(RuetWq),
     .visit = wq_visit,
     .seek = ruet_wq_seek,
-    .report = "wqs",
-    .description = "Work queues",
-    .describe = wq_describe,
+    .report = { "wqs", "Work queues", wq_describe },
 };

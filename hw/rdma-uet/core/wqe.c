@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work requests: taking them from rings, and completing them */
 #include "qemu/osdep.h"
-#include "cq.h"
 #include "device.h"
 #include "names.h"
-#include "qp.h"
-#include "srq.h"
 #include "stats.h"
 #include "hw/rdma-uet/trace.h"
 

@@ -8,7 +8,6 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "net/checksum.h"
-#include "hw/rdma-uet/core/device.h"
 #include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/qp.h"
 #include "fault.h"

@@ -3,7 +3,6 @@
 #include "qemu/osdep.h"
 #include "qemu/xxhash.h"
 #include "qapi/error.h"
-#include "hw/rdma-uet/core/cq.h"
 #include "hw/rdma-uet/core/describe.h"
 #include "hw/rdma-uet/core/qp.h"
 #include "fault.h"
@@ -244,29 +243,19 @@ bool ruet_faults_check(const RuetConfig *config, const RuetInterface *interface,
 /* The VM may be stopped, so what the change sets off waits for the next run. */
 static void fault_rules_changed(RuetCore *core)
 {
-    RuetFaults *faults = core->faults;
+    const GPtrArray *rules = core->faults->rules;
+    unsigned wanted = 0;
 
-    core->hooks = (RuetFaultHooks){ 0 };
-    for (unsigned i = 0; i < faults->rules->len; i++) {
-        const RuetRule *rule = faults->rules->pdata[i];
-
-        switch (rule->occasion) {
-        case RUET_ON_SETTING:
-            core->hooks.run = fault_run;
-            break;
-        case RUET_ON_FRAME:
-            core->hooks.frame = ruet_fault_frame;
-            break;
-        case RUET_ON_COMPLETION:
-            core->hooks.completion = fault_completion;
-            break;
-        case RUET_ON_INTERRUPT:
-            core->hooks.interrupt = fault_interrupt;
-            break;
-        case RUET_ON_COMMAND: /* the interface asks before each */
-            break;
-        }
+    for (unsigned i = 0; i < rules->len; i++) {
+        wanted |= BIT(((const RuetRule *)rules->pdata[i])->occasion);
     }
+    core->hooks = (RuetFaultHooks){
+        .run = wanted & BIT(RUET_ON_SETTING) ? fault_run : NULL,
+        .frame = wanted & BIT(RUET_ON_FRAME) ? ruet_fault_frame : NULL,
+        .completion =
+            wanted & BIT(RUET_ON_COMPLETION) ? fault_completion : NULL,
+        .interrupt = wanted & BIT(RUET_ON_INTERRUPT) ? fault_interrupt : NULL,
+    };
     core->ops->defer(core->opaque);
 }
 

@@ -4,7 +4,6 @@
 #include <math.h>
 #include "qemu/timer.h"
 #include "qapi/error.h"
-#include "hw/rdma-uet/core/device.h"
 #include "hw/rdma-uet/core/frame.h"
 #include "fault.h"
 

@@ -157,19 +157,11 @@ static RuetStatus native_query_stats(NativeCall *call)
     return status;
 }
 
-static RuetStatus native_create_stat_set(NativeCall *call)
-{
-    return ruet_object_create_plain(call->ctx, &ruet_stat_set_kind,
-                                    &call->made);
-}
-
 static RuetStatus native_bind_stat_set(NativeCall *call)
 {
     const struct ruet_cmd_bind_stat_set *cmd = call->in;
-    RuetQp *qp = ruet_native_lookup(call, cmd->qp, RUET_KIND_QP);
 
-    return qp ? ruet_qp_bind_stat_set(qp, le32_to_cpu(cmd->stat_set)) :
-                RUET_ERR_HANDLE;
+    return ruet_qp_bind_stat_set(call->target, le32_to_cpu(cmd->stat_set));
 }
 
 static RuetStatus native_create_gid(NativeCall *call)
@@ -208,9 +200,10 @@ const NativeCommand ruet_native_card_commands[] = {
       .root_only = true, .reserved = { NATIVE_FIELD(set_port, reserved) } },
     { NATIVE_OP(QUERY_STATS, native_query_stats), NATIVE_INPUT(query_stats),
       .root_only = true, .reserved = { NATIVE_FIELD(query_stats, reserved) } },
-    { NATIVE_OP(CREATE_STAT_SET, native_create_stat_set), .root_only = true },
+    { NATIVE_OP(CREATE_STAT_SET, NULL), .plain = &ruet_stat_set_kind,
+      .root_only = true },
     { NATIVE_OP(BIND_STAT_SET, native_bind_stat_set),
-      NATIVE_INPUT(bind_stat_set) },
+      NATIVE_ON(QP, bind_stat_set, qp) },
     { NATIVE_OP(CREATE_GID, native_create_gid), NATIVE_INPUT(create_gid),
       .root_only = true, .reserved = { NATIVE_FIELD(create_gid, reserved) } },
     { NATIVE_OP(CREATE_AH, native_create_ah), NATIVE_INPUT(create_ah),

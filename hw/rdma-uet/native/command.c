@@ -93,7 +93,18 @@ static RuetStatus native_call(const NativeCommand *info, RuetContext *ctx,
         }
     }
     memcpy(in.bytes, body, sizeof(in.bytes));
-    status = info->run(&call);
+    if (info->target) {
+        call.target =
+            info->names_kind ?
+                ruet_native_object(&call, info->target) :
+                ruet_object_lookup(ctx, ldl_le_p(body + info->target_offset),
+                                   info->target);
+        if (!call.target) {
+            return RUET_ERR_HANDLE;
+        }
+    }
+    status = info->run ? info->run(&call) :
+                         ruet_object_create_plain(ctx, info->plain, &call.made);
     if (call.made) {
         resp->handle = cpu_to_le32(call.made->handle);
         resp->number = cpu_to_le32(native_response_number(call.made));

@@ -21,6 +21,7 @@ typedef struct NativeCall {
     RuetContext *ctx;
     const void *in;   /* a private copy of the body */
     void *out;        /* the response, which starts zeroed */
+    void *target;     /* the object that the command acts on, if it has one */
     RuetObject *made; /* if a handler sets this, the response names it */
 } NativeCall;
 
@@ -36,11 +37,21 @@ typedef struct NativeCommand {
     RuetStatus (*run)(NativeCall *call);
     uint8_t input_size;
     bool root_only;
+    /* If not 0, NativeCall.target is of this kind, and the input names it here.
+     */
+    enum ruet_kind target;
+    uint8_t target_offset;
+    bool names_kind;         /* the input is a struct ruet_cmd_object */
+    const RuetKind *plain;   /* in place of @run: creates such an object */
     NativeField reserved[2]; /* those of the input, which must be zero */
 } NativeCommand;
 
 #define NATIVE_OP(op, handler) RUET_CMD_##op, #op, handler
 #define NATIVE_INPUT(type)     sizeof(struct ruet_cmd_##type)
+#define NATIVE_ON(kind, type, member)               \
+    NATIVE_INPUT(type), .target = RUET_KIND_##kind, \
+        .target_offset = offsetof(struct ruet_cmd_##type, member)
+#define NATIVE_QUERY(kind) NATIVE_ON(kind, object, handle), .names_kind = true
 #define NATIVE_FIELD(type, member)                       \
     { #member, offsetof(struct ruet_cmd_##type, member), \
       sizeof_field(struct ruet_cmd_##type, member) }

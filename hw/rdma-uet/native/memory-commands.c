@@ -4,11 +4,6 @@
 #include "hw/rdma-uet/core/mw.h"
 #include "command.h"
 
-static RuetStatus native_create_pd(NativeCall *call)
-{
-    return ruet_object_create_plain(call->ctx, &ruet_pd_kind, &call->made);
-}
-
 static RuetStatus native_create_mr(NativeCall *call)
 {
     RuetMrArgs args = ruet_native_mr_args(call->in);
@@ -19,11 +14,9 @@ static RuetStatus native_create_mr(NativeCall *call)
 static RuetStatus native_modify_mr(NativeCall *call)
 {
     const struct ruet_cmd_modify_mr *cmd = call->in;
-    RuetMr *mr = ruet_native_lookup(call, cmd->mr, RUET_KIND_MR);
     RuetMrArgs to = ruet_native_mr_args(&cmd->to);
 
-    return mr ? ruet_mr_modify(mr, le32_to_cpu(cmd->mask), &to) :
-                RUET_ERR_HANDLE;
+    return ruet_mr_modify(call->target, le32_to_cpu(cmd->mask), &to);
 }
 
 static RuetStatus native_create_mw(NativeCall *call)
@@ -38,10 +31,10 @@ static RuetStatus native_create_mw(NativeCall *call)
 }
 
 const NativeCommand ruet_native_memory_commands[] = {
-    { NATIVE_OP(CREATE_PD, native_create_pd) },
+    { NATIVE_OP(CREATE_PD, NULL), .plain = &ruet_pd_kind },
     { NATIVE_OP(CREATE_MR, native_create_mr), NATIVE_INPUT(create_mr),
       .reserved = { NATIVE_FIELD(create_mr, pages.reserved) } },
-    { NATIVE_OP(MODIFY_MR, native_modify_mr), NATIVE_INPUT(modify_mr),
+    { NATIVE_OP(MODIFY_MR, native_modify_mr), NATIVE_ON(MR, modify_mr, mr),
       .reserved = { NATIVE_FIELD(modify_mr, to.pages.reserved) } },
     { NATIVE_OP(CREATE_MW, native_create_mw), NATIVE_INPUT(create_mw) },
     {},

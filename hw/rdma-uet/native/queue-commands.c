@@ -33,19 +33,11 @@ static RuetStatus native_create_cq(NativeCall *call)
 static RuetStatus native_modify_cq(NativeCall *call)
 {
     const struct ruet_cmd_modify_cq *cmd = call->in;
-    RuetCq *cq = ruet_native_lookup(call, cmd->cq, RUET_KIND_CQ);
+    RuetCq *cq = call->target;
 
-    if (!cq) {
-        return RUET_ERR_HANDLE;
-    }
     cq->count = le16_to_cpu(cmd->count);
     cq->period_us = le16_to_cpu(cmd->period_us);
     return RUET_OK;
-}
-
-static RuetStatus native_create_xrcd(NativeCall *call)
-{
-    return ruet_object_create_plain(call->ctx, &ruet_xrcd_kind, &call->made);
 }
 
 static RuetStatus native_create_srq(NativeCall *call)
@@ -64,11 +56,9 @@ static RuetStatus native_create_srq(NativeCall *call)
 static RuetStatus native_modify_srq(NativeCall *call)
 {
     const struct ruet_cmd_modify_srq *cmd = call->in;
-    RuetSrq *srq = ruet_native_lookup(call, cmd->srq, RUET_KIND_SRQ);
+    RuetSrq *srq = call->target;
     uint32_t limit = le32_to_cpu(cmd->limit);
-    RuetStatus status =
-        srq ? ruet_srq_check_limit(srq, limit, srq->ring.entries) :
-              RUET_ERR_HANDLE;
+    RuetStatus status = ruet_srq_check_limit(srq, limit, srq->ring.entries);
 
     if (!status) {
         srq->limit = limit;
@@ -78,12 +68,9 @@ static RuetStatus native_modify_srq(NativeCall *call)
 
 static RuetStatus native_query_srq(NativeCall *call)
 {
-    RuetSrq *srq = ruet_native_object(call, RUET_KIND_SRQ);
+    RuetSrq *srq = call->target;
     struct ruet_resp_query_srq *resp = call->out;
 
-    if (!srq) {
-        return RUET_ERR_HANDLE;
-    }
     resp->limit = cpu_to_le32(srq->limit);
     return RUET_OK;
 }
@@ -133,7 +120,6 @@ static RuetStatus native_create_qp(NativeCall *call)
 static RuetStatus native_modify_qp(NativeCall *call)
 {
     const struct ruet_cmd_modify_qp *cmd = call->in;
-    RuetQp *qp = ruet_native_lookup(call, cmd->qp, RUET_KIND_QP);
     RuetQpAttr attr = {
         .address = ruet_native_address(&cmd->attr.address),
         .access = le32_to_cpu(cmd->attr.access),
@@ -152,20 +138,14 @@ static RuetStatus native_modify_qp(NativeCall *call)
         .max_peer_reads = cmd->attr.max_peer_reads,
     };
 
-    return qp ? ruet_qp_modify(qp, le32_to_cpu(cmd->mask), &attr) :
-                RUET_ERR_HANDLE;
+    return ruet_qp_modify(call->target, le32_to_cpu(cmd->mask), &attr);
 }
 
 static RuetStatus native_query_qp(NativeCall *call)
 {
-    RuetQp *qp = ruet_native_object(call, RUET_KIND_QP);
     struct ruet_qp_attr *resp = call->out;
-    RuetQpAttr attr;
+    RuetQpAttr attr = ruet_qp_query(call->target);
 
-    if (!qp) {
-        return RUET_ERR_HANDLE;
-    }
-    attr = ruet_qp_query(qp);
     resp->address = ruet_native_encode_address(&attr.address);
     resp->access = cpu_to_le32(attr.access);
     resp->qkey = cpu_to_le32(attr.qkey);
@@ -188,17 +168,15 @@ static RuetStatus native_query_qp(NativeCall *call)
 static RuetStatus native_attach_group(NativeCall *call)
 {
     const struct ruet_cmd_group *cmd = call->in;
-    RuetQp *qp = ruet_native_lookup(call, cmd->qp, RUET_KIND_QP);
 
-    return qp ? ruet_group_attach(qp, cmd->gid) : RUET_ERR_HANDLE;
+    return ruet_group_attach(call->target, cmd->gid);
 }
 
 static RuetStatus native_detach_group(NativeCall *call)
 {
     const struct ruet_cmd_group *cmd = call->in;
-    RuetQp *qp = ruet_native_lookup(call, cmd->qp, RUET_KIND_QP);
 
-    return qp ? ruet_group_detach(qp, cmd->gid) : RUET_ERR_HANDLE;
+    return ruet_group_detach(call->target, cmd->gid);
 }
 
 const NativeCommand ruet_native_queue_commands[] = {
@@ -208,23 +186,25 @@ const NativeCommand ruet_native_queue_commands[] = {
                     NATIVE_FIELD(create_eq, ring.pages.reserved) } },
     { NATIVE_OP(CREATE_CQ, native_create_cq), NATIVE_INPUT(create_cq),
       .reserved = { NATIVE_FIELD(create_cq, ring.pages.reserved) } },
-    { NATIVE_OP(MODIFY_CQ, native_modify_cq), NATIVE_INPUT(modify_cq) },
-    { NATIVE_OP(CREATE_XRCD, native_create_xrcd), .root_only = true },
+    { NATIVE_OP(MODIFY_CQ, native_modify_cq), NATIVE_ON(CQ, modify_cq, cq) },
+    { NATIVE_OP(CREATE_XRCD, NULL), .plain = &ruet_xrcd_kind,
+      .root_only = true },
     { NATIVE_OP(CREATE_SRQ, native_create_srq), NATIVE_INPUT(create_srq),
       .reserved = { NATIVE_FIELD(create_srq, reserved),
                     NATIVE_FIELD(create_srq, ring.pages.reserved) } },
-    { NATIVE_OP(MODIFY_SRQ, native_modify_srq), NATIVE_INPUT(modify_srq) },
-    { NATIVE_OP(QUERY_SRQ, native_query_srq), NATIVE_INPUT(object) },
+    { NATIVE_OP(MODIFY_SRQ, native_modify_srq),
+      NATIVE_ON(SRQ, modify_srq, srq) },
+    { NATIVE_OP(QUERY_SRQ, native_query_srq), NATIVE_QUERY(SRQ) },
     { NATIVE_OP(RESIZE, native_resize), NATIVE_INPUT(resize),
       .reserved = { NATIVE_FIELD(resize, ring.pages.reserved) } },
     { NATIVE_OP(CREATE_QP, native_create_qp), NATIVE_INPUT(create_qp),
       .reserved = { NATIVE_FIELD(create_qp, send_ring.pages.reserved),
                     NATIVE_FIELD(create_qp, recv_ring.pages.reserved) } },
-    { NATIVE_OP(MODIFY_QP, native_modify_qp), NATIVE_INPUT(modify_qp),
+    { NATIVE_OP(MODIFY_QP, native_modify_qp), NATIVE_ON(QP, modify_qp, qp),
       .reserved = { NATIVE_FIELD(modify_qp, attr.reserved),
                     NATIVE_FIELD(modify_qp, attr.address.reserved) } },
-    { NATIVE_OP(QUERY_QP, native_query_qp), NATIVE_INPUT(object) },
-    { NATIVE_OP(ATTACH_GROUP, native_attach_group), NATIVE_INPUT(group) },
-    { NATIVE_OP(DETACH_GROUP, native_detach_group), NATIVE_INPUT(group) },
+    { NATIVE_OP(QUERY_QP, native_query_qp), NATIVE_QUERY(QP) },
+    { NATIVE_OP(ATTACH_GROUP, native_attach_group), NATIVE_ON(QP, group, qp) },
+    { NATIVE_OP(DETACH_GROUP, native_detach_group), NATIVE_ON(QP, group, qp) },
     {},
 };

@@ -20,19 +20,15 @@ static RuetStatus native_create_wq(NativeCall *call)
 static RuetStatus native_modify_wq(NativeCall *call)
 {
     const struct ruet_cmd_modify_wq *cmd = call->in;
-    RuetWq *wq = ruet_native_lookup(call, cmd->wq, RUET_KIND_WQ);
 
-    return wq ? ruet_wq_modify(wq, le32_to_cpu(cmd->state)) : RUET_ERR_HANDLE;
+    return ruet_wq_modify(call->target, le32_to_cpu(cmd->state));
 }
 
 static RuetStatus native_query_wq(NativeCall *call)
 {
-    RuetWq *wq = ruet_native_object(call, RUET_KIND_WQ);
+    RuetWq *wq = call->target;
     struct ruet_resp_query_wq *resp = call->out;
 
-    if (!wq) {
-        return RUET_ERR_HANDLE;
-    }
     resp->rss_users = cpu_to_le32(wq->rss_users);
     resp->state = ruet_wq_state(wq);
     resp->port = wq->qp.port ? wq->qp.port->number : 0;
@@ -89,20 +85,11 @@ static RuetStatus native_create_flow(NativeCall *call)
     return ruet_flow_create(call->ctx, &args, &call->made);
 }
 
-static RuetStatus native_create_counters(NativeCall *call)
-{
-    return ruet_object_create_plain(call->ctx, &ruet_counters_kind,
-                                    &call->made);
-}
-
 static RuetStatus native_query_counters(NativeCall *call)
 {
-    RuetCounters *counters = ruet_native_object(call, RUET_KIND_COUNTERS);
+    RuetCounters *counters = call->target;
     struct ruet_resp_query_counters *resp = call->out;
 
-    if (!counters) {
-        return RUET_ERR_HANDLE;
-    }
     resp->packets = cpu_to_le64(counters->packets);
     resp->bytes = cpu_to_le64(counters->bytes);
     return RUET_OK;
@@ -111,15 +98,16 @@ static RuetStatus native_query_counters(NativeCall *call)
 const NativeCommand ruet_native_steering_commands[] = {
     { NATIVE_OP(CREATE_WQ, native_create_wq), NATIVE_INPUT(create_wq),
       .reserved = { NATIVE_FIELD(create_wq, ring.pages.reserved) } },
-    { NATIVE_OP(MODIFY_WQ, native_modify_wq), NATIVE_INPUT(modify_wq) },
-    { NATIVE_OP(QUERY_WQ, native_query_wq), NATIVE_INPUT(object) },
+    { NATIVE_OP(MODIFY_WQ, native_modify_wq), NATIVE_ON(WQ, modify_wq, wq) },
+    { NATIVE_OP(QUERY_WQ, native_query_wq), NATIVE_QUERY(WQ) },
     { NATIVE_OP(CREATE_RSS_TABLE, native_create_rss_table),
       NATIVE_INPUT(create_rss_table),
       .reserved = { NATIVE_FIELD(create_rss_table, reserved) } },
     { NATIVE_OP(CREATE_RSS_QP, native_create_rss_qp),
       NATIVE_INPUT(create_rss_qp) },
     { NATIVE_OP(CREATE_FLOW, native_create_flow), NATIVE_INPUT(create_flow) },
-    { NATIVE_OP(CREATE_COUNTERS, native_create_counters) },
-    { NATIVE_OP(QUERY_COUNTERS, native_query_counters), NATIVE_INPUT(object) },
+    { NATIVE_OP(CREATE_COUNTERS, NULL), .plain = &ruet_counters_kind },
+    { NATIVE_OP(QUERY_COUNTERS, native_query_counters),
+      NATIVE_QUERY(COUNTERS) },
     {},
 };

@@ -37,31 +37,25 @@ static RuetStatus native_create_job(NativeCall *call)
 static RuetStatus native_set_job_address(NativeCall *call)
 {
     const struct ruet_cmd_job_address *cmd = call->in;
-    UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
     UetAddressArgs given = native_uet_address(&cmd->address);
 
-    return job ? uet_job_set_address(job, le32_to_cpu(cmd->index), &given) :
-                 RUET_ERR_HANDLE;
+    return uet_job_set_address(call->target, le32_to_cpu(cmd->index), &given);
 }
 
 static RuetStatus native_clear_job_address(NativeCall *call)
 {
     const struct ruet_cmd_job_address *cmd = call->in;
-    UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
 
-    return job ? uet_job_clear_address(job, le32_to_cpu(cmd->index)) :
-                 RUET_ERR_HANDLE;
+    return uet_job_clear_address(call->target, le32_to_cpu(cmd->index));
 }
 
 static RuetStatus native_query_job_address(NativeCall *call)
 {
     const struct ruet_cmd_job_address *cmd = call->in;
-    UetJob *job = ruet_native_lookup(call, cmd->job, RUET_KIND_JOB);
     struct ruet_uet_address *resp = call->out;
     UetAddressArgs given;
     RuetStatus status =
-        job ? uet_job_query_address(job, le32_to_cpu(cmd->index), &given) :
-              RUET_ERR_HANDLE;
+        uet_job_query_address(call->target, le32_to_cpu(cmd->index), &given);
 
     if (!status) {
         resp->address = ruet_native_encode_address(&given.address);
@@ -145,13 +139,13 @@ const NativeCommand ruet_native_uet_commands[] = {
     { NATIVE_OP(CREATE_JOB, native_create_job), NATIVE_INPUT(create_job),
       .root_only = true, .reserved = { NATIVE_FIELD(create_job, reserved) } },
     { NATIVE_OP(SET_JOB_ADDRESS, native_set_job_address),
-      NATIVE_INPUT(job_address), .root_only = true,
+      NATIVE_ON(JOB, job_address, job), .root_only = true,
       .reserved = { NATIVE_FIELD(job_address, address.reserved),
                     NATIVE_FIELD(job_address, address.address.reserved) } },
     { NATIVE_OP(CLEAR_JOB_ADDRESS, native_clear_job_address),
-      NATIVE_INPUT(job_address), .root_only = true },
+      NATIVE_ON(JOB, job_address, job), .root_only = true },
     { NATIVE_OP(QUERY_JOB_ADDRESS, native_query_job_address),
-      NATIVE_INPUT(job_address), .root_only = true },
+      NATIVE_ON(JOB, job_address, job), .root_only = true },
     { NATIVE_OP(CREATE_JOB_KEY, native_create_job_key),
       NATIVE_INPUT(create_job_key) },
     { NATIVE_OP(CREATE_UET_AH, native_create_uet_ah),

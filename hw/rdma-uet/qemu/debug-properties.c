@@ -8,7 +8,6 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma-uet/faults/faults.h"
-#include "hw/rdma-uet/core/report.h"
 #include "pci.h"
 
 static RuetCore *rdma_uet_live_core(Object *obj)

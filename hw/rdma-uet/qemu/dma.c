@@ -6,7 +6,6 @@
  * So RAM is mapped for the length of one call, and copied word by word.
  */
 #include "qemu/osdep.h"
-#include "hw/rdma-uet/core/words.h"
 #include "pci.h"
 
 /* DMA reaches memory alone, so it never comes back in through a register. */

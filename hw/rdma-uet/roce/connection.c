@@ -2,7 +2,6 @@
 /* RC, XRC and UC QPs, as transports */
 #include "qemu/osdep.h"
 #include "connection.h"
-#include "roce.h"
 
 void roce_connection_receive(RoceQp *rq, const RocePacket *packet)
 {

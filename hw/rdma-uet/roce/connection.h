@@ -3,7 +3,6 @@
 #ifndef HW_RDMA_UET_ROCE_CONNECTION_H
 #define HW_RDMA_UET_ROCE_CONNECTION_H
 
-#include "hw/rdma-uet/core/device.h"
 #include "packet.h"
 #include "roce.h"
 #include "window.h"

@@ -9,9 +9,7 @@
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "hw/rdma-uet/core/device.h"
 #include "hw/rdma-uet/core/frame.h"
-#include "hw/rdma-uet/core/qp.h"
 #include "roce.h"
 #include "window.h"
 #include "hw/rdma-uet/trace.h"

@@ -3,7 +3,6 @@
 #ifndef HW_RDMA_UET_UET_ENCAP_H
 #define HW_RDMA_UET_UET_ENCAP_H
 
-#include "hw/rdma-uet/core/address.h"
 #include "packet.h"
 #include "uet.h"
 

@@ -4,7 +4,6 @@
 #include "qemu/xxhash.h"
 #include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/stats.h"
-#include "job.h"
 #include "pdc.h"
 #include "hw/rdma-uet/trace.h"
 

@@ -4,7 +4,6 @@
 #define HW_RDMA_UET_UET_FEP_H
 
 #include "hw/rdma-uet/core/device.h"
-#include "hw/rdma-uet/core/qp.h"
 #include "encap.h"
 
 #define UET_MAX_ANSWERS 256

@@ -94,9 +94,7 @@ const RuetKind uet_job_kind = {
     .limit = 1024,
     .size = sizeof(UetJob),
     .visit = job_visit,
-    .report = "jobs",
-    .description = "UET jobs",
-    .describe = job_describe,
+    .report = { "jobs", "UET jobs", job_describe },
 };
 
 static void job_key_visit(RuetStream *s, void *object)
@@ -124,9 +122,7 @@ const RuetKind uet_job_key_kind = {
     .limit = 8192,
     .size = sizeof(UetJobKey),
     .visit = job_key_visit,
-    .report = "job-keys",
-    .description = "UET job keys",
-    .describe = job_key_describe,
+    .report = { "job-keys", "UET job keys", job_key_describe },
 };
 
 void uet_visit_ah(RuetStream *s, RuetAh *ah)
