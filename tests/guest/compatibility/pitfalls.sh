@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # Failures that users have reported on other software devices, and that no other scenario covers.
-# docs/compatibility.md lists them all.
+# ../README.md lists them all.
 #
 # fabric short:
 # fabric full: --timeout 1800

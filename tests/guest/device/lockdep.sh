@@ -29,7 +29,7 @@ rerun verbs
 rerun roce
 rerun steering
 rerun uet
-# Without unbind-in-use, where ib_uverbs itself inverts two locks: see docs/compatibility.md.
+# Without unbind-in-use, where ib_uverbs itself inverts two locks: see docs/debugging.md.
 rerun driver ethtool mtu interface-down reload
 # These two leave addresses and a listener behind.
 rerun addressing
