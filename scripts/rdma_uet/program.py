@@ -11,6 +11,9 @@ from types import FrameType
 from typing import NoReturn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+# The devices, by the names that QEMU and --nic know them by.
+CARDS = ("rdma-uet", "connectx3")
+
 # An installed product has part of the checkout, in PREFIX/lib/rdma-uet, with this file added.
 INSTALLED_MARK = "installed-version"
 INSTALLED = (CHECKOUT / INSTALLED_MARK).exists()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The files that a VM boots from: Debian's kernel and disk, and a layer with all that is ours."""
+"""The files that a VM boots from: Debian's kernel and disk, and a layer with what is ours."""
 
+import enum
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,16 @@ from rdma_uet.build.sources import Snapshot
 from rdma_uet.program import INSTALLED
 
 _SHARE_DAEMON = "scripts/guest/fabric-share.c"
+# This file makes libibverbs load our provider.
+_PROVIDER_SETTING = "etc/libibverbs.d/rdma_uet.driver"
+
+
+class Layer(enum.Enum):
+    """How much of ours a guest has. Each includes those before it."""
+
+    AGENT = "the launcher's agent and commands"
+    PROGRAMS = "the examples and test programs"
+    ALL = "the driver and the provider"
 
 
 @dataclass(frozen=True)
@@ -29,14 +40,16 @@ class Guest:
     has_virtiofs: bool = True
 
 
-def guest(packages: Sequence[str] = ()) -> Guest:
-    """The guest, with the checkout's driver, provider and programs, and any extra packages."""
+def guest(packages: Sequence[str] = (), ours: Layer = Layer.ALL) -> Guest:
+    """The guest, with the checkout's files and any extra packages."""
     if INSTALLED:
-        names = (prebuilt.SYSTEM, prebuilt.KERNEL, prebuilt.INITRD, prebuilt.LAYER)
+        disk = prebuilt.AGENT if ours is Layer.AGENT else prebuilt.LAYER
+        names = (prebuilt.SYSTEM, prebuilt.KERNEL, prebuilt.INITRD, disk)
         top, kernel, archive, layer = map(prebuilt.guest, names)
     else:
         system = rootfs.rootfs()
-        top, kernel, archive, layer = system.path, system.kernel, initrd(system), _layer(system)
+        top, kernel, archive = system.path, system.kernel, initrd(system)
+        layer = _layer(system, ours)
     additions = _additions(top, sorted(set(packages))) if packages else None
     return Guest(kernel, archive, rootfs.image(), layer, additions)
 
@@ -56,8 +69,10 @@ def _additions(system: Path, packages: list[str]) -> Path:
     return cache.result("additions", (identity, packages), make) / "additions.erofs"
 
 
-def _layer(system: rootfs.Rootfs) -> Path:
-    parts = (module.installed(system), userland.installed(system))
+def _layer(system: rootfs.Rootfs, ours: Layer) -> Path:
+    parts = [module.installed(system)] if ours is Layer.ALL else []
+    if ours is not Layer.AGENT:
+        parts.append(userland.installed(system))
     agent, daemon = Snapshot.of("scripts/guest"), _share_daemon(system)
 
     def make(folder: Path) -> None:
@@ -66,6 +81,8 @@ def _layer(system: rootfs.Rootfs) -> Path:
         (root / "usr/local").mkdir(parents=True)
         for part in parts:
             tools.output(["cp", "--archive", "--link", f"{part}/.", root])
+        if ours is Layer.PROGRAMS:
+            (root / _PROVIDER_SETTING).unlink()
         for name in ("bin", "libexec"):
             (folder / "mirror/scripts/guest" / name).rename(root / "usr/local" / name)
         shutil.copy(daemon, root / "usr/local/libexec")
@@ -75,7 +92,7 @@ def _layer(system: rootfs.Rootfs) -> Path:
         cache.remove(folder / "mirror")
         cache.remove(root)
 
-    return cache.result("layer", (parts, agent), make) / "layer.erofs"
+    return cache.result("layer", (parts, agent, daemon), make) / "layer.erofs"
 
 
 def _share_daemon(system: rootfs.Rootfs) -> Path:

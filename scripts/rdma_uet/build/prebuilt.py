@@ -14,6 +14,7 @@ KERNEL = "vmlinuz"
 INITRD = "initrd"
 ROOT = "root.erofs"
 LAYER = "layer.erofs"
+AGENT = "agent.erofs"  # In place of LAYER, for guests that need no driver of ours.
 SYSTEM = "system"  # Only dpkg's status file, by which apt knows what extra packages need.
 
 

@@ -12,7 +12,7 @@ from rdma_uet.fabric import network
 from rdma_uet.fabric.config import MAX_PORTS
 from rdma_uet.fabric.node import Node
 from rdma_uet.fabric.running import Fabric
-from rdma_uet.program import Error
+from rdma_uet.program import CARDS, Error
 
 _ANSWER_SECONDS = 30
 _SEGMENT_BYTES = 16 << 20
@@ -110,7 +110,7 @@ class Artifacts:
         self._fabric.loop.after(_CHECK_SECONDS, self._rotate)
 
     def _ask_card(self, node: Node, folder: Path) -> None:
-        if node.killed or self._fabric.config.nics[node.rank] != "rdma-uet":
+        if node.killed or self._fabric.config.nics[node.rank] not in CARDS:
             return
         with suppress(Error, OSError):  # QEMU has gone, or the card has been unplugged
             card = {name: node.vm.monitor.get("nic0", name) for name in _CARD_PROPERTIES}

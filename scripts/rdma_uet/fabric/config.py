@@ -14,9 +14,9 @@ from typing import Any
 from rdma_uet.fabric import options
 from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.network import LAST_UDP_PORT, SECOND_PORT_OFFSET, Address
-from rdma_uet.program import UsageError, command
+from rdma_uet.program import CARDS, UsageError, command
 
-NIC_KINDS = ("rdma-uet", "rxe")
+NIC_KINDS = (*CARDS, "rxe")
 ACCELERATORS = ("auto", "kvm", "tcg")
 WIRES = ("udp", "dgram", "unix", "user")
 MAX_NODES = 64
@@ -47,6 +47,7 @@ class Config:
     device_opts: str = ""
     qemu_args: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
+    programs: bool = False
     share: Path | None = None
     pcap: Path | None = None
     logs: Path | None = None
@@ -114,8 +115,8 @@ class Config:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
         if self.cpu is not None and not _CPU.fullmatch(self.cpu):
             raise UsageError(f"--cpu: {self.cpu!r} is not a model; see {command('qemu')} -cpu help")
-        if self.device_opts and "rdma-uet" not in self.nics:
-            raise UsageError("--device-opts needs a node with --nic rdma-uet")
+        if self.device_opts and set(CARDS).isdisjoint(self.nics):
+            raise UsageError(f"--device-opts needs a node with --nic {' or '.join(CARDS)}")
 
     def _check_files(self) -> None:
         if self.share and not self.share.is_dir():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rdma_uet.fabric.network import parse_ranks
+from rdma_uet.program import CARDS
 
 ACTIONS = ("loss", "link-down", "link-up", "partition", "heal", "kill", "inject")
 _NEED_RANKS = ("partition", "kill")
@@ -34,7 +35,7 @@ class Fault:
             raise ValueError(f"there is no node {max(ranks)}")
         if self.port is not None and not 1 <= self.port <= ports:
             raise ValueError(f"there is no port {self.port}")
-        soft = {rank for rank, kind in enumerate(nics) if kind != "rdma-uet"}
+        soft = {rank for rank, kind in enumerate(nics) if kind not in CARDS}
         if self.action in _NEED_CARD and (ranks & soft if self.ranks else ranks == soft):
             raise ValueError(f"{self.action} needs the card, and node {min(ranks & soft)} has none")
         if self.action == "partition" and len(ranks) == len(nics):

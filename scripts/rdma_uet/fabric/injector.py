@@ -9,7 +9,7 @@ from rdma_uet.fabric import network
 from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.node import Node
 from rdma_uet.fabric.running import Fabric
-from rdma_uet.program import Error
+from rdma_uet.program import CARDS, Error
 from rdma_uet.qmp import QmpError
 
 _CARD = "nic0"
@@ -57,7 +57,7 @@ class Injector:
             for port in ports:
                 up = fault.action != "link-down"
                 node.vm.monitor.run("set_link", name=f"wire{port - 1}", up=up)
-        if node.killed or self._config.nics[node.rank] != "rdma-uet":
+        if node.killed or self._config.nics[node.rank] not in CARDS:
             return
         match fault.action:
             case "loss":

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rdma_uet.build import custom, lockdep, qemu, virtiofsd
-from rdma_uet.build.guest import guest
+from rdma_uet.build.guest import Layer, guest
 from rdma_uet.fabric import accel, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
 from rdma_uet.fabric.config import Config
@@ -30,16 +30,22 @@ def show(rank: int, stream: str, line: bytes) -> None:
 
 def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
-    stock = accel.choose(config.accel, qemu.binary(), guest(config.packages))
-    has_card = any(config.nics[rank] == "rdma-uet" for rank in config.here)
+    stock = accel.choose(config.accel, qemu.binary(), guest(config.packages, _layer(config)))
+    needs_driver = any(config.nics[rank] == "rdma-uet" for rank in config.here)
     kernel = lockdep.kernel() if config.lockdep else config.kernel
-    own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), has_card)
+    own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), needs_driver)
     virtiofsd.files()
     sandbox = share.choose_sandbox(config.share) if config.share and own.has_virtiofs else None
     if config.share and not sandbox:
         cause = "this host cannot confine virtiofsd" if own.has_virtiofs else "no virtiofs module"
         say(f"--share: {cause}; using 9p, which is slow and has no shared mmap")
     return Platform(stock.qemu, own, stock.accel, sandbox, config.cpu)
+
+
+def _layer(config: Config) -> Layer:
+    if any(config.nics[rank] != "connectx3" for rank in config.here):
+        return Layer.ALL
+    return Layer.PROGRAMS if config.programs else Layer.AGENT
 
 
 @contextmanager

@@ -31,6 +31,8 @@ _KERNEL_ARGUMENTS = (
     "init_on_alloc=0",
 )
 _IOMMU_ARGUMENTS = ("intel_iommu=on", "iommu.strict=1", "iommu.passthrough=0")
+# Verbs flows and DPDK need this. The user's own value comes later, and so it wins.
+_MANAGED_STEERING = "mlx4_core.log_num_mgm_entry_size=-1"
 # How many terminals `fabric shell` can have on a node at once.
 TERMINALS = 8
 _DEFAULT_CPUS = {"kvm": "host", "tcg": "x86-64-v3"}
@@ -83,7 +85,7 @@ def command(
 ) -> list[str]:
     """The whole command, given file descriptors for the channels, the ports and virtiofsd."""
     disks = _disks(platform.guest, config)
-    kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config)]
+    kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config, rank)]
     if virtiofsd is not None and platform.accel == "tcg":
         # TCG does not see virtiofsd's writes to RAM. If a program were read into a page that had
         # held other code, the old translation would run. The guest's clearing the page drops it.
@@ -102,8 +104,10 @@ def command(
     ]
 
 
-def _kernel_arguments(config: Config) -> list[str]:
+def _kernel_arguments(config: Config, rank: int) -> list[str]:
     arguments = [*(_IOMMU_ARGUMENTS if config.iommu else ())]
+    if config.nics[rank] == "connectx3":
+        arguments.append(_MANAGED_STEERING)
     if config.allow_reboot or config.artifacts:
         # Halt on a panic. A reboot would add to the report, and QEMU's exit would lose the card.
         arguments.append("panic=0")
@@ -193,7 +197,7 @@ def _cards(config: Config, rank: int, window: int | None) -> list[str]:
     if config.nics[rank] == "rxe":
         cards = [f"virtio-net-pci,romfile=,netdev={wire},mac={mac}" for wire, mac in wiring]
     else:
-        properties = ["rdma-uet", "netdev={},mac={}".format(*wiring[0])]
+        properties = [config.nics[rank], "netdev={},mac={}".format(*wiring[0])]
         if wiring[1:]:
             properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
         # The cable finds out for itself what each peer has room for.

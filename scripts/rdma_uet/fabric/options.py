@@ -62,7 +62,7 @@ def _add_nodes(add: Callable[..., object]) -> None:
         "--nic",
         default="rdma-uet",
         metavar="KIND[,KIND...]",
-        help="rdma-uet (default), or rxe for Soft-RoCE on virtio-net; for all or for each node",
+        help="rdma-uet (default), connectx3, or rxe for Soft-RoCE; for all or for each node",
     )
     add("--cpus", type=int, metavar="N", help="CPUs of each node (default 1)")
     add(
@@ -73,7 +73,7 @@ def _add_nodes(add: Callable[..., object]) -> None:
     add("--memory", type=int, metavar="MIB", help="memory of each node (default 1024)")
     add("--iommu", action="store_true", help="put the card behind a strict Intel IOMMU")
     add("--allow-reboot", action="store_true", help="a node that reboots runs the command again")
-    add("--device-opts", metavar="K=V,...", help="properties for -device rdma-uet")
+    add("--device-opts", metavar="K=V,...", help="properties for the rdma-uet and connectx3 cards")
     add("--accel", metavar="KIND", help="kvm, tcg or auto (default: $RDMA_UET_ACCEL, or auto)")
     add(
         "--qemu-arg",
@@ -90,6 +90,12 @@ def _add_software(add: Callable[..., object]) -> None:
         type=lambda text: text.split(","),
         metavar="NAME,...",
         help="more Debian packages",
+    )
+    add(
+        "--programs",
+        action="store_true",
+        default=None,
+        help="our examples and test programs, even if all nodes are connectx3",
     )
     add("--kernel", type=path, metavar="FILE", help="your own kernel, as PREFIX/boot/vmlinuz")
     add("--lockdep", action="store_true", default=None, help="a kernel that checks locking")

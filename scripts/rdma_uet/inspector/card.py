@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A card in a running QEMU, and its reports."""
 
-from rdma_uet.program import Error, UsageError
+from rdma_uet.program import CARDS, Error, UsageError
 from rdma_uet.qmp import Json, Monitor, qom_path
 
 _FOLDERS = ("/machine/peripheral", "/machine/peripheral-anon")
@@ -51,10 +51,10 @@ def _choose(monitor: Monitor, device: str | None) -> str:
         f"{folder}/{child['name']}"
         for folder in _FOLDERS
         for child in monitor.run("qom-list", path=folder)
-        if child["type"] == "child<rdma-uet>"
+        if child["type"] in (f"child<{kind}>" for kind in CARDS)
     ]
     if not cards:
-        raise Error("the VM has no rdma-uet card")
+        raise Error(f"the VM has no {' or '.join(CARDS)} card")
     chosen = [card for card in cards if device is None or card == qom_path(device)]
     if len(chosen) != 1:
         names = ", ".join(sorted(card.removeprefix(f"{_FOLDERS[0]}/") for card in cards))

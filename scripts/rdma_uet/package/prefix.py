@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, virtiofsd
-from rdma_uet.build.guest import guest
+from rdma_uet.build.guest import Layer, guest
 from rdma_uet.build.sources import File, Snapshot
 from rdma_uet.package import metadata
 from rdma_uet.program import INSTALLED_MARK
@@ -32,6 +32,7 @@ def files() -> Path:
         prebuilt.INITRD: built.initrd,
         prebuilt.ROOT: built.root,
         prebuilt.LAYER: built.layer,
+        prebuilt.AGENT: guest(ours=Layer.AGENT).layer,
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
     }
     launcher, server = _launcher(), virtiofsd.files()
