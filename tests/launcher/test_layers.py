@@ -33,6 +33,7 @@ class Layers(unittest.TestCase):
             ("other/new.c", "", "no place among the layers"),
         ):
             with self.subTest(name):
-                (complaint,) = self.complaints(name, line)
-                self.assertTrue(complaint.startswith(name), complaint)
-                self.assertIn(text, complaint)
+                found = self.complaints(name, line)
+                self.assertEqual(len(found), 1, found)
+                self.assertTrue(found[0].startswith(name), found)
+                self.assertIn(text, found[0])

@@ -121,6 +121,7 @@ static Mesh mesh_new(unsigned count, unsigned cards)
 {
     Mesh mesh = { .count = count };
 
+    g_assert(count >= 2 && count <= MAX_NODES);
     for (unsigned i = 0; i < count; i++) {
         node_bind(&mesh.nodes[i]);
     }

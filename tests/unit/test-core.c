@@ -106,10 +106,13 @@ static bool toy_receive(RuetPort *port, const RuetFrame *frame)
     return ours;
 }
 
+static const RuetTransport *const toy_transports[] = { &toy_transport, NULL };
+static const RuetKind *const toy_kinds[] = { &toy_kind, NULL };
+
 static const RuetProtocol toy_protocol = {
     .name = "toy",
-    .transports = (const RuetTransport *const[]){ &toy_transport, NULL },
-    .kinds = (const RuetKind *const[]){ &toy_kind, NULL },
+    .transports = toy_transports,
+    .kinds = toy_kinds,
     .receive = toy_receive,
 };
 

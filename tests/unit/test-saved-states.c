@@ -148,8 +148,7 @@ static void write_side(Notes *notes, Side *side)
     write_blob(notes, "ram", ram, card->ram_used);
 }
 
-/* Of today's workload, only the driver's structures are kept, to be filled in.
- */
+/* Of today's workload, only the driver's structures are kept, to fill in. */
 static void read_side(Notes *notes, Side *side)
 {
     g_autoptr(GByteArray) state = read_blob(notes, "state");
