@@ -99,7 +99,10 @@ class Runs(CommandTest):
         program = "nproc; awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"
         program += "; grep -cw avx2 /proc/cpuinfo"
         options = ("--nodes=1", "--cpus=3", "--memory=256", "--cpu=x86-64-v2")
-        done = bash(f"{program}; tail /dev/zero", *options)
+        # One read() fills all memory. A program that grows step by step keeps reading its own
+        # evicted code back in, and Linux can take that for progress for minutes.
+        size = "$(awk '/MemTotal/ { print $2 - 1024 }' /proc/meminfo)K"
+        done = bash(f"{program}; dd if=/dev/zero of=/dev/null count=1 bs={size}", *options)
         self.assertIn("the guest ran out of memory", done.stderr.splitlines()[-1])
         cpus, memory, with_avx2 = map(int, lines_of(0, done.stdout))
         self.assertEqual((cpus, with_avx2), (3, 0))
