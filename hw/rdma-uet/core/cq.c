@@ -54,7 +54,7 @@ void ruet_cq_arm(RuetCq *cq, bool solicited_only)
 void ruet_cq_fail(RuetCq *cq, const char *reason)
 {
     if (!cq->failed && ruet_running(cq->obj.core)) {
-        ruet_failure(cq->obj.core, "CQ 0x%x has failed: %s", cq->obj.handle,
+        ruet_failure(cq->obj.core, "CQ 0x%x has failed: %s", cq->obj.number,
                      reason);
         cq->failed = true;
         ruet_event_async(&cq->obj, RUET_EVENT_CQ_ERROR);
@@ -83,14 +83,14 @@ bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited)
         if (result == RUET_RING_WAIT) {
             ruet_guest_error(cq->obj.core,
                              "CQ 0x%x: overrun: all %u entries await polling",
-                             cq->obj.handle, cq->ring.entries);
+                             cq->obj.number, cq->ring.entries);
         }
         ruet_cq_fail(cq, result == RUET_RING_WAIT ? "it was overrun" :
                                                     "its ring is unusable");
         return false;
     }
     cq->ring.index++;
-    trace_rdma_uet_completion(cq->obj.handle, cqe->queue, cqe->id, cqe->opcode,
+    trace_rdma_uet_completion(cq->obj.number, cqe->queue, cqe->id, cqe->opcode,
                               cqe->status, cqe->length);
 
     if (cq->obj.core->config.yield_vcpus) {

@@ -23,12 +23,12 @@ static inline void ruet_put_string(Visitor *v, const char *name,
     visit_type_str(v, name, (char **)&value, &error_abort);
 }
 
-/* Leaves the member out if @obj is NULL. */
+/* Names @obj as its driver does.  Leaves the member out if it is NULL. */
 static inline void ruet_put_handle(Visitor *v, const char *name,
                                    const void *obj)
 {
     if (obj) {
-        ruet_put_number(v, name, ((const RuetObject *)obj)->handle);
+        ruet_put_number(v, name, ((const RuetObject *)obj)->number);
     }
 }
 

@@ -63,7 +63,7 @@ static RuetRingResult eq_write_events(RuetEq *eq, unsigned *budget)
             return RUET_RING_BROKEN;
         }
         eq->ring.index++;
-        trace_rdma_uet_event(eq->obj.handle, event, source->handle);
+        trace_rdma_uet_event(eq->obj.number, event, source->handle);
         source->pending &= ~BIT(event);
         if (!source->pending) {
             ruet_event_cancel(source);
@@ -158,7 +158,7 @@ RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args,
     if (flags & RUET_EQ_ASYNC && core->events.async) {
         return ruet_refuse(core, RUET_ERR_BUSY,
                            "EQ 0x%x already takes the asynchronous events",
-                           core->events.async->obj.handle);
+                           core->events.async->obj.number);
     }
 
     eq = ruet_object_new(ctx, RUET_KIND_EQ, sizeof(*eq), eq_finalize);

@@ -96,7 +96,7 @@ static void flow_act(RuetFlow *flow, const RuetFrame *frame)
     RuetCompletion cqe = { 0 };
     RuetQp *qp = flow->qp;
 
-    trace_rdma_uet_flow_match(flow->obj.handle, qp->obj.handle);
+    trace_rdma_uet_flow_match(flow->obj.number, qp->obj.number);
     if (flow->counters) {
         flow->counters->packets++;
         flow->counters->bytes += frame->length;
@@ -374,7 +374,7 @@ static RuetStatus flow_bind(RuetFlow *flow, const RuetFlowArgs *args)
     if (qp->type != RUET_QPT_RAW || (qp->port && qp->port != flow->port)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "flow: QP 0x%x is not a raw or RSS QP of port %u",
-                           qp->obj.handle, args->port);
+                           qp->obj.number, args->port);
     }
     if (!ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
         return RUET_ERR_NO_RESOURCES;

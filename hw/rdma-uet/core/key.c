@@ -34,7 +34,7 @@ static const char *key_open_view(View *view, RuetQp *qp, RuetPd *pd,
     if (view->mr->pd != pd) {
         return "the key is of another PD";
     }
-    if (mw && mw->type == 2 && mw->qp != qp->obj.handle) {
+    if (mw && mw->type == 2 && mw->qp != qp->obj.number) {
         return "the window is another QP's";
     }
     if (remote && view->mr->restricted) {
@@ -64,7 +64,7 @@ static bool key_refuse(RuetQp *qp, const RuetSge *range, uint32_t access,
 {
     return ruet_refuse(
         qp->obj.core, false,
-        "QP 0x%x: %s 0x%x, %s of %u bytes at 0x%" PRIx64 ": %s", qp->obj.handle,
+        "QP 0x%x: %s 0x%x, %s of %u bytes at 0x%" PRIx64 ": %s", qp->obj.number,
         access & ~RUET_ACCESS_LOCAL_WRITE ? "rkey" : "lkey", range->key,
         key_use_name(access), range->length, range->addr, rule);
 }
@@ -171,7 +171,7 @@ bool ruet_sg_copy(RuetQp *qp, const RuetSgList *sg, uint64_t offset, void *buf,
         if (piece.addr + offset < piece.addr) {
             return ruet_refuse(qp->obj.core, false,
                                "QP 0x%x: SGE at 0x%" PRIx64 " wraps",
-                               qp->obj.handle, piece.addr);
+                               qp->obj.number, piece.addr);
         }
         piece.addr += offset;
         piece.length = MIN(piece.length - offset, len);

@@ -76,13 +76,13 @@ void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr,
     }
 }
 
-void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
+void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_number,
                              const RuetSend *send)
 {
     RuetQp qp = { .obj = { .core = s->core, .owner = s->owner }, .pd = pd };
 
     qp.obj.kind = RUET_KIND_QP;
-    qp.obj.handle = qp_handle;
+    qp.obj.number = qp_number;
     if (ruet_stream_restoring(s) && ruet_key_request(&qp, send)) {
         ruet_stream_refused(s);
     }

@@ -111,7 +111,7 @@ static RuetStatus mr_map_derived(RuetMr *mr, const RuetMrArgs *args)
         return ruet_refuse(mr->obj.core, RUET_ERR_INVALID,
                            "derived MR: must lie in the PD, range and local "
                            "rights of a plain region, unlike 0x%x",
-                           parent->obj.handle);
+                           parent->obj.number);
     }
     mr->backing = parent->backing;
     mr->offset = parent->offset + (mr->given_iova - parent->iova);
@@ -240,11 +240,11 @@ RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to)
     if (mr->flags || mr->parent || mr->fixed) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "MR 0x%x: only a plain region can change",
-                           mr->obj.handle);
+                           mr->obj.number);
     }
     if (mr->obj.users) {
         return ruet_refuse(core, RUET_ERR_BUSY, "MR 0x%x has %u users",
-                           mr->obj.handle, mr->obj.users);
+                           mr->obj.number, mr->obj.users);
     }
     pd = mask & RUET_MR_PD ? ruet_object_lookup(ctx, to->pd, RUET_KIND_PD) :
                              mr->pd;
@@ -254,7 +254,7 @@ RuetStatus ruet_mr_modify(RuetMr *mr, uint32_t mask, const RuetMrArgs *to)
     if (pd != mr->pd && mr_key_taken(pd, mr->key)) {
         return ruet_refuse(core, RUET_ERR_EXISTS,
                            "MR key 0x%x: a region of PD 0x%x has chosen it",
-                           mr->key, pd->obj.handle);
+                           mr->key, pd->obj.number);
     }
     access = mask & RUET_MR_ACCESS ? to->access : mr->access;
 
@@ -287,7 +287,7 @@ bool ruet_mr_register(RuetQp *qp, const RuetSend *send)
         mr_key_taken(mr->pd, key)) {
         return ruet_refuse(core, false,
                            "QP 0x%x: key 0x%x: not a free fast MR of its PD",
-                           qp->obj.handle, key);
+                           qp->obj.number, key);
     }
     if (mr_check_access(core, send->region.access) ||
         mr_map_pages(mr, &mr->pages, &args)) {

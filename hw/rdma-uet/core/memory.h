@@ -94,7 +94,7 @@ void ruet_visit_translation(RuetStream *s, RuetMrArgs *args, const RuetMr *mr,
 /* Returns the tag of @key, which in a load the next new key gets. */
 uint8_t ruet_visit_key_tag(RuetStream *s, uint32_t key);
 /* In a load, repeats a bind or registration for a QP that may be long gone. */
-void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_handle,
+void ruet_stream_key_request(RuetStream *s, RuetPd *pd, uint32_t qp_number,
                              const RuetSend *send);
 
 #endif

@@ -89,7 +89,7 @@ RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid)
     if (qp->type != RUET_QPT_UD || !ruet_gid_is_multicast(gid)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x: a group needs a UD QP and a multicast GID",
-                           qp->obj.handle);
+                           qp->obj.number);
     }
     if (group && group_find_member(group, qp) < group->count) {
         return RUET_OK;
@@ -98,7 +98,7 @@ RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid)
                 g_hash_table_size(core->groups) == RUET_MAX_GROUPS) {
         return ruet_refuse(core, RUET_ERR_NO_RESOURCES,
                            "QP 0x%x: at most %d groups, of %d QPs each",
-                           qp->obj.handle, RUET_MAX_GROUPS, RUET_MAX_GROUP_QPS);
+                           qp->obj.number, RUET_MAX_GROUPS, RUET_MAX_GROUP_QPS);
     }
 
     if (!group) {
@@ -121,7 +121,7 @@ RuetStatus ruet_group_detach(RuetQp *qp, const uint8_t *gid)
 
     if (!group || group_find_member(group, qp) == group->count) {
         return ruet_refuse(core, RUET_ERR_INVALID,
-                           "QP 0x%x is not in that group", qp->obj.handle);
+                           "QP 0x%x is not in that group", qp->obj.number);
     }
     g_ptr_array_remove_fast(qp->groups, group);
     group_remove(group, qp);

@@ -101,14 +101,14 @@ static bool mw_bind(RuetQp *qp, const RuetSend *send)
 
     if (rule) {
         return ruet_refuse(core, false, "QP 0x%x: bind of 0x%x to 0x%x: %s",
-                           qp->obj.handle, key, send->region.mr_key, rule);
+                           qp->obj.number, key, send->region.mr_key, rule);
     }
 
     mw_unbind(mw);
     mw->key = key;
     if (send->region.length) {
         mw->mr = ruet_object_get(mr);
-        mw->qp = qp->obj.handle;
+        mw->qp = qp->obj.number;
         mw->access = send->region.access;
         mw->iova = mw->access & RUET_ACCESS_ZERO_BASED ? 0 : send->remote_addr;
         mw->length = send->region.length;
@@ -127,7 +127,7 @@ bool ruet_key_invalidate(RuetQp *qp, uint32_t key, bool remote)
     RuetPd *pd = ruet_qp_pd(qp);
 
     if (mw && mw->pd == pd && mw->type == 2 &&
-        (!remote || !mw->mr || mw->qp == qp->obj.handle)) {
+        (!remote || !mw->mr || mw->qp == qp->obj.number)) {
         mw_unbind(mw);
         return true;
     }
@@ -138,7 +138,7 @@ bool ruet_key_invalidate(RuetQp *qp, uint32_t key, bool remote)
     }
     return ruet_refuse(core, false,
                        "QP 0x%x: key 0x%x: not one that %s can invalidate",
-                       qp->obj.handle, key, remote ? "the peer" : "it");
+                       qp->obj.number, key, remote ? "the peer" : "it");
 }
 
 RuetWcStatus ruet_key_request(RuetQp *qp, const RuetSend *send)

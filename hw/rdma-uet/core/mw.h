@@ -13,7 +13,7 @@ typedef struct RuetMw {
 
     /* While it is bound */
     RuetMr *mr;
-    uint32_t qp; /* the handle of the QP that bound it */
+    uint32_t qp; /* the number of the QP that bound it */
     uint32_t access;
     uint64_t iova;
     uint64_t length;

@@ -83,8 +83,8 @@ void ruet_object_publish_at(RuetObject *obj, uint32_t handle)
     table->root_counts[obj->kind] += ruet_context_is_root(obj->owner);
     QTAILQ_INSERT_HEAD(&obj->owner->objects[obj->kind], obj, siblings);
     obj->number = obj->core->interface->number(obj);
-    trace_rdma_uet_object_create(ruet_object_name(obj), handle,
-                                 obj->owner->obj.handle);
+    trace_rdma_uet_object_create(ruet_object_name(obj), obj->number,
+                                 obj->owner->obj.number);
 }
 
 /*
@@ -132,7 +132,7 @@ void ruet_object_free(RuetObject *obj)
     }
     ruet_event_cancel(&obj->async);
     if (obj->handle) {
-        trace_rdma_uet_object_destroy(ruet_object_name(obj), obj->handle);
+        trace_rdma_uet_object_destroy(ruet_object_name(obj), obj->number);
         QTAILQ_REMOVE(&obj->owner->objects[obj->kind], obj, siblings);
         ruet_handles_remove(&table->handles, obj->handle);
         table->counts[obj->kind]--;
@@ -160,7 +160,7 @@ void *ruet_object_lookup(RuetContext *ctx, uint32_t handle, enum ruet_kind kind)
 
     if (!obj || obj->owner != ctx) {
         return ruet_refuse(ctx->obj.core, NULL, "context 0x%x has no %s 0x%x",
-                           ctx->obj.handle, ruet_kind_name(ctx->obj.core, kind),
+                           ctx->obj.number, ruet_kind_name(ctx->obj.core, kind),
                            handle);
     }
     return obj;
@@ -181,7 +181,7 @@ RuetStatus ruet_object_destroy(RuetObject *obj)
 {
     if (obj->users) {
         return ruet_refuse(obj->core, RUET_ERR_BUSY, "%s 0x%x has %u users",
-                           ruet_object_name(obj), obj->handle, obj->users);
+                           ruet_object_name(obj), obj->number, obj->users);
     }
     return ruet_object_dismantle(obj) ? RUET_OK : RUET_PAUSED;
 }

@@ -214,7 +214,7 @@ static bool pages_copy_runs(RuetObject *user, const RuetPages *pages,
                    ruet_refuse(core, false,
                                "%s 0x%x: DMA %s of %zu bytes at 0x%" PRIx64
                                " failed",
-                               ruet_object_name(user), user->handle,
+                               ruet_object_name(user), user->number,
                                write ? "write" : "read", run, addr);
         }
         offset += run;

@@ -181,7 +181,7 @@ bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac)
 void ruet_port_transmit(RuetPort *port, RuetQp *qp)
 {
     bool loopback = !qp || !(qp->flags & RUET_QP_NO_LOOPBACK);
-    uint32_t handle = qp ? qp->obj.handle : 0;
+    uint32_t number = qp ? qp->obj.number : 0;
     RuetCore *core = port->core;
     size_t length = core->tx_length;
     RuetFrame frame;
@@ -201,12 +201,12 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp)
     if (!port_fits_mtu(port, &frame)) {
         ruet_guest_error(
             core, "QP 0x%x: frame of %zu bytes: port %u has an MTU of %u",
-            handle, length, port->number, port->mtu);
+            number, length, port->number, port->mtu);
         ruet_drop(port, qp, RUET_STAT_TX_DROP_OVERSIZED);
         return;
     }
 
-    trace_rdma_uet_transmit(port->number, handle, length, local);
+    trace_rdma_uet_transmit(port->number, number, length, local);
     ruet_count(port, qp, RUET_STAT_TX_PACKETS, 1);
     ruet_count(port, qp, RUET_STAT_TX_BYTES, length);
     core->frame_serial++;

@@ -97,7 +97,7 @@ static RuetStatus qp_check_transition(RuetQp *qp, unsigned to, uint32_t mask)
     } else {
         return ruet_refuse(qp->obj.core, RUET_ERR_STATE,
                            "QP 0x%x: state %u: no transition from %s to %s",
-                           qp->obj.handle, to, ruet_qp_state_name(from),
+                           qp->obj.number, to, ruet_qp_state_name(from),
                            ruet_qp_state_name(to));
     }
 
@@ -105,7 +105,7 @@ static RuetStatus qp_check_transition(RuetQp *qp, unsigned to, uint32_t mask)
         return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                            "QP 0x%x: mask 0x%x: %s to %s needs 0x%x and "
                            "allows 0x%x",
-                           qp->obj.handle, mask, ruet_qp_state_name(from),
+                           qp->obj.number, mask, ruet_qp_state_name(from),
                            ruet_qp_state_name(to), needed, optional);
     }
     return RUET_OK;
@@ -126,7 +126,7 @@ static RuetStatus qp_merge_fields(RuetQp *qp, RuetQpAttr *attr,
             (f->bit == RUET_QP_ACCESS && value & ~ALL_ACCESS)) {
             return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                                "QP 0x%x: %s %u: must be %u to %u",
-                               qp->obj.handle, f->name, value, f->min, f->max);
+                               qp->obj.number, f->name, value, f->min, f->max);
         }
         memcpy((uint8_t *)attr + f->offset, from, f->size);
     }
@@ -142,7 +142,7 @@ static RuetStatus qp_check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
         !(mask & RUET_QP_ADDRESS)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "QP 0x%x: a move to port %u needs an address on it",
-                           qp->obj.handle, port->number);
+                           qp->obj.number, port->number);
     }
     if (mask & RUET_QP_ADDRESS) {
         RuetStatus status = ruet_path_init(path, core, &attr->address);
@@ -153,7 +153,7 @@ static RuetStatus qp_check_path(RuetQp *qp, RuetPort *port, RuetPath *path,
         if (path->port != port) {
             return ruet_refuse(core, RUET_ERR_INVALID,
                                "QP 0x%x: address on port %u: the QP is on %u",
-                               qp->obj.handle, path->port->number,
+                               qp->obj.number, path->port->number,
                                port->number);
         }
     }

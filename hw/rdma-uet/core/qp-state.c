@@ -250,9 +250,12 @@ static void qp_visit_ordinary_qp(RuetStream *s, RuetQp *qp)
 static void qp_visit(RuetStream *s, void *object)
 {
     RuetQp *qp = object;
-    unsigned constructor = qp ? qp->transport->constructor : 0;
+    unsigned constructor = 0;
     const RuetTransport *transport;
 
+    if (qp) {
+        constructor = qp->transport->constructor;
+    }
     if (!VISIT(s, 8, constructor)) {
         qp_visit_ordinary_qp(s, qp);
         return;

@@ -57,7 +57,7 @@ void ruet_qp_set_state(RuetQp *qp, enum ruet_qp_state state)
 {
     enum ruet_qp_state old = qp->state;
 
-    trace_rdma_uet_qp_state(qp->obj.handle, old, state);
+    trace_rdma_uet_qp_state(qp->obj.number, old, state);
     qp->state = state;
 
     /*
@@ -90,7 +90,7 @@ void ruet_qp_fail(RuetQp *qp, enum ruet_qp_state state, const char *fmt, ...)
 
     if (ruet_running(qp->obj.core)) { /* or else the card's failure is why */
         ruet_failure(qp->obj.core, "%s 0x%x goes from %s to %s: %s",
-                     ruet_object_name(&qp->obj), qp->obj.handle,
+                     ruet_object_name(&qp->obj), qp->obj.number,
                      ruet_qp_state_name(qp->state), ruet_qp_state_name(state),
                      reason);
     }
@@ -175,7 +175,7 @@ static RuetStatus qp_add_srq(RuetQp *qp, const RuetQpArgs *args)
     }
     if (qp->srq->xrcd) {
         return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
-                           "SRQ 0x%x serves only XRC", qp->srq->obj.handle);
+                           "SRQ 0x%x serves only XRC", qp->srq->obj.number);
     }
     return RUET_OK;
 }

@@ -109,7 +109,7 @@ static void report_describe_object(Visitor *v, const RuetKind *kind,
                                    RuetObject *obj)
 {
     ruet_begin_dict(v, NULL);
-    ruet_put_number(v, "handle", obj->handle);
+    ruet_put_number(v, "handle", obj->number);
     if (obj->kind != RUET_KIND_CONTEXT) {
         ruet_put_handle(v, "context", obj->owner);
         ruet_put_number(v, "users", obj->users);

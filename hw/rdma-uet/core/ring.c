@@ -36,7 +36,7 @@ static bool ring_refresh(RuetRing *ring, uint32_t limit)
         if (!ring->complained) {
             ruet_guest_error(ring->owner->core,
                              "%s 0x%x: driver_index %u: must be %u to %u",
-                             ruet_object_name(ring->owner), ring->owner->handle,
+                             ruet_object_name(ring->owner), ring->owner->number,
                              index, ring->driver_index, limit);
         }
         ring->complained = true;

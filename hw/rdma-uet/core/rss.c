@@ -74,7 +74,7 @@ static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
         if (wq->port && wq->port != port) {
             return ruet_refuse(qp->obj.core, RUET_ERR_INVALID,
                                "QP 0x%x: port %u: WQ 0x%x is on port %u",
-                               qp->obj.handle, port->number, wq->obj.handle,
+                               qp->obj.number, port->number, wq->obj.number,
                                wq->port->number);
         }
     }

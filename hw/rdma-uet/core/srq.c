@@ -10,7 +10,7 @@ void ruet_srq_fail(RuetSrq *srq)
 {
     if (!srq->failed) {
         ruet_failure(srq->obj.core, "SRQ 0x%x has failed: its ring is unusable",
-                     srq->obj.handle);
+                     srq->obj.number);
         srq->failed = true;
         ruet_event_async(&srq->obj, RUET_EVENT_SRQ_ERROR);
     }
@@ -99,12 +99,12 @@ RuetStatus ruet_srq_check_limit(RuetSrq *srq, uint32_t limit, uint32_t entries)
 {
     if (srq->failed) {
         return ruet_refuse(srq->obj.core, RUET_ERR_STATE, "SRQ 0x%x has failed",
-                           srq->obj.handle);
+                           srq->obj.number);
     }
     if (limit > entries) {
         return ruet_refuse(srq->obj.core, RUET_ERR_INVALID,
                            "SRQ 0x%x: limit %u: over its %u entries",
-                           srq->obj.handle, limit, entries);
+                           srq->obj.number, limit, entries);
     }
     return RUET_OK;
 }

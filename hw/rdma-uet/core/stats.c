@@ -16,7 +16,7 @@ const char *ruet_stat_name(enum ruet_stat stat)
 
 void ruet_drop(RuetPort *port, RuetQp *qp, enum ruet_stat cause)
 {
-    trace_rdma_uet_drop(port->number, qp ? qp->obj.handle : 0,
+    trace_rdma_uet_drop(port->number, qp ? qp->obj.number : 0,
                         stat_names[cause]);
     ruet_count(port, qp, cause, 1);
 }

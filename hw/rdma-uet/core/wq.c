@@ -162,14 +162,14 @@ RuetStatus ruet_wq_modify(RuetWq *wq, uint32_t to)
 
     if (to >= ARRAY_SIZE(qp_states)) {
         return ruet_refuse(core, RUET_ERR_INVALID, "WQ 0x%x: unknown state %u",
-                           wq->qp.obj.handle, to);
+                           wq->qp.obj.number, to);
     }
     from = ruet_wq_state(wq);
     if ((from == RUET_WQS_ERR && to == RUET_WQS_READY) ||
         (from == RUET_WQS_RESET && to == RUET_WQS_ERR)) {
         return ruet_refuse(core, RUET_ERR_STATE,
                            "WQ 0x%x: no transition from state %u to %u",
-                           wq->qp.obj.handle, from, to);
+                           wq->qp.obj.number, from, to);
     }
 
     wq->wanted = to;

@@ -80,7 +80,7 @@ RuetWcStatus ruet_send_check_opcode(RuetQp *qp, const RuetSend *send)
         send->flags & ~(KNOWN_SEND_FLAGS | qp->transport->send_flags)) {
         return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
                            "QP 0x%x: opcode %u, flags 0x%x: not for a %s QP",
-                           qp->obj.handle, send->opcode, send->flags,
+                           qp->obj.number, send->opcode, send->flags,
                            qp->transport->name);
     }
     return RUET_WC_SUCCESS;
@@ -96,17 +96,17 @@ RuetWcStatus ruet_send_check_sg(RuetQp *qp, RuetSend *send)
     if (send->sg.length > RUET_MAX_MESSAGE) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: message of %" PRIu64 " bytes: over 2 GiB",
-                           qp->obj.handle, send->sg.length);
+                           qp->obj.number, send->sg.length);
     }
     if (atomic && send->sg.length < sizeof(uint64_t)) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: atomic of %" PRIu64 " bytes: must be 8",
-                           qp->obj.handle, send->sg.length);
+                           qp->obj.number, send->sg.length);
     }
     if (atomic && send->sg.length > sizeof(uint64_t)) {
         ruet_guest_error(
             core, "QP 0x%x: atomic of %" PRIu64 " bytes: only 8 are used",
-            qp->obj.handle, send->sg.length);
+            qp->obj.number, send->sg.length);
     }
     send->length = atomic ? sizeof(uint64_t) : send->sg.length;
     return ruet_sg_check(qp, &send->sg,
@@ -120,7 +120,7 @@ bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send)
     if (!wqe_read_send(qp, index, send, true)) {
         return false;
     }
-    trace_rdma_uet_send_fetch(qp->obj.handle, index, send->id, send->opcode,
+    trace_rdma_uet_send_fetch(qp->obj.number, index, send->id, send->opcode,
                               send->length);
     return true;
 }
@@ -169,7 +169,7 @@ void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
         .status = status,
     };
 
-    trace_rdma_uet_send_done(qp->obj.handle, id, status);
+    trace_rdma_uet_send_done(qp->obj.number, id, status);
     qp->sq.index++;
     if (signaled || status) {
         ruet_qp_complete(qp, qp->send_cq, &cqe, false);
@@ -233,7 +233,7 @@ bool ruet_recv_hold(RuetQp *qp)
     recv->srq = srq ? srq->obj.handle : 0;
     recv->status = RUET_WC_FLUSH_ERR;
     recv->sg.pd = srq ? srq->pd : qp->pd;
-    trace_rdma_uet_recv_fetch(qp->obj.handle, ring->index - 1, recv->id,
+    trace_rdma_uet_recv_fetch(qp->obj.number, ring->index - 1, recv->id,
                               recv->sg.length);
     return true;
 }
@@ -249,7 +249,7 @@ RuetWcStatus ruet_recv_check(RuetQp *qp, uint64_t length)
         return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: receive of %" PRIu64
                            " bytes: the message has %" PRIu64 " or more",
-                           qp->obj.handle, recv->sg.length, length);
+                           qp->obj.number, recv->sg.length, length);
     }
     return RUET_WC_SUCCESS;
 }

@@ -14,7 +14,7 @@ static RuetWcStatus raw_build_frame(RuetQp *qp, const RuetSend *send)
 
     if (send->length < ETH_HLEN || send->length > sizeof(core->tx_frame)) {
         ruet_guest_error(core, "QP 0x%x: frame of %u bytes: must be %d to %zu",
-                         qp->obj.handle, send->length, ETH_HLEN,
+                         qp->obj.number, send->length, ETH_HLEN,
                          sizeof(core->tx_frame));
         ruet_drop(qp->port, qp,
                   send->length < ETH_HLEN ? RUET_STAT_TX_DROP_TRUNCATED :
@@ -75,7 +75,9 @@ static const RuetTransport raw_transport = {
     .reset = raw_reset,
 };
 
+static const RuetTransport *const raw_transports[] = { &raw_transport, NULL };
+
 const RuetProtocol ruet_ethernet_protocol = {
     .name = "ethernet",
-    .transports = (const RuetTransport *const[]){ &raw_transport, NULL },
+    .transports = raw_transports,
 };

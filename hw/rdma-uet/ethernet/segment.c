@@ -92,7 +92,7 @@ RuetWcStatus ruet_segment_build(RuetQp *qp, const RuetSend *send, bool *last)
     if (send->length < ETH_HLEN || send->length > RUET_MAX_SEGMENTED) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
                            "QP 0x%x: %u bytes to segment: must be %d to %d",
-                           qp->obj.handle, send->length, ETH_HLEN,
+                           qp->obj.number, send->length, ETH_HLEN,
                            RUET_MAX_SEGMENTED);
     }
     if (!ruet_send_read(qp, send, 0, data, prefix)) {
@@ -103,7 +103,7 @@ RuetWcStatus ruet_segment_build(RuetQp *qp, const RuetSend *send, bool *last)
     if (fault) {
         return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
                            "QP 0x%x: send in segments of %u bytes: %s",
-                           qp->obj.handle, send->segment_size, fault);
+                           qp->obj.number, send->segment_size, fault);
     }
     if (!ruet_send_read(qp, send, segment.headers + segment.offset,
                         data + segment.headers, segment.length)) {

@@ -253,7 +253,7 @@ static bool fault_matches_end(const RuetRule *rule, RuetDirection direction,
     return rule->values[RUET_KEY_DIR] & BIT(direction) &&
            ruet_rule_admits(rule, RUET_KEY_PEER, ruet_mac_value(peer)) &&
            ruet_rule_admits(rule, RUET_KEY_QP,
-                            qp ? qp->obj.handle : RUET_UNKNOWN) &&
+                            qp ? qp->obj.number : RUET_UNKNOWN) &&
            (rule->action != RUET_DO_QP_ERROR ||
             (qp && ruet_qp_can_receive(qp)));
 }

@@ -77,8 +77,7 @@ static void fault_stall(RuetCore *core, const RuetRule *rule, uint32_t serial)
     }
 }
 
-/* Every rule counts the command, and the first that fires decides its outcome.
- */
+/* Every rule counts the command.  The first that fires decides the outcome. */
 RuetStatus ruet_fault_command(RuetCore *core, unsigned opcode, uint32_t serial)
 {
     RuetFaults *faults = core->faults;
@@ -128,7 +127,7 @@ static const RuetRule *fault_first_firing(RuetCore *core, RuetOccasion occasion,
 static void fault_completion(RuetCq *cq)
 {
     const RuetRule *rule = fault_first_firing(cq->obj.core, RUET_ON_COMPLETION,
-                                              RUET_KEY_CQ, cq->obj.handle);
+                                              RUET_KEY_CQ, cq->obj.number);
 
     if (rule) {
         fault_overrun(cq, rule);
@@ -143,7 +142,7 @@ static bool fault_interrupt(RuetCore *core, unsigned vector)
 /* What a rule that acts at once is aimed at; NULL if that is not there. */
 static void *fault_find_target(RuetCore *core, const RuetRule *rule)
 {
-    uint32_t handle = rule->values[RUET_KEY_QP];
+    uint32_t number = rule->values[RUET_KEY_QP];
     RuetQp *qp;
 
     if (!ruet_running(core)) {
@@ -153,10 +152,10 @@ static void *fault_find_target(RuetCore *core, const RuetRule *rule)
         return core;
     }
     if (rule->action == RUET_DO_CQ_OVERRUN) {
-        return ruet_object_find(core, rule->values[RUET_KEY_CQ], RUET_KIND_CQ);
+        return ruet_object_by_number(core, RUET_KIND_CQ, rule->values[RUET_KEY_CQ]);
     }
-    qp = ruet_object_find(core, handle, RUET_KIND_QP) ?:
-             ruet_object_find(core, handle, RUET_KIND_WQ);
+    qp = ruet_object_by_number(core, RUET_KIND_QP, number) ?:
+             ruet_object_by_number(core, RUET_KIND_WQ, number);
     return qp && qp->state != RUET_QPS_RESET ? qp : NULL;
 }
 

@@ -37,8 +37,7 @@ typedef struct NativeCommand {
     RuetStatus (*run)(NativeCall *call);
     uint8_t input_size;
     bool root_only;
-    /* If not 0, NativeCall.target is of this kind, and the input names it here.
-     */
+    /* If not 0: the kind of NativeCall.target, and where the input names it */
     enum ruet_kind target;
     uint8_t target_offset;
     bool names_kind;         /* the input is a struct ruet_cmd_object */
@@ -46,7 +45,7 @@ typedef struct NativeCommand {
     NativeField reserved[2]; /* those of the input, which must be zero */
 } NativeCommand;
 
-#define NATIVE_OP(op, handler) RUET_CMD_##op, #op, handler
+#define NATIVE_OP(op, handler) .opcode = RUET_CMD_##op, .name = #op, .run = handler
 #define NATIVE_INPUT(type)     sizeof(struct ruet_cmd_##type)
 #define NATIVE_ON(kind, type, member)               \
     NATIVE_INPUT(type), .target = RUET_KIND_##kind, \

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The card's own programming interface, which docs/specification.md describes
- */
+/* The card's own programming interface: see docs/specification.md */
 #ifndef HW_RDMA_UET_NATIVE_NATIVE_H
 #define HW_RDMA_UET_NATIVE_NATIVE_H
 

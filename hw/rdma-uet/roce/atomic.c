@@ -51,7 +51,7 @@ bool roce_execute_flush(RoceQp *rq, const RocePacket *packet)
     if (access & ~qp->attr.access) {
         return ruet_refuse(qp->obj.core, false,
                            "QP 0x%x does not allow a flush of placement %u",
-                           qp->obj.handle, packet->placement);
+                           qp->obj.number, packet->placement);
     }
     return packet->level == RUET_FLUSH_REGION ?
                ruet_key_check_rights(qp, packet->reth.key, access) :

@@ -56,7 +56,7 @@ static void completer_give_up(RoceQp *rq, RuetWcStatus status,
 
     ruet_failure(qp->obj.core,
                  "QP 0x%x: PSN 0x%06x to QP 0x%x at %s: %s after %u retries",
-                 qp->obj.handle, completer_unacked_wire_psn(rq),
+                 qp->obj.number, completer_unacked_wire_psn(rq),
                  qp->attr.dest_qpn, ruet_gid_text(qp->path.remote.gid, peer),
                  answer, retries);
     completer_fail_oldest(rq, status);
@@ -77,13 +77,13 @@ static void completer_refused(RoceQp *rq, RuetWcStatus status)
         ruet_guest_error(qp->obj.core,
                          "QP 0x%x: rkey 0x%x, %s of %u bytes at 0x%" PRIx64
                          ": the peer denies access",
-                         qp->obj.handle, (uint32_t)send->remote_key,
+                         qp->obj.number, (uint32_t)send->remote_key,
                          ruet_op_name(send->opcode), send->length,
                          send->remote_addr);
     } else if (status != RUET_WC_REM_OP_ERR) {
         ruet_guest_error(qp->obj.core,
                          "QP 0x%x: %s of %u bytes: the peer refuses it with %s",
-                         qp->obj.handle, ruet_op_name(request->opcode),
+                         qp->obj.number, ruet_op_name(request->opcode),
                          request->length, ruet_wc_status_name(status));
     }
     completer_fail_oldest(rq, status);
@@ -118,7 +118,7 @@ static void completer_settle(RoceQp *rq)
 
 static void completer_go_back(RoceQp *rq)
 {
-    trace_rdma_uet_roce_go_back(rq->qp.obj.handle,
+    trace_rdma_uet_roce_go_back(rq->qp.obj.number,
                                 completer_unacked_wire_psn(rq));
     rq->requester.went_back = true;
     completer_restart_at_unacked(rq);
@@ -158,7 +158,7 @@ void roce_completer_expire(RuetTimer *timer)
     if (ruet_peer_extend_timeout(rq->qp.port, rq->qp.path.remote.mac, timer)) {
         return;
     }
-    trace_rdma_uet_roce_timeout(rq->qp.obj.handle,
+    trace_rdma_uet_roce_timeout(rq->qp.obj.number,
                                 completer_unacked_wire_psn(rq),
                                 rq->requester.retries);
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_ACK_TIMEOUTS, 1);
@@ -258,7 +258,7 @@ static RuetWcStatus completer_place_read_data(RoceQp *rq,
         return ruet_refuse(
             rq->qp.obj.core, RUET_WC_BAD_RESP_ERR,
             "QP 0x%x: the peer's opcode 0x%02x, PSN 0x%06x, %u bytes: not the response that %s awaits",
-            rq->qp.obj.handle, packet->opcode, packet->psn, packet->length,
+            rq->qp.obj.number, packet->opcode, packet->psn, packet->length,
             ruet_op_name(request->opcode));
     }
     if (!length) {
@@ -362,7 +362,7 @@ void roce_completer_receive(RoceQp *rq, const RocePacket *packet)
     RuetQp *qp = &rq->qp;
     bool reached;
 
-    trace_rdma_uet_roce_response(qp->obj.handle, packet->psn, packet->syndrome);
+    trace_rdma_uet_roce_response(qp->obj.number, packet->psn, packet->syndrome);
     if (!completer_well_formed(packet)) {
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_MALFORMED);
         return;

@@ -53,7 +53,7 @@ static void connection_modified(RuetQp *qp, uint32_t mask)
         roce_mtu_bytes(qp->attr.path_mtu) > roce_port_mtu(qp->port)) {
         ruet_guest_error(qp->obj.core,
                          "QP 0x%x: path MTU %u: the port carries %u",
-                         qp->obj.handle, roce_mtu_bytes(qp->attr.path_mtu),
+                         qp->obj.number, roce_mtu_bytes(qp->attr.path_mtu),
                          roce_port_mtu(qp->port));
     }
     if (mask & RUET_QP_RQ_PSN) {

@@ -16,7 +16,7 @@ static const RuetPath *datagram_find_path(RuetQp *qp, const RuetSend *send)
     if (ah && (ah->pd != qp->pd || ah->path.port != qp->port)) {
         return ruet_refuse(qp->obj.core, NULL,
                            "QP 0x%x: AH 0x%x is of another PD or port",
-                           qp->obj.handle, send->ah);
+                           qp->obj.number, send->ah);
     }
     return ah ? &ah->path : NULL;
 }
@@ -45,7 +45,7 @@ static RuetWcStatus datagram_build_packet(RuetQp *qp, const RuetSend *send)
     if (send->length > roce_port_mtu(qp->port)) {
         ruet_guest_error(qp->obj.core,
                          "QP 0x%x: datagram of %u bytes: the MTU is %u",
-                         qp->obj.handle, send->length, roce_port_mtu(qp->port));
+                         qp->obj.number, send->length, roce_port_mtu(qp->port));
         ruet_drop(qp->port, qp, RUET_STAT_TX_DROP_OVERSIZED);
         return RUET_WC_SUCCESS;
     }
@@ -108,7 +108,7 @@ void roce_datagram_receive(RuetQp *qp, const RuetFrame *frame,
     if (packet->qkey != qp->attr.qkey) {
         ruet_guest_error(
             qp->obj.core, "QP 0x%x: Q_Key 0x%x from QP 0x%x: must be 0x%x",
-            qp->obj.handle, packet->qkey, packet->src_qpn, qp->attr.qkey);
+            qp->obj.number, packet->qkey, packet->src_qpn, qp->attr.qkey);
         ruet_drop(qp->port, qp, RUET_STAT_RX_DROP_QKEY);
         return;
     }

@@ -167,7 +167,7 @@ static bool requester_fetch_request(RoceQp *rq)
                !rq->qp.attr.max_reads) {
         send->status = ruet_refuse(rq->qp.obj.core, RUET_WC_LOC_QP_OP_ERR,
                                    "QP 0x%x: opcode %u, but max_reads is 0",
-                                   rq->qp.obj.handle, send->opcode);
+                                   rq->qp.obj.number, send->opcode);
     }
 
     request = roce_request(rq, req->fetched++);
@@ -183,7 +183,7 @@ static bool requester_fetch_request(RoceQp *rq)
         .status = send->status,
     };
     req->fetch_psn = request->end_psn;
-    trace_rdma_uet_roce_request(rq->qp.obj.handle, send->id,
+    trace_rdma_uet_roce_request(rq->qp.obj.number, send->id,
                                 extract32(request->first_psn, 0, ROCE_PSN_BITS),
                                 packets);
     return true;
@@ -208,7 +208,7 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
                send->length != request->length) {
         request->status = ruet_refuse(rq->qp.obj.core, RUET_WC_LOC_QP_OP_ERR,
                                       "QP 0x%x: request %u changed in flight",
-                                      rq->qp.obj.handle, index);
+                                      rq->qp.obj.number, index);
     }
     return request->status ? NULL : send;
 }

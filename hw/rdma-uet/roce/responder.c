@@ -17,12 +17,12 @@ typedef enum Verdict {
 static Verdict responder_invalid(RoceQp *rq, const RocePacket *packet,
                                  const char *rule)
 {
-    trace_rdma_uet_roce_invalid_request(rq->qp.obj.handle, packet->opcode,
+    trace_rdma_uet_roce_invalid_request(rq->qp.obj.number, packet->opcode,
                                         packet->psn, rule);
     ruet_guest_error(
         rq->qp.obj.core,
         "QP 0x%x: the peer's opcode 0x%02x, PSN 0x%06x, %u bytes: %s",
-        rq->qp.obj.handle, packet->opcode, packet->psn, packet->length, rule);
+        rq->qp.obj.number, packet->opcode, packet->psn, packet->length, rule);
     ruet_count(rq->qp.port, &rq->qp, RUET_STAT_INVALID_REQUESTS, 1);
     return INVALID_REQUEST;
 }

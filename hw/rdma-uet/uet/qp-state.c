@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RU QPs and the requests that have left their rings: saved state and reports
- */
+/* The saved state and reports of RU QPs, and of their requests in flight */
 #include "qemu/osdep.h"
 #include "region.h"
 #include "state.h"

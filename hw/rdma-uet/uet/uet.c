@@ -148,11 +148,13 @@ static const RuetExtension uet_extension = {
     .describe_ah = uet_describe_ah,
 };
 
+static const RuetTransport *const uet_transports[] = { &uet_ru_transport, NULL };
+static const RuetKind *const uet_kinds[] = { &uet_job_kind, &uet_job_key_kind, NULL };
+
 const RuetProtocol uet_protocol = {
     .name = "uet",
-    .transports = (const RuetTransport *const[]){ &uet_ru_transport, NULL },
-    .kinds =
-        (const RuetKind *const[]){ &uet_job_kind, &uet_job_key_kind, NULL },
+    .transports = uet_transports,
+    .kinds = uet_kinds,
     .reports = uet_reports,
     .extension = &uet_extension,
     .init = uet_init,
