@@ -186,7 +186,9 @@ static RuetCore *card_new(const RuetProtocol *protocol)
     };
     static const RuetProtocol *protocols[2];
     static const RuetInterface interface = {
+        .name = "test",
         .protocols = protocols,
+        .max_page_shift = RUET_MAX_PAGE_SHIFT,
         .init = host_init,
         .reset = host_nothing,
         .finalize = host_nothing,

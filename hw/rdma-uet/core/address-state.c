@@ -38,6 +38,10 @@ void ruet_visit_path(RuetStream *s, RuetPath *path)
     VISIT(s, 8, path->hop_limit);
     VISIT(s, 8, path->traffic_class);
     VISIT_BOOL(s, path->ipv4);
+    if (s->core->interface->split_addresses) {
+        VISIT_RANGE(s, 8, path->roce_v1, 0, !path->ipv4);
+        VISIT(s, 16, path->src_port);
+    }
 }
 
 static void gid_visit(RuetStream *s, void *object)
@@ -47,13 +51,16 @@ static void gid_visit(RuetStream *s, void *object)
 
     if (gid) {
         args = (RuetGidArgs){ gid->endpoint, gid->vlan, gid->port->number,
-                              gid->index };
+                              gid->index, gid->roce_v1 };
     }
     VISIT_BYTES(s, args.endpoint.gid);
     VISIT_BYTES(s, args.endpoint.mac);
     VISIT(s, 16, args.vlan);
     VISIT(s, 8, args.port);
     VISIT(s, 8, args.index);
+    if (s->core->interface->split_addresses) {
+        VISIT_BOOL(s, args.roce_v1);
+    }
     RUET_STREAM_CREATE(s, gid, ruet_gid_create, &args);
 }
 
@@ -64,6 +71,10 @@ static void gid_describe(Visitor *v, RuetObject *obj)
     ruet_put_number(v, "port", gid->port->number);
     ruet_put_number(v, "index", gid->index);
     ruet_put_gid(v, "address", gid->endpoint.gid);
+    if (obj->core->interface->split_addresses) {
+        ruet_put_number(v, "roce-version", gid->roce_v1 ? 1 : 2);
+        return;
+    }
     ruet_put_mac(v, "mac", gid->endpoint.mac);
     if (gid->vlan != RUET_NO_VLAN) {
         ruet_put_number(v, "vlan", gid->vlan);

@@ -9,6 +9,8 @@
 
 #define VLAN_PRIORITY_SHIFT 13
 #define GID_IPV4_OFFSET     12
+#define GRH_SOURCE          8
+#define GRH_DESTINATION     24
 
 /* An index has 8 bits, so every index that a guest gives is in the table. */
 QEMU_BUILD_BUG_ON(RUET_GIDS_PER_PORT != UINT8_MAX + 1);
@@ -25,19 +27,33 @@ bool ruet_gid_is_multicast(const uint8_t *gid)
     return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] >> 4 == 0xe : gid[0] == 0xff;
 }
 
+static const uint8_t *address_in_frame(const RuetFrame *frame, bool source)
+{
+    if (frame->grh) {
+        return frame->data + frame->l3 +
+               (source ? GRH_SOURCE : GRH_DESTINATION);
+    }
+    return source ? frame->key.src_ip : frame->key.dst_ip;
+}
+
 void ruet_gid_of_destination(uint8_t *gid, const RuetFrame *frame)
 {
     size_t prefix =
         ruet_frame_has(frame, RUET_LAYER_IPV4) ? GID_IPV4_OFFSET : 0;
 
     memcpy(gid, ipv4_prefix, prefix);
-    memcpy(gid + prefix, frame->key.dst_ip, 16 - prefix);
+    memcpy(gid + prefix, address_in_frame(frame, false), 16 - prefix);
 }
 
-/* @ip is one of the addresses in @frame's key. */
-static bool gid_equals(const uint8_t *gid, const RuetFrame *frame,
-                       const uint8_t *ip)
+/* Compares @gid with the frame's source, or with its destination. */
+static bool gid_equals(const uint8_t *gid, bool roce_v1, const RuetFrame *frame,
+                       bool source)
 {
+    const uint8_t *ip = address_in_frame(frame, source);
+
+    if (roce_v1) {
+        return frame->grh && !memcmp(gid, ip, 16);
+    }
     if (gid_is_ipv4(gid)) {
         return ruet_frame_has(frame, RUET_LAYER_IPV4) &&
                !memcmp(gid + GID_IPV4_OFFSET, ip, 4);
@@ -53,14 +69,22 @@ static bool address_vlan_equals(uint16_t vlan, const RuetFrame *frame)
                (vlan == RUET_NO_VLAN ? 0 : vlan);
 }
 
+static bool gid_is_on_link(const RuetGid *gid, const RuetFrame *frame)
+{
+    if (gid->obj.core->interface->split_addresses) {
+        return ruet_port_has_mac(gid->port, frame->key.dmac);
+    }
+    return !memcmp(gid->endpoint.mac, frame->key.dmac, ETH_ALEN) &&
+           address_vlan_equals(gid->vlan, frame);
+}
+
 RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame)
 {
     for (unsigned i = 0; i < port->gids_end; i++) {
         RuetGid *gid = port->gids[i];
 
-        if (gid && gid_equals(gid->endpoint.gid, frame, frame->key.dst_ip) &&
-            !memcmp(gid->endpoint.mac, frame->key.dmac, ETH_ALEN) &&
-            address_vlan_equals(gid->vlan, frame)) {
+        if (gid && gid_equals(gid->endpoint.gid, gid->roce_v1, frame, false) &&
+            gid_is_on_link(gid, frame)) {
             return gid;
         }
     }
@@ -116,6 +140,7 @@ RuetStatus ruet_gid_create(RuetContext *ctx, const RuetGidArgs *args,
     }
     gid->endpoint = args->endpoint;
     gid->vlan = vlan;
+    gid->roce_v1 = args->roce_v1;
     gid->port = port;
     gid->index = args->index;
     port->gids[gid->index] = gid;
@@ -140,7 +165,8 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
                            "sgid_index %u: port %u has no such GID",
                            address->sgid_index, port->number);
     }
-    if (gid_is_ipv4(gid->endpoint.gid) != gid_is_ipv4(address->dgid)) {
+    if (!gid->roce_v1 &&
+        gid_is_ipv4(gid->endpoint.gid) != gid_is_ipv4(address->dgid)) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "sgid_index %u: not of the dgid's IP version",
                            address->sgid_index);
@@ -158,8 +184,14 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
         .priority = address->sl & 7,
         .hop_limit = address->hop_limit,
         .traffic_class = address->traffic_class,
-        .ipv4 = gid_is_ipv4(address->dgid),
+        .ipv4 = !gid->roce_v1 && gid_is_ipv4(address->dgid),
+        .roce_v1 = gid->roce_v1,
     };
+    if (core->interface->split_addresses) {
+        memcpy(path->local.mac, address->smac, sizeof(address->smac));
+        path->vlan = address->vlan;
+        path->src_port = address->src_port;
+    }
     memcpy(path->remote.gid, address->dgid, sizeof(address->dgid));
     memcpy(path->remote.mac, address->dmac, sizeof(address->dmac));
     return RUET_OK;
@@ -167,8 +199,8 @@ RuetStatus ruet_path_init(RuetPath *path, RuetCore *core,
 
 bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame)
 {
-    return gid_equals(path->remote.gid, frame, frame->key.src_ip) &&
-           gid_equals(path->local.gid, frame, frame->key.dst_ip) &&
+    return gid_equals(path->remote.gid, path->roce_v1, frame, true) &&
+           gid_equals(path->local.gid, path->roce_v1, frame, false) &&
            address_vlan_equals(path->vlan, frame);
 }
 
@@ -217,10 +249,11 @@ void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
         stw_be_p(type + 2, path->priority << VLAN_PRIORITY_SHIFT | path->vlan);
         type += RUET_VLAN_HLEN;
     }
-    stw_be_p(type, path->ipv4 ? ETH_P_IP : ETH_P_IPV6);
     if (path->ipv4) {
+        stw_be_p(type, ETH_P_IP);
         address_write_ipv4(path, type + 2, protocol, payload);
     } else {
+        stw_be_p(type, path->roce_v1 ? RUET_ETH_P_ROCE : ETH_P_IPV6);
         address_write_ipv6(path, type + 2, protocol, payload);
     }
 }

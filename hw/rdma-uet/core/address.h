@@ -17,6 +17,7 @@ struct RuetGid {
     RuetEndpoint endpoint;
     uint16_t vlan;
     uint8_t index;
+    bool roce_v1;
 };
 
 typedef struct RuetGidArgs {
@@ -24,6 +25,7 @@ typedef struct RuetGidArgs {
     uint16_t vlan;
     uint8_t port;
     uint8_t index;
+    bool roce_v1;
 } RuetGidArgs;
 
 /* A peer, as the driver names it */
@@ -36,6 +38,10 @@ typedef struct RuetAddress {
     uint8_t hop_limit;
     uint8_t traffic_class;
     uint8_t sl;
+    /* Only with RuetInterface.split_addresses */
+    uint8_t smac[6];
+    uint16_t vlan;
+    uint16_t src_port;
 } RuetAddress;
 
 struct RuetPath {
@@ -48,6 +54,8 @@ struct RuetPath {
     uint8_t hop_limit;
     uint8_t traffic_class;
     bool ipv4;
+    bool roce_v1;
+    uint16_t src_port; /* UDP's, or 0 for the protocol to choose */
 };
 
 struct RuetAh {
@@ -74,12 +82,12 @@ size_t ruet_path_header_size(const RuetPath *path);
 /* Writes the Ethernet and IP headers for @payload bytes of @protocol. */
 void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
                              uint8_t protocol, size_t payload);
-/* Whether an IP frame came down @path from the far end. */
+/* Whether a frame came down @path from the far end. */
 bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame);
 
 bool ruet_gid_is_multicast(const uint8_t *gid);
 void ruet_gid_of_destination(uint8_t *gid, const RuetFrame *frame);
-/* The entry that an IP frame is addressed to, if any. */
+/* The entry that a frame is addressed to, if any. */
 RuetGid *ruet_gid_match(RuetPort *port, const RuetFrame *frame);
 bool ruet_gid_has_mac(RuetPort *port, const uint8_t *mac);
 

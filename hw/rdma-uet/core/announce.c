@@ -64,16 +64,20 @@ void ruet_core_announce(RuetCore *core, unsigned number, RuetSendFn *send,
                         void *opaque)
 {
     const RuetPort *port = &core->ports[number - 1];
-    Station stations[2 + RUET_GIDS_PER_PORT];
+    Station stations[2 + RUET_MORE_MACS + RUET_GIDS_PER_PORT];
     unsigned count = 0;
 
     stations[count++] =
         announce_station_of(core->config.mac[number - 1], RUET_NO_VLAN);
     stations[count++] = announce_station_of(port->mac, RUET_NO_VLAN);
+    for (unsigned i = 0; i < port->more_mac_count; i++) {
+        stations[count++] =
+            announce_station_of(port->more_macs[i], RUET_NO_VLAN);
+    }
     for (unsigned i = 0; i < RUET_GIDS_PER_PORT; i++) {
         const RuetGid *gid = port->gids[i];
 
-        if (gid) {
+        if (gid && !core->interface->split_addresses) {
             stations[count++] =
                 announce_station_of(gid->endpoint.mac, gid->vlan);
         }

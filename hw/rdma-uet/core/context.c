@@ -83,14 +83,14 @@ void ruet_objects_init(RuetCore *core)
 
     table->order = g_ptr_array_new();
     table->next_handle = RUET_FIRST_HANDLE;
-    table->usable_pages = core->config.max_contexts;
+    table->doorbell_pages = core->config.max_contexts;
     table->root.obj.core = core;
     context_init(&table->root, 0);
 }
 
 void ruet_core_set_doorbell_pages(RuetCore *core, uint32_t pages)
 {
-    core->objects.usable_pages = MIN(pages, core->config.max_contexts);
+    core->objects.doorbell_pages = pages;
 }
 
 bool ruet_objects_reset(RuetCore *core)

@@ -52,6 +52,9 @@ struct RuetCompletion {
     uint16_t flags; /* enum ruet_cqe_flags, which tell what else is valid */
     uint16_t vlan_tci;
     uint8_t smac[6];
+    uint8_t layers;     /* raw: enum ruet_flow_layers */
+    bool fragment;      /* raw */
+    bool vlan_stripped; /* raw */
     union {
         uint32_t src_qpn;
         uint32_t src_id;

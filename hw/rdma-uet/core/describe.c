@@ -51,6 +51,9 @@ void ruet_put_path(Visitor *v, const RuetPath *path)
     ruet_put_gid(v, "remote", path->remote.gid);
     ruet_put_mac(v, "remote-mac", path->remote.mac);
     ruet_put_number(v, "traffic-class", path->traffic_class);
+    if (path->roce_v1) {
+        ruet_put_number(v, "roce-version", 1);
+    }
     if (path->vlan != RUET_NO_VLAN) {
         ruet_put_number(v, "vlan", path->vlan);
     }

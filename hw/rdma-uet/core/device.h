@@ -57,6 +57,7 @@ struct RuetCore {
     /* A transport's step leaves here the frame that it wants sent. */
     uint8_t tx_frame[RUET_MAX_FRAME];
     size_t tx_length;
+    RuetRoute tx_route;
     /* Counts the frames seen, so that no QP takes one of them twice. */
     uint64_t frame_serial;
     uint64_t dma_bytes;

@@ -25,5 +25,9 @@ extern const RuetKind ruet_eq_kind;
 
 RuetStatus ruet_eq_create(RuetContext *ctx, const RuetEqArgs *args,
                           RuetObject **made);
+/* Raises the interrupt for entries that have just been written. */
+void ruet_eq_interrupt(RuetEq *eq);
+/* Has @eq, which may be NULL, take the asynchronous events from now on. */
+void ruet_events_set_async(RuetCore *core, RuetEq *eq);
 
 #endif

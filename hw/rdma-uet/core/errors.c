@@ -63,7 +63,7 @@ void ruet_guest_error(RuetCore *core, const char *fmt, ...)
 
     trace_rdma_uet_guest_error(text);
     errors_trace_refusal(core->errors.input, text);
-    qemu_log_mask(LOG_GUEST_ERROR, "rdma-uet: %s\n", text);
+    qemu_log_mask(LOG_GUEST_ERROR, "%s: %s\n", core->interface->name, text);
 }
 
 void ruet_failure(RuetCore *core, const char *fmt, ...)

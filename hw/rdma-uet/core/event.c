@@ -72,6 +72,36 @@ static RuetRingResult eq_write_events(RuetEq *eq, unsigned *budget)
     return RUET_RING_OK;
 }
 
+void ruet_eq_interrupt(RuetEq *eq)
+{
+    const RuetInterface *interface = eq->obj.core->interface;
+
+    if (!interface->take_interrupt || interface->take_interrupt(eq)) {
+        ruet_interrupt(eq->obj.core, eq->vector);
+    }
+}
+
+void ruet_events_set_async(RuetCore *core, RuetEq *eq)
+{
+    RuetEq *old = core->events.async;
+    RuetEventSource *source, *next;
+
+    core->events.async = eq;
+    if (!old || old == eq) {
+        return;
+    }
+    QTAILQ_FOREACH_SAFE(source, &old->sources, link, next) {
+        uint32_t left = source->pending & ~BIT(RUET_EVENT_COMPLETION);
+
+        if (left) {
+            ruet_event_cancel(source);
+        }
+        for (; left; left &= left - 1) {
+            ruet_event_post(eq, source, source->handle, ctz32(left));
+        }
+    }
+}
+
 static void eq_deliver(RuetEq *eq, unsigned *budget)
 {
     RuetCore *core = eq->obj.core;
@@ -90,7 +120,7 @@ static void eq_deliver(RuetEq *eq, unsigned *budget)
     if (result == RUET_RING_BROKEN) {
         ruet_device_fail(core, "an event queue is unusable");
     } else if (eq->ring.index != before) {
-        ruet_interrupt(core, eq->vector);
+        ruet_eq_interrupt(eq);
     }
 }
 

@@ -36,6 +36,7 @@ const RuetKind ruet_counters_kind = {
 
 static void flow_get_args(RuetFlowArgs *args, const RuetFlow *flow)
 {
+    args->qp = flow->qp_number;
     args->port = flow->port->number;
     args->flags = flow->flags;
     args->tag = flow->tag;
@@ -70,12 +71,16 @@ static void flow_visit(RuetStream *s, void *object)
 {
     RuetFlowArgs args = { 0 };
     RuetFlow *flow = object;
-    RuetQp *qp;
+    RuetQp *qp = NULL;
 
     if (flow) {
         flow_get_args(&args, flow);
     }
-    qp = ruet_visit_object(s, flow ? flow->qp : NULL, RUET_KIND_QP, false);
+    if (s->core->interface->late_binding) {
+        VISIT(s, 32, args.qp);
+    } else {
+        qp = ruet_visit_object(s, flow ? flow->qp : NULL, RUET_KIND_QP, false);
+    }
     args.counters = ruet_visit_handle(s, flow ? flow->counters : NULL);
     VISIT(s, 8, args.port);
     VISIT(s, 8, args.type);
@@ -87,7 +92,9 @@ static void flow_visit(RuetStream *s, void *object)
         VISIT_BYTES(s, args.value);
         VISIT_BYTES(s, args.mask);
     }
-    if (ruet_stream_restoring(s)) {
+    if (!qp) {
+        RUET_STREAM_CREATE(s, flow, ruet_flow_create, &args);
+    } else if (ruet_stream_restoring(s)) {
         flow_restore(s, qp, &args);
     }
 }
@@ -175,7 +182,7 @@ static void flow_describe(Visitor *v, RuetObject *obj)
 
     ruet_put_string(v, "type", ruet_name_in(types, type));
     ruet_put_number(v, "port", flow->port->number);
-    ruet_put_handle(v, "qp", flow->qp);
+    ruet_put_number(v, "qp", flow->qp_number);
     ruet_put_number(v, "priority", flow->priority);
     ruet_put_bool(v, "drop", flow->flags & RUET_FLOW_DROP);
     ruet_put_bool(v, "dont-trap", flow->flags & RUET_FLOW_DONT_TRAP);

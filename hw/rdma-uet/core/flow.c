@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "qemu/xxhash.h"
+#include "crc.h"
 #include "device.h"
 #include "frame.h"
 #include "rss.h"
@@ -50,18 +51,47 @@ static bool flow_acts_before(const RuetFlow *a, const RuetFlow *b)
                                         a->serial < b->serial;
 }
 
+/* Writes @frame to the held receive request, and its length to @cqe. */
+static RuetWcStatus flow_write_frame(RuetQp *queue, const RuetFrame *frame,
+                                     RuetCompletion *cqe)
+{
+    size_t macs = 2 * ETH_ALEN, length = frame->length;
+    bool strip = queue->strip_vlan && ruet_frame_has(frame, RUET_LAYER_VLAN) &&
+                 lduw_be_p(frame->data + macs) == ETH_P_VLAN;
+    RuetWcStatus status;
+    uint32_t fcs;
+
+    length -= strip ? RUET_VLAN_HLEN : 0;
+    cqe->length = length + (queue->keep_fcs ? sizeof(fcs) : 0);
+    status = ruet_recv_check(queue, cqe->length);
+    if (!status && strip) {
+        status = ruet_recv_write(queue, 0, frame->data, macs) ?:
+                     ruet_recv_write(queue, macs,
+                                     frame->data + macs + RUET_VLAN_HLEN,
+                                     length - macs);
+        cqe->vlan_stripped = true;
+    } else if (!status) {
+        status = ruet_recv_write(queue, 0, frame->data, length);
+    }
+    if (!status && queue->keep_fcs) {
+        fcs = cpu_to_le32(ruet_crc32(0, frame->data, frame->length));
+        status = ruet_recv_write(queue, length, &fcs, sizeof(fcs));
+    }
+    return status;
+}
+
 /*
  * Puts @frame in the next buffer of @queue, a raw QP or a WQ.  @cqe holds
  * what steering knows.  The statistics go to @qp, which the flow named.
  */
-static void flow_deliver(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
+static void flow_receive(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
                          RuetCompletion *cqe)
 {
     uint16_t flags = ruet_frame_cqe_flags(frame);
     RuetPort *port = qp->port;
     RuetWcStatus status;
 
-    if (!ruet_qp_can_receive(queue)) {
+    if (!queue || !ruet_qp_can_receive(queue)) {
         ruet_drop(port, qp, RUET_STAT_RX_DROP_QP_STATE);
         return;
     }
@@ -69,7 +99,7 @@ static void flow_deliver(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
         ruet_drop(port, qp, RUET_STAT_RX_DROP_NO_BUFFER);
         return;
     }
-    status = ruet_recv_write(queue, 0, frame->data, frame->length);
+    status = flow_write_frame(queue, frame, cqe);
     if (status == RUET_WC_LOC_LEN_ERR) {
         /* The buffer stays for the next frame: no sender can break a queue. */
         ruet_drop(port, qp, RUET_STAT_RX_DROP_SHORT_BUFFER);
@@ -85,18 +115,39 @@ static void flow_deliver(RuetQp *queue, RuetQp *qp, const RuetFrame *frame,
     flags |= ruet_frame_l3_ok(frame) ? RUET_CQE_L3_OK : 0;
     flags |= ruet_frame_l4_ok(frame) ? RUET_CQE_L4_OK : 0;
     cqe->flags |= flags;
-    cqe->length = frame->length;
+    cqe->layers = frame->key.layers;
+    cqe->fragment = frame->fragment;
     cqe->vlan_tci = be16_to_cpu(frame->key.vlan_tci);
     ruet_recv_complete(queue, cqe, false);
 }
 
+void ruet_flow_deliver(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
+                       RuetCompletion *cqe)
+{
+    if (!qp || qp->type != RUET_QPT_RAW) {
+        ruet_drop(port, NULL, RUET_STAT_RX_DROP_NO_QP);
+        return;
+    }
+    if (qp->last_frame == port->core->frame_serial) {
+        return;
+    }
+    qp->last_frame = port->core->frame_serial;
+    if (!ruet_qp_can_receive(qp) || qp->port != port) {
+        ruet_drop(port, qp, RUET_STAT_RX_DROP_QP_STATE);
+        return;
+    }
+    flow_receive(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, cqe) : qp, qp,
+                 frame, cqe);
+}
+
 static void flow_act(RuetFlow *flow, const RuetFrame *frame)
 {
-    uint64_t serial = flow->obj.core->frame_serial;
+    RuetQp *qp = flow->qp ?:
+                            ruet_object_by_number(flow->obj.core, RUET_KIND_QP,
+                                                  flow->qp_number);
     RuetCompletion cqe = { 0 };
-    RuetQp *qp = flow->qp;
 
-    trace_rdma_uet_flow_match(flow->obj.number, qp->obj.number);
+    trace_rdma_uet_flow_match(flow->obj.number, flow->qp_number);
     if (flow->counters) {
         flow->counters->packets++;
         flow->counters->bytes += frame->length;
@@ -105,21 +156,11 @@ static void flow_act(RuetFlow *flow, const RuetFrame *frame)
         ruet_drop(flow->port, qp, RUET_STAT_RX_DROP_BY_FLOW);
         return;
     }
-    if (qp->last_frame == serial) {
-        return;
-    }
-    qp->last_frame = serial;
-    if (!ruet_qp_can_receive(qp) || qp->port != flow->port) {
-        ruet_drop(flow->port, qp, RUET_STAT_RX_DROP_QP_STATE);
-        return;
-    }
-
     if (flow->flags & RUET_FLOW_TAG) {
         cqe.flags = RUET_CQE_FLOW_TAG;
         cqe.flow_tag = flow->tag;
     }
-    flow_deliver(ruet_qp_is_rss(qp) ? ruet_rss_select(qp, frame, &cqe) : qp, qp,
-                 frame, &cqe);
+    ruet_flow_deliver(flow->port, qp, frame, &cqe);
 }
 
 /* Returns whether the list had a flow. */
@@ -202,7 +243,7 @@ static bool flow_act_on_matches(RuetPort *port, const RuetFrame *frame,
         if (trap && flow->priority != trap->priority) {
             break;
         }
-        if (flow->qp != except) {
+        if (!except || flow->qp_number != except->obj.number) {
             flow_act(flow, frame);
             trap = flow->flags & RUET_FLOW_DONT_TRAP ? trap : flow;
         }
@@ -223,11 +264,13 @@ void ruet_flow_steer_outgoing(RuetQp *sender, const RuetFrame *frame)
 void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
 {
     bool multicast = is_multicast_ether_addr(frame->key.dmac);
+    const RuetInterface *interface = port->core->interface;
     RuetFlowList *lists = port->flows.lists;
     RuetFlow *netdev = QTAILQ_LAST(&lists[RUET_FLOW_NETDEV]);
     bool claimed;
 
-    if (flow_act_on_matches(port, frame, NULL)) {
+    if ((interface->steer && interface->steer(port, frame)) ||
+        flow_act_on_matches(port, frame, NULL)) {
         return;
     }
     claimed = flow_act_on_list(&lists[RUET_FLOW_ALL_DEFAULT], frame);
@@ -357,21 +400,24 @@ static RuetStatus flow_bind(RuetFlow *flow, const RuetFlowArgs *args)
 {
     RuetContext *ctx = flow->obj.owner;
     RuetCore *core = flow->obj.core;
-    RuetQp *qp = ruet_object_use(ctx, args->qp, RUET_KIND_QP);
+    bool late = core->interface->late_binding;
+    RuetQp *qp = late ? NULL : ruet_object_use(ctx, args->qp, RUET_KIND_QP);
 
     flow->qp = qp;
+    flow->qp_number = qp ? qp->obj.number : args->qp;
     if (args->counters) {
         flow->counters =
             ruet_object_use(ctx, args->counters, RUET_KIND_COUNTERS);
     }
-    if (!qp || (args->counters && !flow->counters)) {
+    if ((!qp && !late) || (args->counters && !flow->counters)) {
         return RUET_ERR_HANDLE;
     }
     flow->port = ruet_port_lookup(core, args->port);
     if (!flow->port) {
         return RUET_ERR_INVALID;
     }
-    if (qp->type != RUET_QPT_RAW || (qp->port && qp->port != flow->port)) {
+    if (qp &&
+        (qp->type != RUET_QPT_RAW || (qp->port && qp->port != flow->port))) {
         return ruet_refuse(core, RUET_ERR_INVALID,
                            "flow: QP 0x%x is not a raw or RSS QP of port %u",
                            qp->obj.number, args->port);
@@ -379,7 +425,7 @@ static RuetStatus flow_bind(RuetFlow *flow, const RuetFlowArgs *args)
     if (!ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
         return RUET_ERR_NO_RESOURCES;
     }
-    return ruet_qp_is_rss(qp) && qp->state == RUET_QPS_RESET ?
+    return qp && ruet_qp_is_rss(qp) && qp->state == RUET_QPS_RESET ?
                ruet_rss_start(qp, flow->port) :
                RUET_OK;
 }

@@ -43,7 +43,8 @@ struct RuetFlow {
     RuetFlowBucket *bucket;
     RuetFlow *next_match; /* scratch, while a frame is steered */
     RuetPort *port;
-    RuetQp *qp;
+    RuetQp *qp; /* NULL with late binding */
+    uint32_t qp_number;
     RuetCounters *counters;
     uint64_t serial;
     uint32_t flags;
@@ -61,7 +62,7 @@ typedef struct RuetFlowTable {
 typedef struct RuetFlowArgs {
     struct ruet_flow_key value;
     struct ruet_flow_key mask;
-    uint32_t qp;
+    uint32_t qp; /* a handle, or with late binding a number */
     uint32_t counters;
     uint32_t tag;
     uint32_t flags;
@@ -76,6 +77,9 @@ RuetStatus ruet_flow_create(RuetContext *ctx, const RuetFlowArgs *args,
                             RuetObject **made);
 void ruet_flow_table_init(RuetFlowTable *table);
 
+/* Delivers a frame to a raw or RSS QP, which may be NULL, at most once. */
+void ruet_flow_deliver(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
+                       RuetCompletion *cqe);
 void ruet_flow_sniff(RuetPort *port, const RuetFrame *frame);
 /* Steers a frame that no protocol has claimed. */
 void ruet_flow_steer(RuetPort *port, const RuetFrame *frame);

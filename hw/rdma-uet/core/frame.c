@@ -93,6 +93,18 @@ static void frame_parse_ipv6(RuetFrame *frame)
     frame_skip_ipv6_extensions(frame);
 }
 
+static void frame_parse_grh(RuetFrame *frame)
+{
+    const uint8_t *grh = frame->data + frame->l3;
+
+    if (frame->length - frame->l3 >= RUET_GRH_SIZE && grh[0] >> 4 == 6 &&
+        grh[6] == RUET_GRH_NEXT_BTH) {
+        frame->grh = true;
+        frame->l4 = frame->l3 + RUET_GRH_SIZE;
+        frame->l3_end = frame->l4 + lduw_be_p(grh + 4);
+    }
+}
+
 static void frame_parse_l4(RuetFrame *frame)
 {
     struct ruet_flow_key *key = &frame->key;
@@ -136,6 +148,8 @@ void ruet_frame_parse(RuetFrame *frame, const uint8_t *data, size_t length)
         frame_parse_ipv4(frame);
     } else if (type == ETH_P_IPV6) {
         frame_parse_ipv6(frame);
+    } else if (type == RUET_ETH_P_ROCE) {
+        frame_parse_grh(frame);
     }
     if (frame->l4 && !frame->fragment) {
         frame_parse_l4(frame);

@@ -13,6 +13,11 @@
 #define RUET_UDP_HLEN  8
 #define RUET_TCP_HLEN  20
 
+/* RoCEv1 has an EtherType of its own, and a GRH in the form of IPv6's header.
+ */
+#define RUET_ETH_P_ROCE   0x8915
+#define RUET_GRH_NEXT_BTH 0x1b
+
 static inline uint64_t ruet_mac_value(const uint8_t *mac)
 {
     return (uint64_t)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
@@ -27,6 +32,7 @@ struct RuetFrame {
     size_t l4;            /* where what follows it, options and all, starts */
     size_t l3_end;        /* where the IP header says that the packet ends */
     const RuetQp *sender; /* if it has looped back */
+    bool grh;             /* it is RoCEv1, with no layer or address in @key */
     bool fragment;
     /* An IPv6 routing header hides the address that the checksum covers. */
     bool routed;

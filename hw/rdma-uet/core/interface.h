@@ -12,9 +12,20 @@
 #include "ring.h"
 
 struct RuetInterface {
+    const char *name; /* in logs */
     /* The protocols that the card has.  Each list ends with NULL or {}. */
     const RuetProtocol *const *protocols;
     const RuetReport *reports;
+
+    unsigned max_page_shift;
+    uint32_t max_segmented; /* bytes in a TCP packet that a raw QP divides */
+    /*
+     * A GID has a RoCE version, and no MAC or VLAN.  Each address names those
+     * two for itself, and its UDP port.
+     */
+    bool split_addresses;
+    /* Flows and RSS QPs name QPs by number, and those need not exist. */
+    bool late_binding;
 
     /* Returns the interface's own state, for RuetCore.interface_state. */
     void *(*init)(RuetCore *core);
@@ -36,12 +47,28 @@ struct RuetInterface {
     uint32_t (*number)(RuetObject *obj);
     void *(*find)(RuetCore *core, enum ruet_kind kind, uint32_t number);
 
+    /* From here to observe, each member may be 0 or NULL. */
+
+    size_t object_size; /* of RuetObject.interface_state */
+    /* An object that has a number is being freed. */
+    void (*forget)(RuetObject *obj);
+    /* Comes before the kind's own visit.  In a load, @obj is NULL. */
+    void (*visit_object)(RuetStream *s, RuetObject *obj);
+    /* Saves or loads the offset and the record of a ring. */
+    void (*visit_ring)(RuetStream *s, RuetRingDesc *desc);
+    /* Whether an EQ that has new entries raises its interrupt. */
+    bool (*take_interrupt)(RuetEq *eq);
+    /* Steers a frame ahead of the flows, and returns whether a QP got it. */
+    bool (*steer)(RuetPort *port, const RuetFrame *frame);
+    /* In place of the core's own multicast groups. */
+    const RuetGroup *(*find_group)(RuetPort *port, const RuetFrame *frame);
+    /* Sees each frame that goes to the wire or comes from it. */
+    void (*observe)(RuetPort *port, const RuetFrame *frame, bool outgoing);
+
     /* Reads up to RUET_PAGE_TABLE_ENTRIES addresses, from entry @first on. */
     bool (*read_pages)(RuetCore *core, const RuetPagesDesc *desc,
                        uint32_t first, uint32_t count, uint64_t *list);
 
-    /* The bytes in a ring's pages that come before its entries. */
-    size_t ring_header_size;
     /* Checks the ring's entries and stride, and loads its pages. */
     RuetStatus (*ring_init)(RuetRing *ring, RuetRingType type,
                             const RuetPagesDesc *pages);

@@ -41,10 +41,14 @@ static GList *group_groups_sorted(RuetCore *core)
                                  group_compare, NULL);
 }
 
-const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame)
+const RuetGroup *ruet_group_match(RuetPort *port, const RuetFrame *frame)
 {
+    RuetCore *core = port->core;
     uint8_t gid[16];
 
+    if (core->interface->find_group) {
+        return core->interface->find_group(port, frame);
+    }
     ruet_gid_of_destination(gid, frame);
     return g_hash_table_lookup(core->groups, gid);
 }

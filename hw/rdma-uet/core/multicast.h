@@ -8,16 +8,16 @@
 #define RUET_MAX_GROUPS    8192
 #define RUET_MAX_GROUP_QPS 248
 
-typedef struct RuetGroup {
+struct RuetGroup {
     uint8_t gid[16];
     uint32_t count;
     RuetQp *qps[RUET_MAX_GROUP_QPS];
-} RuetGroup;
+};
 
 GHashTable *ruet_groups_new(void);
 uint32_t ruet_group_count(RuetCore *core);
 /* The group that an IP frame is addressed to, if it has members. */
-const RuetGroup *ruet_group_match(RuetCore *core, const RuetFrame *frame);
+const RuetGroup *ruet_group_match(RuetPort *port, const RuetFrame *frame);
 void ruet_groups_leave(RuetQp *qp);
 
 RuetStatus ruet_group_attach(RuetQp *qp, const uint8_t *gid);

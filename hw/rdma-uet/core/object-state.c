@@ -115,6 +115,9 @@ static void object_visit_one(RuetStream *s, const RuetKind *kind,
     if (ruet_stream_restoring(s)) {
         object_reserve_handle(s);
     }
+    if (s->core->interface->visit_object) {
+        s->core->interface->visit_object(s, obj);
+    }
     if (ruet_stream_ok(s)) {
         kind->visit(s, obj);
     }

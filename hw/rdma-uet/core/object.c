@@ -55,14 +55,17 @@ void *ruet_object_new(RuetContext *ctx, enum ruet_kind kind, size_t size,
                       void (*finalize)(RuetObject *obj))
 {
     RuetCore *core = ctx->obj.core;
+    size_t extra = core->interface->object_size;
     RuetObject *obj;
 
+    size += extra;
     if (!ruet_quota_has_object(ctx, kind) ||
         !ruet_quota_has_memory(core, kind, size)) {
         return NULL;
     }
 
     obj = g_malloc0(size);
+    obj->interface_state = (uint8_t *)obj + size - extra;
     obj->core = core;
     obj->owner = ctx;
     obj->kind = kind;
@@ -133,6 +136,9 @@ void ruet_object_free(RuetObject *obj)
     ruet_event_cancel(&obj->async);
     if (obj->handle) {
         trace_rdma_uet_object_destroy(ruet_object_name(obj), obj->number);
+        if (obj->core->interface->forget) {
+            obj->core->interface->forget(obj);
+        }
         QTAILQ_REMOVE(&obj->owner->objects[obj->kind], obj, siblings);
         ruet_handles_remove(&table->handles, obj->handle);
         table->counts[obj->kind]--;

@@ -51,6 +51,7 @@ struct RuetObject {
     void (*finalize)(RuetObject *obj);
     QTAILQ_ENTRY(RuetObject) siblings;
     RuetEventSource async;
+    void *interface_state; /* in the same block of memory, and zeroed */
     uint64_t charged;
     uint32_t handle; /* 0 until it is published */
     uint32_t number; /* see RuetInterface.number */
@@ -78,7 +79,7 @@ typedef struct RuetObjectTable {
     bool reserve_open;
     RuetContext root;
     RuetContext *by_page[RUET_MAX_CONTEXTS];
-    uint32_t usable_pages; /* new contexts get a page below this one */
+    uint32_t doorbell_pages; /* the size of the BAR */
     DECLARE_BITMAP(wq_ranges, RUET_WQ_RANGES);
     uint32_t next_wq_range;
 } RuetObjectTable;

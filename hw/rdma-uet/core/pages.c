@@ -144,10 +144,11 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                           RUET_PAGES_DEVICE)) {
         return RUET_ERR_UNSUPPORTED;
     }
-    if (shift < RUET_MIN_PAGE_SHIFT || shift > RUET_MAX_PAGE_SHIFT) {
-        return ruet_refuse(core, RUET_ERR_INVALID,
-                           "page_shift %u: must be %d to %d", shift,
-                           RUET_MIN_PAGE_SHIFT, RUET_MAX_PAGE_SHIFT);
+    if (shift < RUET_MIN_PAGE_SHIFT ||
+        shift > core->interface->max_page_shift) {
+        return ruet_refuse(
+            core, RUET_ERR_INVALID, "page_shift %u: must be %d to %u", shift,
+            RUET_MIN_PAGE_SHIFT, core->interface->max_page_shift);
     }
     count = DIV_ROUND_UP(size, BIT_ULL(shift));
     room = pages->list ? MIN(room, pages->capacity) : room;

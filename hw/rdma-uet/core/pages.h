@@ -39,6 +39,15 @@ RuetStatus ruet_pages_load(RuetPages *pages, RuetObject *owner,
                            const RuetPagesDesc *desc, uint64_t size);
 void ruet_pages_free(RuetPages *pages);
 
+/* The bus address of a byte that the caller knows @pages to have */
+static inline uint64_t ruet_pages_address(const RuetPages *pages,
+                                          uint64_t offset)
+{
+    return pages->list ? pages->list[offset >> pages->shift] +
+                             offset % (1ULL << pages->shift) :
+                         pages->base + offset;
+}
+
 /* The caller has checked the range.  False means a DMA error. */
 bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
                      void *buf, size_t len, RuetCopy how);

@@ -13,6 +13,7 @@ void ruet_port_reset(RuetPort *port)
     RuetCore *core = port->core;
 
     port->flags = 0;
+    port->more_mac_count = 0;
     port->mtu = DEFAULT_MTU;
     memcpy(port->mac, core->config.mac[port->number - 1], ETH_ALEN);
     memset(port->stats, 0, sizeof(port->stats));
@@ -115,6 +116,9 @@ void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way)
 {
     RuetCore *core = port->core;
 
+    if (core->interface->observe && way != RUET_WAY_LOOP) {
+        core->interface->observe(port, frame, way == RUET_WAY_OUT);
+    }
     if (way == RUET_WAY_OUT) {
         port->blocked = !core->ops->transmit(core->opaque, port->number,
                                              frame->data, frame->length);
@@ -175,12 +179,22 @@ void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
 
 bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac)
 {
-    return !memcmp(mac, port->mac, ETH_ALEN) || ruet_gid_has_mac(port, mac);
+    if (!port->core->interface->split_addresses) {
+        return !memcmp(mac, port->mac, ETH_ALEN) || ruet_gid_has_mac(port, mac);
+    }
+    for (unsigned i = 0; i < port->more_mac_count; i++) {
+        if (!memcmp(mac, port->more_macs[i], ETH_ALEN)) {
+            return true;
+        }
+    }
+    return !memcmp(mac, port->mac, ETH_ALEN);
 }
 
 void ruet_port_transmit(RuetPort *port, RuetQp *qp)
 {
-    bool loopback = !qp || !(qp->flags & RUET_QP_NO_LOOPBACK);
+    RuetRoute route = port->core->tx_route;
+    bool loopback =
+        route != RUET_ROUTE_WIRE && (!qp || !(qp->flags & RUET_QP_NO_LOOPBACK));
     uint32_t number = qp ? qp->obj.number : 0;
     RuetCore *core = port->core;
     size_t length = core->tx_length;
@@ -191,9 +205,11 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp)
         return;
     }
     core->tx_length = 0;
+    core->tx_route = RUET_ROUTE_ANY;
     ruet_frame_parse(&frame, core->tx_frame, length);
     frame.sender = qp;
-    local = loopback && ruet_port_has_mac(port, frame.key.dmac);
+    local = route == RUET_ROUTE_LOOP ||
+            (loopback && ruet_port_has_mac(port, frame.key.dmac));
     if (!(port->flags & RUET_PORT_ENABLED) || (!local && !port->link_up)) {
         ruet_drop(port, qp, RUET_STAT_TX_DROP_PORT_DOWN);
         return;

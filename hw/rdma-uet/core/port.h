@@ -7,6 +7,7 @@
 #include "flow.h"
 
 #define RUET_GIDS_PER_PORT 256
+#define RUET_MORE_MACS     128
 #define RUET_SPEED_MBPS    40000
 
 struct RuetPort {
@@ -14,6 +15,9 @@ struct RuetPort {
     uint8_t number;
     uint8_t flags;
     uint8_t mac[6];
+    /* With split addresses: the MACs that it answers to, in place of GIDs'. */
+    uint8_t more_macs[RUET_MORE_MACS][6];
+    unsigned more_mac_count;
     uint16_t mtu;
     bool link_up;
     /* The wire has pushed back; @parked tasks wait until it takes more. */
@@ -37,6 +41,13 @@ typedef enum RuetWay {
     RUET_WAY_IN,
     RUET_WAY_LOOP,
 } RuetWay;
+
+/* Where a raw QP's request wants its frame to go */
+typedef enum RuetRoute {
+    RUET_ROUTE_ANY, /* as the destination MAC and the QP's flags say */
+    RUET_ROUTE_WIRE,
+    RUET_ROUTE_LOOP,
+} RuetRoute;
 
 void ruet_port_init(RuetCore *core, unsigned number);
 /* All objects are gone by now. */

@@ -237,9 +237,10 @@ static void qp_visit_ordinary_qp(RuetStream *s, RuetQp *qp)
     ruet_visit_qp_attr(s, &qp->attr);
     VISIT_RANGE(s, 32, qp->stale_sends, 0,
                 qp_can_fail_sends(qp) ? qp->sq.entries : 0);
-    VISIT_RANGE(
-        s, 32, qp->segments_sent, 0,
-        qp->transport->send_flags & RUET_SEND_SEGMENT ? RUET_MAX_SEGMENTED : 0);
+    VISIT_RANGE(s, 32, qp->segments_sent, 0,
+                qp->transport->send_flags & RUET_SEND_SEGMENT ?
+                    s->core->interface->max_segmented :
+                    0);
     VISIT_BOOL(s, qp->notify_drained);
     VISIT_BOOL(s, qp->last_wqe_reported);
     if (qp->transport->visit && ruet_stream_ok(s)) {

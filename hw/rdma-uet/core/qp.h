@@ -138,6 +138,9 @@ struct RuetQp {
     uint32_t segments_sent; /* raw: of the oldest send */
     /* The send ring asks for no doorbell, until it is next found empty. */
     bool doorbells_suppressed;
+    /* Raw: how frames are delivered.  An interface sets and saves these. */
+    bool strip_vlan;
+    bool keep_fcs;
     bool notify_drained;
     bool last_wqe_reported;
     uint64_t last_frame;

@@ -11,7 +11,7 @@
 uint32_t ruet_object_limit(const RuetCore *core, enum ruet_kind kind)
 {
     if (kind == RUET_KIND_CONTEXT) {
-        return core->objects.usable_pages - 1;
+        return MIN(core->objects.doorbell_pages, core->config.max_contexts) - 1;
     }
     return core->objects.kinds[kind]->limit +
            core->objects.kinds[kind]->reserve;

@@ -10,6 +10,9 @@ RuetStatus ruet_ring_init(RuetRing *ring, RuetObject *owner,
     ring->owner = owner;
     ring->entries = desc->entries;
     ring->stride = desc->stride;
+    ring->offset = desc->offset;
+    ring->record = desc->record;
+    ring->type = type;
     return owner->core->interface->ring_init(ring, type, &desc->pages);
 }
 
@@ -98,12 +101,16 @@ void ruet_visit_ring_desc(RuetStream *s, RuetRingDesc *desc,
     if (ring) {
         desc->entries = ring->entries;
         desc->stride = ring->stride;
-        size = s->core->interface->ring_header_size +
-               (uint64_t)ring->entries * ring->stride;
+        desc->offset = ring->offset;
+        desc->record = ring->record;
+        size = ring->offset + (uint64_t)ring->entries * ring->stride;
     }
     VISIT(s, 32, desc->entries);
     if (desc->entries) {
         VISIT(s, 32, desc->stride);
+        if (s->core->interface->visit_ring) {
+            s->core->interface->visit_ring(s, desc);
+        }
         ruet_visit_pages(s, &desc->pages, ring ? &ring->pages : NULL, size);
     }
 }

@@ -5,11 +5,21 @@
 
 #include "pages.h"
 
+typedef enum RuetRingType {
+    RUET_RING_SEND,
+    RUET_RING_RECV,
+    RUET_RING_CQ,
+    RUET_RING_EQ,
+} RuetRingType;
+
 struct RuetRing {
     RuetObject *owner;
     RuetPages pages;
     uint32_t entries; /* 0 if there is no ring */
     uint32_t stride;
+    uint32_t offset; /* of the first entry in @pages */
+    uint64_t record; /* the address of the driver's index, if not in @pages */
+    RuetRingType type;
     /* Work rings: the oldest entry not done with.  Others: the next to fill. */
     uint32_t index;
     uint32_t driver_index; /* as last read, and found possible */
@@ -20,14 +30,9 @@ struct RuetRingDesc {
     RuetPagesDesc pages;
     uint32_t entries; /* 0 leaves a QP without the ring */
     uint32_t stride;
+    uint32_t offset;
+    uint64_t record;
 };
-
-typedef enum RuetRingType {
-    RUET_RING_SEND,
-    RUET_RING_RECV,
-    RUET_RING_CQ,
-    RUET_RING_EQ,
-} RuetRingType;
 
 typedef enum RuetRingResult {
     RUET_RING_OK,

@@ -24,17 +24,22 @@ static void rss_table_finalize(RuetObject *obj)
     }
 }
 
+static bool rss_check_size(RuetCore *core, uint32_t size)
+{
+    return (is_power_of_2(size) && size <= RUET_MAX_RSS_TABLE_SIZE) ||
+           ruet_refuse(core, false,
+                       "RSS table size %u: not a power of two up to %d", size,
+                       RUET_MAX_RSS_TABLE_SIZE);
+}
+
 RuetStatus ruet_rss_table_create(RuetContext *ctx, const RuetRssTableArgs *args,
                                  RuetObject **made)
 {
     uint32_t size = args->size;
-    RuetCore *core = ctx->obj.core;
     RuetRssTable *table;
 
-    if (!is_power_of_2(size) || size > RUET_MAX_RSS_TABLE_SIZE) {
-        return ruet_refuse(core, RUET_ERR_INVALID,
-                           "RSS table size %u: not a power of two up to %d",
-                           size, RUET_MAX_RSS_TABLE_SIZE);
+    if (!rss_check_size(ctx->obj.core, size)) {
+        return RUET_ERR_INVALID;
     }
 
     table = ruet_object_new(ctx, RUET_KIND_RSS_TABLE, sizeof(*table),
@@ -68,6 +73,9 @@ static RuetStatus rss_bind_port(RuetQp *qp, RuetPort *port)
 {
     RuetRssTable *table = rss_of_qp(qp)->table;
 
+    if (!table) {
+        return RUET_OK;
+    }
     for (unsigned i = 0; i < table->size; i++) {
         RuetQp *wq = &table->entries[i]->qp;
 
@@ -90,7 +98,7 @@ static void rss_reset(RuetQp *qp)
 {
     RuetRssTable *table = rss_of_qp(qp)->table;
 
-    for (unsigned i = 0; qp->port && i < table->size; i++) {
+    for (unsigned i = 0; table && qp->port && i < table->size; i++) {
         if (rss_first_occurrence(table, i)) {
             ruet_wq_detach(table->entries[i]);
         }
@@ -118,6 +126,7 @@ RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args,
                               RuetObject **made)
 {
     uint32_t fields = args->fields;
+    bool late = ctx->obj.core->interface->late_binding;
     RuetRssTable *table;
     RuetRssQp *rss;
     RuetPd *pd;
@@ -128,9 +137,13 @@ RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args,
                            "RSS fields 0x%x: unknown, or ports alone", fields);
     }
     pd = ruet_object_lookup(ctx, args->pd, RUET_KIND_PD);
-    table = ruet_object_lookup(ctx, args->table, RUET_KIND_RSS_TABLE);
-    if (!pd || !table) {
+    table =
+        late ? NULL : ruet_object_lookup(ctx, args->table, RUET_KIND_RSS_TABLE);
+    if (!pd || (!table && !late)) {
         return RUET_ERR_HANDLE;
+    }
+    if (late && !rss_check_size(ctx->obj.core, args->size)) {
+        return RUET_ERR_INVALID;
     }
 
     rss = ruet_qp_new(ctx, RUET_KIND_QP, &ruet_rss_transport, pd);
@@ -139,6 +152,8 @@ RuetStatus ruet_rss_qp_create(RuetContext *ctx, const RuetRssQpArgs *args,
     }
     rss->qp.obj.finalize = rss_finalize;
     rss->table = ruet_object_get(table);
+    rss->first_qp = args->first_qp;
+    rss->size = table ? table->size : args->size;
     rss->fields = fields;
     memcpy(rss->key, args->key, sizeof(rss->key));
     ruet_toeplitz_init(&rss->toeplitz, rss->key);
@@ -149,6 +164,21 @@ static bool rss_hashes(const RuetRssQp *rss, unsigned field,
                        const RuetFrame *frame, unsigned layer)
 {
     return rss->fields & field && ruet_frame_has(frame, layer);
+}
+
+static RuetQp *rss_queue(const RuetRssQp *rss, uint32_t hash)
+{
+    uint32_t entry = hash & (rss->size - 1);
+    RuetQp *queue;
+
+    if (rss->table) {
+        return &rss->table->entries[entry]->qp;
+    }
+    queue = ruet_object_by_number(rss->qp.obj.core, RUET_KIND_QP,
+                                  rss->first_qp + entry);
+    return queue && queue->type == RUET_QPT_RAW && queue->port == rss->qp.port ?
+               queue :
+               NULL;
 }
 
 RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame, RuetCompletion *cqe)
@@ -164,7 +194,7 @@ RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame, RuetCompletion *cqe)
     } else if (rss_hashes(rss, RUET_RSS_IPV6, frame, RUET_LAYER_IPV6)) {
         size = 16;
     } else {
-        return &rss->table->entries[0]->qp;
+        return rss_queue(rss, 0);
     }
 
     hash = ruet_toeplitz(toeplitz, 0, key->src_ip, size) ^
@@ -177,7 +207,7 @@ RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame, RuetCompletion *cqe)
         cqe->flags |= RUET_CQE_HASH_L4;
     }
     cqe->rss_hash = hash;
-    return &rss->table->entries[hash & (rss->table->size - 1)]->qp;
+    return rss_queue(rss, hash);
 }
 
 static void rss_table_visit(RuetStream *s, void *object)
@@ -220,11 +250,18 @@ static void rss_qp_visit(RuetStream *s, void *object)
     RuetRssQp *rss = object;
 
     if (rss) {
+        args.first_qp = rss->first_qp;
+        args.size = rss->size;
         args.fields = rss->fields;
         memcpy(args.key, rss->key, sizeof(args.key));
     }
     args.pd = ruet_visit_handle(s, rss ? rss->qp.pd : NULL);
-    args.table = ruet_visit_handle(s, rss ? rss->table : NULL);
+    if (s->core->interface->late_binding) {
+        VISIT(s, 32, args.first_qp);
+        VISIT(s, 32, args.size);
+    } else {
+        args.table = ruet_visit_handle(s, rss ? rss->table : NULL);
+    }
     VISIT(s, 32, args.fields);
     VISIT_BYTES(s, args.key);
     rss = RUET_STREAM_CREATE(s, rss, ruet_rss_qp_create, &args);
@@ -235,8 +272,17 @@ static void rss_qp_visit(RuetStream *s, void *object)
 
 static void rss_qp_describe(Visitor *v, RuetQp *qp)
 {
-    ruet_put_handle(v, "rss-table", rss_of_qp(qp)->table);
-    ruet_put_number(v, "rss-fields", rss_of_qp(qp)->fields);
+    const RuetRssQp *rss = rss_of_qp(qp);
+
+    ruet_put_handle(v, "rss-table", rss->table);
+    if (!rss->table) {
+        ruet_begin_list(v, "qps");
+        for (uint32_t i = 0; i < rss->size; i++) {
+            ruet_put_number(v, NULL, rss->first_qp + i);
+        }
+        ruet_end_list(v);
+    }
+    ruet_put_number(v, "rss-fields", rss->fields);
 }
 
 const RuetTransport ruet_rss_transport = {

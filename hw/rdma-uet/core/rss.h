@@ -15,7 +15,9 @@ typedef struct RuetRssTable {
 /* It is a user of its table's WQs for as long as it has a port. */
 typedef struct RuetRssQp {
     RuetQp qp;
-    RuetRssTable *table;
+    RuetRssTable *table; /* NULL with late binding, which has the next two */
+    uint32_t first_qp;
+    uint32_t size;
     uint32_t fields;
     uint8_t key[RUET_RSS_KEY_SIZE];
     RuetToeplitz toeplitz;
@@ -29,6 +31,9 @@ typedef struct RuetRssTableArgs {
 typedef struct RuetRssQpArgs {
     uint32_t pd;
     uint32_t table;
+    /* With late binding: raw QPs with consecutive numbers, for a table */
+    uint32_t first_qp;
+    uint32_t size;
     uint32_t fields;
     uint8_t key[RUET_RSS_KEY_SIZE];
 } RuetRssQpArgs;
@@ -48,7 +53,7 @@ static inline bool ruet_qp_is_rss(const RuetQp *qp)
 
 /* Takes an RSS QP from RESET to RTR on @port, as its first flow does. */
 RuetStatus ruet_rss_start(RuetQp *qp, RuetPort *port);
-/* Hashes @frame, notes the hash in @cqe, and returns the WQ's QP. */
+/* Hashes @frame, notes the hash in @cqe, and returns its queue or NULL. */
 RuetQp *ruet_rss_select(RuetQp *qp, const RuetFrame *frame,
                         RuetCompletion *cqe);
 

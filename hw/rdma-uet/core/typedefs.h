@@ -18,6 +18,7 @@ typedef struct RuetEq RuetEq;
 typedef struct RuetFaults RuetFaults;
 typedef struct RuetFrame RuetFrame;
 typedef struct RuetGid RuetGid;
+typedef struct RuetGroup RuetGroup;
 typedef struct RuetKind RuetKind;
 typedef struct RuetMr RuetMr;
 typedef struct RuetMrArgs RuetMrArgs;

@@ -45,6 +45,7 @@ static bool wqe_read_send(RuetQp *qp, uint32_t index, RuetSend *send,
         return false;
     }
     send->index = index;
+    send->options = (RuetSendOptions){ 0 };
     if (result == RUET_RING_BROKEN ||
         !qp->obj.core->interface->fetch_send(qp, send, whole)) {
         ruet_qp_fatal(qp, "a ring is unusable");
@@ -108,7 +109,8 @@ RuetWcStatus ruet_send_check_sg(RuetQp *qp, RuetSend *send)
             core, "QP 0x%x: atomic of %" PRIu64 " bytes: only 8 are used",
             qp->obj.number, send->sg.length);
     }
-    send->length = atomic ? sizeof(uint64_t) : send->sg.length;
+    send->length = atomic ? sizeof(uint64_t) :
+                            send->options.header_length + send->sg.length;
     return ruet_sg_check(qp, &send->sg,
                          into_guest ? RUET_ACCESS_LOCAL_WRITE : 0) ?
                RUET_WC_SUCCESS :
@@ -128,11 +130,19 @@ bool ruet_send_fetch(RuetQp *qp, uint32_t index, RuetSend *send)
 bool ruet_send_read(RuetQp *qp, const RuetSend *send, uint32_t offset,
                     void *buf, size_t len)
 {
+    uint32_t header = send->options.header_length;
+    size_t first = 0;
+
     if (send->flags & RUET_SEND_INLINE) {
         memcpy(buf, send->data + offset, len);
         return true;
     }
-    return ruet_sg_copy(qp, &send->sg, offset, buf, len, RUET_FROM_GUEST);
+    if (offset < header) {
+        first = MIN(len, header - offset);
+        memcpy(buf, send->header + offset, first);
+    }
+    return ruet_sg_copy(qp, &send->sg, offset + first - header,
+                        (uint8_t *)buf + first, len - first, RUET_FROM_GUEST);
 }
 
 bool ruet_send_load(RuetQp *qp, const RuetSend *send, RuetReadAhead *ahead,
@@ -183,6 +193,7 @@ void ruet_send_complete(RuetQp *qp, uint32_t id, uint8_t opcode,
 
 void ruet_send_finish(RuetQp *qp, const RuetSend *send, RuetWcStatus status)
 {
+    qp->sq.index += send->options.more_slots;
     ruet_send_complete(qp, send->id, send->opcode, send->length,
                        send->flags & RUET_SEND_SIGNALED, status);
 }
@@ -207,6 +218,8 @@ bool ruet_send_flush(RuetQp *qp)
     if (!wqe_read_send(qp, qp->sq.index, &send, false)) {
         return false;
     }
+    qp->sq.index += send.options.more_slots;
+    qp->stale_sends -= MIN(qp->stale_sends, send.options.more_slots);
     ruet_send_complete(qp, send.id, send.opcode, 0, true, RUET_WC_FLUSH_ERR);
     return true;
 }

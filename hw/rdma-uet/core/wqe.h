@@ -3,8 +3,22 @@
 #ifndef HW_RDMA_UET_WQE_H
 #define HW_RDMA_UET_WQE_H
 
+#include "address.h"
 #include "cq.h"
 #include "message.h"
+#include "port.h"
+
+/* What only some interfaces can ask for.  The core zeroes it before a fetch. */
+typedef struct RuetSendOptions {
+    uint8_t more_slots; /* of the ring that the request takes, beyond one */
+    uint8_t route;      /* raw: a RuetRoute */
+    bool insert_vlan;   /* raw */
+    bool has_path;      /* UD: RuetSend.path stands in for an AH */
+    bool prebuilt;      /* UD: the message is a RoCE frame, up to its ICRC */
+    uint16_t vlan_tci;
+    /* Raw or prebuilt: so much of RuetSend.header comes before the SGEs. */
+    uint16_t header_length;
+} RuetSendOptions;
 
 /* A private copy of a send ring's entry, in host byte order. */
 struct RuetSend {
@@ -13,6 +27,7 @@ struct RuetSend {
     uint32_t length;
     uint16_t flags;
     uint8_t opcode;
+    RuetSendOptions options;
     /* What is wrong with it, if anything; then only the above is valid. */
     RuetWcStatus status;
     /* The rest is as in struct ruet_send_wqe. */
@@ -41,6 +56,7 @@ struct RuetSend {
             uint8_t placement;
             uint8_t level;
         } flush;
+        RuetPath path;
     };
     uint16_t segment_size;
     uint32_t ah;
@@ -54,7 +70,10 @@ struct RuetSend {
         uint32_t job_key;
     };
     union {
-        RuetSgList sg;
+        struct {
+            RuetSgList sg;
+            uint8_t header[RUET_MAX_SEGMENT_HEADERS];
+        };
         uint8_t data[RUET_MAX_INLINE];
         RuetPagesDesc pages;
     };

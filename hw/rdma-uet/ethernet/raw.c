@@ -30,6 +30,27 @@ static RuetWcStatus raw_build_frame(RuetQp *qp, const RuetSend *send)
     return RUET_WC_SUCCESS;
 }
 
+/* Gives the frame that has been built its VLAN tag and its route. */
+static void raw_apply_options(RuetQp *qp, const RuetSendOptions *options)
+{
+    RuetCore *core = qp->obj.core;
+    uint8_t *tag = core->tx_frame + 2 * ETH_ALEN;
+
+    if (options->insert_vlan &&
+        core->tx_length > sizeof(core->tx_frame) - RUET_VLAN_HLEN) {
+        core->tx_length = 0;
+        ruet_drop(qp->port, qp, RUET_STAT_TX_DROP_OVERSIZED);
+        return;
+    }
+    if (options->insert_vlan) {
+        memmove(tag + RUET_VLAN_HLEN, tag, core->tx_length - 2 * ETH_ALEN);
+        stw_be_p(tag, ETH_P_VLAN);
+        stw_be_p(tag + 2, options->vlan_tci);
+        core->tx_length += RUET_VLAN_HLEN;
+    }
+    core->tx_route = options->route;
+}
+
 static bool raw_step(RuetQp *qp)
 {
     RuetWcStatus status;
@@ -48,6 +69,9 @@ static bool raw_step(RuetQp *qp)
         status = raw_build_frame(qp, &send);
     }
 
+    if (qp->obj.core->tx_length) {
+        raw_apply_options(qp, &send.options);
+    }
     if (status || last) {
         qp->segments_sent = 0;
         ruet_send_finish(qp, &send, status);

@@ -89,11 +89,12 @@ RuetWcStatus ruet_segment_build(RuetQp *qp, const RuetSend *send, bool *last)
     const char *fault;
     RuetFrame frame;
 
-    if (send->length < ETH_HLEN || send->length > RUET_MAX_SEGMENTED) {
+    if (send->length < ETH_HLEN ||
+        send->length > core->interface->max_segmented) {
         return ruet_refuse(core, RUET_WC_LOC_LEN_ERR,
-                           "QP 0x%x: %u bytes to segment: must be %d to %d",
+                           "QP 0x%x: %u bytes to segment: must be %d to %u",
                            qp->obj.number, send->length, ETH_HLEN,
-                           RUET_MAX_SEGMENTED);
+                           core->interface->max_segmented);
     }
     if (!ruet_send_read(qp, send, 0, data, prefix)) {
         return RUET_WC_LOC_PROT_ERR;

@@ -45,8 +45,9 @@ typedef struct NativeCommand {
     NativeField reserved[2]; /* those of the input, which must be zero */
 } NativeCommand;
 
-#define NATIVE_OP(op, handler) .opcode = RUET_CMD_##op, .name = #op, .run = handler
-#define NATIVE_INPUT(type)     sizeof(struct ruet_cmd_##type)
+#define NATIVE_OP(op, handler) \
+    .opcode = RUET_CMD_##op, .name = #op, .run = handler
+#define NATIVE_INPUT(type) sizeof(struct ruet_cmd_##type)
 #define NATIVE_ON(kind, type, member)               \
     NATIVE_INPUT(type), .target = RUET_KIND_##kind, \
         .target_offset = offsetof(struct ruet_cmd_##type, member)

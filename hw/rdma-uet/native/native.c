@@ -103,8 +103,11 @@ static const RuetProtocol *const native_protocols[] = {
 };
 
 const RuetInterface ruet_native_interface = {
+    .name = "rdma-uet",
     .protocols = native_protocols,
     .reports = ruet_fault_reports,
+    .max_page_shift = RUET_MAX_PAGE_SHIFT,
+    .max_segmented = RUET_MAX_SEGMENTED,
     .init = native_init,
     .reset = native_reset,
     .finalize = native_finalize,
@@ -115,7 +118,6 @@ const RuetInterface ruet_native_interface = {
     .number = native_number,
     .find = native_find,
     .read_pages = native_read_pages,
-    .ring_header_size = sizeof(struct ruet_ring_header),
     .ring_init = ruet_native_ring_init,
     .read_index = ruet_native_read_index,
     .peek_index = ruet_native_peek_index,

@@ -60,6 +60,7 @@ RuetStatus ruet_native_ring_init(RuetRing *ring, RuetRingType type,
                            limits->name, stride, limits->min_stride,
                            limits->max_stride);
     }
+    ring->offset = sizeof(struct ruet_ring_header);
     return native_ring_load_pages(ring, *pages);
 }
 
@@ -86,10 +87,9 @@ bool ruet_native_read_index(RuetRing *ring, uint32_t *index)
 
 bool ruet_native_peek_index(const RuetRing *ring, uint32_t *index)
 {
-    const RuetPages *pages = &ring->pages;
     RuetCore *core = ring->owner->core;
-    uint64_t addr = (pages->list ? pages->list[0] : pages->base) +
-                    offsetof(struct ruet_ring_header, driver_index);
+    uint64_t addr = ruet_pages_address(
+        &ring->pages, offsetof(struct ruet_ring_header, driver_index));
 
     if (!ruet_running(core) ||
         !core->ops->dma_read(core->opaque, addr, index, sizeof(*index))) {

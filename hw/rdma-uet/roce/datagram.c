@@ -11,8 +11,12 @@
 
 static const RuetPath *datagram_find_path(RuetQp *qp, const RuetSend *send)
 {
-    RuetAh *ah = ruet_object_lookup(qp->obj.owner, send->ah, RUET_KIND_AH);
+    RuetAh *ah;
 
+    if (send->options.has_path) {
+        return &send->path;
+    }
+    ah = ruet_object_lookup(qp->obj.owner, send->ah, RUET_KIND_AH);
     if (ah && (ah->pd != qp->pd || ah->path.port != qp->port)) {
         return ruet_refuse(qp->obj.core, NULL,
                            "QP 0x%x: AH 0x%x is of another PD or port",
@@ -59,9 +63,31 @@ static RuetWcStatus datagram_build_packet(RuetQp *qp, const RuetSend *send)
     return RUET_WC_SUCCESS;
 }
 
+static RuetWcStatus datagram_copy_frame(RuetQp *qp, const RuetSend *send)
+{
+    RuetCore *core = qp->obj.core;
+
+    if (!ruet_send_read(qp, send, 0, core->tx_frame,
+                        MIN(send->length, sizeof(core->tx_frame)))) {
+        return RUET_WC_LOC_PROT_ERR;
+    }
+    if (!roce_packet_finish_prebuilt(qp, send->length)) {
+        return ruet_refuse(core, RUET_WC_LOC_QP_OP_ERR,
+                           "QP 0x%x: message of %u bytes: must be a RoCE frame",
+                           qp->obj.number, send->length);
+    }
+    return RUET_WC_SUCCESS;
+}
+
+static RuetWcStatus datagram_build(RuetQp *qp, const RuetSend *send)
+{
+    return send->options.prebuilt ? datagram_copy_frame(qp, send) :
+                                    datagram_build_packet(qp, send);
+}
+
 static bool datagram_step(RuetQp *qp)
 {
-    return ruet_send_step(qp, datagram_build_packet);
+    return ruet_send_step(qp, datagram_build);
 }
 
 static RuetWcStatus datagram_write_message(RuetQp *qp, const RuetFrame *frame,

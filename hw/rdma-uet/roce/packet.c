@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RoCEv2 packets (IBA chapter 9 and annex A17) */
+/* RoCE packets (IBA chapter 9, and annexes A16 and A17) */
 #include "qemu/osdep.h"
 #include "hw/rdma-uet/core/crc.h"
 #include "hw/rdma-uet/core/device.h"
@@ -95,14 +95,21 @@ static size_t roce_headers_size(uint32_t traits)
            (traits & ROCE_HAS_IMM ? IMM_SIZE : 0);
 }
 
+/* RoCEv1 has nothing between the GRH and the BTH. */
+static size_t roce_udp_size(bool v1)
+{
+    return v1 ? 0 : RUET_UDP_HLEN;
+}
+
 /*
  * The CRC-32 of the bytes from @ip to @end, behind a blank local route header
  * and with all ones in the fields that a router may change (A17.3.3).
  */
-static uint32_t roce_icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
+static uint32_t roce_icrc(const uint8_t *ip, const uint8_t *end, bool ipv4,
+                          bool v1)
 {
     uint8_t head[LRH_SIZE + RUET_IPV6_HLEN + RUET_UDP_HLEN + BTH_SIZE];
-    size_t size = ruet_ip_header_size(ipv4) + RUET_UDP_HLEN + BTH_SIZE;
+    size_t size = ruet_ip_header_size(ipv4) + roce_udp_size(v1) + BTH_SIZE;
     uint8_t *copy = head + LRH_SIZE;
     uint8_t *udp = copy + ruet_ip_header_size(ipv4);
 
@@ -114,8 +121,10 @@ static uint32_t roce_icrc(const uint8_t *ip, const uint8_t *end, bool ipv4)
         copy[0] |= 0x0f;
         copy[1] = copy[2] = copy[3] = copy[7] = 0xff;
     }
-    udp[6] = udp[7] = 0xff;
-    udp[RUET_UDP_HLEN + 4] = 0xff;
+    if (!v1) {
+        udp[6] = udp[7] = 0xff;
+    }
+    udp[roce_udp_size(v1) + 4] = 0xff;
 
     /* Unlike zlib, ISA-L multiplies without carry where the host can. */
     return ruet_crc32(ruet_crc32(0, head, LRH_SIZE + size), ip + size,
@@ -176,24 +185,25 @@ bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
 {
     bool ipv4 = ruet_frame_has(frame, RUET_LAYER_IPV4);
     const uint8_t *udp = frame->data + frame->l4;
-    const uint8_t *bth = udp + RUET_UDP_HLEN;
+    size_t start = frame->l4 + roce_udp_size(frame->grh);
+    const uint8_t *bth = frame->data + start;
     size_t size, overhead;
 
     *cause = RUET_STAT_RX_DROP_TRUNCATED;
     if (frame->l3_end > frame->length ||
-        frame->l3_end < frame->l4 + RUET_UDP_HLEN + BTH_SIZE + ICRC_SIZE) {
+        frame->l3_end < start + BTH_SIZE + ICRC_SIZE) {
         return false;
     }
-    size = frame->l3_end - frame->l4 - RUET_UDP_HLEN - ICRC_SIZE;
+    size = frame->l3_end - start - ICRC_SIZE;
 
     /* RoCE has neither IPv4 options nor IPv6 extension headers. */
     *cause = RUET_STAT_RX_DROP_MALFORMED;
-    if (frame->l4 - frame->l3 != ruet_ip_header_size(ipv4) ||
-        !ruet_frame_l3_ok(frame) ||
-        lduw_be_p(udp + 4) != frame->l3_end - frame->l4) {
+    if (!frame->grh && (frame->l4 - frame->l3 != ruet_ip_header_size(ipv4) ||
+                        !ruet_frame_l3_ok(frame) ||
+                        lduw_be_p(udp + 4) != frame->l3_end - frame->l4)) {
         return false;
     }
-    if (roce_icrc(frame->data + frame->l3, bth + size, ipv4) !=
+    if (roce_icrc(frame->data + frame->l3, bth + size, ipv4, frame->grh) !=
         (uint32_t)ldl_le_p(bth + size)) {
         *cause = RUET_STAT_ICRC_ERRORS;
         return false;
@@ -226,6 +236,9 @@ static uint16_t roce_source_port(const RuetQp *qp, const RuetPath *path,
 {
     uint64_t qpns = ((uint64_t)packet->dest_qpn << 24) + ruet_qp_number(qp);
 
+    if (path->src_port) {
+        return path->src_port;
+    }
     if (path->flow_label) {
         return ROCE_FIRST_SOURCE_PORT |
                ((path->flow_label ^ path->flow_label >> 14) & 0x3fff);
@@ -293,17 +306,21 @@ uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
                            const RocePacket *packet)
 {
     uint32_t traits = roce_traits_of(packet->opcode);
-    size_t udp_size = RUET_UDP_HLEN + roce_headers_size(traits) +
-                      packet->length + roce_pad_size(packet) + ICRC_SIZE;
+    size_t size = roce_udp_size(path->roce_v1) + roce_headers_size(traits) +
+                  packet->length + roce_pad_size(packet) + ICRC_SIZE;
     uint8_t *frame = qp->obj.core->tx_frame;
     uint8_t *udp = frame + ruet_path_header_size(path);
-    uint8_t *bth = udp + RUET_UDP_HLEN;
+    uint8_t *bth = udp + roce_udp_size(path->roce_v1);
 
-    ruet_path_write_headers(path, frame, IP_PROTO_UDP, udp_size);
-    stw_be_p(udp, roce_source_port(qp, path, packet));
-    stw_be_p(udp + 2, ROCE_UDP_PORT);
-    stw_be_p(udp + 4, udp_size);
-    stw_be_p(udp + 6, 0); /* the ICRC does the checksum's job */
+    if (path->roce_v1) {
+        ruet_path_write_headers(path, frame, RUET_GRH_NEXT_BTH, size);
+    } else {
+        ruet_path_write_headers(path, frame, IP_PROTO_UDP, size);
+        stw_be_p(udp, roce_source_port(qp, path, packet));
+        stw_be_p(udp + 2, ROCE_UDP_PORT);
+        stw_be_p(udp + 4, size);
+        stw_be_p(udp + 6, 0); /* the ICRC does the checksum's job */
+    }
 
     bth[0] = packet->opcode;
     bth[1] = (packet->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED |
@@ -315,6 +332,41 @@ uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
     return roce_write_extensions(packet, traits, bth + BTH_SIZE);
 }
 
+/* Writes @icrc at @end, and hands the frame to the scheduler. */
+static void roce_packet_seal(RuetQp *qp, uint8_t *end, uint32_t icrc)
+{
+    RuetCore *core = qp->obj.core;
+
+    stl_le_p(end, icrc);
+    core->tx_length = end + ICRC_SIZE - core->tx_frame;
+    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_PACKETS, 1);
+    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_BYTES, core->tx_length);
+    if (is_multicast_ether_addr(core->tx_frame)) {
+        ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_MULTICAST, 1);
+    }
+}
+
+bool roce_packet_finish_prebuilt(RuetQp *qp, size_t length)
+{
+    uint8_t *data = qp->obj.core->tx_frame;
+    RuetFrame frame;
+    bool ipv4;
+
+    if (length < ETH_HLEN || length > RUET_MAX_FRAME - ICRC_SIZE) {
+        return false;
+    }
+    ruet_frame_parse(&frame, data, length);
+    ipv4 = ruet_frame_has(&frame, RUET_LAYER_IPV4);
+    if ((!frame.grh && !roce_is_v2(&frame)) ||
+        length < frame.l4 + roce_udp_size(frame.grh) + BTH_SIZE) {
+        return false;
+    }
+    roce_packet_seal(
+        qp, data + length,
+        roce_icrc(data + frame.l3, data + length, ipv4, frame.grh));
+    return true;
+}
+
 void roce_packet_finish(RuetQp *qp, const RuetPath *path,
                         const RocePacket *packet, uint8_t *payload)
 {
@@ -324,14 +376,7 @@ void roce_packet_finish(RuetQp *qp, const RuetPath *path,
     uint8_t *end = payload + packet->length + roce_pad_size(packet);
 
     memset(payload + packet->length, 0, roce_pad_size(packet));
-    stl_le_p(end, roce_icrc(ip, end, path->ipv4));
-    core->tx_length = end + ICRC_SIZE - core->tx_frame;
-
+    roce_packet_seal(qp, end, roce_icrc(ip, end, path->ipv4, path->roce_v1));
     trace_rdma_uet_roce_send(ruet_qp_number(qp), packet->opcode,
                              packet->psn & LOW_24, packet->length);
-    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_PACKETS, 1);
-    ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_BYTES, core->tx_length);
-    if (is_multicast_ether_addr(core->tx_frame)) {
-        ruet_count(qp->port, qp, RUET_STAT_TX_ROCE_MULTICAST, 1);
-    }
 }

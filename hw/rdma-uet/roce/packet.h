@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RoCEv2 packets (IBA chapter 9 and annex A17) */
+/* RoCE packets (IBA chapter 9, and annexes A16 and A17) */
 #ifndef HW_RDMA_UET_ROCE_PACKET_H
 #define HW_RDMA_UET_ROCE_PACKET_H
 
 #include "qemu/bitops.h"
+#include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/qp.h"
 
 #define ROCE_UDP_PORT          4791
@@ -150,6 +151,12 @@ static inline bool roce_psn_before(uint32_t a, uint32_t b)
     return (int32_t)(a - b) < 0;
 }
 
+static inline bool roce_is_v2(const RuetFrame *frame)
+{
+    return ruet_frame_has(frame, RUET_LAYER_UDP) &&
+           be16_to_cpu(frame->key.dst_port) == ROCE_UDP_PORT;
+}
+
 /* Checks the lengths and the ICRC; on failure, says what to count. */
 bool roce_packet_parse(RocePacket *packet, const RuetFrame *frame,
                        enum ruet_stat *cause);
@@ -163,5 +170,10 @@ uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
                            const RocePacket *packet);
 void roce_packet_finish(RuetQp *qp, const RuetPath *path,
                         const RocePacket *packet, uint8_t *payload);
+/*
+ * Finishes @length bytes in tx_frame that the driver has built, by adding the
+ * ICRC.  False means that they are no RoCE frame.
+ */
+bool roce_packet_finish_prebuilt(RuetQp *qp, size_t length);
 
 #endif

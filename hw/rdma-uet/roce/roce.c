@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RoCEv2: the protocol's table, and the way from a frame to its QP */
+/* RoCE: the protocol's table, and the way from a frame to its QP */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma-uet/core/describe.h"
@@ -43,10 +43,11 @@ static bool roce_owns(const RuetQp *qp)
     return *each;
 }
 
-static bool roce_is_roce(const RuetFrame *frame)
+/* A card has RoCEv1 only if its GIDs can. */
+static bool roce_is_roce(const RuetPort *port, const RuetFrame *frame)
 {
-    return ruet_frame_has(frame, RUET_LAYER_UDP) &&
-           be16_to_cpu(frame->key.dst_port) == ROCE_UDP_PORT;
+    return frame->grh ? port->core->interface->split_addresses :
+                        roce_is_v2(frame);
 }
 
 static RuetQp *roce_qp_at(RuetPort *port, uint32_t qpn)
@@ -115,7 +116,7 @@ static void roce_dispatch_to_group(RuetPort *port, const RuetGroup *group,
     for (unsigned i = 0; i < group->count; i++) {
         RuetQp *qp = group->qps[i];
 
-        if (qp->port == port &&
+        if (qp->type == RUET_QPT_UD && qp->port == port &&
             !(qp == frame->sender && qp->flags & RUET_QP_NO_OWN_MULTICAST)) {
             roce_dispatch(port, qp, frame, packet);
         }
@@ -129,11 +130,11 @@ static bool roce_receive(RuetPort *port, const RuetFrame *frame)
     enum ruet_stat cause;
     RocePacket packet;
 
-    if (!roce_is_roce(frame)) {
+    if (!roce_is_roce(port, frame)) {
         return false;
     }
     if (is_multicast_ether_addr(frame->key.dmac)) {
-        group = ruet_group_match(port->core, frame);
+        group = ruet_group_match(port, frame);
     }
     if (!group && !ruet_gid_match(port, frame)) {
         return false;
@@ -179,7 +180,7 @@ static bool roce_classify(RuetFrameClass *class, RuetPort *port,
     enum ruet_stat cause;
     RocePacket packet;
 
-    if (!roce_is_roce(frame)) {
+    if (!roce_is_roce(port, frame)) {
         return false;
     }
     if (roce_packet_parse(&packet, frame, &cause)) {

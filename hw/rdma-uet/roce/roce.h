@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* RoCEv2 */
+/* RoCE, versions 1 and 2 */
 #ifndef HW_RDMA_UET_ROCE_H
 #define HW_RDMA_UET_ROCE_H
 
