@@ -76,6 +76,11 @@ _SERIES = (
         "Translate registers, commands and ring entries, so that the core knows no such format.",
     ),
     _Patch(
+        "hw/rdma-uet/connectx3/",
+        "hw/rdma-uet: Add the ConnectX-3 Pro's programming interface",
+        "A second interface to the same core, which the mlx4 drivers of stock guests bind to.",
+    ),
+    _Patch(
         r"hw/rdma-uet/\w+/((.*-)?state|stream|migration)\.",
         "hw/rdma-uet: Add migration",
         "Save and load objects and the transfers in flight. A stream is checked like guest input.",

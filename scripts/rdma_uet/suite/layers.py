@@ -20,7 +20,8 @@ _MAY_USE: dict[str, set[str]] = {
     "ethernet": {"core"},
     "faults": {"core"},
     "native": _BELOW_AN_INTERFACE,
-    "qemu": _BELOW_AN_INTERFACE | {"native", "cable"},
+    "connectx3": _BELOW_AN_INTERFACE,
+    "qemu": _BELOW_AN_INTERFACE | {"native", "connectx3", "cable"},
 }
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+)[">]', re.MULTILINE)
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
