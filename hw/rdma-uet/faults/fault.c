@@ -152,7 +152,8 @@ static void *fault_find_target(RuetCore *core, const RuetRule *rule)
         return core;
     }
     if (rule->action == RUET_DO_CQ_OVERRUN) {
-        return ruet_object_by_number(core, RUET_KIND_CQ, rule->values[RUET_KEY_CQ]);
+        return ruet_object_by_number(core, RUET_KIND_CQ,
+                                     rule->values[RUET_KEY_CQ]);
     }
     qp = ruet_object_by_number(core, RUET_KIND_QP, number) ?:
              ruet_object_by_number(core, RUET_KIND_WQ, number);

@@ -12,7 +12,7 @@
 
 static RuetCore *rdma_uet_live_core(Object *obj)
 {
-    RdmaUetState *s = RDMA_UET(obj);
+    RdmaUetState *s = RDMA_UET_BASE(obj);
 
     return s->unplugged ? NULL : s->core;
 }
@@ -29,15 +29,16 @@ static void rdma_uet_get_faults(Object *obj, Visitor *v, const char *name,
                                 void *opaque, Error **errp)
 {
     RuetCore *core = rdma_uet_live_core(obj);
-    g_autofree char *rules = core ? ruet_faults_get(core) :
-                                    g_strdup(RDMA_UET(obj)->first_faults ?: "");
+    g_autofree char *rules =
+        core ? ruet_faults_get(core) :
+               g_strdup(RDMA_UET_BASE(obj)->first_faults ?: "");
 
     visit_type_str(v, name, &rules, errp);
 }
 
 static void rdma_uet_release_faults(Object *obj, const char *name, void *opaque)
 {
-    g_clear_pointer(&RDMA_UET(obj)->first_faults, g_free);
+    g_clear_pointer(&RDMA_UET_BASE(obj)->first_faults, g_free);
 }
 
 static void rdma_uet_set_faults(Object *obj, Visitor *v, const char *name,
@@ -52,7 +53,7 @@ static void rdma_uet_set_faults(Object *obj, Visitor *v, const char *name,
         ruet_faults_set(rdma_uet_live_core(obj), rules, errp);
     } else {
         rdma_uet_release_faults(obj, name, opaque);
-        RDMA_UET(obj)->first_faults = g_steal_pointer(&rules);
+        RDMA_UET_BASE(obj)->first_faults = g_steal_pointer(&rules);
     }
 }
 
@@ -73,7 +74,7 @@ static void rdma_uet_remove_faults(Object *obj, const char *rules, Error **errp)
 static void rdma_uet_get_seed(Object *obj, Visitor *v, const char *name,
                               void *opaque, Error **errp)
 {
-    visit_type_uint64(v, name, &RDMA_UET(obj)->fault_seed, errp);
+    visit_type_uint64(v, name, &RDMA_UET_BASE(obj)->fault_seed, errp);
 }
 
 static void rdma_uet_set_seed(Object *obj, Visitor *v, const char *name,
@@ -82,7 +83,7 @@ static void rdma_uet_set_seed(Object *obj, Visitor *v, const char *name,
     uint64_t seed;
 
     if (visit_type_uint64(v, name, &seed, errp)) {
-        RDMA_UET(obj)->fault_seed = seed;
+        RDMA_UET_BASE(obj)->fault_seed = seed;
         if (rdma_uet_live_core(obj)) {
             ruet_faults_set_seed(rdma_uet_live_core(obj), seed);
         }

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The size of the rdma-uet device's doorbell BAR.
+ * The size of a card's doorbell BAR.
  *
- * The BAR has a page for each context, which makes 4 MiB by default.  Firmware
- * gives a port that is empty at boot a memory window of only 2 MiB, and a guest
- * that uses ACPI hot plug never enlarges it.  So a card that is hot-plugged
- * takes the largest BAR that the window holds, and offers that many contexts.
+ * The BAR has a page for each context, which makes 4 or 8 MiB by default.
+ * Firmware gives a port that is empty at boot a memory window of only 2 MiB,
+ * and a guest that uses ACPI hot plug never enlarges it.  So a card that is
+ * hot-plugged takes the largest BAR that the window holds, and offers that many
+ * contexts.
  */
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
@@ -13,12 +14,14 @@
 #include "pci.h"
 #include "hw/rdma-uet/trace.h"
 
-/* The root context's page, and one for a process. */
-#define MIN_PAGES 2
-
-uint32_t rdma_uet_max_doorbell_pages(const RdmaUetState *s)
+static uint32_t rdma_uet_min_doorbell_pages(RdmaUetState *s)
 {
-    return pow2ceil(s->config.max_contexts);
+    return RDMA_UET_BASE_GET_CLASS(s)->min_doorbell_pages;
+}
+
+uint32_t rdma_uet_max_doorbell_pages(RdmaUetState *s)
+{
+    return RDMA_UET_BASE_GET_CLASS(s)->max_doorbell_pages(&s->config);
 }
 
 /* Adds up the BARs that go in a bridge's window for non-prefetchable memory. */
@@ -54,7 +57,8 @@ uint32_t rdma_uet_fit_doorbell_pages(RdmaUetState *s)
     pci_for_each_device_under_bus(bus, rdma_uet_sum_bars, &others);
     others -= memory_region_size(&s->doorbells);
 
-    for (uint32_t pages = max_pages; pages >= MIN_PAGES; pages /= 2) {
+    for (uint32_t pages = max_pages; pages >= rdma_uet_min_doorbell_pages(s);
+         pages /= 2) {
         uint64_t size = (uint64_t)pages * RUET_DOORBELL_PAGE_SIZE;
 
         if (base + others + size <= end && ROUND_UP(base, size) + size <= end) {
@@ -72,7 +76,7 @@ bool rdma_uet_resize_doorbells(RdmaUetState *s, uint32_t pages)
     PCIDevice *pdev = &s->parent_obj;
     uint32_t bar = pci_bar(pdev, RUET_BAR_DOORBELLS);
 
-    if (!is_power_of_2(pages) || pages < MIN_PAGES ||
+    if (!is_power_of_2(pages) || pages < rdma_uet_min_doorbell_pages(s) ||
         pages > rdma_uet_max_doorbell_pages(s)) {
         return false;
     }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The rdma-uet device's section of a migration stream or snapshot */
+/* A card's section of a migration stream or snapshot */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
 #include "qapi/error.h"
@@ -19,7 +19,8 @@ static RdmaUetState *rdma_uet_of_field(void *core_field)
 
 static int rdma_uet_report_error(RdmaUetState *s, Error *err)
 {
-    error_reportf_err(err, "%s: ", DEVICE(s)->id ?: TYPE_RDMA_UET);
+    error_reportf_err(err,
+                      "%s: ", DEVICE(s)->id ?: object_get_typename(OBJECT(s)));
     return -EINVAL;
 }
 
@@ -189,4 +190,24 @@ const VMStateDescription rdma_uet_vmstate = {
             VMSTATE_END_OF_LIST(),
         },
     .subsections = rdma_uet_subsections,
+};
+
+const VMStateDescription connectx3_vmstate = {
+    .name = TYPE_CONNECTX3,
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .pre_save = rdma_uet_pre_save,
+    .pre_load = rdma_uet_pre_load,
+    .post_load = rdma_uet_post_load,
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_SINGLE(core, RdmaUetState, 1, core_info, RuetCore *),
+            VMSTATE_PCI_DEVICE(parent_obj, RdmaUetState),
+            VMSTATE_MSIX(parent_obj, RdmaUetState),
+            VMSTATE_UINT32(held_vectors, RdmaUetState),
+            VMSTATE_UINT32(intx_vectors, RdmaUetState),
+            VMSTATE_UINT32(doorbell_pages, RdmaUetState),
+            VMSTATE_UINT8(links_down, RdmaUetState),
+            VMSTATE_END_OF_LIST(),
+        },
 };

@@ -187,8 +187,9 @@ void rdma_uet_nic_init(RdmaUetState *s, unsigned number)
     nic->number = number;
     qemu_macaddr_default_if_unset(&nic->conf.macaddr);
     memcpy(s->config.mac[number - 1], nic->conf.macaddr.a, sizeof(MACAddr));
-    nic->nic = qemu_new_nic(&nic_info, &nic->conf, TYPE_RDMA_UET,
-                            name ?: dev->id, &dev->mem_reentrancy_guard, nic);
+    nic->nic =
+        qemu_new_nic(&nic_info, &nic->conf, object_get_typename(OBJECT(s)),
+                     name ?: dev->id, &dev->mem_reentrancy_guard, nic);
     qemu_format_nic_info_str(qemu_get_queue(nic->nic), nic->conf.macaddr.a);
 
     nic->room.notify = nic_room_made;

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The rdma-uet PCI device: an RDMA NIC with RoCEv2, Ultra Ethernet and RSS.
+ * The base type of the rdma-uet and connectx3 devices.
  *
- *   -device rdma-uet-udp,id=wire,... -device rdma-uet,netdev=wire
- *
- * docs/device.md lists the properties.  The card itself is in native/ and the
- * folders below it; this file gives it DMA, interrupts and time.  Everything
- * runs under the BQL.
+ * The cards themselves are in native/, connectx3/ and the folders below those.
+ * This file gives them DMA, interrupts and time.  Everything runs under the
+ * BQL.
  */
 #include "qemu/osdep.h"
 #include "qemu/defer-call.h"
-#include "qemu/guest-random.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "qemu/timer.h"
@@ -108,86 +105,22 @@ static void rdma_uet_vm_state(void *opaque, bool running, RunState state)
     }
 }
 
-static uint64_t rdma_uet_register_read(void *opaque, hwaddr addr, unsigned size)
-{
-    RdmaUetState *s = opaque;
-
-    if (addr == RUET_REG_INTX_STATUS && size == 4) {
-        return rdma_uet_clear_intx(s);
-    }
-    return ruet_native_read_register(s->core, addr, size);
-}
-
-static void rdma_uet_register_write(void *opaque, hwaddr addr, uint64_t value,
-                                    unsigned size)
-{
-    RdmaUetState *s = opaque;
-
-    if (addr == RUET_REG_CONTROL && size == 4 && value == RUET_CONTROL_RESET) {
-        rdma_uet_clear_intx(s);
-    }
-    rdma_uet_enter(s);
-    ruet_native_write_register(s->core, addr, value, size);
-    rdma_uet_leave(s);
-}
-
-static uint64_t rdma_uet_doorbell_read(void *opaque, hwaddr addr, unsigned size)
+uint64_t rdma_uet_doorbell_read(void *opaque, hwaddr addr, unsigned size)
 {
     return 0;
 }
 
-static void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
-                                    unsigned size)
+void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
+                             unsigned size)
 {
     RdmaUetState *s = opaque;
 
     /* The section lets a back end send all the frames in one system call. */
     defer_call_begin();
     rdma_uet_enter(s);
-    ruet_native_write_doorbell(s->core, addr, value, size);
+    RDMA_UET_BASE_GET_CLASS(s)->write_doorbell(s->core, addr, value, size);
     rdma_uet_leave(s);
     defer_call_end();
-}
-
-/* The core sees each access whole, and refuses the odd ones itself. */
-#define ANY_ACCESS \
-    { .min_access_size = 1, .max_access_size = 8, .unaligned = true }
-
-static const MemoryRegionOps rdma_uet_register_ops = {
-    .read = rdma_uet_register_read,
-    .write = rdma_uet_register_write,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = ANY_ACCESS,
-    .impl = ANY_ACCESS,
-};
-
-static const MemoryRegionOps rdma_uet_doorbell_ops = {
-    .read = rdma_uet_doorbell_read,
-    .write = rdma_uet_doorbell_write,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = ANY_ACCESS,
-    .impl = ANY_ACCESS,
-};
-
-static void rdma_uet_init_bars(RdmaUetState *s)
-{
-    PCIDevice *pdev = PCI_DEVICE(s);
-
-    memory_region_init_io(&s->registers, OBJECT(s), &rdma_uet_register_ops, s,
-                          "rdma-uet-registers", RUET_REGISTERS_SIZE);
-    pci_register_bar(pdev, RUET_BAR_REGISTERS, PCI_BASE_ADDRESS_SPACE_MEMORY,
-                     &s->registers);
-    s->config.device_memory = memory_region_get_ram_ptr(&s->memory);
-    pci_register_bar(pdev, RUET_BAR_MEMORY, PCI_BASE_ADDRESS_SPACE_MEMORY,
-                     &s->memory);
-    memory_region_init_io(&s->doorbells, OBJECT(s), &rdma_uet_doorbell_ops, s,
-                          "rdma-uet-doorbells",
-                          rdma_uet_max_doorbell_pages(s) *
-                              RUET_DOORBELL_PAGE_SIZE);
-    pci_register_bar(pdev, RUET_BAR_DOORBELLS,
-                     PCI_BASE_ADDRESS_SPACE_MEMORY |
-                         PCI_BASE_ADDRESS_MEM_TYPE_64,
-                     &s->doorbells);
 }
 
 static void rdma_uet_init_aer(PCIDevice *pdev)
@@ -221,36 +154,44 @@ void rdma_uet_restore_capabilities(RdmaUetState *s)
     }
 }
 
-static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
+bool rdma_uet_init_express(RdmaUetState *s, uint8_t offset, Error **errp)
 {
-    RdmaUetState *s = RDMA_UET(pdev);
+    PCIDevice *pdev = &s->parent_obj;
 
-    /* The core writes its memory through a pointer, and saves it itself. */
-    if (!rdma_uet_check_properties(s, errp) ||
-        !memory_region_init_ram_flags_nomigrate(
-            &s->memory, OBJECT(s), "rdma-uet-memory", RUET_DEVICE_MEMORY_SIZE,
-            0, errp) ||
-        msix_init_exclusive_bar(pdev, RUET_MSIX_VECTORS, RUET_BAR_MSIX, errp)) {
-        return;
-    }
-    if (pcie_endpoint_cap_init(pdev, 0) < 0) {
+    if (pcie_endpoint_cap_init(pdev, offset) < 0) {
         error_setg(errp, "cannot add the PCI Express capability");
-        msix_uninit_exclusive_bar(pdev);
-        return;
+        RDMA_UET_BASE_GET_CLASS(s)->exit_msix(s);
+        return false;
     }
     pcie_cap_flr_init(pdev);
     rdma_uet_init_aer(pdev);
+    return true;
+}
+
+static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
+{
+    RdmaUetClass *model = RDMA_UET_BASE_GET_CLASS(pdev);
+    RdmaUetState *s = RDMA_UET_BASE(pdev);
+
+    if (!rdma_uet_check_properties(s, errp) || !model->init_function(s, errp)) {
+        return;
+    }
     pci_config_set_interrupt_pin(pdev->config, 1);
     for (unsigned vector = 0; vector < RUET_MSIX_VECTORS; vector++) {
         msix_vector_use(pdev, vector);
     }
-    rdma_uet_init_bars(s);
+    memory_region_init_io(
+        &s->doorbells, OBJECT(s), model->doorbell_ops, s, "rdma-uet-doorbells",
+        (uint64_t)rdma_uet_max_doorbell_pages(s) * RUET_DOORBELL_PAGE_SIZE);
+    pci_register_bar(pdev, RUET_BAR_DOORBELLS,
+                     PCI_BASE_ADDRESS_SPACE_MEMORY |
+                         PCI_BASE_ADDRESS_MEM_TYPE_64,
+                     &s->doorbells);
 
     for (unsigned port = 1; port <= s->config.ports; port++) {
         rdma_uet_nic_init(s, port);
     }
-    qemu_guest_getrandom_nofail(&s->uet.seed, sizeof(s->uet.seed));
-    s->core = ruet_native_new(&s->config, &s->uet, &rdma_uet_ops, s);
+    s->core = model->new_core(s, &rdma_uet_ops);
     rdma_uet_resize_doorbells(s, rdma_uet_fit_doorbell_pages(s));
     s->bh =
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
@@ -275,7 +216,7 @@ static void rdma_uet_release(void *opaque)
 
 static void rdma_uet_exit(PCIDevice *pdev)
 {
-    RdmaUetState *s = RDMA_UET(pdev);
+    RdmaUetState *s = RDMA_UET_BASE(pdev);
 
     s->unplugged = true;
     object_ref(s);
@@ -286,7 +227,7 @@ static void rdma_uet_exit(PCIDevice *pdev)
     }
     pcie_aer_exit(pdev);
     pcie_cap_exit(pdev);
-    msix_uninit_exclusive_bar(pdev);
+    RDMA_UET_BASE_GET_CLASS(s)->exit_msix(s);
 }
 
 static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
@@ -294,7 +235,7 @@ static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
 {
     pci_default_write_config(pdev, addr, value, len);
     if (msix_enabled(pdev)) {
-        rdma_uet_clear_intx(RDMA_UET(pdev));
+        rdma_uet_clear_intx(RDMA_UET_BASE(pdev));
     }
     pcie_aer_write_config(pdev, addr, value, len);
     pcie_cap_flr_write_config(pdev, addr, value, len);
@@ -302,7 +243,7 @@ static void rdma_uet_write_config(PCIDevice *pdev, uint32_t addr,
 
 static void rdma_uet_reset_hold(Object *obj, ResetType type)
 {
-    RdmaUetState *s = RDMA_UET(obj);
+    RdmaUetState *s = RDMA_UET_BASE(obj);
 
     s->held_vectors = 0;
     rdma_uet_clear_intx(s);
@@ -323,22 +264,19 @@ static void rdma_uet_class_init(ObjectClass *klass, RUET_CLASS_DATA data)
     pc->realize = rdma_uet_realize;
     pc->exit = rdma_uet_exit;
     pc->config_write = rdma_uet_write_config;
-    pc->vendor_id = RUET_PCI_VENDOR_ID;
-    pc->device_id = RUET_PCI_DEVICE_ID;
-    pc->revision = RUET_PCI_REVISION;
     pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
     rc->phases.hold = rdma_uet_reset_hold;
-    dc->desc = "RDMA NIC with RoCEv2, Ultra Ethernet and RSS";
-    dc->vmsd = &rdma_uet_vmstate;
     rdma_uet_add_properties(dc);
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
 }
 
 static const TypeInfo rdma_uet_types[] = {
     {
-        .name = TYPE_RDMA_UET,
+        .name = TYPE_RDMA_UET_BASE,
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(RdmaUetState),
+        .abstract = true,
+        .class_size = sizeof(RdmaUetClass),
         .class_init = rdma_uet_class_init,
         .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, {} },
     },

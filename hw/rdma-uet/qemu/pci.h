@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The rdma-uet PCI device: the machine that the core runs in */
+/* What both PCI devices share: the machine that the core runs in */
 #ifndef HW_RDMA_UET_PCI_H
 #define HW_RDMA_UET_PCI_H
 
@@ -8,8 +8,30 @@
 #include "hw/rdma-uet/cable/flow-control.h"
 #include "hw/rdma-uet/native/native.h"
 
-#define TYPE_RDMA_UET "rdma-uet"
-OBJECT_DECLARE_SIMPLE_TYPE(RdmaUetState, RDMA_UET)
+#define TYPE_RDMA_UET_BASE "rdma-uet-base"
+OBJECT_DECLARE_TYPE(RdmaUetState, RdmaUetClass, RDMA_UET_BASE)
+
+#define TYPE_RDMA_UET  "rdma-uet"
+#define TYPE_CONNECTX3 "connectx3"
+
+/* One model of card: its BARs and capabilities, and its programming interface
+ */
+struct RdmaUetClass {
+    PCIDeviceClass parent_class;
+
+    const RuetInterface *interface;
+    /* Sets up the configuration space, MSI-X and every BAR but the doorbells.
+     */
+    bool (*init_function)(RdmaUetState *s, Error **errp);
+    void (*exit_msix)(RdmaUetState *s);
+    RuetCore *(*new_core)(RdmaUetState *s, const RuetOps *ops);
+
+    const MemoryRegionOps *doorbell_ops;
+    void (*write_doorbell)(RuetCore *core, uint64_t offset, uint64_t value,
+                           unsigned size);
+    uint32_t min_doorbell_pages;
+    uint32_t (*max_doorbell_pages)(const RuetConfig *config);
+};
 
 typedef struct RdmaUetNic {
     RdmaUetState *state;
@@ -29,7 +51,7 @@ struct RdmaUetState {
     PCIDevice parent_obj;
 
     RuetConfig config;
-    RuetUetConfig uet;
+    RuetUetConfig uet;  /* only for the native card, like @memory */
     char *first_faults; /* the rules that it is to start with */
     uint64_t fault_seed;
     RuetCore *core;
@@ -57,7 +79,17 @@ struct RdmaUetState {
     uint8_t links_down;    /* a bit for each port; only for migration */
 };
 
-extern const VMStateDescription rdma_uet_vmstate;
+extern const VMStateDescription rdma_uet_vmstate, connectx3_vmstate;
+
+/* The core sees each access whole, and refuses the odd ones itself. */
+#define RDMA_UET_ANY_ACCESS \
+    { .min_access_size = 1, .max_access_size = 8, .unaligned = true }
+
+uint64_t rdma_uet_doorbell_read(void *opaque, hwaddr addr, unsigned size);
+void rdma_uet_doorbell_write(void *opaque, hwaddr addr, uint64_t value,
+                             unsigned size);
+/* @offset is in the configuration space, or 0 for any. */
+bool rdma_uet_init_express(RdmaUetState *s, uint8_t offset, Error **errp);
 
 void rdma_uet_add_properties(DeviceClass *dc);
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);
@@ -68,7 +100,7 @@ void rdma_uet_start_debugging(RdmaUetState *s);
 /* For a configuration space that has come from a stream. */
 void rdma_uet_restore_capabilities(RdmaUetState *s);
 
-uint32_t rdma_uet_max_doorbell_pages(const RdmaUetState *s);
+uint32_t rdma_uet_max_doorbell_pages(RdmaUetState *s);
 /* As many of those as the bridge above a hot-plugged card has room for. */
 uint32_t rdma_uet_fit_doorbell_pages(RdmaUetState *s);
 /* Returns false if the BAR cannot have that size. */

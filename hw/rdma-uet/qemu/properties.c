@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The rdma-uet device's properties.  docs/device.md describes them. */
+/* The properties that both cards have.  docs/device.md describes them. */
 #include "qemu/osdep.h"
-#include "qemu/host-utils.h"
 #include "qapi/error.h"
 #include "net/eth.h"
 #include "hw/rdma-uet/faults/faults.h"
-#include "hw/rdma-uet/roce/packet.h"
 #include "hw/rdma-uet/compat.h"
 #include "pci.h"
 
@@ -26,13 +24,6 @@ static const Property rdma_uet_properties[] = {
     DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
                      RUET_DEFAULT_MAX_HOST_MEMORY),
     DEFINE_PROP_BOOL("rest-vcpus", RdmaUetState, config.yield_vcpus, false),
-    DEFINE_PROP_UINT16("uet-udp-port", RdmaUetState, uet.udp_port,
-                       RUET_DEFAULT_UET_UDP_PORT),
-    DEFINE_PROP_UINT8("uet-ip-protocol", RdmaUetState, uet.ip_protocol,
-                      RUET_DEFAULT_UET_PROTOCOL),
-    DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState, uet.payload_size,
-                       RUET_DEFAULT_UET_PAYLOAD),
-    DEFINE_PROP_BOOL("uet-crc", RdmaUetState, uet.crc, true),
 };
 
 void rdma_uet_add_properties(DeviceClass *dc)
@@ -77,38 +68,9 @@ static bool rdma_uet_check_port(RdmaUetState *s, unsigned index, Error **errp)
     return false;
 }
 
-/* The card would take these from the guest's own network stack. */
-static bool rdma_uet_is_host_protocol(uint8_t protocol)
-{
-    static const uint8_t taken[] = {
-        IPPROTO_HOPOPTS, IPPROTO_ICMP,     IPPROTO_TCP,    IPPROTO_UDP,
-        IPPROTO_ROUTING, IPPROTO_FRAGMENT, IPPROTO_ICMPV6, IPPROTO_DSTOPTS,
-    };
-
-    return memchr(taken, protocol, sizeof(taken));
-}
-
-static bool rdma_uet_check_uet(const RuetUetConfig *uet, Error **errp)
-{
-    if (!is_power_of_2(uet->payload_size) ||
-        uet->payload_size < RUET_MIN_UET_PAYLOAD ||
-        uet->payload_size > RUET_MAX_UET_PAYLOAD) {
-        error_setg(errp, "uet-payload-size must be 1024, 2048, 4096 or 8192");
-    } else if (!uet->udp_port || uet->udp_port == ROCE_UDP_PORT) {
-        error_setg(errp, "uet-udp-port must be neither 0 nor RoCE's %d",
-                   ROCE_UDP_PORT);
-    } else if (rdma_uet_is_host_protocol(uet->ip_protocol)) {
-        error_setg(errp, "uet-ip-protocol must not be that of ICMP, TCP, UDP "
-                         "or an IPv6 extension header");
-    } else {
-        return true;
-    }
-    return false;
-}
-
 static bool rdma_uet_check_faults(RdmaUetState *s, Error **errp)
 {
-    return ruet_faults_check(&s->config, &ruet_native_interface,
+    return ruet_faults_check(&s->config, RDMA_UET_BASE_GET_CLASS(s)->interface,
                              s->first_faults ?: "", errp);
 }
 
@@ -131,7 +93,6 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
            rdma_uet_check_range("ack-timeout-floor-ms",
                                 config->ack_timeout_floor_ms, 0,
                                 MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
-           rdma_uet_check_uet(&s->uet, errp) &&
            rdma_uet_check_port(s, 0, errp) && rdma_uet_check_port(s, 1, errp) &&
            rdma_uet_check_faults(s, errp);
 }

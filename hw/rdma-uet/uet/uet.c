@@ -148,8 +148,10 @@ static const RuetExtension uet_extension = {
     .describe_ah = uet_describe_ah,
 };
 
-static const RuetTransport *const uet_transports[] = { &uet_ru_transport, NULL };
-static const RuetKind *const uet_kinds[] = { &uet_job_kind, &uet_job_key_kind, NULL };
+static const RuetTransport *const uet_transports[] = { &uet_ru_transport,
+                                                       NULL };
+static const RuetKind *const uet_kinds[] = { &uet_job_kind, &uet_job_key_kind,
+                                             NULL };
 
 const RuetProtocol uet_protocol = {
     .name = "uet",
