@@ -5,7 +5,7 @@ import json
 import unittest
 
 from rdma_uet.bench import figures, measures, report, targets
-from rdma_uet.bench.figures import HOST_GSO, OURS, RIVAL, Sample, Series
+from rdma_uet.bench.figures import CONNECTX3, HOST_GSO, OURS, RIVAL, Sample, Series
 from rdma_uet.program import UsageError
 
 
@@ -30,6 +30,11 @@ class Targets(unittest.TestCase):
         self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, RIVAL, [20])), [(50, True)])
         self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, RIVAL, [25])), [(40, False)])
         self.assertEqual(verdicts_of(ours), [])
+
+    def test_the_second_card_keeps_up(self):
+        ours = (figures.WRITE_64K, OURS, [1000])
+        self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, CONNECTX3, [800])), [(80, True)])
+        self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, CONNECTX3, [750])), [(75, False)])
 
     def test_less_time_is_better(self):
         rows = (

@@ -2,6 +2,7 @@
 """The `bench` command."""
 
 import argparse
+import dataclasses
 import json
 import platform
 import re
@@ -11,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rdma_uet.bench import guests, measures, plots, report, targets, udp
-from rdma_uet.bench.figures import OURS, RIVAL, Results, Sample, Series
+from rdma_uet.bench.figures import CONNECTX3, OURS, RIVAL, Results, Sample, Series
 from rdma_uet.bench.measures import Measure
 from rdma_uet.bench.pair import Pair
 from rdma_uet.build import tools
@@ -24,7 +25,7 @@ _MAX_SECONDS = 60
 
 def _parser() -> Parser:
     parser = Parser(
-        description="Measure this device beside Soft-RoCE and the host's UDP path.",
+        description="Measure both cards beside Soft-RoCE and the host's UDP path.",
         epilog=f"The measures are {', '.join(measure.key for measure in measures.MEASURES)}.",
     )
     add = parser.add_argument
@@ -36,9 +37,9 @@ def _parser() -> Parser:
         metavar="TEXT,...",
         help="only the measures whose name, or whose figure's, contains one of the texts",
     )
-    add("--no-peers", action="store_true", help="measure this device alone")
+    add("--no-peers", action="store_true", help="measure rdma-uet alone")
     add("--accel", default=config.Config.accel, metavar="KIND", help="as for fabric run")
-    add("--device-opts", default="", metavar="K=V,...", help="as for fabric run")
+    add("--device-opts", default="", metavar="K=V,...", help="for both cards")
     add("--json", type=Path, metavar="FILE", help="also write every sample here")
     add("--plots", type=Path, metavar="DIR", help="also sweep the sizes, and draw them here")
     return parser
@@ -83,11 +84,14 @@ def main(arguments: list[str]) -> int:
 
 
 def _fabrics(options: argparse.Namespace, chosen: Sequence[Measure]) -> dict[str, config.Config]:
-    """Both pairs boot the same image."""
+    """All pairs boot the same Debian system."""
     packages = tuple(package for measure in chosen for package in measure.packages)
     shared = {"accel": options.accel, "memory": guests.MEMORY, "packages": packages}
     fabrics = {OURS: config.Config(device_opts=options.device_opts, **shared)}
-    if not options.no_peers and any(RIVAL in measure.pairs for measure in chosen):
+    peers = () if options.no_peers else {name for measure in chosen for name in measure.pairs}
+    if CONNECTX3 in peers:
+        fabrics[CONNECTX3] = dataclasses.replace(fabrics[OURS], nics=(CONNECTX3, CONNECTX3))
+    if RIVAL in peers:
         fabrics[RIVAL] = config.Config(nics=("rxe", "rxe"), wire="dgram", **shared)
     return fabrics
 

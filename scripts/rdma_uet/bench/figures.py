@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 OURS, RIVAL, HOST, HOST_GSO = "rdma-uet", "Soft-RoCE", "host UDP", "host UDP, GSO"
-CONTENDERS = (OURS, RIVAL, HOST, HOST_GSO)
+CONNECTX3 = "connectx3"
+CONTENDERS = (OURS, CONNECTX3, RIVAL, HOST, HOST_GSO)
 
 KIB = 1 << 10
 MIB = 1 << 20

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from rdma_uet.bench import figures, guests, udp
-from rdma_uet.bench.figures import HOST, HOST_GSO, KIB, MIB, OURS, RIVAL, Figure, Sample
+from rdma_uet.bench.figures import CONNECTX3, HOST, HOST_GSO, KIB, MIB, OURS, RIVAL, Figure, Sample
 from rdma_uet.bench.pair import Pair
 from rdma_uet.bench.tuning import tuned
 from rdma_uet.program import UsageError
 
 _UDP_MODES = {HOST: "bandwidth", HOST_GSO: "gso"}
 _SMALL = 8
+_ALL_PAIRS = (OURS, CONNECTX3, RIVAL)
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,14 @@ class Measure:
 
 def _bandwidth(key: str, figure: Figure, tool: str, size: int) -> Measure:
     on_host = {name: partial(udp.bandwidth, mode, size) for name, mode in _UDP_MODES.items()}
-    return Measure(key, (figure,), partial(tuned, guests.bandwidth, figure, tool, size), on_host)
+    on_guests = partial(tuned, guests.bandwidth, figure, tool, size)
+    return Measure(key, (figure,), on_guests, on_host, _ALL_PAIRS)
 
 
 def _latency(key: str, figure: Figure, tool: str, trips: int) -> Measure:
     on_host = {HOST: partial(udp.latency, trips, _SMALL)}
-    return Measure(key, (figure,), partial(tuned, guests.latency, figure, tool, _SMALL), on_host)
+    on_guests = partial(tuned, guests.latency, figure, tool, _SMALL)
+    return Measure(key, (figure,), on_guests, on_host, _ALL_PAIRS)
 
 
 MEASURES = (
@@ -64,6 +67,7 @@ MEASURES = (
         (figures.WRITE_RATE,),
         partial(tuned, guests.message_rate, figures.WRITE_RATE, "ib_write_bw", 64),
         {name: partial(udp.message_rate, mode, 64) for name, mode in _UDP_MODES.items()},
+        _ALL_PAIRS,
     ),
     _latency("write-lat", figures.WRITE_LATENCY, "ib_write_lat", trips=1),
     _latency("send-lat", figures.SEND_LATENCY, "ib_send_lat", trips=1),

@@ -8,13 +8,18 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from rdma_uet.bench import figures
-from rdma_uet.bench.figures import CONTENDERS, SWEEP_SIZES, Figure, Results, Series
+from rdma_uet.bench.figures import HOST, HOST_GSO, OURS, RIVAL, SWEEP_SIZES, Figure, Results, Series
 
 _WIDTH, _HEIGHT = 720, 420
 _LEFT, _RIGHT, _TOP, _BOTTOM = 76, 690, 66, 366
 _LEGEND_STEP = 140
 # Colours that stay apart for colour-blind readers. The host's lines are dashed.
-_STYLES = (("#0072b2", "none"), ("#d55e00", "none"), ("#666666", "6 4"), ("#009e73", "2 4"))
+_STYLES = {
+    OURS: ("#0072b2", "none"),
+    RIVAL: ("#d55e00", "none"),
+    HOST: ("#666666", "6 4"),
+    HOST_GSO: ("#009e73", "2 4"),
+}
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ def _grid(axes: _Axes, unit: str) -> Iterator[str]:
 
 
 def _curve(axes: _Axes, contender: str, curve: dict[int, Series], legend: int) -> Iterator[str]:
-    colour, dashes = _STYLES[CONTENDERS.index(contender)]
+    colour, dashes = _STYLES[contender]
     pen = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes}"'
     points = " ".join(f"{axes.x(size)},{axes.y(x.summary)}" for size, x in curve.items())
     yield f'<path d="M{legend} 46h26" {pen}/>'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rdma_uet.bench import figures as f
-from rdma_uet.bench.figures import HOST, HOST_GSO, OURS, RIVAL, Figure, Results
+from rdma_uet.bench.figures import CONNECTX3, HOST, HOST_GSO, OURS, RIVAL, Figure, Results
 
 _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
@@ -91,6 +91,13 @@ def _share_of_host(name: str, contender: str, relation: str = "") -> _Target:
 
 _TARGETS = (
     *(_beats_rival(figure, 50) for figure in (f.WRITE_64K, f.SEND_64K, f.READ_64K)),
+    _Target(
+        f"{f.WRITE_64K.name}: {CONNECTX3}'s share of {OURS}",
+        ((f.WRITE_64K, CONNECTX3), (f.WRITE_64K, OURS)),
+        "%",
+        ">=",
+        80,
+    ),
     _share_of_host("plain host UDP", HOST, ">="),
     _share_of_host("host UDP with GSO", HOST_GSO),
     _beats_rival(f.WRITE_RATE, 30),
