@@ -21,6 +21,7 @@ class Commands(unittest.TestCase):
 
     def test_demo(self) -> None:
         shown = self.output_of("demo")
+        self.assertRegex(shown, r"hca_id:\s+mlx4_0")
         self.assertIn("PORT_ACTIVE", shown)
         self.assertEqual(shown.count("ping data"), 3)
         self.assertRegex(shown, r"\n 65536 +[1-9]")
@@ -33,7 +34,7 @@ class Commands(unittest.TestCase):
         shown = self.output_of("bench", "--rounds=1", only, *files)
         document = json.loads((folder / "results.json").read_text())
         results = {x["measure"]: x for x in document["results"] + document["more_results"]}
-        contenders = ["rdma-uet", "Soft-RoCE", "host UDP", "host UDP, GSO"]
+        contenders = ["rdma-uet", "connectx3", "Soft-RoCE", "host UDP", "host UDP, GSO"]
 
         bandwidth = results["write bandwidth, 64 KiB"]
         medians = bandwidth["median"]
@@ -43,12 +44,12 @@ class Commands(unittest.TestCase):
         self.assertIn("host UDP", bandwidth["cpu_ns_per_byte"])
         latency = results["send latency, 8 B"]
         medians = latency["median"]
-        self.assertEqual(list(medians), contenders[:3])
+        self.assertEqual(list(medians), contenders[:4])
         self.assertEqual(latency["speed_up"], medians["Soft-RoCE"] / medians["rdma-uet"])
         self.assertGreater(results["RSS rate, 1,000 rules"]["median"]["rdma-uet"], 0)
 
-        # One for each measure, a second for `create`, and one for each pair's clock.
-        self.assertEqual(len(document["targets"]), 10)
+        # One for each measure, a second for `create` and `write-64k`, and one for each clock.
+        self.assertEqual(len(document["targets"]), 12)
         for target in document["targets"]:
             outcome = "met" if target["met"] else "MISSED"
             self.assertRegex(shown, rf"(?m)^{re.escape(target['name'])} .* {outcome}$")
