@@ -47,6 +47,15 @@ class Inspect(CommandTest):
         self.assertIn(["doorbell-page", "0"], self.lines("0"))
         self.assertEqual(json.loads(self.inspect("--json", "pdcs").stdout), {"pdcs": []})
 
+    def test_connectx3(self):
+        self.start("rdma-uet,id=a", "connectx3,id=b,ports=2,mac=52:54:00:00:00:07,faults=ecn")
+        self.assert_refused(self.inspect(), "--device must be one of: a, b")
+        summary = self.lines("--device", "b")
+        self.assertIn(["state", "reset"], summary)
+        self.assertIn(["ecn", "0", "0", "0"], summary)
+        self.assertIn(["qps", "0"], self.lines("--device", "b", "all"))
+        self.assert_refused(self.inspect("--device", "b", "0x77"), "no object 0x77")
+
     def test_faults(self):
         self.start("rdma-uet,faults=ecn,fault-seed=3")
         self.assertEqual(

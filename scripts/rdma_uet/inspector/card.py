@@ -38,6 +38,7 @@ class Card:
         found = {
             report: entry
             for report in self.get("usage")["objects"]
+            if report in self.reports
             for entry in self.get(report)
             if entry.get("handle", entry.get("id")) == number
         }

@@ -89,8 +89,9 @@ def main(arguments: list[str]) -> int:
         card = Card(monitor, options.device)
         # A wrong name is refused before anything has changed.
         _gather(card, [name for name in options.what if name not in (*card.reports, "all")])
-        default = ("fault-counts",) if _change(card, options) else _SUMMARY
-        reports = _gather(card, options.what or list(default))
+        summary = [name for name in _SUMMARY if name in card.reports]
+        default = ["fault-counts"] if _change(card, options) else summary
+        reports = _gather(card, options.what or default)
     if options.json:
         print(json.dumps(reports, indent=2, sort_keys=True))
         return 0
