@@ -47,7 +47,8 @@ def sources() -> Snapshot:
     """Everything of ours that goes into the guest's userland, which scenarios do not."""
     project = Snapshot.of("meson.build", "meson.options", "include", "guest-driver", "examples")
     tests = Snapshot.of("tests/guest").files
-    programs = {name: file for name, file in tests.items() if not name.endswith((".sh", ".py"))}
+    scenarios = (".sh", ".py", ".toml", ".txt", ".md")
+    programs = {name: file for name, file in tests.items() if not name.endswith(scenarios)}
     return project.without(module.FOLDER) | Snapshot(programs)
 
 

@@ -5,12 +5,16 @@ A scenario has one line `# fabric: OPTIONS`, or several lines `# fabric LABEL: O
 run once for each. As in TAP, it prints `ok NAME`, `not ok NAME` or `ok NAME # SKIP REASON`, each
 after that case's diagnostics. A diagnostic `# retry: REASON` says that the case had to start again.
 A scenario must run to its last line, after which the copy that the nodes run prints a marker.
+
+A file `reruns.toml` runs scenarios again on other fabrics; tests/guest/README.md describes it.
 """
 
 import dataclasses
 import re
 import shlex
 import tempfile
+import tomllib
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -35,13 +39,29 @@ _DEFAULT_TIMEOUT = "--timeout=600"
 _LINES_SHOWN = 60
 
 
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    """One boot for a scenario."""
+
+    path: Path
+    options: tuple[str, ...]
+    full: bool
+    # The cases, or groups of them, that do not apply to this fabric, each with the reason.
+    left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
 def steps(*more: str) -> list[Step]:
     """A step named guest/NAME, or guest/NAME/LABEL, for each run of each scenario.
 
     NAME is that of the scenario's file. Its folder only sorts it by subject.
     `more` are launcher options that follow each scenario's own.
     """
-    found = []
+    runs = dict(_own_runs())
+    runs |= dict(_reruns(runs))
+    return [Step(name, partial(_run, name, run, more)) for name, run in runs.items()]
+
+
+def _own_runs() -> Iterator[tuple[str, _Run]]:
     for path in sorted((CHECKOUT / _FOLDER).rglob("*"), key=lambda x: x.name):
         if path.suffix in _INTERPRETERS:
             headers = _HEADER.findall(text := path.read_text())
@@ -49,9 +69,17 @@ def steps(*more: str) -> list[Step]:
                 raise Error(f"{path} has no '# fabric:' line")
             for label, options in headers:
                 name = f"guest/{path.stem}/{label}".rstrip("/")
-                arguments = [_DEFAULT_TIMEOUT, *shlex.split(options), *more]
-                found.append(Step(name, partial(_run, name, path, arguments)))
-    return found
+                yield name, _Run(path, (_DEFAULT_TIMEOUT, *shlex.split(options)), is_long(name))
+
+
+def _reruns(runs: Mapping[str, _Run]) -> Iterator[tuple[str, _Run]]:
+    for path in sorted((CHECKOUT / _FOLDER).glob("*/reruns.toml")):
+        for label, rerun in tomllib.loads(path.read_text()).items():
+            if not (first := runs.get(f"guest/{rerun['step']}")):
+                raise Error(f"{path}: there is no step guest/{rerun['step']}")
+            options = (*first.options, *shlex.split(rerun["options"]))
+            again = dataclasses.replace(first, options=options, left_out=rerun.get("skip", {}))
+            yield f"guest/{path.parent.name}/{label}", again
 
 
 def is_long(step: str) -> bool:
@@ -139,13 +167,14 @@ def mark_endings(folder: Path) -> None:
                 path.write_text(text + ending)
 
 
-def _run(step: str, path: Path, options: list[str], report: Report) -> None:
-    fabric = config.parse(options)
+def _run(step: str, run: _Run, more: tuple[str, ...], report: Report) -> None:
+    fabric = config.parse([*run.options, *more])
     cases = Cases(step, fabric.nodes, report)
     chosen = "\n".join(report.chosen_within(step))
     command = ["env", f"SCENARIO_CASES={chosen}", "PYTHONPATH=/mnt/share/lib"]
-    command += [f"SCENARIO_FULL={'1' if is_long(step) else ''}"]
-    command += [_INTERPRETERS[path.suffix], str(path.relative_to(CHECKOUT / _FOLDER))]
+    command += [f"SCENARIO_FULL={'1' if run.full else ''}"]
+    command += ["SCENARIO_LEFT_OUT=" + "\n".join(run.left_out)]
+    command += [_INTERPRETERS[run.path.suffix], str(run.path.relative_to(CHECKOUT / _FOLDER))]
     with tempfile.TemporaryDirectory() as scratch:
         Snapshot.of(_FOLDER).mirror(Path(scratch))
         share = Path(scratch, _FOLDER)
@@ -156,3 +185,6 @@ def _run(step: str, path: Path, options: list[str], report: Report) -> None:
         except Error as error:
             raise Error(str(error), f"{cases.finish()}\n{error.detail}") from error
     cases.check_end(statuses)
+    for name, reason in run.left_out.items():
+        if report.wants(f"{step}/{name}"):
+            report.skip(f"{step}/{name}", reason)

@@ -17,13 +17,18 @@ def barrier() -> None:
     subprocess.run(["fabric-barrier"], check=True)
 
 
+def _listed(name: str, variable: str) -> bool:
+    return any(f"{name}/".startswith(f"{group}/") for group in os.getenv(variable, "").splitlines())
+
+
 def check(name: str, case: Callable[[], None]) -> None:
-    """Run a case, unless scripts/test was asked only for others.
+    """Run a case, unless scripts/test was asked only for others or has left it out.
 
     It is skipped if it raises SkipError, and fails if it raises anything else or exits.
     """
-    chosen = os.environ.get("SCENARIO_CASES", "").splitlines()
-    if chosen and not any(f"{name}/".startswith(f"{group}/") for group in chosen):
+    if os.getenv("SCENARIO_CASES") and not _listed(name, "SCENARIO_CASES"):
+        return
+    if _listed(name, "SCENARIO_LEFT_OUT"):
         return
     # Each verdict starts a new line, since the case's own output may not have ended its last one.
     try:

@@ -14,14 +14,19 @@ server_rank=0
 # shellcheck disable=SC2034
 peer=node$(((FABRIC_RANK + 1) % FABRIC_SIZE))
 
-# Whether scripts/test was asked for this case, or for all.
-wanted() {
+# listed CASE LINES: whether a line names the case, or a group that holds it.
+listed() {
     local name
-    [[ ${SCENARIO_CASES-} ]] || return 0
     while read -r name; do
         [[ $1/ == "$name"/* ]] && return 0
-    done <<<"$SCENARIO_CASES"
+    done <<<"$2"
     return 1
+}
+
+# Whether scripts/test was asked for this case, or for all, and has not left it out.
+wanted() {
+    ! listed "$1" "${SCENARIO_LEFT_OUT-}" || return 1
+    [[ -z ${SCENARIO_CASES-} ]] || listed "$1" "$SCENARIO_CASES"
 }
 
 # check NAME COMMAND...: a case. It fails if the command does, or any command of a function.
@@ -117,11 +122,13 @@ kernel_messages() {
     dmesg | sed -E '/\] (hrtimer|clocksource|tsc|sched|perf|random): |hogged CPU/d'
 }
 
-# gid_index PORT NETDEV PATTERN: the first GID of that interface whose text matches the pattern.
+# gid_index PORT NETDEV PATTERN [VERSION]: the first GID of that interface whose text matches the
+# pattern, for RoCE v2 or the version given.
 gid_index() {
     local port=/sys/class/infiniband/$FABRIC_DEV/ports/$1 index netdev
     for ((index = 0; index < 32; index++)); do
         { read -r netdev <"$port/gid_attrs/ndevs/$index"; } 2>/dev/null || continue
+        [[ $(<"$port/gid_attrs/types/$index") == *"RoCE ${4:-v2}" ]] || continue
         if [[ $netdev == "$2" && $(<"$port/gids/$index") =~ $3 ]]; then
             echo "$index"
             return

@@ -144,15 +144,9 @@ static bool passes(void (*run)(void))
 	return !status;
 }
 
-/* SCENARIO_CASES has a case's name, or a prefix of whole parts, on each line.
- */
-static bool wanted(const char *name)
+/* Each line has a case's name, or a prefix of whole parts. */
+static bool listed(const char *name, const char *line)
 {
-	const char *line = getenv("SCENARIO_CASES");
-
-	if (!line || !*line)
-		return true;
-
 	while (*line) {
 		size_t length = strcspn(line, "\n");
 
@@ -162,6 +156,14 @@ static bool wanted(const char *name)
 		line += length + !!line[length];
 	}
 	return false;
+}
+
+static bool wanted(const char *name)
+{
+	const char *chosen = getenv("SCENARIO_CASES") ?: "";
+
+	return (!*chosen || listed(name, chosen)) &&
+	       !listed(name, getenv("SCENARIO_LEFT_OUT") ?: "");
 }
 
 int test_run(const char *group, const struct test_case *cases, size_t count,
