@@ -2,7 +2,7 @@
 #
 # Programs that scenarios run. They are installed in the guest's PATH.
 
-guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('threads')]
+guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('libmlx4'), dependency('threads')]
 
 # Linked into every program.
 guest_test_helpers = static_library(
@@ -18,6 +18,8 @@ guest_test_helpers = static_library(
 
 # Each program is built from the file of the same name.
 guest_tests = [
+  'connectx3/mlx4-steering',
+  'connectx3/mlx4-verbs',
   'migration/checked-traffic',
   'recovery/aborted-creation',
   'recovery/await-reset',

@@ -2,6 +2,7 @@
 """Downloads from Debian 13 through a private apt state, leaving the host's own untouched."""
 
 import platform
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from rdma_uet.program import Error
 
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
+OLDSTABLE = "bookworm"
 LINUX_SOURCE = "linux-source-6.12"
 STATUS = "var/lib/dpkg/status"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -66,6 +68,14 @@ def unpack_packages(folder: Path, *packages: str, suite: str = SUITE) -> None:
     folder.mkdir(exist_ok=True)
     _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder, suite)
     _extract(folder, folder)
+
+
+def first_dependency(package: str, suite: str) -> str:
+    """The package that a metapackage stands for."""
+    with tempfile.TemporaryDirectory() as folder:
+        _apt_get(f"Downloading {package}", ["download", package], Path(folder), suite)
+        (archive,) = Path(folder).glob("*.deb")
+        return tools.output(["dpkg-deb", "--field", archive, "Depends"]).split()[0]
 
 
 def unpack_additions(

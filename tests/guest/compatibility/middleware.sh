@@ -69,6 +69,8 @@ for test in tag_bw ${SCENARIO_FULL:+tag_lat ucp_put_bw ucp_get ucp_am_bw stream_
     counted "ucx/$test" $((rounds << 16)) "ucx_perftest -t $test -s 65536 -n $rounds -w 2 </dev/ttyS0"
 done
 counted ucx/sleep 8000 'ucx_perftest -t tag_lat -E sleep -n 1000 -w 2 </dev/ttyS0'
+counted ucx/default-transports $((rounds << 16)) \
+    "env -u UCX_TLS -u UCX_NET_DEVICES ucx_perftest -t tag_bw -s 65536 -n $rounds -w 2 </dev/ttyS0"
 
 check qperf over_roce 65536 qperf_tests rc_bw rc_rdma_read_lat ${SCENARIO_FULL:+rc_lat rc_bi_bw \
     rc_rdma_read_bw rc_rdma_write_bw rc_rdma_write_lat rc_rdma_write_poll_lat \

@@ -15,7 +15,7 @@ rounds=$((SCENARIO_FULL ? 2000 : 10))
 
 resources() {
     rdma resource show
-    cat /sys/kernel/debug/rdma_uet/*/objects
+    has_connectx3 || cat /sys/kernel/debug/rdma_uet/*/objects
 }
 
 resources_are() {

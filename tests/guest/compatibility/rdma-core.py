@@ -2,8 +2,8 @@
 """rdma-core's own test suite, without its vendors' tests.
 
 The suite skips whatever a device lacks, so rdma-core-passes.txt lists the tests that must
-pass. Every other test must be skipped. The full run holds five runs to that list, since the suite
-picks many of its values at random.
+pass, and a connectx3 has a list of its own. Every other test must be skipped. The full run holds
+five runs to that list, since the suite picks many of its values at random.
 """
 
 # fabric short: --nodes 1 --timeout 1800
@@ -24,6 +24,8 @@ from scenario import SkipError, check
 
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
 VENDORS = ("mlx5", "efa", "cuda")
+ON_CONNECTX3 = os.environ["FABRIC_DEV"].startswith("mlx4")
+PASSES = Path("connectx3" if ON_CONNECTX3 else "compatibility", "rdma-core-passes.txt")
 HUGE_PAGES = 8
 FULL_RUNS = 5
 
@@ -76,7 +78,7 @@ def run_suite(prefix: str = "") -> None:
     unpack(package)
     tests = load(package)
 
-    lines = Path("compatibility/rdma-core-passes.txt").read_text().splitlines()
+    lines = PASSES.read_text().splitlines()
     passes = [line for line in lines if not line.startswith("#")]
     for name in passes:
         check(prefix + name, functools.partial(expect, tests.pop(name, None), to_pass=True))

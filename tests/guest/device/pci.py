@@ -14,6 +14,7 @@ from pathlib import Path
 import card
 import host
 import netdev_faults
+from load import loopback_rping
 from scenario import barrier, check
 
 VICTIM = os.environ["FABRIC_RANK"] == "0"
@@ -45,15 +46,6 @@ def then_rping(case):
         alone(case)
     finally:
         rping()
-
-
-def loopback_rping(address, *prefix):
-    options = ("-V", "-C", "3", "-a", address)
-    with card.running(*prefix, "rping", "-s", *options) as server:
-        listing = (*prefix, "rdma", "resource", "show", "cm_id")
-        card.eventually(lambda: "LISTEN" in card.run(*listing), "the server")
-        card.run(*prefix, "timeout", str(card.TIMEOUT), "rping", "-c", *options)
-        card.expect_success(server)
 
 
 def read_counters(folder):

@@ -14,10 +14,12 @@ from pathlib import Path
 import host
 
 TIMEOUT = 60
-DRIVER = Path("/sys/bus/pci/drivers/rdma_uet")
 VERBS = Path("/sys/class/infiniband")
 FUNCTION = (VERBS / os.environ["FABRIC_DEV"] / "device").resolve()
+DRIVER = (FUNCTION / "driver").resolve()
+IS_CONNECTX3 = DRIVER.name == "mlx4_core"
 
+_DEBUGFS = Path("/sys/kernel/debug/rdma_uet", FUNCTION.name)
 _SIOCSIFFLAGS = 0x8914
 _UP_AND_MULTICAST = 0x1001
 _KERN_WARNING = 4
@@ -100,7 +102,7 @@ def set_parameter(name, value):
 
 def objects():
     """What the card holds, by kind."""
-    text = Path("/sys/kernel/debug/rdma_uet", FUNCTION.name, "objects").read_text()
+    text = (_DEBUGFS / "objects").read_text()
     return {kind: int(count) for kind, count in map(str.split, text.splitlines())}
 
 
@@ -138,9 +140,11 @@ def unplug():
 
 
 def plug(properties):
-    host.qmp("device_add", driver="rdma-uet", id="nic0", bus="slot0", **properties)
+    kind = "connectx3" if IS_CONNECTX3 else "rdma-uet"
+    host.qmp("device_add", driver=kind, id="nic0", bus="slot0", **properties)
     # The driver makes this last.
-    eventually(Path("/sys/kernel/debug/rdma_uet", FUNCTION.name).exists, "the driver")
+    last = FUNCTION / "infiniband" if IS_CONNECTX3 else _DEBUGFS
+    eventually(last.exists, "the driver")
 
 
 def open_netdevs():

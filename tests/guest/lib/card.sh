@@ -3,19 +3,41 @@
 #
 # Proof that traffic crossed the card. Most outside software falls back to TCP without a word.
 
-# Whether this node has our card, and not Soft-RoCE.
+has_connectx3() {
+    [[ -d /sys/bus/pci/drivers/mlx4_core ]]
+}
+
+# Whether this node has one of our cards, and not Soft-RoCE.
 has_card() {
-    [[ -d /sys/bus/pci/drivers/rdma_uet ]]
+    [[ -d /sys/bus/pci/drivers/rdma_uet ]] || has_connectx3
+}
+
+# standard_counter NAME: one of those that every InfiniBand port has.
+standard_counter() {
+    cat "/sys/class/infiniband/$FABRIC_DEV/ports/$FABRIC_PORT/counters/$1"
 }
 
 # port_counter NAME: by netlink, since sysfs repeats a value until the next jiffy.
 port_counter() {
-    rdma statistic show link "$FABRIC_DEV/$FABRIC_PORT" | grep -oP "(?<= $1 )[0-9]+"
+    local name=$1
+    if has_connectx3; then
+        case $name in
+        rnr_naks_sent) name=rq_num_rnr ;;
+        loopback_packets) standard_counter port_rcv_packets && return ;;
+        esac
+    fi
+    rdma statistic show link "$FABRIC_DEV/$FABRIC_PORT" | grep -oP "(?<= $name )[0-9]+"
 }
 
 roce_bytes() {
-    has_card || { echo 0 && return; }
-    ethtool -S "$FABRIC_NETDEV" | awk '/[rt]x_roce_bytes:/ { sum += $2 } END { print sum }'
+    if has_connectx3; then
+        # These count words, and no traffic of the netdev.
+        echo $((4 * ($(standard_counter port_xmit_data) + $(standard_counter port_rcv_data))))
+    elif has_card; then
+        ethtool -S "$FABRIC_NETDEV" | awk '/[rt]x_roce_bytes:/ { sum += $2 } END { print sum }'
+    else
+        echo 0
+    fi
 }
 
 # over_roce BYTES COMMAND...: on every node. Fails unless at least so much RoCE passed meanwhile.

@@ -38,6 +38,25 @@ struct ibv_async_event device_event(void)
 	return event;
 }
 
+bool is_connectx3(void)
+{
+	return !strncmp(fabric_setting("DEV", 1), "mlx4", strlen("mlx4"));
+}
+
+static const char *mlx4_counter(const char *name)
+{
+	static const char *const names[][2] = {
+		{ "rnr_naks_sent", "rq_num_rnr" },
+		{ "rnr_naks_received", "sq_num_rnr" },
+		{ "ack_timeouts", "sq_num_to" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i][0]))
+			return names[i][1];
+	return name;
+}
+
 /* Even with a lifespan of 0, ib_core asks the driver only once in a jiffy. */
 static void await_next_jiffy(void)
 {
@@ -55,6 +74,11 @@ uint64_t port_stat(int port, const char *name)
 	uint64_t value;
 	char *text;
 
+	if (is_connectx3()) {
+		/* mlx4_ib lets ib_core repeat a value for 10 ms. */
+		usleep(10000);
+		name = mlx4_counter(name);
+	}
 	await_next_jiffy();
 	text = read_text("/sys/class/infiniband/%s/ports/%d/hw_counters/%s",
 			 fabric_setting("DEV", 1), port, name);

@@ -24,7 +24,9 @@ struct device *device_get(void);
 struct device *device_open(void);
 /* Waits for the context's next asynchronous event, and acknowledges it. */
 struct ibv_async_event device_event(void);
-/* One of a port's hw_counters. */
+/* Whether the device is a connectx3, which Linux's mlx4 drivers run. */
+bool is_connectx3(void);
+/* One of a port's hw_counters, by rdma-uet's name for it. */
 uint64_t port_stat(int port, const char *name);
 /* What the card holds, as lines of "KIND COUNT". */
 char *device_objects(void);

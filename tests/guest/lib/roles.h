@@ -22,10 +22,11 @@
 	}                                      \
 	static void name##_as(bool requester)
 
-/* Whether this node has our card, and not Soft-RoCE. */
+/* Whether this node has one of our cards, and not Soft-RoCE. */
 static inline bool has_card(void)
 {
-	return uetdv_is_supported(device_get()->context->device);
+	return is_connectx3() ||
+	       uetdv_is_supported(device_get()->context->device);
 }
 
 /* An RC endpoint whose QP lets the peer do anything that a key allows. */

@@ -19,10 +19,11 @@ static struct sink *sink_new(void)
 	struct device *dev = device_get();
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = SINK_DEPTH,
-		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM |
-			    IBV_WC_EX_WITH_CVLAN | IBV_WC_EX_WITH_FLOW_TAG,
+		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM,
 	};
 
+	if (!is_connectx3())
+		attr.wc_flags |= IBV_WC_EX_WITH_CVLAN | IBV_WC_EX_WITH_FLOW_TAG;
 	sink->cq = must(ibv_create_cq_ex(dev->context, &attr));
 	sink->mr = must(ibv_reg_mr(dev->pd, sink, sizeof(*sink),
 				   IBV_ACCESS_LOCAL_WRITE));
@@ -112,6 +113,8 @@ static void remember(struct sink *sink)
 	memcpy(sink->last.frame.data, sink->buffers[cq->wr_id],
 	       sink->last.frame.length);
 	sink->last.flags = ibv_wc_read_wc_flags(cq);
+	if (is_connectx3())
+		return;
 	sink->last.tag = ibv_wc_read_flow_tag(cq);
 	sink->last.vlan = ibv_wc_read_cvlan(cq);
 	sink->last.hash_status = uetdv_wc_read_rss_hash(cq, &sink->last.hash);

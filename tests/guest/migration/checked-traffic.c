@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * RC and UET transfers both ways, each byte checked, until /tmp/stop exists on
- * either node.  /tmp/progress is made again after each round.
+ * either node.  /tmp/progress is made again after each round.  A connectx3 has
+ * no UET, so with the argument "rc" that is left out.
  *
  * Every round has data of its own, so a lost, late or repeated message shows,
  * and a counter that both sides know, so a repeated atomic does.
@@ -36,6 +37,8 @@ struct lane {
 	uint64_t remote;
 	uint32_t rkey;
 };
+
+static int lane_count = 2;
 
 static void post_rc(struct lane *lane, enum ibv_wr_opcode opcode,
 		    struct ibv_sge sge, uint64_t remote, bool last)
@@ -160,21 +163,28 @@ static bool finish(struct lane *lane, uint32_t round)
 	return last;
 }
 
+static struct lane uet_lane(void)
+{
+	struct uetdv_job *job;
+	struct ru *ru = ru_open(job_join(JOB, &job), 0);
+
+	return (struct lane){ .ru = ru,
+			      .tx = (void *)ru->tx,
+			      .rx = (void *)ru->rx,
+			      .rkey = ru->mr->rkey };
+}
+
 static void open_lanes(struct lane *lanes)
 {
 	struct endpoint *rc = endpoint_permissive();
-	struct uetdv_job *job;
-	struct ru *ru = ru_open(job_join(JOB, &job), 0);
 
 	lanes[0] = (struct lane){ .rc = rc,
 				  .tx = (void *)rc->tx,
 				  .rx = (void *)rc->rx,
 				  .rkey = register_rx(rc, ALL_REMOTE)->rkey };
-	lanes[1] = (struct lane){ .ru = ru,
-				  .tx = (void *)ru->tx,
-				  .rx = (void *)ru->rx,
-				  .rkey = ru->mr->rkey };
-	for (struct lane *lane = lanes; lane < lanes + 2; lane++) {
+	if (lane_count > 1)
+		lanes[1] = uet_lane();
+	for (struct lane *lane = lanes; lane < lanes + lane_count; lane++) {
 		post_receive(lane, 0);
 		post_receive(lane, 1);
 		lane->remote = theirs((uintptr_t)lane->rx);
@@ -192,26 +202,30 @@ static void transfer(void)
 	open_lanes(lanes);
 	for (round = 0; !last; round++) {
 		last = !access("/tmp/stop", F_OK);
-		for (int i = 0; i < 2; i++)
+		for (int i = 0; i < lane_count; i++)
 			fill(&lanes[i], round);
-		for (int i = 0; i < 2; i++)
+		for (int i = 0; i < lane_count; i++)
 			start(&lanes[i], last);
-		for (int i = 0; i < 2; i++)
+		for (int i = 0; i < lane_count; i++)
 			last |= finish(&lanes[i], round);
 		close(must_fd(creat("/tmp/progress", 0644)));
 	}
 
 	peer_sync();
 	check_eq(lanes[0].rx->sum, round);
-	check_eq(lanes[1].rx->sum, round);
 	check(cq_is_empty(lanes[0].rc->recv_cq));
-	check(cq_is_empty(ibv_cq_ex_to_cq(lanes[1].ru->recv_cq)));
-	printf("%u rounds of %d bytes\n", round, 2 * 3 * LENGTH);
+	if (lane_count > 1) {
+		check_eq(lanes[1].rx->sum, round);
+		check(cq_is_empty(ibv_cq_ex_to_cq(lanes[1].ru->recv_cq)));
+	}
+	printf("%u rounds of %d bytes\n", round, lane_count * 3 * LENGTH);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	static const struct test_case cases[] = { { "transfer", transfer } };
 
+	if (argc > 1 && !strcmp(argv[1], "rc"))
+		lane_count = 1;
 	return test_run("checked-traffic", cases, ARRAY_SIZE(cases), NULL);
 }

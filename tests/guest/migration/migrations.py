@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Node 1 migrates again and again while checked RC and UET transfers run both ways."""
+"""Node 1 migrates again and again while checked RC, and on rdma-uet UET, transfers run."""
 
 import unittest
+from dataclasses import dataclass
 
 from rdma_uet.fabric import launch
 from rdma_uet.fabric.config import Config
@@ -16,7 +17,7 @@ PROGRAM = """
             until [[ -e /tmp/progress ]]; do [[ -d /proc/$! ]]; sleep 0.1; done
         done
     }
-    checked-traffic &
+    checked-traffic "${@:2}" &
     await_progress
     for ((i = 0; i < $1; i++)); do
         fabric-barrier
@@ -27,10 +28,33 @@ PROGRAM = """
     wait $!
 """
 
-FABRIC = Config(memory=256, timeout=1800)
+
+@dataclass(frozen=True)
+class Card:
+    """What differs between the kinds of card."""
+
+    fabric: Config
+    transports: tuple[str, ...]
+    # A property with which the destination refuses the node, and what it then says.
+    mismatch: str
+    complaint: str
 
 
-def check(test: unittest.TestCase, times: int) -> None:
+RDMA_UET = Card(
+    Config(memory=256, timeout=1800),
+    (),
+    "rdma-uet.uet-crc=off",
+    "nic0: properties: uet-crc is 0 here, and was 1",
+)
+CONNECTX3 = Card(
+    Config(nics=("connectx3",) * 2, programs=True, memory=384, timeout=1800),
+    ("rc",),
+    "connectx3.max-host-memory=64M",
+    "nic0: properties: max-host-memory is 67108864 here",
+)
+
+
+def check(test: unittest.TestCase, times: int, card: Card = RDMA_UET) -> None:
     """A card of another kind refuses the node, and then the node migrates `times` times."""
     lines = []
     moves = []
@@ -38,7 +62,7 @@ def check(test: unittest.TestCase, times: int) -> None:
 
     def refuse():
         with test.assertRaisesRegex(Error, "node 1 did not migrate"):
-            migrate(fabric, 1, "-global", "rdma-uet.uet-crc=off")
+            migrate(fabric, 1, "-global", card.mismatch)
 
     def move():
         moves.append(migrate(fabric, 1))
@@ -49,13 +73,15 @@ def check(test: unittest.TestCase, times: int) -> None:
 
     # The first barrier is the program's own, and the last is before it stops.
     actions = dict(enumerate([refuse, *[move] * times], 2))
-    with launch.boot(FABRIC, on_line) as fabric:
+    with launch.boot(card.fabric, on_line) as fabric:
         fabric.on_barrier = lambda number: actions.get(number, list)()
-        statuses = fabric.run(["bash", "-e", "-c", PROGRAM, "bash", str(len(actions))])
+        statuses = fabric.run(
+            ["bash", "-e", "-c", PROGRAM, "bash", str(len(actions)), *card.transports]
+        )
 
     output = "\n".join(lines)
     test.assertEqual(statuses, [0, 0], output)
     test.assertEqual(output.count("] ok checked-traffic/transfer"), 2, output)
-    test.assertIn("nic0: properties: uet-crc is 0 here, and was 1", output)
+    test.assertIn(card.complaint, output)
     test.assertEqual(len(pids), times)
     print(*(line for line in lines if " rounds " in line), *moves, sep="\n")

@@ -9,3 +9,6 @@ import migrations
 class Migration(unittest.TestCase):
     def test_ten_times(self) -> None:
         migrations.check(self, 10)
+
+    def test_connectx3(self) -> None:
+        migrations.check(self, 10, migrations.CONNECTX3)

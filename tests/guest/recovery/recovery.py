@@ -10,56 +10,19 @@ With the IOMMU, DMA to memory that the driver has let go is an error in the kern
 import contextlib
 import errno
 import os
-import subprocess
 import time
 from functools import partial
-from pathlib import Path
 
 import card
 import host
+from load import VICTIM, netdev_works, roce_works, stream
 from scenario import barrier, check
 
-VICTIM = os.environ["FABRIC_RANK"] == "1"
-PEER = "node0" if VICTIM else "node1"
 FULL = bool(os.environ["SCENARIO_FULL"])
 # Only the long run is timed, as CI's host may be busy.
 SECONDS_ALLOWED = 10
 # The driver's own value.
 COMMAND_TIMEOUT_MS = 5000
-
-
-def pair(server, client):
-    card.run("fabric-pair", f"timeout {card.TIMEOUT} {server}", f"timeout {card.TIMEOUT} {client}")
-
-
-def roce_works():
-    pair("rping -s -V -C 3 -S 9000", "rping -c -V -C 3 -S 9000 -a node0")
-
-
-def packets(direction):
-    return int((card.port() / f"hw_counters/{direction}_roce_packets").read_text())
-
-
-@contextlib.contextmanager
-def stream():
-    """ib_write_bw in both directions."""
-    command = ["ib_write_bw", "-F", "-b", "-D", "3600", *([PEER] if VICTIM else [])]
-    sent, received = packets("tx"), packets("rx")
-    if VICTIM:
-        barrier()
-    with card.running(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        if VICTIM:
-            card.eventually(
-                lambda: min(packets("tx") - sent, packets("rx") - received) > 500, "load"
-            )
-        else:
-            card.eventually(lambda: " 0A " in listening_sockets(), "the server")
-            barrier()
-        yield process
-
-
-def listening_sockets():
-    return Path("/proc/net/tcp").read_text() + Path("/proc/net/tcp6").read_text()
 
 
 @contextlib.contextmanager
@@ -183,13 +146,6 @@ def translated(traffic):
 def uet_works():
     output = card.run("uet-job", "--", "uet_bw", "--check", "--op", "send,write,read", "-n", "8")
     assert VICTIM or ("data checked" in output and output.count(" 65536 ") == 3), output
-
-
-def netdev_works():
-    pair(
-        "busybox nc -l -p 5000 -e cat /usr/bin/bash",
-        "cmp /usr/bin/bash - </dev/tcp/node0/5000",
-    )
 
 
 if os.environ["FABRIC_BOOT"] != "0":

@@ -63,11 +63,23 @@ static bool saw_packet_over_mtu(int tap)
 	return length >= 0;
 }
 
+/* What the card refused to send, in all. */
+static uint64_t failures(void)
+{
+	const char *statistics;
+
+	if (!is_connectx3())
+		return port_stat(1, "error_completions") +
+		       port_stat(1, "tx_drop_oversized");
+	statistics = shell("ethtool -S %s", netdev());
+	return number_after(statistics, "tx_errors") +
+	       number_after(statistics, "tx_dropped");
+}
+
 /* Returns whether the card had to cut any packet. */
 static bool send_stream(int fd, const struct addrinfo *server)
 {
-	uint64_t errors = port_stat(1, "error_completions");
-	uint64_t drops = port_stat(1, "tx_drop_oversized");
+	uint64_t before = failures();
 	int tap = open_tap();
 
 	pattern_fill(data, sizeof(data), 1);
@@ -76,8 +88,7 @@ static bool send_stream(int fd, const struct addrinfo *server)
 	check_eq(send(fd, data, sizeof(data), 0), sizeof(data));
 	peer_sync();
 
-	check_eq(port_stat(1, "error_completions"), errors);
-	check_eq(port_stat(1, "tx_drop_oversized"), drops);
+	check_eq(failures(), before);
 	return saw_packet_over_mtu(tap);
 }
 

@@ -9,6 +9,7 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 
+#include "lib/endpoint.h"
 #include "lib/net.h"
 #include "lib/packet.h"
 
@@ -139,7 +140,10 @@ static void check_flows(int queues)
 	for (int queue = 0; queue < queues; queue++) {
 		char name[32];
 
-		snprintf(name, sizeof(name), "rx_queue_%d_packets", queue);
+		snprintf(name, sizeof(name),
+			 is_connectx3() ? "rx%d_packets" :
+					  "rx_queue_%d_packets",
+			 queue);
 		check(number_after(after, name) >=
 		      number_after(before, name) + flows_on_queue[queue]);
 	}
@@ -176,6 +180,27 @@ static void channels(void)
 	}
 }
 
+/* mlx4_en's table always cycles through the first 2^N of its rings. */
+static void mlx4_rings(void)
+{
+	int rings = sysconf(_SC_NPROCESSORS_ONLN);
+
+	check(rings > 1);
+	shell("ethtool -L %s rx %d tx %d", netdev(), rings, rings);
+	for (int used = rings; used; used /= 2) {
+		set_key(30 + used);
+		shell("ethtool -X %s equal %d", netdev(), used);
+		for (int i = 0; i < TABLE_SIZE; i++)
+			table[i] = i % used;
+		check_flows(used);
+	}
+	shell("ethtool -X %s equal %d", netdev(), rings);
+}
+
+static const struct test_case mlx4_cases[] = {
+	{ "rings", mlx4_rings },
+};
+
 static const struct test_case cases[] = {
 	{ "new-key-and-table", new_key_and_table },
 	{ "channels", channels },
@@ -183,5 +208,8 @@ static const struct test_case cases[] = {
 
 int main(void)
 {
+	if (is_connectx3())
+		return test_run("netdev-rss", mlx4_cases,
+				ARRAY_SIZE(mlx4_cases), NULL);
 	return test_run("netdev-rss", cases, ARRAY_SIZE(cases), NULL);
 }

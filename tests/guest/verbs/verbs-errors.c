@@ -135,7 +135,7 @@ static void rnr_retries_exceeded(void)
 static void retries_exceeded(void)
 {
 	uint64_t timeouts = port_stat(1, "ack_timeouts");
-	uint64_t retransmits = port_stat(1, "retransmits");
+	uint64_t retransmits = is_connectx3() ? 0 : port_stat(1, "retransmits");
 	struct endpoint *ep = endpoint_new(IBV_QPT_RC);
 
 	ep->attr.timeout = 1;
@@ -150,7 +150,8 @@ static void retries_exceeded(void)
 	endpoint_post(ep, IBV_WR_SEND, 1, 0);
 	check_eq(poll_one(ep->send_cq).status, IBV_WC_RETRY_EXC_ERR);
 	check_eq(port_stat(1, "ack_timeouts") - timeouts, 2);
-	check_eq(port_stat(1, "retransmits") - retransmits, 1);
+	if (!is_connectx3())
+		check_eq(port_stat(1, "retransmits") - retransmits, 1);
 }
 
 static void flush_and_reuse(void)
@@ -179,7 +180,7 @@ static void flush_and_reuse(void)
 
 static void wrong_qkey(void)
 {
-	uint64_t drops = port_stat(1, "rx_drop_qkey");
+	uint64_t drops = is_connectx3() ? 0 : port_stat(1, "rx_drop_qkey");
 	struct endpoint *ep = endpoint_open(IBV_QPT_UD);
 	struct ibv_send_wr wr = endpoint_wr(ep, IBV_WR_SEND, NULL);
 
@@ -189,7 +190,8 @@ static void wrong_qkey(void)
 	check_eq(post_send(ep->qp, &wr), 0);
 	endpoint_post(ep, IBV_WR_SEND, 1, 0);
 	check_eq(poll_ok(ep->recv_cq).byte_len, sizeof(struct ibv_grh) + 1);
-	check_eq(port_stat(1, "rx_drop_qkey") - drops, 1);
+	if (!is_connectx3())
+		check_eq(port_stat(1, "rx_drop_qkey") - drops, 1);
 }
 
 static void refused_posts(void)

@@ -114,7 +114,8 @@ static void cq_overrun(void)
 
 	ep->init.send_cq = cq;
 	endpoint_connect(ep);
-	for (int i = 0; i <= cq->cqe; i++)
+	/* The ring of an mlx4 has one entry more than it reports. */
+	for (int i = 0; i <= cq->cqe + is_connectx3(); i++)
 		endpoint_post(ep, IBV_WR_RDMA_WRITE, 1, 0);
 
 	event = device_event();

@@ -8,6 +8,7 @@
 # fabric full: --nodes 1 --memory 2048 --timeout 3000
 
 . lib/scenario.sh
+. lib/card.sh
 
 # The netdev's GIDs come and go by themselves.
 objects() {
@@ -18,8 +19,9 @@ nothing_left() {
     [[ $before ]] && equal "$(objects)" "$before"
 }
 
+# mlx4_core logs each attempt to free a region that has a window, as ib_core makes them at an exit.
 quiet() {
-    equal "$(kernel_messages)" ''
+    equal "$(kernel_messages | sed -E '/mlx4_core.*(0xf failed: fw status = 0x21|MWs bound)/d')" ''
 }
 
 before=$(objects)
@@ -47,5 +49,5 @@ check quiet quiet
 # Last, since both write to the log, and SMC keeps its connection's objects for minutes.
 if [[ ! ${SCENARIO_FULL-} ]]; then
     program verbs-reasons
-    check smc-r python3 verbs/smc.py
+    check smc-r over_roce $((2 << 20)) python3 verbs/smc.py
 fi
