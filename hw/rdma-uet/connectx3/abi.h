@@ -141,8 +141,7 @@ typedef enum Cx3Status {
     CX3_BAD_SIZE = 0x40,
 } Cx3Status;
 
-/* INIT_HCA's mailbox.  A size is a logarithm, in the low five bits of a byte.
- */
+/* INIT_HCA's mailbox.  A size is a logarithm, in a byte's low five bits. */
 enum {
     CX3_HCA_CLOCK_MHZ = 0x0c, /* 16, only from QUERY_HCA */
     CX3_HCA_FLAGS = 0x14,

@@ -100,8 +100,7 @@ static Cx3Mcg *groups_find(const Cx3Card *card, const uint8_t *key,
     return NULL;
 }
 
-/* The QP that is a member of @entry, unless it is to be spared its own frame.
- */
+/* Member @i of @entry, unless it is to be spared its own frame. */
 static RuetQp *groups_member(RuetCore *core, const Cx3Mcg *entry, unsigned i,
                              const RuetFrame *frame)
 {

@@ -69,6 +69,7 @@ static Cx3Status keys_create(Cx3Call *call, uint32_t index,
                              const uint8_t *entry)
 {
     uint32_t rotated = ldl_be_p(entry + CX3_MPT_KEY);
+    uint32_t domain = ldl_be_p(entry + CX3_MPT_PD) & MPT_PD_MASK;
     Cx3Card *card = call->card;
     RuetObject *pd = NULL;
     Cx3Status status;
@@ -78,9 +79,8 @@ static Cx3Status keys_create(Cx3Call *call, uint32_t index,
                            "MPT entry 0x%x: key 0x%x belongs in another", index,
                            rol32(rotated, RUET_KEY_TAG_BITS));
     }
-    status =
-        cx3_implicit(card, &ruet_pd_kind, ldl_be_p(entry + CX3_MPT_PD) & MPT_PD_MASK, &pd) ?:
-            cx3_claim(card, RUET_KIND_MR, rotated & CX3_NUMBER_MASK);
+    status = cx3_implicit(card, &ruet_pd_kind, domain, &pd) ?:
+                 cx3_claim(card, RUET_KIND_MR, rotated & CX3_NUMBER_MASK);
     if (!status) {
         memcpy(card->next.mpt, entry, CX3_MPT_SIZE);
         call->core->objects.next_key_tag = rotated >> 24;
@@ -166,8 +166,7 @@ static bool keys_sync_entry(Cx3Call *call, uint32_t index)
     return !pause->has_entry;
 }
 
-/* The driver resets a card whose SYNC_TPT fails, so a refusal is only logged.
- */
+/* The driver resets the card if this fails, so a refusal is only logged. */
 static Cx3Status keys_sync(Cx3Call *call)
 {
     uint32_t size = cx3_table_size(call->card, CX3_HCA_LOG_MPTS);

@@ -201,8 +201,7 @@ static Cx3Status port_open_or_close(Cx3Call *call)
     return CX3_OK;
 }
 
-/* Steering decides who gets a frame, and the network stack drops other VLANs.
- */
+/* The filters are left to steering, and to the guest's network stack. */
 const Cx3Command cx3_port_commands[] = {
     { CX3_COMMAND(QUERY_PORT, port_query), .out_size = QUERY_SIZE,
       .early = true },

@@ -110,8 +110,7 @@ static bool qp_decode_address(RuetQp *qp, const uint8_t *path, RuetQpAttr *attr)
             cx3_port_vlan(port, path[CX3_PATH_VLAN_INDEX], &address->vlan));
 }
 
-/* Sets the attributes in @needed, and those of @optional that the call names.
- */
+/* Sets the attributes in @needed, and any of @optional that the call names. */
 static Cx3Status qp_modify(Cx3Call *call, RuetQp *qp, enum ruet_qp_state to,
                            uint32_t needed, uint32_t optional)
 {

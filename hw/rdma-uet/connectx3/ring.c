@@ -103,8 +103,7 @@ unsigned cx3_send_slots(const RuetQp *qp, const uint8_t *control)
                1;
 }
 
-/* Reads the first words of a request, or a record.  @quietly is for a report.
- */
+/* Reads the start of a request, or a record.  @quietly is for a report. */
 static bool ring_read(const RuetRing *ring, uint64_t addr, void *buf,
                       size_t len, bool quietly)
 {

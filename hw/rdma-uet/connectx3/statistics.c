@@ -13,8 +13,7 @@
 #define DIAGNOSTICS_CQ_OVERRUNS 0x1a0
 #define VLAN_PRIORITY_SHIFT     13
 
-/* Where DUMP_ETH_STATS has a counter for priority 0, and the step to the next
- */
+/* Where DUMP_ETH_STATS counts priority 0, and the step to the next one */
 static const struct {
     uint16_t offset;
     uint8_t step;

@@ -52,8 +52,7 @@ static RuetWcStatus wqe_refuse(const Cx3Wqe *wqe, const char *rule)
                        wqe->size, rule);
 }
 
-/* The next segment, of @size bytes.  Logs a request that ends before it does.
- */
+/* The next segment, of @size bytes.  Logs a request that ends too soon. */
 static const uint8_t *wqe_take(Cx3Wqe *wqe, size_t size)
 {
     const uint8_t *segment = wqe->bytes + wqe->position;
@@ -183,8 +182,7 @@ static RuetWcStatus wqe_decode_remote(Cx3Wqe *wqe)
                RUET_WC_SUCCESS;
 }
 
-/* The kernel marks an address with no VLAN in one way, and user space in
- * another. */
+/* The kernel and user space each mark the lack of a VLAN in their own way. */
 static uint16_t wqe_address_vlan(const uint8_t *av)
 {
     uint16_t tci = lduw_be_p(av + CX3_AV_VLAN);

@@ -13,8 +13,7 @@
 #define RUET_UDP_HLEN  8
 #define RUET_TCP_HLEN  20
 
-/* RoCEv1 has an EtherType of its own, and a GRH in the form of IPv6's header.
- */
+/* RoCEv1 has its own EtherType, and a GRH in the form of IPv6's header. */
 #define RUET_ETH_P_ROCE   0x8915
 #define RUET_GRH_NEXT_BTH 0x1b
 

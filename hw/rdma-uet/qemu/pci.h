@@ -14,14 +14,12 @@ OBJECT_DECLARE_TYPE(RdmaUetState, RdmaUetClass, RDMA_UET_BASE)
 #define TYPE_RDMA_UET  "rdma-uet"
 #define TYPE_CONNECTX3 "connectx3"
 
-/* One model of card: its BARs and capabilities, and its programming interface
- */
+/* One model of card: its BARs, capabilities and programming interface */
 struct RdmaUetClass {
     PCIDeviceClass parent_class;
 
     const RuetInterface *interface;
-    /* Sets up the configuration space, MSI-X and every BAR but the doorbells.
-     */
+    /* Sets up the capabilities, and every BAR but the doorbells. */
     bool (*init_function)(RdmaUetState *s, Error **errp);
     void (*exit_msix)(RdmaUetState *s);
     RuetCore *(*new_core)(RdmaUetState *s, const RuetOps *ops);
