@@ -15,8 +15,8 @@ class Readme(CommandTest):
         tested = [
             "scripts/demo",  # guest/commands
             "scripts/test",
-            documents.command("examples/README.md", "verbs-ring"),  # launcher/examples
             documents.commands("docs/device.md", "scripts/qemu")[0],  # install/full_debian
+            documents.command("examples/README.md", "verbs-ring"),  # launcher/examples
         ]
         self.assertEqual(documents.commands("README.md"), tested)
 
@@ -33,4 +33,4 @@ class Readme(CommandTest):
             command, input=f"{TO_MONITOR}info network\nquit\n", cwd=self.folder
         )
         self.assert_succeeded(done)
-        self.assertRegex(done.stdout, r"model=rdma-uet,macaddr=52:54:00:00:00:01\s+\\ wire: ")
+        self.assertRegex(done.stdout, r"model=connectx3,macaddr=52:54:00:00:00:01\s+\\ wire: ")
