@@ -93,7 +93,7 @@ class Packages(unittest.TestCase):
         program = "from rdma_uet.build import virtiofsd as v; import os; c = v.command()"
         program += "; os.execv(c[0], [*c, '--version'])"
         modules = f"PYTHONPATH={users.PREFIX}/lib/rdma-uet/scripts"
-        done = users.as_stranger("env", modules, "python3", "-c", program, prefix=self.prefix)
+        done = users.as_plain_user("env", modules, "python3", "-c", program, prefix=self.prefix)
         self.assertRegex(done.stdout, r"^virtiofsd 1\.", done.stderr)
         for name in "virtiofsd", "libc6", "gcc-14-base", "libcap-ng0", "libseccomp2":
             self.assertIn(f"usr/share/doc/rdma-uet/copyright.{name}", self.listings["rdma-uet"])

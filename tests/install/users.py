@@ -12,7 +12,7 @@ from rdma_uet.program import CHECKOUT
 
 TIMEOUT = 3600
 NOBODY = 65534
-# Where as_stranger() puts a prefix.
+# Where as_plain_user() puts a prefix.
 PREFIX = "/tmp/it's a,b"
 # For commits in throw-away repositories.
 AUTHOR = {
