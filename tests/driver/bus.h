@@ -21,10 +21,17 @@
 
 typedef struct Bus Bus;
 
+typedef enum CardKind {
+    CARD_RDMA_UET,
+    CARD_CONNECTX3
+} CardKind;
+
 typedef struct BusConfig {
+    CardKind kind;
     uint8_t station; /* of port 1; port 2 is the next */
     uint8_t ports;
-    bool cable; /* joins the two ports, and leaves the test no wire */
+    bool cable;     /* joins the two ports, and leaves the test no wire */
+    bool root_port; /* under QEMU: the card is behind one */
     /* Under QEMU: options that make netdev wire1, in place of the test's. */
     const char *backend;
     const char *properties; /* under QEMU: more of them, for -device */
@@ -56,9 +63,12 @@ uint64_t bus_ram(Bus *bus);
 void bus_read(Bus *bus, uint64_t addr, void *buf, size_t len);
 void bus_write(Bus *bus, uint64_t addr, const void *buf, size_t len);
 
+/* Values are numbers, whatever the byte order of the card. */
 uint32_t bus_read_register(Bus *bus, uint32_t offset);
 void bus_write_register(Bus *bus, uint32_t offset, uint32_t value);
 void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value);
+/* Only connectx3 has such a doorbell. */
+void bus_write_doorbell64(Bus *bus, uint32_t offset, uint64_t value);
 
 /* Whether @vector has fired since the last call. */
 bool bus_take_interrupt(Bus *bus, unsigned vector);

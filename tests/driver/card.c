@@ -4,14 +4,21 @@
 #include "card.h"
 #include "ring.h"
 
-Card *card_new(const BusConfig *config)
+Card *card_new_cold(const BusConfig *config)
 {
     Card *card = g_new0(Card, 1);
 
-    card->config = config ? *config : (BusConfig)BUS_DEFAULTS;
+    card->config = *config;
     card->bus = bus_new(&card->config);
     card->history = g_array_new(false, false, sizeof(struct ruet_command));
     card->owned = g_ptr_array_new_with_free_func(g_free);
+    return card;
+}
+
+Card *card_new(const BusConfig *config)
+{
+    Card *card = card_new_cold(config ?: &(BusConfig)BUS_DEFAULTS);
+
     card_start(card);
     return card;
 }

@@ -49,6 +49,8 @@ struct Card {
     GPtrArray *owned;
 };
 
+/* A machine whose card, of either kind, has not been touched. */
+Card *card_new_cold(const BusConfig *config);
 /* A machine whose card has been through card_start().  @config may be NULL. */
 Card *card_new(const BusConfig *config);
 void card_free(Card *card);

@@ -39,6 +39,22 @@ uint64_t fault_count(Card *card, unsigned index, const char *name)
     return number(entry->value, name);
 }
 
+void expect_mistake(Card *card, const char *words)
+{
+    g_autoptr(QList) list = qobject_to(QList, bus_get(card->bus, "errors"));
+    const QListEntry *entry;
+
+    for (entry = qlist_first(list); entry; entry = qlist_next(entry)) {
+        QDict *error = qobject_to(QDict, entry->value);
+
+        if (!strcmp(qdict_get_str(error, "kind"), "mistake") &&
+            strstr(qdict_get_str(error, "text"), words)) {
+            return;
+        }
+    }
+    g_error("wanted '%s'\nin %s", words, qobject_to_json(QOBJECT(list))->str);
+}
+
 QDict *card_find(Card *card, const char *report, const char *key,
                  uint64_t value)
 {

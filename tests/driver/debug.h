@@ -19,6 +19,9 @@ uint64_t fault_count(Card *card, unsigned index, const char *name);
 #define expect_fault_count(card, index, name, value) \
     g_assert_cmpuint(fault_count(card, index, name), ==, value)
 
+/* Asserts that one of the mistakes in the report "errors" has these words. */
+void expect_mistake(Card *card, const char *words);
+
 /* The entry of a report that has @value under @key, or NULL. */
 QDict *card_find(Card *card, const char *report, const char *key,
                  uint64_t value);

@@ -15,9 +15,11 @@
 #define RAM_BASE     (32 * MiB)
 
 struct Bus {
+    CardKind kind;
     QTestState *qts;
     QPCIBus *pci;
     QPCIDevice *dev;
+    QPCIDevice *root_port; /* or NULL */
     uint64_t mmio_start;
     QPCIBar bars[RUET_BAR_MSIX + 1];
     uint64_t bar_sizes[RUET_BAR_MSIX + 1];
@@ -34,6 +36,8 @@ static void add_property(GString *line, const char *name, unsigned value)
 
 static char *command_line(const BusConfig *config, const int *fds)
 {
+    const char *place =
+        config->root_port ? "bus=slot0" : "addr=" stringify(SLOT);
     GString *line = g_string_new(NULL);
 
     g_string_printf(line, "-machine q35 -nodefaults -m %" PRId64 "M",
@@ -46,13 +50,21 @@ static char *command_line(const BusConfig *config, const int *fds)
                                    i + 1, fds[i]);
         }
     }
-    g_string_append_printf(line,
-                           " -device rdma-uet,id=" QEMU_DEVICE_ID ",addr=%d,"
-                           "ports=%u,max-contexts=%u,send-window=%u,"
-                           "ack-timeout-floor-ms=%u,max-host-memory=%" PRIu64,
-                           SLOT, config->ports, config->max_contexts,
-                           config->send_window, config->ack_timeout_floor_ms,
-                           config->max_host_memory);
+    if (config->root_port) {
+        g_string_append_printf(
+            line,
+            " -global ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"
+            " -device pcie-root-port,id=slot0,addr=%d",
+            SLOT);
+    }
+    g_string_append_printf(
+        line,
+        " -device %s,id=" QEMU_DEVICE_ID ",%s,"
+        "ports=%u,max-contexts=%u,send-window=%u,"
+        "ack-timeout-floor-ms=%u,max-host-memory=%" PRIu64,
+        config->kind == CARD_CONNECTX3 ? "connectx3" : "rdma-uet", place,
+        config->ports, config->max_contexts, config->send_window,
+        config->ack_timeout_floor_ms, config->max_host_memory);
     add_property(line, "uet-payload-size", config->uet_payload_size);
     add_property(line, "uet-udp-port", config->uet_udp_port);
     add_property(line, "uet-ip-protocol", config->uet_ip_protocol);
@@ -77,6 +89,18 @@ static char *command_line(const BusConfig *config, const int *fds)
     return g_string_free(line, false);
 }
 
+/* Gives it bus 1 and the addresses that libqos uses.  Returns the card. */
+static QPCIDevice *open_root_port(Bus *bus, QPCIDevice *port)
+{
+    bus->root_port = port;
+    qpci_config_writel(port, PCI_PRIMARY_BUS, 0x010100);
+    qpci_config_writew(port, PCI_MEMORY_BASE, bus->mmio_start >> 16);
+    qpci_config_writew(port, PCI_MEMORY_LIMIT,
+                       (bus->mmio_start + 16 * MiB - 1) >> 16);
+    qpci_device_enable(port);
+    return qpci_device_find(bus->pci, 1 << 8);
+}
+
 Bus *bus_new(const BusConfig *config)
 {
     Bus *bus = g_new0(Bus, 1);
@@ -95,6 +119,7 @@ Bus *bus_new(const BusConfig *config)
         bus->received[i] = g_byte_array_new();
         fds[i] = pair[1];
     }
+    bus->kind = config->kind;
     line = command_line(config, fds);
     bus->qts = qtest_init(line);
     for (int i = 0; i < config->ports; i++) {
@@ -104,6 +129,9 @@ Bus *bus_new(const BusConfig *config)
     bus->pci = qpci_new_pc(bus->qts, NULL);
     bus->mmio_start = bus->pci->mmio_alloc_ptr;
     bus->dev = qpci_device_find(bus->pci, QPCI_DEVFN(SLOT, 0));
+    if (config->root_port) {
+        bus->dev = open_root_port(bus, bus->dev);
+    }
     g_assert_nonnull(bus->dev);
     qemu_configure(bus);
     return bus;
@@ -111,6 +139,7 @@ Bus *bus_new(const BusConfig *config)
 
 void bus_free(Bus *bus)
 {
+    g_free(bus->root_port);
     g_free(bus->dev);
     qpci_free_pc(bus->pci);
     qtest_quit(bus->qts);
@@ -134,9 +163,8 @@ void qemu_mask_vector(Bus *bus, unsigned vector, bool masked)
                  masked ? PCI_MSIX_ENTRY_CTRL_MASKBIT : 0);
 }
 
-void qemu_configure(Bus *bus)
+static void map_rdma_uet(Bus *bus)
 {
-    bus->pci->mmio_alloc_ptr = bus->mmio_start;
     for (int bar = 0; bar <= RUET_BAR_MSIX; bar += 2) {
         bus->bars[bar] = qpci_iomap(bus->dev, bar, &bus->bar_sizes[bar]);
     }
@@ -144,6 +172,25 @@ void qemu_configure(Bus *bus)
         qpci_iomap(bus->dev, RUET_BAR_MEMORY, &bus->bar_sizes[RUET_BAR_MEMORY]);
     qpci_msix_enable(bus->dev);
     bus->bars[RUET_BAR_MSIX] = bus->dev->msix_table_bar;
+}
+
+/* To enable MSI-X, libqos maps the table's BAR anew, and that is BAR 0. */
+static void map_connectx3(Bus *bus)
+{
+    bus->bars[0] = qpci_iomap(bus->dev, 0, &bus->bar_sizes[0]);
+    bus->bars[2] = qpci_iomap(bus->dev, 2, &bus->bar_sizes[2]);
+    qpci_msix_enable(bus->dev);
+    bus->bars[0] = bus->dev->msix_table_bar;
+}
+
+void qemu_configure(Bus *bus)
+{
+    bus->pci->mmio_alloc_ptr = bus->mmio_start;
+    if (bus->kind == CARD_CONNECTX3) {
+        map_connectx3(bus);
+    } else {
+        map_rdma_uet(bus);
+    }
     qpci_device_enable(bus->dev);
 
     for (int vector = 0; vector < RUET_MSIX_VECTORS; vector++) {
@@ -173,6 +220,59 @@ uint64_t qemu_bar(Bus *bus, unsigned bar, uint64_t *size)
     return bus->bars[bar].addr;
 }
 
+uint64_t qemu_read(Bus *bus, uint64_t addr, unsigned width)
+{
+    return width == 1 ? qtest_readb(bus->qts, addr) :
+           width == 2 ? qtest_readw(bus->qts, addr) :
+           width == 4 ? qtest_readl(bus->qts, addr) :
+                        qtest_readq(bus->qts, addr);
+}
+
+void qemu_write(Bus *bus, uint64_t addr, unsigned width, uint64_t value)
+{
+    switch (width) {
+    case 1:
+        qtest_writeb(bus->qts, addr, value);
+        break;
+    case 2:
+        qtest_writew(bus->qts, addr, value);
+        break;
+    case 4:
+        qtest_writel(bus->qts, addr, value);
+        break;
+    default:
+        qtest_writeq(bus->qts, addr, value);
+    }
+}
+
+void qemu_reset_function(Bus *bus)
+{
+    QPCIDevice *dev = bus->dev;
+    uint8_t cap = qpci_find_capability(dev, PCI_CAP_ID_EXP, 0);
+
+    g_assert_true(qpci_config_readl(dev, cap + PCI_EXP_DEVCAP) &
+                  PCI_EXP_DEVCAP_FLR);
+    qpci_config_writew(dev, cap + PCI_EXP_DEVCTL, PCI_EXP_DEVCTL_BCR_FLR);
+    qemu_configure(bus);
+}
+
+void qemu_reset_machine(Bus *bus)
+{
+    qtest_system_reset(bus->qts);
+    qemu_configure(bus);
+}
+
+/* The guest switches the slot off, as it does when asked to by device_del. */
+void qemu_unplug(Bus *bus)
+{
+    uint8_t cap = qpci_find_capability(bus->root_port, PCI_CAP_ID_EXP, 0);
+
+    qtest_qmp_device_del_send(bus->qts, QEMU_DEVICE_ID);
+    qpci_config_writew(bus->root_port, cap + PCI_EXP_SLTCTL,
+                       PCI_EXP_SLTCTL_PWR_OFF | PCI_EXP_SLTCTL_PWR_IND_OFF);
+    qtest_qmp_eventwait(bus->qts, "DEVICE_DELETED");
+}
+
 uint64_t bus_ram(Bus *bus)
 {
     return RAM_BASE;
@@ -188,19 +288,34 @@ void bus_write(Bus *bus, uint64_t addr, const void *buf, size_t len)
     qtest_bufwrite(bus->qts, addr, buf, len);
 }
 
+/* libqos takes every register to be little-endian. */
+static uint32_t card_order(Bus *bus, uint32_t value)
+{
+    return bus->kind == CARD_CONNECTX3 ? bswap32(value) : value;
+}
+
 uint32_t bus_read_register(Bus *bus, uint32_t offset)
 {
-    return qpci_io_readl(bus->dev, bus->bars[RUET_BAR_REGISTERS], offset);
+    return card_order(
+        bus, qpci_io_readl(bus->dev, bus->bars[RUET_BAR_REGISTERS], offset));
 }
 
 void bus_write_register(Bus *bus, uint32_t offset, uint32_t value)
 {
-    qpci_io_writel(bus->dev, bus->bars[RUET_BAR_REGISTERS], offset, value);
+    qpci_io_writel(bus->dev, bus->bars[RUET_BAR_REGISTERS], offset,
+                   card_order(bus, value));
 }
 
 void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value)
 {
-    qpci_io_writel(bus->dev, bus->bars[RUET_BAR_DOORBELLS], offset, value);
+    qpci_io_writel(bus->dev, bus->bars[RUET_BAR_DOORBELLS], offset,
+                   card_order(bus, value));
+}
+
+void bus_write_doorbell64(Bus *bus, uint32_t offset, uint64_t value)
+{
+    qpci_io_writeq(bus->dev, bus->bars[RUET_BAR_DOORBELLS], offset,
+                   bswap64(value));
 }
 
 bool bus_take_interrupt(Bus *bus, unsigned vector)

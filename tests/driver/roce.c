@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Test driver: RoCEv2 packets */
+/* Test driver: RoCE packets */
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
 #include "roce.h"
+
+/* A GRH is an IPv6 header with this for its next one. */
+#define GRH_NEXT_HEADER 0x1b
 
 static bool has_deth(uint8_t opcode)
 {
@@ -40,10 +43,18 @@ static size_t ip_offset(const GByteArray *frame)
     return ETHERNET_SIZE + (frame->data[12] == 0x81 ? TAG_SIZE : 0);
 }
 
+static bool is_v1(const GByteArray *frame)
+{
+    return lduw_be_p(frame->data + ip_offset(frame) - 2) == ROCE_V1_TYPE;
+}
+
 size_t roce_offset(const GByteArray *frame)
 {
     size_t ip = ip_offset(frame);
 
+    if (is_v1(frame)) {
+        return ip + IPV6_SIZE;
+    }
     return ip + (frame->data[ip] >> 4 == 4 ? IPV4_SIZE : IPV6_SIZE) + UDP_SIZE;
 }
 
@@ -58,13 +69,16 @@ static uint32_t icrc(const GByteArray *frame, size_t end)
     uint8_t *bth = copy + roce_offset(frame);
     uint32_t crc = 0xffffffff;
 
-    if (ip[0] >> 4 == 4) {
+    if (ip[0] >> 4 == 4 && !is_v1(frame)) {
         ip[1] = ip[8] = ip[10] = ip[11] = 0xff;
     } else {
         ip[0] |= 0x0f;
         ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
     }
-    bth[-2] = bth[-1] = bth[4] = 0xff;
+    if (!is_v1(frame)) {
+        bth[-2] = bth[-1] = 0xff;
+    }
+    bth[4] = 0xff;
     memset(ip - 8, 0xff, 8);
 
     for (const uint8_t *p = ip - 8; p < copy + end; p++) {
@@ -127,9 +141,39 @@ GByteArray *roce_build(const Packet *net, const Roce *roce)
     packet.no_l4_checksum = true;
     packet.data = start;
     packet.length = size;
+    if (net->ethertype == ROCE_V1_TYPE) {
+        packet.version = 6;
+        packet.protocol = GRH_NEXT_HEADER;
+    }
     frame = packet_build(&packet);
+    if (net->ethertype == ROCE_V1_TYPE) {
+        stw_be_p(frame->data + ip_offset(frame) - 2, ROCE_V1_TYPE);
+    }
     roce_seal(frame);
     return frame;
+}
+
+static Packet parse_grh(const GByteArray *frame)
+{
+    const uint8_t *grh = frame->data + ip_offset(frame);
+    Packet net = { .ethertype = ROCE_V1_TYPE, .data = grh + IPV6_SIZE };
+
+    g_assert_cmpuint(frame->len, >=, roce_offset(frame));
+    memcpy(net.dmac, frame->data, 6);
+    memcpy(net.smac, frame->data + 6, 6);
+    if (ip_offset(frame) > ETHERNET_SIZE) {
+        net.tci[net.tags++] = lduw_be_p(frame->data + ETHERNET_SIZE);
+    }
+    g_assert_cmpuint(grh[0] >> 4, ==, 6);
+    net.traffic_class = ldl_be_p(grh) >> 20;
+    net.flow_label = ldl_be_p(grh) & 0xfffff;
+    net.length = lduw_be_p(grh + 4);
+    g_assert_cmpuint(net.length, ==, frame->len - roce_offset(frame));
+    g_assert_cmphex(grh[6], ==, GRH_NEXT_HEADER);
+    net.hop_limit = grh[7];
+    memcpy(net.src, grh + 8, 16);
+    memcpy(net.dst, grh + 24, 16);
+    return net;
 }
 
 Roce roce_parse(const GByteArray *frame, Packet *net)
@@ -138,8 +182,12 @@ Roce roce_parse(const GByteArray *frame, Packet *net)
     size_t pad;
     Roce roce;
 
-    *net = packet_parse(frame);
-    g_assert_cmpuint(net->dst_port, ==, ROCE_PORT);
+    if (is_v1(frame)) {
+        *net = parse_grh(frame);
+    } else {
+        *net = packet_parse(frame);
+        g_assert_cmpuint(net->dst_port, ==, ROCE_PORT);
+    }
     g_assert_cmpuint(net->length, >=, BTH_SIZE + ICRC_SIZE);
     g_assert_cmpuint(net->length % 4, ==, 0);
     p = net->data;

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Test driver: RoCEv2 packets, from chapter 9 and annex A17 of the InfiniBand
- * specification.  This shares no code with the device, whose judge it is.
+ * Test driver: RoCE packets, from chapter 9 and annexes A16 and A17 of the
+ * InfiniBand specification.  This shares no code with the device, whose judge
+ * it is.
  */
 #ifndef RDMA_UET_TEST_ROCE_H
 #define RDMA_UET_TEST_ROCE_H
 
 #include "frame.h"
+
+/* A Packet with this EtherType is RoCEv1, which has a GRH for IP and UDP. */
+#define ROCE_V1_TYPE 0x8915
 
 #define ROCE_PORT 4791
 #define BTH_SIZE  12

@@ -209,6 +209,18 @@ static const RuetOps ops = {
     .wake_cpus = op_wake_cpus,
 };
 
+static bool is_connectx3(const Bus *bus)
+{
+    return bus->config.kind == CARD_CONNECTX3;
+}
+
+static RuetCore *core_new(Bus *bus)
+{
+    return is_connectx3(bus) ?
+               cx3_new(&bus->core_config, &ops, bus) :
+               ruet_native_new(&bus->core_config, &bus->uet_config, &ops, bus);
+}
+
 Bus *bus_new(const BusConfig *config)
 {
     RuetConfig core = {
@@ -243,7 +255,7 @@ Bus *bus_new(const BusConfig *config)
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     g_assert_true(bus->ram != MAP_FAILED);
     madvise(bus->ram, BUS_RAM_SIZE, MADV_NOHUGEPAGE);
-    bus->core = ruet_native_new(&core, &bus->uet_config, &ops, bus);
+    bus->core = core_new(bus);
     return bus;
 }
 
@@ -274,7 +286,7 @@ bool fake_load(Bus *bus, const GByteArray *stream, Error **errp)
     bool ok;
 
     ruet_core_free(bus->core);
-    bus->core = ruet_native_new(&bus->core_config, &bus->uet_config, &ops, bus);
+    bus->core = core_new(bus);
     bus->timer = RUET_NEVER;
     for (int i = 0; i < RUET_MAX_PORTS; i++) {
         bus->ports[i].paused = false;
@@ -330,19 +342,35 @@ void bus_write(Bus *bus, uint64_t addr, const void *buf, size_t len)
 
 uint32_t bus_read_register(Bus *bus, uint32_t offset)
 {
-    return ruet_native_read_register(bus->core, offset, 4);
+    return is_connectx3(bus) ? cx3_read_register(bus->core, offset, 4) :
+                               ruet_native_read_register(bus->core, offset, 4);
 }
 
 void bus_write_register(Bus *bus, uint32_t offset, uint32_t value)
 {
     enter(bus);
-    ruet_native_write_register(bus->core, offset, value, 4);
+    if (is_connectx3(bus)) {
+        cx3_write_register(bus->core, offset, value, 4);
+    } else {
+        ruet_native_write_register(bus->core, offset, value, 4);
+    }
 }
 
 void bus_write_doorbell(Bus *bus, uint32_t offset, uint32_t value)
 {
     enter(bus);
-    ruet_native_write_doorbell(bus->core, offset, value, 4);
+    if (is_connectx3(bus)) {
+        cx3_write_doorbell(bus->core, offset, value, 4);
+    } else {
+        ruet_native_write_doorbell(bus->core, offset, value, 4);
+    }
+}
+
+void bus_write_doorbell64(Bus *bus, uint32_t offset, uint64_t value)
+{
+    g_assert_true(is_connectx3(bus));
+    enter(bus);
+    cx3_write_doorbell(bus->core, offset, value, 8);
 }
 
 bool bus_take_interrupt(Bus *bus, unsigned vector)

@@ -4,6 +4,7 @@
 #define RDMA_UET_TEST_MACHINE_H
 
 #include "driver/bus.h"
+#include "connectx3/connectx3.h"
 #include "native/native.h"
 
 RuetCore *fake_core(Bus *bus);

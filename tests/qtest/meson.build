@@ -15,6 +15,12 @@ rdma_uet_tests = rdma_uet_grafted ? meson.project_source_root() / 'tests/rdma-ue
 rdma_uet_driver = []
 foreach name : [
   'card.c',
+  'connectx3.c',
+  'connectx3-memory.c',
+  'connectx3-post.c',
+  'connectx3-queues.c',
+  'connectx3-steering.c',
+  'connectx3-workload.c',
   'debug.c',
   'frame.c',
   'objects.c',
@@ -36,6 +42,8 @@ rdma_uet_qemu_bus = files(rdma_uet_tests / 'driver/qemu-debug.c', rdma_uet_tests
 rdma_uet_qtests = {
   'rdma-uet-debug-test': files('debug-test.c'),
   'rdma-uet-cable-test': files('cable-test.c'),
+  'rdma-uet-connectx3-pci-test': files('connectx3-pci-test.c'),
+  'rdma-uet-connectx3-traffic-test': files('connectx3-traffic-test.c'),
   'rdma-uet-flow-control-test': files('flow-control-test.c'),
   'rdma-uet-iommu-test': files('iommu-test.c'),
   'rdma-uet-inspect-test': files('inspect-test.c'),

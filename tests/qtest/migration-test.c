@@ -2,6 +2,8 @@
 /* Migration, snapshots, and a VM that is stopped */
 #include "qemu/osdep.h"
 #include "qobject/qdict.h"
+#include "driver/connectx3-workload.h"
+#include "driver/debug.h"
 #include "driver/peer.h"
 #include "driver/qemu.h"
 #include "driver/workload.h"
@@ -91,6 +93,14 @@ static void test_live(void)
     workload_end(workload);
 }
 
+static void test_connectx3_live(const void *managed_steering)
+{
+    HcaWorkload *workload = hca_workload_begin(managed_steering);
+
+    migrate(workload->hca->card);
+    hca_workload_end(workload);
+}
+
 static void hmp_ok(Bus *bus, const char *command)
 {
     g_autofree char *answer = qtest_hmp(qemu_state(bus), "%s", command);
@@ -122,28 +132,28 @@ static void add_snapshot_disk(Bus *bus)
 }
 
 /* QEMU's own savevm and loadvm leak.  Any other leak still fails the test. */
-static Workload *workload_with_snapshots(void)
+static void excuse_snapshot_leaks(void)
 {
     g_autofree char *path = path_of("leaks");
     g_autofree char *options = g_strdup_printf(
         "suppressions=%s:fast_unwind_on_malloc=0:malloc_context_size=9", path);
-    Workload *workload;
 
     g_assert_true(g_file_set_contents(
         path, "leak:qio_channel_block_new\nleak:migrate_init\n", -1, NULL));
     g_setenv("LSAN_OPTIONS", options, true);
-    workload = workload_begin();
-    g_unsetenv("LSAN_OPTIONS");
-    return workload;
 }
 
 /* Between the two, the card lives another life. */
 static void test_snapshot(void)
 {
-    Workload *workload = workload_with_snapshots();
-    Card *card = workload->sides[0].card;
-    Card saved = *card;
+    Workload *workload;
+    Card *card, saved;
 
+    excuse_snapshot_leaks();
+    workload = workload_begin();
+    g_unsetenv("LSAN_OPTIONS");
+    card = workload->sides[0].card;
+    saved = *card;
     add_snapshot_disk(card->bus);
     hmp_ok(card->bus, "savevm half-done");
     bus_write_register(card->bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
@@ -152,6 +162,27 @@ static void test_snapshot(void)
     hmp_ok(card->bus, "loadvm half-done");
     *card = saved;
     workload_end(workload);
+}
+
+static void test_connectx3_snapshot(void)
+{
+    HcaWorkload *workload;
+    Hca *hca, saved;
+
+    excuse_snapshot_leaks();
+    workload = hca_workload_begin(false);
+    g_unsetenv("LSAN_OPTIONS");
+    hca = workload->hca;
+    saved = *hca;
+    add_snapshot_disk(hca->card->bus);
+    hmp_ok(hca->card->bus, "savevm half-done");
+    /* The rules outlast a reset, and the new QPs have the old numbers. */
+    g_assert_null(bus_set(hca->card->bus, "faults", ""));
+    hca_start(hca);
+    hca_check_working(hca);
+    hmp_ok(hca->card->bus, "loadvm half-done");
+    *hca = saved;
+    hca_workload_end(workload);
 }
 
 static void expect_refusal(Bus *target, const char *words)
@@ -418,6 +449,10 @@ int main(int argc, char **argv)
     g_test_add_func("/migration/live", test_live);
     g_test_add_func("/migration/snapshot", test_snapshot);
     g_test_add_func("/migration/surroundings", test_surroundings);
+    g_test_add_data_func("/migration/connectx3/b0", NULL, test_connectx3_live);
+    g_test_add_data_func("/migration/connectx3/managed", "",
+                         test_connectx3_live);
+    g_test_add_func("/migration/connectx3/snapshot", test_connectx3_snapshot);
     card_test("/migration/refused/property", test_wrong_property);
     card_test("/migration/refused/streams", test_bad_streams);
     card_test("/migration/stopped/quiet", test_stopped);

@@ -35,48 +35,21 @@ static void test_identity(Card *card)
     }
 }
 
-static uint64_t read_width(QTestState *qts, uint64_t addr, unsigned width)
-{
-    return width == 1 ? qtest_readb(qts, addr) :
-           width == 2 ? qtest_readw(qts, addr) :
-           width == 4 ? qtest_readl(qts, addr) :
-                        qtest_readq(qts, addr);
-}
-
-static void write_width(QTestState *qts, uint64_t addr, unsigned width,
-                        uint64_t value)
-{
-    switch (width) {
-    case 1:
-        qtest_writeb(qts, addr, value);
-        break;
-    case 2:
-        qtest_writew(qts, addr, value);
-        break;
-    case 4:
-        qtest_writel(qts, addr, value);
-        break;
-    default:
-        qtest_writeq(qts, addr, value);
-    }
-}
-
 static void sweep(Card *card, unsigned bar, uint64_t value)
 {
-    QTestState *qts = qemu_state(card->bus);
     uint64_t size;
     uint64_t base = qemu_bar(card->bus, bar, &size);
 
     for (unsigned width = 1; width <= 8; width *= 2) {
         for (uint64_t offset = 0; offset + width <= size; offset++) {
-            uint64_t found = read_width(qts, base + offset, width);
+            uint64_t found = qemu_read(card->bus, base + offset, width);
 
             if (bar == RUET_BAR_DOORBELLS ||
                 (bar == RUET_BAR_REGISTERS &&
                  (width < 4 || offset > RUET_REG_CLOCK_HI))) {
                 g_assert_cmphex(found, ==, 0);
             }
-            write_width(qts, base + offset, width, value);
+            qemu_write(card->bus, base + offset, width, value);
         }
     }
 }
@@ -154,29 +127,12 @@ static void reset_by_register(Bus *bus)
     bus_write_register(bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
 }
 
-static void reset_function(Bus *bus)
-{
-    QPCIDevice *dev = qemu_device(bus);
-    uint8_t cap = qpci_find_capability(dev, PCI_CAP_ID_EXP, 0);
-
-    g_assert_true(qpci_config_readl(dev, cap + PCI_EXP_DEVCAP) &
-                  PCI_EXP_DEVCAP_FLR);
-    qpci_config_writew(dev, cap + PCI_EXP_DEVCTL, PCI_EXP_DEVCTL_BCR_FLR);
-    qemu_configure(bus);
-}
-
-static void reset_machine(Bus *bus)
-{
-    qtest_system_reset(qemu_state(bus));
-    qemu_configure(bus);
-}
-
 static void test_resets(Card *card)
 {
     static void (*const resets[])(Bus *bus) = {
         reset_by_register,
-        reset_function,
-        reset_machine,
+        qemu_reset_function,
+        qemu_reset_machine,
     };
     struct ruet_resp_query_usage fresh = card_usage(card);
 
@@ -246,7 +202,7 @@ static void test_device_memory(Card *card)
     g_assert_cmpmem(seen, 4, "word", 4);
 
     bus_write_register(card->bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
-    g_assert_cmpuint(read_width(qts, base + size - 4, 4), ==, 0);
+    g_assert_cmpuint(qemu_read(card->bus, base + size - 4, 4), ==, 0);
 }
 
 static void test_dma_to_own_bars(Card *card)

@@ -9,7 +9,7 @@
 #include "qobject/qdict.h"
 #include "libqtest.h"
 #include "hw/pci/pci_regs.h"
-#include "hw/rdma-uet/abi.h"
+#include "driver/connectx3.h"
 
 #define ECAM         0xb0000000U
 #define Q35_PCIEXBAR 0x60
@@ -194,10 +194,10 @@ static void save(QTestState *qts)
     qtest_quit(qts);
 }
 
-static QTestState *load(void)
+static QTestState *load(const char *options)
 {
     g_autofree char *uri = g_strconcat("file:", stream_path, NULL);
-    QTestState *qts = qtest_init(WITH_CARD " -incoming defer");
+    QTestState *qts = qtest_initf("%s -incoming defer", options);
 
     qtest_qmp_assert_success(
         qts, "{'execute': 'migrate-incoming', 'arguments': {'uri': %s}}", uri);
@@ -208,7 +208,7 @@ static QTestState *load(void)
 static QTestState *migrate(QTestState *qts)
 {
     save(qts);
-    return load();
+    return load(WITH_CARD);
 }
 
 /* What follows the core's state, which has its length before and within it. */
@@ -370,6 +370,37 @@ static void test_hot_add_migration(void)
     qtest_quit(qts);
 }
 
+/* The driver must hear of no more doorbell pages than the BAR has. */
+static void expect_connectx3_bar(QTestState *qts, uint32_t size)
+{
+    qtest_writel(qts, REGISTERS + HCA_COMMAND + 0x10, bswap32(CMDQ));
+    qtest_writel(qts, REGISTERS + HCA_CONTROL,
+                 bswap32(CONTROL_GO | QUERY_DEV_CAP));
+    g_assert_cmphex(qtest_readl(qts, REGISTERS + HCA_CONTROL), ==,
+                    bswap32(QUERY_DEV_CAP));
+    g_assert_cmpuint(MiB << qtest_readb(qts, CMDQ + 0x49), ==, size);
+    g_assert_cmpuint(doorbell_size(qts, CARD), ==, size);
+}
+
+/* Its registers take 1 MiB of the window, and its doorbells 1 MiB or more. */
+static void test_hot_add_connectx3(void)
+{
+    for (uint32_t window = 2 * MiB; window <= 8 * MiB; window *= 4) {
+        QTestState *qts = start_machine(MACHINE, window);
+
+        qtest_qmp_device_add(qts, "connectx3", "card", "{'bus': 'port0'}");
+        qtest_writel(qts, CARD + PCI_BASE_ADDRESS_0, REGISTERS);
+        qtest_writel(qts, CARD + PCI_BASE_ADDRESS_2, WINDOW + window / 2);
+        qtest_writew(qts, CARD + PCI_COMMAND,
+                     PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
+        expect_connectx3_bar(qts, window / 2);
+        save(qts);
+        qts = load(MACHINE "-device connectx3,id=card,bus=port0");
+        expect_connectx3_bar(qts, window / 2);
+        qtest_quit(qts);
+    }
+}
+
 /* Replaces all that follows the core's state with the bytes of format 1. */
 static void rewrite_as_format_1(void)
 {
@@ -401,7 +432,7 @@ static void test_format_1(void)
     enable_msix(qts);
     save(qts);
     rewrite_as_format_1();
-    qts = load();
+    qts = load(WITH_CARD);
     raise_command_vector(qts);
     g_assert_cmphex(qtest_readl(qts, MESSAGE), ==, MESSAGE_DATA);
     expect_pages(qts, 1024);
@@ -427,6 +458,7 @@ int main(int argc, char **argv)
     g_test_add_func("/slot/hot-add/windows", test_hot_add);
     g_test_add_func("/slot/hot-add/functions", test_hot_add_functions);
     g_test_add_func("/slot/hot-add/migration", test_hot_add_migration);
+    g_test_add_func("/slot/hot-add/connectx3", test_hot_add_connectx3);
     g_test_add_func("/slot/format-1", test_format_1);
     status = g_test_run();
     unlink(stream_path);

@@ -7,6 +7,14 @@ unit_tests = [
   'test-batching',
   'test-budget',
   'test-commands',
+  'test-connectx3-commands',
+  'test-connectx3-ethernet',
+  'test-connectx3-events',
+  'test-connectx3-keys',
+  'test-connectx3-queues',
+  'test-connectx3-refusals',
+  'test-connectx3-steering',
+  'test-connectx3-wire',
   'test-dead-peers',
   'test-descriptors',
   'test-device',
@@ -49,13 +57,20 @@ foreach name : unit_tests
 endforeach
 
 # These qtests need only the bus, so they run on the bare core too.
-foreach name : ['inspect', 'isolation', 'rss', 'traffic', 'uet']
+foreach name : ['connectx3-traffic', 'inspect', 'isolation', 'rss', 'traffic', 'uet']
   unit_programs += {'test-' + name: rdma_uet_qtests[f'rdma-uet-@name@-test']}
 endforeach
 
 # These run a second time, on a card that migrates at every turn.
 migrating = [
   'test-atomics',
+  'test-connectx3-commands',
+  'test-connectx3-ethernet',
+  'test-connectx3-events',
+  'test-connectx3-keys',
+  'test-connectx3-queues',
+  'test-connectx3-traffic',
+  'test-connectx3-wire',
   'test-keys',
   'test-live-changes',
   'test-port',
@@ -73,7 +88,7 @@ migrating = [
 ]
 
 foreach name, sources : unit_programs
-  program = executable(name, sources, dependencies: fake_machine)
+  program = executable(name, sources, dependencies: [fake_machine, dependency('zlib')])
   test(name, program, suite: 'unit', kwargs: g_test)
   if name in migrating
     test(name.replace('test-', 'migrating-'), program, env: {'RDMA_UET_MIGRATE': '1'},

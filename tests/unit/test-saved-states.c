@@ -4,7 +4,8 @@
  *
  * Each file in states/ holds the test driver's workload: for both sides, the
  * card's state, the guest's RAM, and the numbers that the driver remembers.
- * "--write FILE" makes the file for a new format.
+ * "--write FILE" makes the file for a new format.  Likewise "--write-connectx3
+ * FILE" makes connectx3-N.ini, with that card's workload in each steering mode.
  *
  * The UET requests in 1.ini give offsets for addresses.  The same release wrote
  * 1-by-address.ini, where they must all succeed.
@@ -12,6 +13,7 @@
 #include "qemu/osdep.h"
 #include <zlib.h>
 #include "qapi/error.h"
+#include "driver/connectx3-workload.h"
 #include "driver/workload.h"
 #include "fake/machine.h"
 #include "core/state.h"
@@ -109,6 +111,70 @@ static void note_side(Notes *notes, Side *side)
     note_mr(notes, "region", side->region);
 }
 
+static void note_hca_buffer(Notes *notes, const char *name, HcaBuffer *buffer)
+{
+    NOTE(notes, name, buffer, base);
+    NOTE(notes, name, buffer, size);
+}
+
+static void note_hca_mr(Notes *notes, const char *name, HcaMr *mr)
+{
+    note_hca_buffer(notes, name, &mr->buffer);
+    NOTE(notes, name, mr, key);
+    NOTE(notes, name, mr, iova);
+}
+
+static void note_hca_ring(Notes *notes, const char *name, HcaRing *ring)
+{
+    note_hca_buffer(notes, name, &ring->buffer);
+    NOTE(notes, name, ring, record);
+    NOTE(notes, name, ring, offset);
+    NOTE(notes, name, ring, entries);
+    NOTE(notes, name, ring, stride);
+    NOTE(notes, name, ring, number);
+    NOTE(notes, name, ring, index);
+}
+
+static void note_hca_qp(Notes *notes, unsigned role, HcaQp *qp)
+{
+    static const char *const parts[] = { "sq", "rq", "send-cq", "recv-cq" };
+    HcaRing *rings[] = { &qp->sq, &qp->rq, qp->send_cq, qp->recv_cq };
+    g_autofree char *name = g_strdup_printf("qp%u", role);
+
+    NOTE(notes, name, qp, number);
+    note_hca_mr(notes, name, qp->mr);
+    for (size_t i = 0; i < ARRAY_SIZE(rings); i++) {
+        g_autofree char *part = g_strdup_printf("%s.%s", name, parts[i]);
+
+        note_hca_ring(notes, part, rings[i]);
+    }
+}
+
+static void note_hca_workload(Notes *notes, HcaWorkload *w)
+{
+    Hca *hca = w->hca;
+
+    NOTE(notes, "card", hca->card, ram_used);
+    NOTE(notes, "hca", hca, toggle);
+    NOTE(notes, "hca", hca, next_mtt);
+    NOTE(notes, "hca", hca, next_mpt);
+    NOTE(notes, "hca", hca, next_cq);
+    NOTE(notes, "hca", hca, next_qp);
+    /* The workload needs no more than one page of each table. */
+    hca->mtt_pages[0] = note(notes, "hca", "mtt", hca->mtt_pages[0]);
+    hca->mpt_pages[4] = note(notes, "hca", "mpt", hca->mpt_pages[4]);
+    NOTE(notes, "workload", w, lent_entry);
+    NOTE(notes, "workload", w, window);
+    for (HcaRole role = 0; role < HCA_ROLES; role++) {
+        note_hca_qp(notes, role, w->qps[role]);
+    }
+    note_hca_ring(notes, "events", hca->events);
+    note_hca_ring(notes, "eq", w->eq);
+    note_hca_ring(notes, "srq", w->srq);
+    note_hca_mr(notes, "fast", w->fast);
+    note_hca_mr(notes, "lent", w->lent);
+}
+
 static void write_blob(Notes *notes, const char *key, const void *data,
                        size_t size)
 {
@@ -136,43 +202,62 @@ static GByteArray *read_blob(Notes *notes, const char *key)
     return blob;
 }
 
-static void write_side(Notes *notes, Side *side)
+static void write_machine(Notes *notes, Card *card)
 {
-    Card *card = side->card;
     g_autoptr(GByteArray) state = fake_save(card->bus);
     g_autofree uint8_t *ram = g_malloc(card->ram_used);
 
     bus_read(card->bus, bus_ram(card->bus), ram, card->ram_used);
-    note_side(notes, side);
     write_blob(notes, "state", state->data, state->len);
     write_blob(notes, "ram", ram, card->ram_used);
 }
 
 /* Of today's workload, only the driver's structures are kept, to fill in. */
-static void read_side(Notes *notes, Side *side)
+static void read_machine(Notes *notes, Card *card)
 {
     g_autoptr(GByteArray) state = read_blob(notes, "state");
     g_autoptr(GByteArray) ram = read_blob(notes, "ram");
-    Card *card = side->card;
 
     bus_free(card->bus);
     card->bus = bus_new(&card->config);
-    note_side(notes, side);
     bus_write(card->bus, bus_ram(card->bus), ram->data, ram->len);
     fake_load(card->bus, state, &error_abort);
 }
 
 static const char *const groups[] = { "side 0", "side 1" };
 
-static int write_file(const char *path)
+static const char *const modes[] = { "B0", "managed" };
+
+static void write_sides(GKeyFile *file)
 {
-    g_autoptr(GKeyFile) file = g_key_file_new();
     Workload *workload = workload_begin();
 
     for (int i = 0; i < 2; i++) {
-        write_side(&(Notes){ file, groups[i] }, &workload->sides[i]);
+        Notes notes = { file, groups[i] };
+
+        note_side(&notes, &workload->sides[i]);
+        write_machine(&notes, workload->sides[i].card);
     }
     workload_end(workload);
+}
+
+static void write_connectx3(GKeyFile *file)
+{
+    for (int managed = 0; managed < 2; managed++) {
+        HcaWorkload *workload = hca_workload_begin(managed);
+        Notes notes = { file, modes[managed] };
+
+        note_hca_workload(&notes, workload);
+        write_machine(&notes, workload->hca->card);
+        hca_workload_end(workload);
+    }
+}
+
+static int write_file(const char *path, void (*fill)(GKeyFile *file))
+{
+    g_autoptr(GKeyFile) file = g_key_file_new();
+
+    fill(file);
     g_key_file_set_comment(file, NULL, NULL,
                            " SPDX-License"
                            "-Identifier: GPL-2.0-or-later\n"
@@ -183,35 +268,67 @@ static int write_file(const char *path)
                                                        EXIT_FAILURE;
 }
 
-static void test_file(const void *name)
+static GKeyFile *read_file(const char *name)
 {
-    g_autofree char *path =
-        g_strdup_printf(STATES_FOLDER "/%s.ini", (const char *)name);
-    g_autoptr(GKeyFile) file = g_key_file_new();
-    Workload *workload = workload_begin();
+    g_autofree char *path = g_strdup_printf(STATES_FOLDER "/%s.ini", name);
+    GKeyFile *file = g_key_file_new();
     GError *err = NULL;
 
     g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &err);
     g_assert_no_error(err);
+    return file;
+}
+
+static void test_file(const void *name)
+{
+    g_autoptr(GKeyFile) file = read_file(name);
+    Workload *workload = workload_begin();
+
     for (int i = 0; i < 2; i++) {
-        read_side(&(Notes){ file, groups[i], true }, &workload->sides[i]);
+        Notes notes = { file, groups[i], true };
+
+        note_side(&notes, &workload->sides[i]);
+        read_machine(&notes, workload->sides[i].card);
     }
     workload->by_offset = !strcmp(name, "1");
     workload_end(workload);
 }
 
+static void test_connectx3(const void *name)
+{
+    g_autoptr(GKeyFile) file = read_file(name);
+
+    for (int managed = 0; managed < 2; managed++) {
+        HcaWorkload *workload = hca_workload_begin(managed);
+        Notes notes = { file, modes[managed], true };
+
+        note_hca_workload(&notes, workload);
+        read_machine(&notes, workload->hca->card);
+        hca_workload_end(workload);
+    }
+}
+
+static void add_versions(const char *prefix, unsigned first, GTestDataFunc test)
+{
+    for (unsigned version = first; version <= RUET_STATE_VERSION; version++) {
+        char *name = g_strdup_printf("%s%u", prefix, version);
+        g_autofree char *path = g_strconcat("/saved-states/", name, NULL);
+
+        g_test_add_data_func_full(path, name, test, g_free);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3 && !strcmp(argv[1], "--write")) {
-        return write_file(argv[2]);
+        return write_file(argv[2], write_sides);
+    }
+    if (argc == 3 && !strcmp(argv[1], "--write-connectx3")) {
+        return write_file(argv[2], write_connectx3);
     }
     g_test_init(&argc, &argv, NULL);
-    for (unsigned version = 1; version <= RUET_STATE_VERSION; version++) {
-        char *name = g_strdup_printf("%u", version);
-        g_autofree char *path = g_strconcat("/saved-states/", name, NULL);
-
-        g_test_add_data_func_full(path, name, test_file, g_free);
-    }
+    add_versions("", 1, test_file);
+    add_versions("connectx3-", 2, test_connectx3);
     g_test_add_data_func("/saved-states/1-by-address", "1-by-address",
                          test_file);
     return g_test_run();
