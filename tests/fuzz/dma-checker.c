@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "fake/machine.h"
 #include "native/command.h"
+#include "connectx3-fixture.h"
 #include "dma-checker.h"
 
 /* A step may move each of 32 SGEs in two pieces, at both ends of a loopback. */
@@ -286,26 +287,43 @@ static bool is_registered(RuetCore *core, uint64_t addr, size_t len, bool write)
     return false;
 }
 
-static void observe(Bus *bus, uint64_t addr, size_t len, bool write)
+static bool is_allowed(Bus *bus, uint64_t addr, size_t len, bool write)
 {
     RuetCore *core = fake_core(bus);
 
-    g_assert_cmpuint(core->state, ==, RUET_DEVICE_RUNNING);
-    checker.transfers++;
     follow_commands(bus);
     if (!checker.in_command && !write && fetches_command(bus, addr, len)) {
         begin_command(bus, addr);
     }
     /* A command may name any buffer. */
     if (checker.in_command) {
-        return;
+        return true;
     }
 
     g_assert_cmpuint(++checker.transfers_in_entry, <, MAX_TRANSFERS_PER_ENTRY);
     /* A command that waits may be fetched from where there is no RAM. */
-    if (len && !checker.allow_all && !is_registered(core, addr, len, write) &&
-        ruet_native_queue(core)->consumer ==
-            ruet_native_queue(core)->producer) {
+    return !len || checker.allow_all || is_registered(core, addr, len, write) ||
+           ruet_native_queue(core)->consumer !=
+               ruet_native_queue(core)->producer;
+}
+
+static bool is_allowed_connectx3(uint64_t addr, size_t len, bool write)
+{
+    g_assert_cmpuint(++checker.transfers_in_entry, <, MAX_TRANSFERS_PER_ENTRY);
+    return checker.allow_all || hca_checker_allows(addr, len, write);
+}
+
+static bool is_connectx3(Bus *bus)
+{
+    return fake_core(bus)->interface == &cx3_interface;
+}
+
+static void observe(Bus *bus, uint64_t addr, size_t len, bool write)
+{
+    g_assert_cmpuint(fake_core(bus)->state, ==, RUET_DEVICE_RUNNING);
+    checker.transfers++;
+    if (is_connectx3(bus) ? !is_allowed_connectx3(addr, len, write) :
+                            !is_allowed(bus, addr, len, write)) {
         g_error("DMA %s of %zu bytes at 0x%" PRIx64 " is not allowed",
                 write ? "write" : "read", len, addr);
     }
@@ -353,7 +371,7 @@ void dma_checker_start(void)
 void dma_checker_after_entry(Bus *bus)
 {
     /* A command whose result could not be written has failed the card. */
-    if (ruet_running(fake_core(bus))) {
+    if (ruet_running(fake_core(bus)) && !is_connectx3(bus)) {
         follow_commands(bus);
     }
     checker.in_command = false;

@@ -8,6 +8,7 @@
  * - does more in one call than its budgets allow.
  *
  * What is registered is learnt from the commands, and not from the card.
+ * connectx3-checker.c knows that card's commands.
  */
 #ifndef RDMA_UET_FUZZ_DMA_CHECKER_H
 #define RDMA_UET_FUZZ_DMA_CHECKER_H

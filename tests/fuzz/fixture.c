@@ -3,7 +3,8 @@
 #include "qemu/osdep.h"
 #include "roce/roce.h"
 #include "uet/fep.h"
-#include "fixture.h"
+#include "connectx3-fixture.h"
+#include "target.h"
 #include "dma-checker.h"
 
 /* Rings and packets are small, so that a short script fills and wraps them. */
@@ -193,6 +194,12 @@ Fixture *fixture_new(Setup setup)
 
     dma_checker_start();
     s->setup = setup;
+    if (target->card == CARD_CONNECTX3) {
+        dma_checker_allow_all();
+        hca_fixture_start(s, &config);
+        dma_checker_start();
+        return s;
+    }
     s->card = card_new(&config);
     s->secret = mr_new(context_new(s->card), 1000, ACCESS_ATOMIC);
     s->user = context_new(s->card);
@@ -268,25 +275,35 @@ void fixture_check_empty(Fixture *s)
     g_assert_cmpuint(core->objects.host_memory, ==, 0);
     g_assert_cmpuint(core->timers.heap->len, ==, 0);
     g_assert_true(QTAILQ_EMPTY(&core->runnable));
-    g_assert_cmpuint(uet_card(core)->initiators + uet_card(core)->targets, ==,
-                     0);
-    g_assert_cmpuint(uet_card(core)->assemblies, ==, 0);
-    g_assert_cmpuint(g_hash_table_size(uet_card(core)->peers), ==, 0);
+    if (!s->connectx3) {
+        g_assert_cmpuint(uet_card(core)->initiators + uet_card(core)->targets,
+                         ==, 0);
+        g_assert_cmpuint(uet_card(core)->assemblies, ==, 0);
+        g_assert_cmpuint(g_hash_table_size(uet_card(core)->peers), ==, 0);
+    }
     for (unsigned i = 0; i < core->config.ports; i++) {
         g_assert_cmpuint(g_hash_table_size(roce_windows(&core->ports[i])), ==,
                          0);
     }
 }
 
-void fixture_free(Fixture *s)
+static void stop(Fixture *s)
 {
     if (s->setup.options & OPTION_DISMANTLE) {
         dismantle(s);
     }
     bus_write_register(s->card->bus, RUET_REG_CONTROL, RUET_CONTROL_RESET);
     fixture_check_empty(s);
-
     card_free(s->card);
+}
+
+void fixture_free(Fixture *s)
+{
+    if (s->connectx3) {
+        hca_fixture_stop(s);
+    } else {
+        stop(s);
+    }
     g_queue_clear_full(&s->wire, (GDestroyNotify)g_byte_array_unref);
     g_free(s);
 }

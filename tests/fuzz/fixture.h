@@ -37,9 +37,13 @@ typedef enum Slot {
     SLOT_LIMIT
 } Slot;
 
+typedef struct HcaFixture HcaFixture;
+
 typedef struct Fixture {
     Setup setup;
     Card *card;
+    /* If there is one, it stands for all from here to the wire. */
+    HcaFixture *connectx3;
     Context *user;
     Ring *cq;      /* of all the user's queues */
     Ring *root_cq; /* and of the root's */

@@ -4,6 +4,10 @@
 
 fuzz_sources = files(
   'alter.c',
+  'connectx3-checker.c',
+  'connectx3-fixture.c',
+  'connectx3-play.c',
+  'connectx3-seeds.c',
   'dma-checker.c',
   'fixture.c',
   'mirror.c',

@@ -39,7 +39,9 @@ static bool parse_ip(RuetFrame *frame, const GByteArray *bytes)
         return false;
     }
     ruet_frame_parse(frame, bytes->data, bytes->len);
-    return ruet_frame_has(frame, RUET_LAYER_IPV4 | RUET_LAYER_IPV6);
+    /* A GRH has its length and addresses where IPv6 has them. */
+    return frame->grh ||
+           ruet_frame_has(frame, RUET_LAYER_IPV4 | RUET_LAYER_IPV6);
 }
 
 static void seal_crc(Fixture *s, GByteArray *bytes, const RuetFrame *frame)
@@ -48,10 +50,10 @@ static void seal_crc(Fixture *s, GByteArray *bytes, const RuetFrame *frame)
     bool udp = ruet_frame_has(frame, RUET_LAYER_UDP);
     size_t start = addresses_offset(frame), end = bytes->len - CRC_SIZE;
 
-    if (udp && port == ROCE_PORT) {
+    if (frame->grh || (udp && port == ROCE_PORT)) {
         /* The test driver knows no second tag. */
         if (frame->l3 <= ETHERNET_SIZE + TAG_SIZE &&
-            end >= frame->l4 + UDP_SIZE + BTH_SIZE &&
+            end >= frame->l4 + udp * UDP_SIZE + BTH_SIZE &&
             (frame->l3 == ETHERNET_SIZE || bytes->data[12] == 0x81)) {
             roce_seal(bytes);
         }

@@ -106,10 +106,11 @@ static void mutate_data(Edit *e, Step *step)
     }
     step_read(step, e->data, size);
     if (!below(e, 3)) {
-        /* Steps over a bound.  The guest's fields start with the low byte. */
+        /* Steps over a bound.  rdma-uet's fields start with the low byte. */
+        bool aligned = step->action < DO_FRAME && target->card == CARD_RDMA_UET;
         size_t at = below(e, size);
 
-        e->data[step->action < DO_FRAME ? ROUND_DOWN(at, 4) : at] +=
+        e->data[aligned ? ROUND_DOWN(at, 4) : at] +=
             below(e, 4) ? 1 << below(e, 4) : -1;
     } else if (below(e, 2)) {
         size_t at = below(e, size - width + 1);

@@ -3,7 +3,7 @@
 #include "qemu/osdep.h"
 #include "native/command.h"
 #include "core/qp.h"
-#include "fixture.h"
+#include "connectx3-fixture.h"
 #include "dma-checker.h"
 
 #define MAX_RUNS_PER_WAIT 24
@@ -243,7 +243,10 @@ void fixture_check_awake(Fixture *s)
     }
     frames = fake_core(s->card->bus)->frame_serial;
     for (Slot slot = 0; slot < SLOT_LIMIT; slot++) {
-        if (s->qps[slot] && s->qps[slot]->send) {
+        if (s->connectx3 && s->connectx3->qps[slot]) {
+            hca_doorbell(s->connectx3->qps[slot]);
+            fixture_after_entry(s);
+        } else if (s->qps[slot] && s->qps[slot]->send) {
             context_doorbell(s->qps[slot]->ctx, RUET_DB_SEND,
                              s->qps[slot]->handle);
             fixture_after_entry(s);
@@ -254,11 +257,12 @@ void fixture_check_awake(Fixture *s)
 }
 
 /* Whether the step is beyond a process and a peer. */
-static bool is_privileged(Step step)
+static bool is_privileged(const Fixture *s, Step step)
 {
     return step.action <= DO_POKE || step.action == DO_FAIL_DMA ||
            step.action == DO_ALTER ||
-           (step.action == DO_SCRIBBLE && step.which % 4 == SCRIBBLE_ON_EQ);
+           (step.action == DO_SCRIBBLE && !s->connectx3 &&
+            step.which % 4 == SCRIBBLE_ON_EQ);
 }
 
 static bool abuses_rings(Step step)
@@ -288,13 +292,10 @@ static void play_kernel(Fixture *s, Step step)
     }
 }
 
-void fixture_play(Fixture *s, Step step)
+static void play_guest(Fixture *s, Step step)
 {
     Qp *qp = choose_qp(s, step.which);
-    Bus *bus = s->card->bus;
 
-    s->privileged |= is_privileged(step);
-    s->rings_abused |= abuses_rings(step);
     switch (step.action) {
     case DO_COMMAND ... DO_POKE:
         play_kernel(s, step);
@@ -321,8 +322,24 @@ void fixture_play(Fixture *s, Step step)
     case DO_RESTART:
         restart(s, qp);
         break;
-    case DO_DESTROY:
+    default:
         fixture_destroy(s, step.which);
+    }
+}
+
+void fixture_play(Fixture *s, Step step)
+{
+    Bus *bus = s->card->bus;
+
+    s->privileged |= is_privileged(s, step);
+    s->rings_abused |= abuses_rings(step);
+    switch (step.action) {
+    case DO_COMMAND ... DO_DESTROY:
+        if (s->connectx3) {
+            hca_fixture_play(s, step);
+        } else {
+            play_guest(s, step);
+        }
         break;
     case DO_FRAME ... DO_OVERTAKE:
         mirror_play(s, step);

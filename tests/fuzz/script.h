@@ -27,6 +27,10 @@ enum {
     OPTION_NARROW_WINDOW = 1 << 4,
     OPTION_DEVICE_MEMORY = 1 << 5,
     OPTION_DISMANTLE = 1 << 6, /* destroy each object before the last reset */
+
+    /* connectx3 has no UET, and these in its place. */
+    OPTION_ROCE_V1 = OPTION_UET_OVER_IP,
+    OPTION_MANAGED_STEERING = OPTION_NO_UET_CRC,
 };
 
 typedef struct Setup {
@@ -34,7 +38,10 @@ typedef struct Setup {
     uint8_t options;
 } Setup;
 
-/* Each comment gives the meaning of Step.which, and then of the data. */
+/*
+ * Each comment gives the meaning of Step.which, and then of the data.
+ * connectx3-play.c says where that card's differ.
+ */
 typedef enum Action {
     /* The guest's kernel */
     DO_COMMAND,  /* -; a struct ruet_command */

@@ -140,7 +140,10 @@ static void write_traffic(const char *folder, const Seed *seed)
 {
     bool on_the_wire = target->focus & ACTION(FRAME);
     bool migrating = target->focus & ACTION(ALTER);
-    unsigned count = migrating ? 12 : on_the_wire ? ARRAY_SIZE(variants) : 2;
+    unsigned count = migrating ? 12 :
+                     on_the_wire || target->card == CARD_CONNECTX3 ?
+                                 ARRAY_SIZE(variants) :
+                                 2;
 
     for (unsigned i = 0; i < count; i++) {
         Fixture *s = begin(
@@ -180,13 +183,15 @@ static void write_history(const char *folder, unsigned part)
 
 void seeds_write(const char *folder)
 {
-    for (const Seed *seed = traffic_seeds; seed->name; seed++) {
+    for (const Seed *seed = target->seeds ?: traffic_seeds; seed->name;
+         seed++) {
         if (seed->part & target->parts) {
             write_traffic(folder, seed);
         }
     }
     for (unsigned part = 1; part <= target->parts; part <<= 1) {
-        if (part & target->parts && target->focus & ACTION(COMMAND)) {
+        if (part & target->parts && target->focus & ACTION(COMMAND) &&
+            target->card == CARD_RDMA_UET) {
             write_history(folder, part);
         }
     }

@@ -12,8 +12,9 @@ typedef struct Seed {
     unsigned completions; /* all of which must be successes */
 } Seed;
 
-/* traffic.c.  It ends with an entry that has no name. */
-extern const Seed traffic_seeds[];
+/* traffic.c and connectx3-seeds.c.  In each, the last entry has no name. */
+extern const Seed traffic_seeds[], hca_traffic_seeds[], hca_command_seeds[],
+    hca_icm_seeds[];
 
 /* seeds.c.  These play a step, and add it to the seed that is being made. */
 void record(Fixture *s, Action action, uint8_t which, const void *data,

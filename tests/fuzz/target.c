@@ -11,7 +11,8 @@
 #define MAX_MIGRATIONS 3
 #define MAX_TRANSFERS  20000
 
-#define FRAMES (ACTION(FRAME) | ACTION(TAMPER))
+#define PARTS_CONNECTX3 (PARTS_ALL & ~PART_UET)
+#define FRAMES          (ACTION(FRAME) | ACTION(TAMPER))
 
 static const Target targets[] = {
     { "commands", PARTS_ALL, ACTION(COMMAND), ACTION(REGISTER) | ACTION(POKE) },
@@ -22,6 +23,16 @@ static const Target targets[] = {
     { "steering", PART_STEERING, ACTION(FRAME) | ACTION(COMMAND) | ACTION(SEND),
       ACTION(TAMPER) },
     { "migration", PARTS_ALL, ACTION(ALTER) },
+    { "connectx3-commands", PARTS_CONNECTX3, ACTION(COMMAND),
+      ACTION(REGISTER) | ACTION(POKE) | ACTION(DOORBELL), hca_command_seeds,
+      CARD_CONNECTX3 },
+    { "connectx3-icm", PART_RC, ACTION(COMMAND) | ACTION(POKE), 0,
+      hca_icm_seeds, CARD_CONNECTX3 },
+    { "connectx3-descriptors", PARTS_CONNECTX3, ACTION(SEND) | ACTION(RECV),
+      ACTION(SCRIBBLE) | ACTION(DOORBELL) | FRAMES, hca_traffic_seeds,
+      CARD_CONNECTX3 },
+    { "connectx3-migration", PARTS_CONNECTX3, ACTION(ALTER), 0,
+      hca_traffic_seeds, CARD_CONNECTX3 },
 };
 
 const Target *target;

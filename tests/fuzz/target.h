@@ -3,7 +3,7 @@
 #ifndef RDMA_UET_FUZZ_TARGET_H
 #define RDMA_UET_FUZZ_TARGET_H
 
-#include "script.h"
+#include "seeds.h"
 
 #define ACTION(name) (1U << DO_##name)
 
@@ -12,6 +12,8 @@ typedef struct Target {
     unsigned parts;
     uint32_t focus; /* the actions whose data gets most mutations */
     uint32_t extra; /* those it may add besides, and beyond the common ones */
+    const Seed *seeds; /* traffic_seeds, if it is NULL */
+    CardKind card;
 } Target;
 
 extern const Target *target;

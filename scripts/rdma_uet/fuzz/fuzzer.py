@@ -14,7 +14,10 @@ from pathlib import Path
 
 from rdma_uet.build import cache, host, host_tests, qemu, tools
 
-TARGETS = ("commands", "descriptors", "roce", "uet", "steering", "migration")
+TARGETS = (
+    *("commands", "descriptors", "roce", "uet", "steering", "migration"),
+    *(f"connectx3-{name}" for name in ("commands", "icm", "descriptors", "migration")),
+)
 PROGRAM = "tests/fuzz/rdma-uet-fuzz"
 
 _LLVM = "19"
