@@ -43,12 +43,31 @@ static int bound_socket(struct sockaddr_in *address)
     return fd;
 }
 
+/* It has its port on every address, and hears only loopback. */
+static int wildcard_socket(struct sockaddr_in *address)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    socklen_t size = sizeof(*address);
+
+    g_assert(fd >= 0);
+    *address = (struct sockaddr_in){ .sin_family = AF_INET };
+    g_assert_no_errno(
+        setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")));
+    g_assert_no_errno(bind(fd, (struct sockaddr *)address, size));
+    g_assert_no_errno(getsockname(fd, (struct sockaddr *)address, &size));
+    address->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    return fd;
+}
+
+typedef int (*SocketFn)(struct sockaddr_in *address);
+
 /* The first @remotes ends are the cable's remotes, and the others strangers. */
-static Bench bench_new(unsigned remotes, const char *options)
+static Bench bench_open(unsigned remotes, const char *options,
+                        SocketFn make_socket, bool lists_itself)
 {
     g_autoptr(GString) backend = g_string_new(NULL);
     Bench bench = { .vxlan = strstr(options, "vni=") };
-    int fd = bound_socket(&bench.cable);
+    int fd = make_socket(&bench.cable);
     BusConfig config = BUS_DEFAULTS;
     Flow flow = { 0 };
 
@@ -63,6 +82,9 @@ static Bench bench_new(unsigned remotes, const char *options)
             g_string_append_printf(backend, i ? "+127.0.0.1:%u" : ",remote=%u",
                                    ntohs(address.sin_port));
         }
+        if (!i && lists_itself) {
+            g_string_append_printf(backend, "+%u", ntohs(bench.cable.sin_port));
+        }
     }
     config.backend = backend->str;
     bench.card = card_new(&config);
@@ -73,6 +95,11 @@ static Bench bench_new(unsigned remotes, const char *options)
     memset(flow.mask.dmac, 0xff, sizeof(flow.mask.dmac));
     flow_add(&flow);
     return bench;
+}
+
+static Bench bench_new(unsigned remotes, const char *options)
+{
+    return bench_open(remotes, options, bound_socket, false);
 }
 
 static void bench_clear(Bench *bench)
@@ -252,6 +279,21 @@ static void test_learning(void)
     expect_at_end(&bench, 1, out);
 }
 
+static void test_lists_itself(const void *wildcard)
+{
+    g_auto(Bench) bench =
+        bench_open(2, "", wildcard ? wildcard_socket : bound_socket, true);
+    g_autoptr(GByteArray) out = frame_between(1, PEER_STATION + 1, 100, 3);
+
+    raw_send(bench.qp, out, 0);
+    expect_at_end(&bench, 0, out);
+    expect_at_end(&bench, 1, out);
+    exchange(&bench, 1);
+    exchange(&bench, 0);
+    /* The frame that was flooded has not come back. */
+    expect_stat(bench.card, RX_PACKETS, 2);
+}
+
 static void test_vxlan(void)
 {
     g_auto(Bench) bench = bench_new(1, ",vni=" stringify(VNI));
@@ -417,6 +459,9 @@ int main(int argc, char **argv)
     g_test_add_data_func("/cable/ignored/two-remotes", GUINT_TO_POINTER(2),
                          test_ignored);
     g_test_add_func("/cable/learning", test_learning);
+    g_test_add_data_func("/cable/lists-itself/address", NULL,
+                         test_lists_itself);
+    g_test_add_data_func("/cable/lists-itself/wildcard", "", test_lists_itself);
     g_test_add_func("/cable/vxlan", test_vxlan);
     g_test_add_func("/cable/link-and-stop", test_link_and_stop);
     g_test_add_func("/cable/pcap", test_pcap);

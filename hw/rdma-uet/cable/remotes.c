@@ -58,8 +58,45 @@ bool cable_address_parse(CableAddress *address, const char *name,
     return true;
 }
 
-bool cable_remotes_init(CableRemotes *remotes, const char *text, int family,
-                        Error **errp)
+static bool remotes_same_host(const CableAddress *a, const CableAddress *b)
+{
+    return a->any.sa_family == AF_INET ?
+               a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr :
+               IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
+}
+
+/* An address is this host's if a socket can be bound to it. */
+static bool remotes_on_this_host(CableAddress address)
+{
+    int fd = qemu_socket(address.any.sa_family, SOCK_DGRAM, 0);
+    bool here;
+
+    if (address.any.sa_family == AF_INET) {
+        address.v4.sin_port = 0;
+    } else {
+        address.v6.sin6_port = 0;
+    }
+    here = fd >= 0 && !bind(fd, &address.any, cable_address_size(&address));
+    if (fd >= 0) {
+        close(fd);
+    }
+    return here;
+}
+
+/* A socket that is bound to the wildcard has its port on every address. */
+static bool remotes_is_local(const CableAddress *address,
+                             const CableAddress *local)
+{
+    CableAddress wildcard = { .v6.sin6_family = local->any.sa_family };
+
+    return cable_address_port(address) == cable_address_port(local) &&
+           (remotes_same_host(address, local) ||
+            (remotes_same_host(local, &wildcard) &&
+             remotes_on_this_host(*address)));
+}
+
+bool cable_remotes_init(CableRemotes *remotes, const char *text,
+                        const CableAddress *local, Error **errp)
 {
     g_auto(GStrv) words = g_strsplit(text, "+", 0);
     unsigned count = g_strv_length(words);
@@ -72,17 +109,23 @@ bool cable_remotes_init(CableRemotes *remotes, const char *text, int family,
     remotes->list = g_new0(CableAddress, count);
     remotes->macs =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    for (; remotes->count < count; remotes->count++) {
+    for (unsigned i = 0; i < count; i++) {
         CableAddress *address = &remotes->list[remotes->count];
-        const char *word = words[remotes->count];
+        const char *word = words[i];
 
-        if (!cable_address_parse(address, "remote", word, family, errp)) {
+        if (!cable_address_parse(address, "remote", word, local->any.sa_family,
+                                 errp)) {
             return false;
         }
         if (cable_remotes_identify(remotes, address, false) >= 0) {
             error_setg(errp, "remote lists '%s' twice", word);
             return false;
         }
+        remotes->count += !remotes_is_local(address, local);
+    }
+    if (!remotes->count) {
+        error_setg(errp, "remote lists only the cable's own address");
+        return false;
     }
     return true;
 }
@@ -91,13 +134,6 @@ void cable_remotes_finalize(CableRemotes *remotes)
 {
     g_clear_pointer(&remotes->macs, g_hash_table_destroy);
     g_clear_pointer(&remotes->list, g_free);
-}
-
-static bool remotes_same_host(const CableAddress *a, const CableAddress *b)
-{
-    return a->any.sa_family == AF_INET ?
-               a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr :
-               IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
 }
 
 int cable_remotes_identify(const CableRemotes *remotes,

@@ -40,9 +40,9 @@ bool cable_address_is_loopback(const CableAddress *address);
 bool cable_address_parse(CableAddress *address, const char *name,
                          const char *text, int family, Error **errp);
 
-/* Reads a list of addresses that are joined by '+'. */
-bool cable_remotes_init(CableRemotes *remotes, const char *text, int family,
-                        Error **errp);
+/* Reads a list of addresses that are joined by '+', and leaves @local out. */
+bool cable_remotes_init(CableRemotes *remotes, const char *text,
+                        const CableAddress *local, Error **errp);
 void cable_remotes_finalize(CableRemotes *remotes);
 
 /*

@@ -86,12 +86,7 @@ bool cable_open(UdpCable *cable, Error **errp)
     CableAddress local = { 0 };
 
     if (!(cable->local ? cable_bind : cable_adopt)(cable, &local, errp) ||
-        !cable_remotes_init(remotes, cable->remote, local.any.sa_family,
-                            errp)) {
-        return false;
-    }
-    if (cable_remotes_identify(remotes, &local, false) >= 0) {
-        error_setg(errp, "remote lists the cable's own address");
+        !cable_remotes_init(remotes, cable->remote, &local, errp)) {
         return false;
     }
     /* A connected socket keeps its route, and strangers cannot fill it. */
