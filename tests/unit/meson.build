@@ -11,6 +11,7 @@ unit_tests = [
   'test-connectx3-ethernet',
   'test-connectx3-events',
   'test-connectx3-keys',
+  'test-connectx3-migration',
   'test-connectx3-queues',
   'test-connectx3-refusals',
   'test-connectx3-steering',

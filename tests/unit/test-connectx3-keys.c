@@ -77,6 +77,18 @@ static void test_protection(Hca *hca)
     expect_write(hca, hca_sge(mr, 0, 8), CQE_REMOTE_ACCESS);
 }
 
+static void test_read_only(Hca *hca)
+{
+    HcaMr *mr = hca_mr_new(hca, SIZE, MPT_REMOTE_READ);
+    HcaQp *b, *a = hca_pair(hca, QP_RC, &b);
+
+    hca_fill(mr, 0, 9, 8);
+    hca_recv(b, hca_sge(mr, 0, 8));
+    hca_complete(a, CQE_REMOTE_OPERATION, WQE_SEND, { hca_sge(a->mr, 0, 8) });
+    hca_expect_recv(b, 0, CQE_LOCAL_PROTECTION);
+    hca_expect_data(mr, 0, 9, 8);
+}
+
 static void test_physical(Hca *hca)
 {
     HcaSge sge = { card_ram(hca->card, SIZE, 1), SIZE, hca_physical_new(hca) };
@@ -235,6 +247,7 @@ int main(int argc, char **argv)
     hca_test("/keys/page-sizes", test_page_sizes);
     hca_test("/keys/long-list", test_long_list);
     hca_test("/keys/protection", test_protection);
+    hca_test("/keys/read-only", test_read_only);
     hca_test("/keys/physical", test_physical);
     hca_test("/keys/reregistration", test_reregistration);
     g_test_add_data_func("/keys/window/type-1", NULL, test_window);
