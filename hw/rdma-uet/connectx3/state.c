@@ -129,6 +129,9 @@ void cx3_visit_object(RuetStream *s, RuetObject *obj)
     if (ruet_stream_restoring(s) && cx3_claim(card, kind, number)) {
         ruet_stream_refused(s);
     }
+    if (!ruet_stream_ok(s)) {
+        return; /* Cx3Card.next still has the last object, of any kind */
+    }
 
     switch (kind) {
     case RUET_KIND_QP:
