@@ -67,8 +67,10 @@ static void write_patch(Edit *e, uint8_t *to)
     static const uint32_t values[] = {
         0, 1, 1, -1, -1, 2, -2, 3, 8, 128, 1024, 0x800000, INT32_MAX, INT32_MIN,
     };
+    /* connectx3 has 5 KiB of tables between its registers and its objects. */
+    unsigned reaches = target->card == CARD_CONNECTX3 ? 6 : 4;
     Patch patch = {
-        .from_end = cpu_to_le16(below(e, 512 << below(e, 4))),
+        .from_end = cpu_to_le16(below(e, 512 << below(e, reaches))),
         .kind = below(e, below(e, 8) ? PATCH_SET + 1 : PATCH_KINDS),
         .size = below(e, 2) ? 0 : below(e, 64),
         .value =
