@@ -17,8 +17,13 @@ import host
 from load import VICTIM, loopback_rping, netdev_works, pair, roce_works, stream
 from scenario import barrier, check
 
-# What the drivers say when their card has failed, or goes while it is in use.
-COMPLAINTS = "mlx4|infiniband|ib_|pcieport"
+# mlx4_en says these as warnings.
+NEW_PORT = r"Port 1: (Using \d+ [RT]X rings|Initializing port)$"
+# What the drivers say when their card has failed, and as they take it down without its help.
+FAILURE = (
+    r"Internal error detected|buf\[..\]|device (is going to be|was) reset|handle_catas_error"
+    r"|failed: fw status = 0x1$|Fail to set mac"
+)
 
 
 def report(name):
@@ -96,7 +101,7 @@ def unplug():
     card.plug(properties)
 
 
-def under_load(event):
+def under_load(event, complaints=NEW_PORT):
     log = card.Log()
     try:
         with stream():
@@ -109,7 +114,7 @@ def under_load(event):
         card.configure()
         barrier()
         works()
-    log.expect_clean(COMPLAINTS)
+    log.expect_clean(complaints)
 
 
 def reload():
@@ -132,7 +137,7 @@ def when_idle(event):
     finally:
         barrier()
     works()
-    log.expect_clean("MSI")
+    log.expect_clean(NEW_PORT)
 
 
 def hot_add():
@@ -157,7 +162,7 @@ check("reports/nothing-left", nothing_left)
 check("faults/SW2HW_CQ", partial(failed_command, "SW2HW_CQ", "Couldn't create CQ"))
 check("faults/RST2INIT_QP", partial(failed_command, "RST2INIT_QP", "Failed to modify QP to INIT"))
 check("faults/loss", loss)
-check("under-load/fatal-error", partial(under_load, fatal_error))
+check("under-load/fatal-error", partial(under_load, fatal_error, f"{NEW_PORT}|{FAILURE}"))
 check("under-load/unbind", partial(under_load, unbind))
 check("under-load/unplug", partial(under_load, unplug))
 check("reload", partial(when_idle, reload))

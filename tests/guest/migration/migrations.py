@@ -49,8 +49,8 @@ RDMA_UET = Card(
 CONNECTX3 = Card(
     Config(nics=("connectx3",) * 2, programs=True, memory=384, timeout=1800),
     ("rc",),
-    "connectx3.max-host-memory=64M",
-    "nic0: properties: max-host-memory is 67108864 here",
+    "connectx3.max-contexts=100",
+    "nic0: properties: max-contexts is 100 here",
 )
 
 
