@@ -10,6 +10,7 @@ five runs to that list, since the suite picks many of its values at random.
 # fabric full: --nodes 1 --timeout 3600
 
 import functools
+import gc
 import gzip
 import importlib
 import os
@@ -60,6 +61,8 @@ def load(package: Path) -> dict[str, unittest.TestCase]:
 def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
     """Run a test, which must pass or else be skipped."""
     assert test, "the suite has no such test"
+    # Were an earlier test's objects freed during this one, that could change errno under pyverbs.
+    gc.collect()
     result = unittest.TestResult()
     test.run(result)
     assert result.wasSuccessful(), "".join(text for _, text in result.errors + result.failures)
@@ -77,6 +80,7 @@ def run_suite(prefix: str = "") -> None:
     package = Path(tempfile.mkdtemp(), "tests")
     unpack(package)
     tests = load(package)
+    gc.freeze()  # This keeps each collection short.
 
     lines = PASSES.read_text().splitlines()
     passes = [line for line in lines if not line.startswith("#")]
