@@ -76,8 +76,32 @@ static void entries_put_frame(uint8_t *cqe, const RuetCompletion *completion)
     stw_be_p(cqe + CX3_CQE_CHECKSUM, good ? CHECKSUM_GOOD : 0);
 }
 
+/*
+ * Drivers report the tag's priority bits as a datagram's service level.  Later
+ * ConnectX cards put the packet's type there, and UCX drops what it takes for
+ * the wrong type.  QP1 keeps the priority, which the kernel's replies copy.
+ */
+static void entries_put_packet_type(RuetCore *core, uint8_t *cqe,
+                                    const RuetCompletion *completion)
+{
+    enum {
+        GRH,
+        IPV6,
+        IPV4
+    };
+    const RuetQp *qp = cx3_find(core, RUET_KIND_QP, completion->queue);
+    unsigned type = completion->flags & RUET_CQE_IPV4 ? IPV4 :
+                    completion->flags & RUET_CQE_IPV6 ? IPV6 :
+                                                        GRH;
+
+    if (qp && !cx3_object(qp)->qp.prebuilt) {
+        stw_be_p(cqe + CX3_CQE_VLAN,
+                 deposit32(lduw_be_p(cqe + CX3_CQE_VLAN), 13, 3, type));
+    }
+}
+
 /* Returns the CQE's opcode. */
-static uint8_t entries_put_receive(uint8_t *cqe,
+static uint8_t entries_put_receive(RuetCore *core, uint8_t *cqe,
                                    const RuetCompletion *completion)
 {
     uint16_t flags = completion->flags;
@@ -90,6 +114,7 @@ static uint8_t entries_put_receive(uint8_t *cqe,
     if (datagram) {
         stl_be_p(cqe + CX3_CQE_SOURCE, completion->src_qpn | CX3_CQE_HAS_GRH);
         memcpy(cqe + CX3_CQE_SMAC, completion->smac, ETH_ALEN);
+        entries_put_packet_type(core, cqe, completion);
     } else if (completion->layers) {
         entries_put_frame(cqe, completion);
     }
@@ -137,7 +162,7 @@ bool cx3_write_completion(RuetRing *ring, const RuetCompletion *completion)
             entries_pick(entries_syndromes, completion->status);
         cx3_count_error(core, completion);
     } else if (receive) {
-        opcode = entries_put_receive(cqe, completion);
+        opcode = entries_put_receive(core, cqe, completion);
     } else {
         opcode = entries_pick(entries_send_opcodes, completion->opcode);
     }

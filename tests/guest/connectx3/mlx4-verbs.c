@@ -174,8 +174,20 @@ static void roce_v1_datagram(void)
 	check_eq(wc.byte_len, sizeof(*grh) + 100);
 	check_eq(wc.src_qp, ep->remote.qpn);
 	check(wc.wc_flags & IBV_WC_GRH);
+	check_eq(wc.sl, 0);
 	check_eq(grh->next_hdr, 0x1b);
 	check(!memcmp(&grh->sgid, &ep->remote.gid, sizeof(grh->sgid)));
+}
+
+/* UCX takes a service level of 2 to mean RoCEv2 over IPv4. */
+static void datagram_type(void)
+{
+	struct endpoint *ep = endpoint_open(IBV_QPT_UD);
+
+	endpoint_recv(ep, 0, 200);
+	peer_sync();
+	endpoint_post(ep, IBV_WR_SEND, 100, 0);
+	check_eq(poll_ok(ep->recv_cq).sl, 2);
 }
 
 static const struct test_case cases[] = {
@@ -186,6 +198,7 @@ static const struct test_case cases[] = {
 	{ "huge-pages", huge_pages },
 	{ "rereg-access", rereg_access },
 	{ "roce-v1-datagram", roce_v1_datagram },
+	{ "datagram-type", datagram_type },
 };
 
 int main(void)
