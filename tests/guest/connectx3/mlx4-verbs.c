@@ -113,11 +113,15 @@ static void check_written(struct endpoint *ep, struct ibv_mr *mr, uint64_t iova,
 	check_eq(bytes[-1] | bytes[BYTES], 0);
 }
 
+/*
+ * mlx4_ib chooses a region's page size by its virtual address, so the iova must
+ * have the same offset in a page of any size.
+ */
 static void iova(void)
 {
-	const uint64_t first = (1ULL << 40) + 1000;
 	struct endpoint *ep = endpoint_permissive();
 	uint8_t *bytes = (uint8_t *)map_pages(2 * BYTES, 0) + 1000;
+	uint64_t first = (uintptr_t)bytes + (1ULL << 50);
 
 	check_written(ep,
 		      must(ibv_reg_mr_iova(device_get()->pd, bytes, BYTES,
