@@ -17,6 +17,8 @@ _DEVICE = "hw/rdma-uet"
 _REQUIRED_PERCENT = 90
 _FLAVOUR = host_tests.Flavour("coverage", ("-Db_coverage=true", "-Doptimization=g"))
 _INPUTS_PER_RUN = 1000
+# QEMU builds this one only in place of the cable.
+_NOT_BUILT = "cable/stubs.c"
 
 # For each file, its lines that have code, and whether each has run.
 Lines = dict[str, dict[int, bool]]
@@ -99,7 +101,8 @@ def _read_counts(tree: host_tests.Tree) -> Lines:
                     ran = lines[name].get(line["line_number"], False)
                     lines[name][line["line_number"]] = ran or line["count"] > 0
     for source in sources.walk(_DEVICE):
-        if source.suffix == ".c" and str(source.relative_to(CHECKOUT / _DEVICE)) not in lines:
+        name = str(source.relative_to(CHECKOUT / _DEVICE))
+        if source.suffix == ".c" and name not in lines and name != _NOT_BUILT:
             raise Error(f"{source} was not measured")
     return {name: lines[name] for name in sorted(lines) if lines[name]}
 
