@@ -202,6 +202,7 @@ static void test_overrun(Hca *hca)
     for (int i = 0; i < 4; i++) {
         hca_expect_send(qp, i, CQE_OK);
     }
+    g_assert_cmphex(hca_cq_resize(cq, 16), ==, HCA_BAD_RESOURCE_STATE);
 }
 
 static void test_link(Hca *hca)

@@ -144,6 +144,41 @@ static void test_reregistration(Hca *hca)
     expect_write(hca, hca_sge(old, 0, 8), CQE_REMOTE_ACCESS);
 }
 
+/* A driver resets a card whose SYNC_TPT fails, so that only hands it back. */
+static void test_bad_reregistration(Hca *hca)
+{
+    HcaMr *mr = hca_mr_new(hca, 100, MPT_ALL_RIGHTS);
+    uint8_t entry[64];
+    uint64_t addr = borrow(mr, entry);
+
+    entry[0] = 0;
+    stq_be_p(entry + 0x2c, GiB);
+    bus_write(hca->card->bus, addr, entry, sizeof(entry));
+    hca_run(hca, SYNC_TPT);
+    bus_read(hca->card->bus, addr, entry, sizeof(entry));
+    g_assert_cmphex(entry[0], ==, 0xf0);
+    expect_write(hca, hca_sge(mr, 0, 8), CQE_REMOTE_ACCESS);
+    hca_run(hca, HW2SW_MPT, key_index(mr->key), 1);
+}
+
+static void test_physical_range(Hca *hca)
+{
+    HcaSge sge = { card_ram(hca->card, SIZE, 1), SIZE, hca_physical_new(hca) };
+    HcaCommand region = hca_recall(hca, SW2HW_MPT);
+    uint8_t found[SIZE];
+
+    hca_run(hca, HW2SW_MPT, region.modifier, 1);
+    region.mailbox[2] |= MPT_REMOTE_WRITE >> 8;
+    stq_be_p(region.mailbox + 0x10, sge.addr);
+    stq_be_p(region.mailbox + 0x18, SIZE);
+    g_assert_cmphex(hca_submit(hca, &region), ==, HCA_OK);
+    expect_write(hca, sge, CQE_OK);
+    bus_read(hca->card->bus, sge.addr, found, SIZE);
+    g_assert_cmpmem(found, SIZE, pattern(1), SIZE);
+    sge.addr++;
+    expect_write(hca, sge, CQE_REMOTE_ACCESS);
+}
+
 static void test_window(const void *type_2)
 {
     g_autoptr(Hca) hca = hca_new(NULL);
@@ -249,7 +284,9 @@ int main(int argc, char **argv)
     hca_test("/keys/protection", test_protection);
     hca_test("/keys/read-only", test_read_only);
     hca_test("/keys/physical", test_physical);
-    hca_test("/keys/reregistration", test_reregistration);
+    hca_test("/keys/physical-range", test_physical_range);
+    hca_test("/keys/reregistration/valid", test_reregistration);
+    hca_test("/keys/reregistration/refused", test_bad_reregistration);
     g_test_add_data_func("/keys/window/type-1", NULL, test_window);
     g_test_add_data_func("/keys/window/type-2", "", test_window);
     hca_test("/keys/window/refused", test_bad_bind);

@@ -222,6 +222,14 @@ static void test_init_hca(Hca *hca)
     g_assert_cmphex(hca_submit(hca, &good), ==, HCA_OK);
 }
 
+static void test_lost_outbox(Hca *hca)
+{
+    hca->outbox = BUS_HOLE;
+    g_assert_cmphex(hca_try(hca, QUERY_FW), ==, HCA_BAD_PARAMETER);
+    expect_mistake(hca->card, "DMA error");
+    hca_check_working(hca);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -232,5 +240,6 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, &refusals[i], test_refusal);
     }
     hca_test("/refusals/init-hca", test_init_hca);
+    hca_test("/refusals/lost-outbox", test_lost_outbox);
     return g_test_run();
 }

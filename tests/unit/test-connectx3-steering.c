@@ -171,6 +171,24 @@ static void test_managed_groups(void)
                     HCA_BAD_RESOURCE);
 }
 
+static void test_full_group(void)
+{
+    HcaPath group = { .group = 1, .network = NETWORK_IPV6 };
+    g_auto(Rig) rig;
+    HcaCommand attach;
+
+    rig_start(&rig, true, QP_UD);
+    for (int i = 0; i < 248; i++) {
+        hca_attach_group(rig.qps[1], &group);
+    }
+    attach = hca_recall(rig.hca, FLOW_ATTACH);
+    g_assert_cmphex(hca_submit(rig.hca, &attach), ==, HCA_OVER_LIMIT);
+    /* However often it has joined, a QP gets a message once. */
+    hca_recv(rig.qps[1], hca_sge(rig.qps[1]->mr, 0, 2000));
+    send_to_group(&rig, &group);
+    g_assert_cmphex(receivers(&rig, &(HcaCqe){ 0 }), ==, 2);
+}
+
 static void test_own_multicast(void)
 {
     HcaPath group = { .group = 1, .network = NETWORK_IPV6 };
@@ -313,6 +331,7 @@ int main(int argc, char **argv)
     g_test_add_func("/steering/b0/rss-holes", test_rss_holes);
     g_test_add_data_func("/steering/managed/macs", "", test_macs);
     g_test_add_func("/steering/managed/groups", test_managed_groups);
+    g_test_add_func("/steering/managed/full-group", test_full_group);
     g_test_add_func("/steering/managed/own-multicast", test_own_multicast);
     g_test_add_func("/steering/managed/fields", test_rule_fields);
     g_test_add_func("/steering/managed/order", test_rule_order);
