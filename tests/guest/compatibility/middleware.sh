@@ -37,9 +37,27 @@ ucx_lists_transports() {
     fails grep ERROR <<<"$listing"
 }
 
+# qperf's server names its port before it listens there, so a quick client is rightly rejected.
+# A test starts again after that, and after no other failure.
+qperf_client() {
+    local test attempt output
+    for test; do
+        for attempt in {1..10}; do
+            output=$(qperf node0 -t 1 -cm1 -to 30 "$test" 2>&1) && break
+            if [[ $output != *'Event rejected'* ]] || ((attempt == 10)); then
+                echo "$output"
+                return 1
+            fi
+            echo '# retry: the client connected before the server listened'
+        done
+        echo "$output"
+    done
+}
+
 qperf_tests() {
+    export -f qperf_client
     fabric-pair "timeout $case_timeout qperf" \
-        "qperf node0 -t 1 -cm1 -to 30 $*; status=\$?; qperf node0 quit; exit \$status"
+        "qperf_client $*; status=\$?; qperf node0 quit; exit \$status"
 }
 
 # mpirun wants ssh. remote-shell leaves the command in the shared folder instead.
