@@ -25,7 +25,7 @@ class Commands(unittest.TestCase):
         self.assertIn("PORT_ACTIVE", shown)
         self.assertEqual(shown.count("ping data"), 3)
         self.assertRegex(shown, r"\n 65536 +[1-9]")
-        self.assertRegex(shown, r"\n +1 +read +65536 +256 +[1-9]")
+        self.assertRegex(shown, r"\n +0 +read +65536 +256 +[1-9]")
 
     def test_bench(self) -> None:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
