@@ -41,10 +41,12 @@ static struct ibv_flow *spread(size_t size, uint64_t fields)
 /* The frame arrives whole on the WQ that @hash selects, and on no other. */
 static void check_lands(int port, const struct packet *packet, uint32_t hash)
 {
+	size_t predicted = hash % table_size;
+
 	wire_send(port, packet);
 	for (size_t i = 0; i < table_size; i++)
-		check_eq(sink_take(queues[i]), i == hash % table_size);
-	check(frame_equals(&queues[hash % table_size]->last.frame, packet));
+		check_eq(sink_take(queues[i]), i == predicted);
+	check(frame_equals(&queues[predicted]->last.frame, packet));
 }
 
 /* Microsoft's RSS verification suite, whose key is rss_key. */
