@@ -121,6 +121,12 @@ static bool doorbell_send(RuetCore *core, uint64_t page, uint32_t value)
         return false;
     }
     cx3_object(qp)->qp.rung = true;
+    if (ruet_spin_send_doorbell(qp)) {
+        ruet_qp_wake(qp);
+        core->ops->defer(core->opaque);
+        core->ops->yield_cpu(core->opaque);
+        return false;
+    }
     return ruet_qp_send_doorbell(qp);
 }
 

@@ -8,12 +8,13 @@
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "cq.h"
 #include "device.h"
+#include "qp.h"
 
 #define LONG_MESSAGE  (16 * KiB)
 #define SPIN_NS       (20 * SCALE_US)
 #define STREAM_GAP_NS (20 * SCALE_MS)
+#define LONG_BACKLOG  16
 
 /* If the ring cannot be written, the next CQE finds that out. */
 static void yield_ask_for_doorbells(RuetCq *cq, bool asking)
@@ -57,4 +58,16 @@ bool ruet_spin_doorbell(RuetCq *cq)
     spin->yielded = spinning && ruet_ring_drained(&cq->ring);
     spin->frame_serial = core->frame_serial;
     return spin->yielded;
+}
+
+/* A CPU that is far ahead of the card will soon have nothing to do but poll. */
+bool ruet_spin_send_doorbell(RuetQp *qp)
+{
+    const RuetSpin *spin = qp->send_cq ? &qp->send_cq->spin : NULL;
+    RuetCore *core = qp->obj.core;
+    uint32_t backlog;
+
+    return spin && spin->asking && !core->stopped &&
+           ruet_now(core) - spin->completion_at <= STREAM_GAP_NS &&
+           ruet_ring_available(&qp->sq, &backlog) && backlog >= LONG_BACKLOG;
 }

@@ -18,5 +18,7 @@ typedef struct RuetSpin {
 void ruet_spin_completion(RuetCq *cq, uint32_t length);
 /* Returns whether the CPU that rang RUET_DB_CQ_IDLE should yield. */
 bool ruet_spin_doorbell(RuetCq *cq);
+/* The same at a send doorbell, for a driver that has no idle doorbell. */
+bool ruet_spin_send_doorbell(RuetQp *qp);
 
 #endif
