@@ -7,7 +7,8 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from rdma_uet.build import debian, host, tools
+from rdma_uet.build import host, tools
+from rdma_uet.build.mirror import url
 from rdma_uet.program import Error
 
 UBUNTU = {"ID": "ubuntu", "ID_LIKE": "debian", "VERSION_CODENAME": "noble"}
@@ -23,7 +24,7 @@ def mirror(system: dict[str, str], sources: str, named: str = "") -> str:
         mock.patch.object(platform, "freedesktop_os_release", return_value=system),
         mock.patch.object(tools, "output", lambda x: sources if "indextargets" in x else run(x)),
     ):
-        return debian.mirror()
+        return url()
 
 
 class Mirror(unittest.TestCase):
