@@ -48,7 +48,8 @@ class Packages(unittest.TestCase):
     def test_host_stays_beside_the_systems_qemu(self) -> None:
         ours = r"usr/(bin/rdma-uet-\w+$|lib/rdma-uet/|share/doc/rdma-uet(-image)?/)"
         files = self.listings["rdma-uet"] | self.listings["rdma-uet-image"]
-        self.assertEqual([name for name in files if not re.match(ours, name)], [])
+        rules = "etc/apparmor.d/abstractions/libvirt-qemu.d/rdma-uet.apparmor"
+        self.assertEqual([name for name in files if not re.match(ours, name)], [rules])
 
     def test_links_stay_within_the_packages(self) -> None:
         for top in (self.folder / "host", self.folder / "guest"):

@@ -46,7 +46,7 @@ def files() -> Path:
         (top / "bin").mkdir()
         for name in _COMMANDS:
             (top / f"bin/rdma-uet-{name}").symlink_to(f"../{_PRIVATE}/scripts/{name}")
-        (top / "bin/rdma-uet-qemu").symlink_to(f"../{_EMULATOR}")
+        shutil.copy(Path(__file__).with_name("qemu.sh"), top / "bin/rdma-uet-qemu")
         documents = metadata.write_copyright("rdma-uet", top)
         manual.write(documents)
         _add_emulator(emulator, top / _EMULATOR, documents)
