@@ -30,6 +30,7 @@ class FreshHost(CommandTest):
             (self.folder / "python3").unlink()
 
     def test_want_of_root_is_named(self) -> None:
+        self.fake("apt-get", "false")
         self.fake("id", "echo 1000")
         done = run(CHECKOUT / "scripts/demo", env=self.environment)
         self.assert_refused(done, "demo: root or sudo is needed to install python3")

@@ -1,19 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Packages on the host: the only thing that set-up changes outside the cache."""
+"""Which hosts set-up runs on, and the packages that it installs there."""
 
 import os
 import platform
 import shutil
 import subprocess
-from pathlib import Path
 
 from rdma_uet.build import cache, tools
-from rdma_uet.program import Error
+from rdma_uet.program import INSTALLED, Error
+
+_ELSEWHERE = "the archive or the OCI image (docs/installing.md)"
+# These lack Python 3.11 and LLVM 19, and their keyrings cannot verify Debian 13.
+_TOO_OLD = ("buster", "bullseye", "bionic", "focal", "jammy")
+# What stands for a package on a host without apt, if not the program of the same name.
+_PROGRAMS = {
+    "apt": "apt-get",
+    "bubblewrap": "bwrap",
+    "e2fsprogs": "mke2fs",
+    "erofs-utils": "mkfs.erofs",
+    "qemu-utils": "qemu-img",
+    "xz-utils": "xz",
+}
+
+
+def system() -> dict[str, str]:
+    """The host's os-release, which a bare container may lack."""
+    try:
+        return platform.freedesktop_os_release()
+    except OSError:
+        return {"ID": "linux", "PRETTY_NAME": "Linux"}
 
 
 def release() -> str:
     """The host's distribution, on whose libraries everything built for the host depends."""
-    names = platform.freedesktop_os_release()
+    names = system()
     return f"{names['ID']} {names.get('VERSION_CODENAME', '')}"
 
 
@@ -29,6 +49,11 @@ def as_root(purpose: str) -> list[str]:
 
 def require(*packages: str) -> None:
     """Install those of the packages that are missing."""
+    if not INSTALLED:
+        _check_can_build()
+    if not _uses_apt():
+        _check_programs(packages)
+        return
     if not _missing(packages):
         return
     with cache.lock("host-packages"):
@@ -41,10 +66,32 @@ def require(*packages: str) -> None:
             tools.step(f"Installing {len(missing)} host packages", install)
 
 
+def _uses_apt() -> bool:
+    names = system()
+    return not {"debian", "ubuntu"}.isdisjoint([names["ID"], *names.get("ID_LIKE", "").split()])
+
+
+def _check_can_build() -> None:
+    if (machine := platform.machine()) != "x86_64":
+        raise Error(f"this host is {machine}: use {_ELSEWHERE} on an x86-64 Linux machine")
+    names = system()
+    # Ubuntu's derivatives have code names of their own.
+    if not _uses_apt() or names.get("UBUNTU_CODENAME", names.get("VERSION_CODENAME")) in _TOO_OLD:
+        raise Error(
+            "building needs Debian 12, Ubuntu 24.04 or later:"
+            f" on {names.get('PRETTY_NAME', names['ID'])}, use {_ELSEWHERE}"
+        )
+
+
+def _check_programs(packages: tuple[str, ...]) -> None:
+    """The archive runs on any distribution, but cannot install anything there."""
+    path = tools.environment()["PATH"]
+    programs = (_PROGRAMS.get(package, package) for package in packages)
+    if missing := [name for name in programs if not shutil.which(name, path=path)]:
+        raise Error(f"the host lacks {', '.join(missing)}: install that, or use the OCI image")
+
+
 def _missing(packages: tuple[str, ...]) -> list[str]:
-    query = Path("/usr/bin/dpkg-query")
-    if not query.exists():
-        raise Error("set-up needs a Debian 12 or 13 host")
-    listing = tools.output([query, "--show", "--showformat=${Package} ${db:Status-Status}\n"])
-    lines = set(listing.splitlines())
+    query = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n"]
+    lines = set(tools.output(query).splitlines())
     return [package for package in packages if f"{package} installed" not in lines]

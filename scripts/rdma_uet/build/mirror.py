@@ -3,23 +3,60 @@
 
 import functools
 import os
-import platform
 import re
 import subprocess
 import tempfile
+from pathlib import Path
 
-from rdma_uet.build import host, tools
-from rdma_uet.program import Error
+from rdma_uet.build import cache, host, prebuilt, tools
+from rdma_uet.program import CHECKOUT, Error
 
 _VARIABLE = "RDMA_UET_MIRROR"
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_KEYRING_PACKAGE = "debian-archive-keyring"
+KEYRING = Path(f"/usr/share/keyrings/{_KEYRING_PACKAGE}.gpg")
+# Not in the cache, because apt checks signatures as a user of its own. Only our sources name it.
+_NEWER_KEYRING = Path("/usr/local/share/keyrings/rdma-uet-debian.gpg")
+# Debian signs a release with its own key and with that of the release before it. This is the
+# oldest key that each will always have.
+_SIGNED_BY = {"bookworm": "bookworm", "trixie": "bookworm", "forky": "trixie"}
 _ANY_SUITE = "stable"
+# This needs no root, and runs none of the packages' scripts.
+_EXTRACT = ("mmdebstrap", "--mode=chrootless", "--skip=check/chrootless", "--variant=extract")
 
 
 def source_line(kind: str, suite: str) -> str:
     """A sources.list line for a suite."""
-    host.require("debian-archive-keyring")
-    return f"{kind} [signed-by={_KEYRING}] {url()} {suite} main"
+    host.require("apt")
+    return f"{kind} [signed-by={_keyring(suite)}] {url()} {suite} main"
+
+
+def _keyring(suite: str) -> Path:
+    """The host's keyring if it is new enough, which Ubuntu's often is not, or else Debian 13's."""
+    bundled = CHECKOUT / prebuilt.KEYRING
+    if not bundled.exists():
+        host.require(_KEYRING_PACKAGE)
+    signer = _SIGNED_BY.get(suite.removesuffix("-backports"), "trixie")
+    if any(KEYRING.parent.glob(f"debian-archive-{signer}-automatic.*")):
+        return KEYRING
+    if not _NEWER_KEYRING.exists():
+        newer = bundled if bundled.exists() else _fetch_keyring(signer)
+        install = [*host.as_root(f"install Debian's keys as {_NEWER_KEYRING}"), "install"]
+        tools.step("Installing Debian's keys", [*install, "-Dm644", newer, _NEWER_KEYRING])
+    return _NEWER_KEYRING
+
+
+def _fetch_keyring(release: str) -> Path:
+    """A release's own keyring, for which the key of the release before it vouches."""
+    if _SIGNED_BY[release] == release:
+        raise Error(f"the host's {_KEYRING_PACKAGE} lacks the keys of {release}: upgrade it")
+    source = source_line("deb", release)
+
+    def make(folder: Path) -> None:
+        host.require("mmdebstrap")
+        extract = [*_EXTRACT, f"--include={_KEYRING_PACKAGE}", release, f"{folder}/root", source]
+        tools.step(f"Downloading the keys of {release}", extract)
+
+    return cache.result("keyring", release, make) / "root/usr/share/keyrings" / KEYRING.name
 
 
 def url() -> str:
@@ -31,7 +68,7 @@ def url() -> str:
 
 
 def _host_mirror() -> str | None:
-    system = platform.freedesktop_os_release()
+    system = host.system()
     # A derivative's own releases have a `main` too, and so may any vendor's `stable`.
     if system.get("ID") != "debian":
         return None
@@ -51,13 +88,8 @@ def _default_mirror() -> str:
     """Let mmdebstrap write its sources, and stop it before it fetches anything."""
     host.require("mmdebstrap")
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            "mmdebstrap",
-            "--mode=chrootless",
-            "--skip=check/chrootless",
-            "--variant=extract",
-        ]
-        command += ['--setup-hook=cat "$1/etc/apt/sources.list"; false', _ANY_SUITE, f"{folder}/root"]
+        hook = '--setup-hook=cat "$1/etc/apt/sources.list"; false'
+        command = [*_EXTRACT, hook, _ANY_SUITE, f"{folder}/root"]
         done = subprocess.run(
             command, env=tools.environment(), capture_output=True, text=True, check=False
         )

@@ -8,6 +8,9 @@ from rdma_uet.program import CHECKOUT, Error
 QEMU = "qemu"
 VIRTIOFSD = "virtiofsd"
 GUEST = "guest"
+# Only the archive has these: Python, and the libraries and programs that the packages depend on.
+RUNTIME = "runtime"
+KEYRING = f"{RUNTIME}/debian-archive-keyring.gpg"
 
 # Within GUEST.
 KERNEL = "vmlinuz"
@@ -24,3 +27,9 @@ def guest(name: str) -> Path:
     if not path.exists():
         raise Error(f"{path} is missing: install the rdma-uet-image package")
     return path
+
+
+def program(name: str) -> str:
+    """The archive's copy of a program, or else the name by which the host's is found."""
+    bundled = CHECKOUT / RUNTIME / "bin" / name
+    return str(bundled) if bundled.exists() else name

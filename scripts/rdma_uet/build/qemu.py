@@ -27,6 +27,9 @@ _PACKAGES = (
     "zlib1g-dev",
 )
 _LIBRARIES = ("libqemuutil.a", "libqom.a", "libevent-loop-base.a", "tests/qtest/libqos/libqos.a")
+# Each compiler finds other things to warn of in QEMU's own code, which must not stop a user's
+# build. So warnings are errors only on the release that CI has.
+_WERROR = "--enable-werror" if host.release() == "debian bookworm" else "--disable-werror"
 _COMMON_OPTIONS = (
     f"--python={meson.PYTHON}",
     "--target-list=x86_64-softmmu",
@@ -35,7 +38,7 @@ _COMMON_OPTIONS = (
     "--disable-download",
     "--disable-install-blobs",
     "--disable-debug-info",
-    "--enable-werror",
+    _WERROR,
     "--enable-kvm",
 )
 

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The `test` command."""
 
-from rdma_uet.program import Parser, UsageError
+import sys
+
+from rdma_uet.build import host, userns
+from rdma_uet.program import Parser, UsageError, replace_process
 from rdma_uet.suite import compiled, lint, scenarios, unittests
 from rdma_uet.suite.report import Report, Step
 
@@ -40,6 +43,10 @@ def main(arguments: list[str]) -> int:
     if options.list:
         print("\n".join(step.name for step in steps))
         return 0
+    # Any other host is told so once, and not by every step.
+    host.require("util-linux")
+    if prefix := userns.prefix():
+        replace_process(["/usr/bin/env", *prefix, sys.executable, *sys.orig_argv[1:]])
     for step in steps:
         step.run(report)
     report.summarize()

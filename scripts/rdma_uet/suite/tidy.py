@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import host_tests, module, qemu, userland
+from rdma_uet.build import host_tests, module, qemu, userland, userns
 from rdma_uet.build.rootfs import Rootfs, rootfs
 from rdma_uet.build.sources import Snapshot
 from rdma_uet.program import CHECKOUT, Error
@@ -93,7 +93,8 @@ def _check_for_guest(units: Iterable[_Unit], system: Rootfs, mounts: Mapping[str
     """Run the host's clang-tidy among the guest's headers, and the paths that its builds see."""
     shown = {name: Path(name) for name in ("/usr", "/lib", "/lib64", "/etc")}
     shown |= {"/guest": system.path, "/usr/src": system.path / "usr/src", **mounts}
-    prefix = ["bwrap", "--die-with-parent", "--unshare-pid", "--proc", "/proc", "--dev", "/dev"]
+    prefix = [*userns.bwrap(), "--die-with-parent", "--unshare-pid"]
+    prefix += ["--proc", "/proc", "--dev", "/dev"]
     for inside, outside in shown.items():
         prefix += ["--ro-bind", str(outside), inside]
     _check(units, prefix, "--extra-arg=--sysroot=/guest")
