@@ -16,7 +16,7 @@ from rdma_uet.build import module, rootfs
 from rdma_uet.fabric import launch, stalls
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.console import Console
-from rdma_uet.fabric.network import SECOND_PORT_OFFSET, Address
+from rdma_uet.fabric.network import NETWORK_OFFSET, Address
 from rdma_uet.fabric.running import Fabric
 from rdma_uet.program import Error
 from rdma_uet.qmp import Monitor
@@ -134,7 +134,7 @@ class Nodes(CommandTest):
         config = Config(("rdma-uet",) * 3, ports=2, listen=Address(host, 4789))
 
         def is_free(rank: int) -> list[bool]:
-            return [can_bind((host, 4789 + rank + offset)) for offset in (0, SECOND_PORT_OFFSET)]
+            return [can_bind((host, 4789 + rank + offset)) for offset in (0, NETWORK_OFFSET)]
 
         with closing(Fabric(config, launch.show)) as fabric:
             fabric.power_on(dataclasses.replace(launch.platform(config), qemu=qemu))

@@ -21,6 +21,7 @@ class Usage(CommandTest):
     def test_bad_values(self) -> None:
         for option, values in {
             "--nodes": ("0", "-1", "65", "two"),
+            "--cards": ("0", "9"),
             "--ports": ("0", "3"),
             "--cpus": ("0", "1000"),
             "--cpu": ("", "help", ",+avx"),

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rdma_uet.fabric import network
-from rdma_uet.fabric.config import MAX_PORTS
+from rdma_uet.fabric.config import MAX_CARDS, MAX_PORTS
 from rdma_uet.fabric.node import Node
 from rdma_uet.fabric.running import Fabric
 from rdma_uet.program import CARDS, Error
@@ -71,7 +71,7 @@ class Artifacts:
             return
         self._scratch = Path(tempfile.mkdtemp(prefix=".recent-", dir=self._folder))
         for node in self._fabric.nodes.values():
-            ports = range(self._fabric.config.ports)
+            ports = range(self._fabric.config.networks)
             self._captures += [_Capture(node, port, self._scratch) for port in ports]
         self._rotate()
 
@@ -85,10 +85,12 @@ class Artifacts:
         for node, folder in folders.items():
             folder.mkdir(exist_ok=True)
             # Remove the files of an earlier run, since this run may not replace all of them.
-            captures = (f"{network.name(node.rank, port)}.pcap" for port in range(MAX_PORTS))
-            for name in ("card.json", "counters.txt", "dmesg.txt", *captures):
+            ports = range(MAX_CARDS * MAX_PORTS)
+            captures = (f"{network.name(node.rank, port)}.pcap" for port in ports)
+            reports = map(_report_name, range(MAX_CARDS))
+            for name in ("counters.txt", "dmesg.txt", *reports, *captures):
                 (folder / name).unlink(missing_ok=True)
-            self._ask_card(node, folder)
+            self._ask_cards(node, folder)
         for request in ("counters", "dmesg"):
             for node in self._ask_guests(request):
                 _write(folders[node] / f"{request}.txt", node.answer)
@@ -109,12 +111,13 @@ class Artifacts:
                 capture.rotate()
         self._fabric.loop.after(_CHECK_SECONDS, self._rotate)
 
-    def _ask_card(self, node: Node, folder: Path) -> None:
+    def _ask_cards(self, node: Node, folder: Path) -> None:
         if node.killed or self._fabric.config.nics[node.rank] not in CARDS:
             return
-        with suppress(Error, OSError):  # QEMU has gone, or the card has been unplugged
-            card = {name: node.vm.monitor.get("nic0", name) for name in _CARD_PROPERTIES}
-            _write(folder / "card.json", [json.dumps(card, indent=1)])
+        for card in range(self._fabric.config.cards):
+            with suppress(Error, OSError):  # QEMU has gone, or the card has been unplugged
+                report = {x: node.vm.monitor.get(f"nic{card}", x) for x in _CARD_PROPERTIES}
+                _write(folder / _report_name(card), [json.dumps(report, indent=1)])
 
     def _ask_guests(self, request: str) -> list[Node]:
         """The nodes that answered. A guest that hangs is not asked twice."""
@@ -134,6 +137,10 @@ class Artifacts:
                 break
             self._fabric.loop.run_once(left)
         return [node for node in asked if node.answer]
+
+
+def _report_name(card: int) -> str:
+    return f"card-{card + 1}.json" if card else "card.json"
 
 
 def _write(file: Path, lines: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rdma_uet.fabric.config import MAX_SOCKET_BUFFER, Config
-from rdma_uet.fabric.network import SECOND_PORT_OFFSET, Address
+from rdma_uet.fabric.network import NETWORK_OFFSET, Address
 from rdma_uet.program import Error
 
 _ANY_LOCAL_PORT = Address("127.0.0.1", 0)
@@ -54,12 +54,12 @@ class Cables:
     def bind(self) -> None:
         """Make the sockets."""
         config = self._config
-        for port in range(0 if config.backend == "user" else config.ports):
+        for port in range(0 if config.backend == "user" else config.networks):
             if config.backend == "unix":
                 pair = socket.socketpair(type=socket.SOCK_DGRAM)
                 ends = [self._resources.enter_context(end) for end in pair]
             else:
-                first = (config.listen or _ANY_LOCAL_PORT).plus(port * SECOND_PORT_OFFSET)
+                first = (config.listen or _ANY_LOCAL_PORT).plus(port * NETWORK_OFFSET)
                 ends = [self._bound(first.plus(number)) for number in range(len(config.here))]
                 if self._alone:
                     ends.append(self._bound(first._replace(port=0)))
@@ -83,7 +83,7 @@ class Cables:
         plugs = []
         for port, end in enumerate(self._sockets[rank]):
             remotes = [addresses[port] for addresses in others]
-            remotes += [peer.plus(port * SECOND_PORT_OFFSET) for peer in self._config.peers]
+            remotes += [peer.plus(port * NETWORK_OFFSET) for peer in self._config.peers]
             senders = max(1, len(remotes), self._config.nodes - 1)
             _enlarge(end, min(self._config.socket_buffer * senders, MAX_SOCKET_BUFFER))
             window = send_window(end.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF), senders)

@@ -13,13 +13,14 @@ from typing import Any
 
 from rdma_uet.fabric import options
 from rdma_uet.fabric.faults import Fault
-from rdma_uet.fabric.network import LAST_UDP_PORT, SECOND_PORT_OFFSET, Address
+from rdma_uet.fabric.network import LAST_UDP_PORT, NETWORK_OFFSET, Address
 from rdma_uet.program import CARDS, UsageError, command
 
 NIC_KINDS = (*CARDS, "rxe")
 ACCELERATORS = ("auto", "kvm", "tcg")
 WIRES = ("udp", "dgram", "unix", "user")
 MAX_NODES = 64
+MAX_CARDS = 8
 MAX_PORTS = 2
 MAX_CPUS = 64
 MIN_MEMORY = 256
@@ -30,7 +31,7 @@ _MAX_VNI = (1 << 24) - 1
 # Debian's rule for names, less the trailing - that means removal to apt.
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 _CPU = re.compile(r"(?!help$)\w[\w.-]*(,.+)?")
-_ON_A_WIRE = re.compile(r"(?=.*(filter-|hubport)).*netdev\W+wire[01]\b", re.DOTALL)
+_ON_A_WIRE = re.compile(r"(?=.*(filter-|hubport)).*netdev\W+wire[0-9]+\b", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Config:
     peers: tuple[Address, ...] = ()
     vni: int = 77
     cpu: str | None = None
+    cards: int = 1
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -76,7 +78,7 @@ class Config:
         self._check_hosts()
         for fault in self.faults:
             try:
-                fault.check(self.nics, self.ports)
+                fault.check(self.nics, self.networks)
             except ValueError as error:
                 raise UsageError(f"--fault: {error}") from error
 
@@ -84,6 +86,11 @@ class Config:
     def nodes(self) -> int:
         """How many VMs there are, in all parts."""
         return len(self.nics)
+
+    @property
+    def networks(self) -> int:
+        """How many ports a node has on all its cards."""
+        return self.cards * self.ports
 
     @property
     def here(self) -> tuple[int, ...]:
@@ -98,12 +105,13 @@ class Config:
 
     def _check_values(self) -> None:
         check_range("--nodes", self.nodes, 1, MAX_NODES)
+        check_range("--cards", self.cards, 1, MAX_CARDS)
         check_range("--ports", self.ports, 1, MAX_PORTS)
         check_range("--cpus", self.cpus, 1, MAX_CPUS)
         check_range("--memory", self.memory, MIN_MEMORY, _host_memory())
         check_range("--socket-buffer", self.socket_buffer, 1, MAX_SOCKET_BUFFER)
         check_range("--mtu", self.mtu, _MIN_MTU, _MAX_MTU)
-        check_range("--vni", self.vni, 0, _MAX_VNI + 1 - self.ports)
+        check_range("--vni", self.vni, 0, _MAX_VNI + 1 - self.networks)
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--wire", self.wire, WIRES)
         for kind in self.nics:
@@ -153,7 +161,7 @@ class Config:
             raise UsageError("--listen must be an address that the other parts can send to")
         if self.meet and not self.meet.port:
             raise UsageError("--meet needs a port other than 0")
-        highest = LAST_UDP_PORT - (self.ports - 1) * SECOND_PORT_OFFSET
+        highest = LAST_UDP_PORT - (self.networks - 1) * NETWORK_OFFSET
         check_range("--listen: the port", self.listen.port, 0, highest + 1 - len(self.here))
         for peer in self.peers:
             check_range("--peer: the port", peer.port, 1, highest)

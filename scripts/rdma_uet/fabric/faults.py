@@ -50,8 +50,8 @@ def parse(words: Sequence[str], seconds: float = 0, barrier: int = 0) -> Fault:
     if action not in ACTIONS:
         raise ValueError(f"{action!r} is not one of {', '.join(ACTIONS)}")
     port = None
-    if action in _PER_PORT and rest and re.fullmatch(r"port=[0-9]", rest[-1]):
-        port = int(rest.pop()[-1])
+    if action in _PER_PORT and rest and re.fullmatch(r"port=[0-9]{1,2}", rest[-1]):
+        port = int(rest.pop().removeprefix("port="))
     value = rest.pop(0) if action in _NEED_CARD and rest else ""
     if action == "loss" and not (re.fullmatch(f"{_NUMBER}%", value) and float(value[:-1]) <= _ALL):
         raise ValueError("loss needs a rate from 0% to 100%")

@@ -136,7 +136,7 @@ class _Holder:
                 self._wanted = False
             case ["fault", *rest]:
                 fault = faults.parse(rest)
-                fault.check(config.nics, config.ports)
+                fault.check(config.nics, config.networks)
                 Injector(self._fabric).apply(fault)
             case ["shell", rank, name]:
                 self._plug(client, int(rank or config.here[0]), name)

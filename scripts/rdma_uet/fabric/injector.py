@@ -12,7 +12,6 @@ from rdma_uet.fabric.running import Fabric
 from rdma_uet.program import CARDS, Error
 from rdma_uet.qmp import QmpError
 
-_CARD = "nic0"
 _LOSS = "drop:port={port}:rate="
 _CUT = "drop:dir=both:port={port}:peer={mac}"
 
@@ -50,40 +49,46 @@ class Injector:
                 self.apply(fault)
 
     def _apply_to(self, node: Node, fault: Fault) -> None:
-        ports = [fault.port] if fault.port else list(range(1, self._config.ports + 1))
+        config = self._config
+        wires = [fault.port - 1] if fault.port else list(range(config.networks))
         if fault.action == "kill":
             node.kill()
         if fault.action in ("link-down", "link-up", "heal"):
-            for port in ports:
-                up = fault.action != "link-down"
-                node.vm.monitor.run("set_link", name=f"wire{port - 1}", up=up)
-        if node.killed or self._config.nics[node.rank] not in CARDS:
+            for wire in wires:
+                node.vm.monitor.run("set_link", name=f"wire{wire}", up=fault.action != "link-down")
+        if node.killed or config.nics[node.rank] not in CARDS:
             return
+        for card in sorted({wire // config.ports for wire in wires}):
+            ports = {x % config.ports + 1: x for x in wires if x // config.ports == card}
+            self._set_rules(node, f"nic{card}", ports, fault)
+
+    def _set_rules(self, node: Node, card: str, ports: dict[int, int], fault: Fault) -> None:
+        """`ports` gives the network of each of the card's ports that the fault concerns."""
         match fault.action:
             case "loss":
                 rules = [_LOSS.format(port=port) for port in ports]
-                _remove(node, *rules)
-                _add(node, *(rule + fault.value for rule in rules if float(fault.value[:-1])))
+                _remove(node, card, *rules)
+                _add(node, card, *(rule + fault.value for rule in rules if float(fault.value[:-1])))
             case "partition":
-                _add(node, *self._cuts(node.rank, fault.ranks or (), ports))
+                _add(node, card, *self._cuts(node.rank, fault.ranks or (), ports))
             case "inject":
-                _add(node, fault.value)
+                _add(node, card, fault.value)
             case "heal":
-                _remove(node, "")
+                _remove(node, card, "")
 
-    def _cuts(self, rank: int, side: tuple[int, ...], ports: list[int]) -> Iterator[str]:
+    def _cuts(self, rank: int, side: tuple[int, ...], ports: dict[int, int]) -> Iterator[str]:
         for other in range(self._config.nodes):
             if (other in side) != (rank in side):
-                for port in ports:
-                    yield _CUT.format(port=port, mac=network.mac(other, port - 1))
+                for port, wire in ports.items():
+                    yield _CUT.format(port=port, mac=network.mac(other, wire))
 
 
-def _add(node: Node, *rules: str) -> None:
+def _add(node: Node, card: str, *rules: str) -> None:
     if rules:
-        node.vm.monitor.set(_CARD, "fault-add", "+".join(rules))
+        node.vm.monitor.set(card, "fault-add", "+".join(rules))
 
 
-def _remove(node: Node, *beginnings: str) -> None:
-    rules = node.vm.monitor.get(_CARD, "faults").split("+")
+def _remove(node: Node, card: str, *beginnings: str) -> None:
+    rules = node.vm.monitor.get(card, "faults").split("+")
     if chosen := [rule for rule in rules if rule and rule.startswith(beginnings)]:
-        node.vm.monitor.set(_CARD, "fault-remove", "+".join(chosen))
+        node.vm.monitor.set(card, "fault-remove", "+".join(chosen))

@@ -69,7 +69,7 @@ class Platform:
             *("-accel", self.accel, "-cpu", _CPU_LEVELS.get(model, model) + comma + features),
             # With room for one CPU only, TCG drops the ordering of locked instructions. Our
             # driver's barrier is not one, but that of a user's own may be.
-            *("-smp", f"{cpus},maxcpus={max(cpus, 2)}"),
+            *("-smp", f"{cpus},maxcpus={max(cpus, 2) if self.accel == 'tcg' else cpus}"),
             *("-kernel", str(self.guest.kernel), "-initrd", str(self.guest.initrd)),
             *("-append", " ".join((*_KERNEL_ARGUMENTS, *kernel_arguments))),
         ]
@@ -176,7 +176,7 @@ def _channels(channels: Mapping[str, int]) -> list[str]:
 
 def _backends(config: Config, rank: int, plugs: Sequence[Plug]) -> list[str]:
     arguments = []
-    for port in range(config.ports):
+    for port in range(config.networks):
         wire = f"wire{port}"
         pcap = config.pcap and _escape(config.pcap / f"{network.name(rank, port)}.pcap")
         if config.backend == "udp":
@@ -193,25 +193,30 @@ def _backends(config: Config, rank: int, plugs: Sequence[Plug]) -> list[str]:
 
 
 def _cards(config: Config, rank: int, window: int | None) -> list[str]:
-    wiring = [(f"wire{port}", network.mac(rank, port)) for port in range(config.ports)]
+    wiring = [(f"wire{port}", network.mac(rank, port)) for port in range(config.networks)]
     if config.nics[rank] == "rxe":
         cards = [f"virtio-net-pci,romfile=,netdev={wire},mac={mac}" for wire, mac in wiring]
     else:
-        properties = [config.nics[rank], "netdev={},mac={}".format(*wiring[0])]
-        if wiring[1:]:
-            properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
-        # The cable finds out for itself what each peer has room for.
-        if window and config.backend != "udp":
-            properties.append(f"send-window={window}")
-        # Each node keeps its vCPUs busy, and one thread for the card.
-        if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):
-            properties.append("rest-vcpus=on")
-        if config.device_opts:
-            properties.append(config.device_opts)
-        cards = [",".join(properties)]
+        firsts = range(0, config.networks, config.ports)
+        cards = [_card(config, rank, wiring[x : x + config.ports], window) for x in firsts]
     arguments = []
     for slot, card in enumerate(cards):
         # Only behind a root port is a card a full PCIe endpoint, which can be unplugged.
         arguments += ["-device", f"pcie-root-port,id=slot{slot},chassis={slot + 1}"]
         arguments += ["-device", f"{card},id=nic{slot},bus=slot{slot}"]
     return arguments
+
+
+def _card(config: Config, rank: int, wiring: Sequence[tuple[str, str]], window: int | None) -> str:
+    properties = [config.nics[rank], "netdev={},mac={}".format(*wiring[0])]
+    if wiring[1:]:
+        properties.append("ports=2,netdev2={},mac2={}".format(*wiring[1]))
+    # The cable finds out for itself what each peer has room for.
+    if window and config.backend != "udp":
+        properties.append(f"send-window={window}")
+    # Each node keeps its vCPUs busy, and one thread for its cards.
+    if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):
+        properties.append("rest-vcpus=on")
+    if config.device_opts:
+        properties.append(config.device_opts)
+    return ",".join(properties)

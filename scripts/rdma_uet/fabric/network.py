@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The addresses of the nodes and of their hosts. Ranks and ports count from 0."""
+"""The addresses of the nodes and of their hosts.
+
+Ranks count from 0. So do a node's ports, through all its cards, and each is on its own network.
+"""
 
 import re
 import socket
@@ -7,8 +10,8 @@ from typing import NamedTuple
 
 VXLAN_PORT = 4789
 LAST_UDP_PORT = 65535
-# A second port's network is the first one's, with every UDP port this much higher.
-SECOND_PORT_OFFSET = 100
+# Each network is like the one before it, with every UDP port this much higher.
+NETWORK_OFFSET = 100
 
 _ADDRESS = re.compile(r"(?:\[([^]]+)\]|([^][:]+))(?::([0-9]{1,5})(?:-([0-9]{1,5}))?)?")
 

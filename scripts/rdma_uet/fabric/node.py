@@ -178,7 +178,7 @@ class Node:
 
     def _send_settings(self) -> None:
         config = self._config
-        ports = range(config.ports)
+        ports = range(config.networks)
         addressed = ports if config.wire != "user" else ()
         scalars = {
             "rank": self.rank,
@@ -186,7 +186,7 @@ class Node:
             "boot": self.boots,
             "nic": config.nics[self.rank],
             "mtu": config.mtu if addressed else "",
-            "hosts": network.hosts(config.nodes, config.ports),
+            "hosts": network.hosts(config.nodes, config.networks),
             "shared": "virtiofs" if self.server else "9p" if config.share else "",
             "share_cached": "yes" if self.server and self.server.cached else "",
             "end_mark": self._end_mark,

@@ -119,7 +119,8 @@ def _add_software(add: Callable[..., object]) -> None:
 
 
 def _add_network(add: Callable[..., object]) -> None:
-    add("--ports", type=int, metavar="N", help="cabled ports on each node: 1 (default) or 2")
+    add("--cards", type=int, metavar="N", help="cards in each node, 1 (default) to 8")
+    add("--ports", type=int, metavar="N", help="cabled ports on each card: 1 (default) or 2")
     add("--mtu", type=int, metavar="BYTES", help="the nodes' MTU (default 9000)")
     add(
         "--wire",

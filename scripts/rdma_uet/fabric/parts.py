@@ -82,6 +82,7 @@ class Parts:
         self._loop = loop
         self._config = config
         shape = f"--nodes {config.nodes} --ports {config.ports} --vni {config.vni}"
+        shape += f" --cards {config.cards}" if config.cards > 1 else ""
         self._own = _State(secrets.token_hex(8), shape, {})
         self._others: dict[str, _State] = {}
         # The names of the parts that have been heard on each connection.
@@ -228,7 +229,7 @@ class Parts:
 
     def _admit(self, state: _State) -> None:
         ports = {len(addresses) for addresses in state.addresses.values()}
-        if state.shape != self._own.shape or ports != {self._config.ports}:
+        if state.shape != self._own.shape or ports != {self._config.networks}:
             raise UsageError(f"--meet: one part has {self._own.shape!r}, another {state.shape!r}")
         if taken := state.addresses.keys() - self._missing():
             raise UsageError(f"--meet: two parts have rank {min(taken)}")

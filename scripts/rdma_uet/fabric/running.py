@@ -22,7 +22,7 @@ from rdma_uet.qmp import Json
 _BOOT_SECONDS_PER_NODE = 90
 _STOP_SECONDS = 60
 _SHORTEST_WAIT = 0.1
-# A node takes up to 20, so the usual soft limit of 1024 is too low for the largest fabrics.
+# A node takes up to 34, so the usual soft limit of 1024 is too low for the largest fabrics.
 _DESCRIPTORS = 4096
 
 
