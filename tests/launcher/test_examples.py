@@ -45,11 +45,7 @@ class Examples(CommandTest):
         self.assert_ring(run_in_copy(self.folder, ".", command_in("README.md", "verbs-ring")))
 
     def test_verbs_ring_in_a_pipeline(self) -> None:
-        """install/full_debian runs the commands before the last one too."""
-        self.assertEqual(
-            documents.commands("examples/pipelines/github-actions.yml"),
-            documents.commands("examples/pipelines/gitlab-ci.yml"),
-        )
+        """install/full_portable runs the whole of each example."""
         arguments = command_in("pipelines/gitlab-ci.yml", "test.sh")
         self.assert_ring(run_in_copy(self.folder, "examples/verbs-ring", arguments))
         report = self.folder / "examples/verbs-ring/rdma/junit.xml"

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rdma_uet.build import prebuilt
 from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import clock, network
 from rdma_uet.fabric.cables import Plug
@@ -61,7 +62,7 @@ class Platform:
             kernel_arguments = (*rate, *kernel_arguments)
         model, comma, features = (self.cpu or _DEFAULT_CPUS[self.accel]).partition(",")
         return [
-            *("setpriv", "--pdeathsig", "KILL"),
+            *(prebuilt.program("setpriv"), "--pdeathsig", "KILL"),
             # That signal never comes if we die before setpriv has asked for it.
             *("/bin/sh", "-c", f'[ "$PPID" = {os.getpid()} ] && exec "$@"', "sh", str(self.qemu)),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import virtiofsd
+from rdma_uet.build import prebuilt, virtiofsd
 from rdma_uet.fabric import landlock
 from rdma_uet.fabric.loop import Channel, Loop
 
@@ -92,7 +92,7 @@ SANDBOXES = (
     Sandbox("none"),
     # virtiofsd does not start as a root that has no capabilities. In a user namespace without an
     # ID map, it does not see that it is root.
-    Sandbox("none", ("unshare", "--user")),
+    Sandbox("none", (prebuilt.program("unshare"), "--user")),
 )
 
 
