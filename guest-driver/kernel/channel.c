@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Building and taking down the queues and steering of an open netdev. */
 #include <linux/if_vlan.h>
-#include <net/page_pool/helpers.h>
 
 #include "netdev.h"
 
@@ -139,13 +138,13 @@ static int ruet_channel_create_pool(struct ruet_channel *channel)
 		.pool_size = RUET_RX_ENTRIES * channel->pages_per_frame,
 		.nid = NUMA_NO_NODE,
 		.dev = &channel->port->dev->pdev->dev,
-		.napi = &channel->napi,
-		.netdev = channel->port->netdev,
 		.dma_dir = DMA_FROM_DEVICE,
 		.max_len = PAGE_SIZE,
 	};
-	struct page_pool *pool = page_pool_create(&params);
+	struct page_pool *pool;
 
+	ruet_pool_set_owner(&params, &channel->napi, channel->port->netdev);
+	pool = page_pool_create(&params);
 	if (IS_ERR(pool))
 		return PTR_ERR(pool);
 	channel->pool = pool;

@@ -476,8 +476,8 @@ bool ruet_cmdq_stop(struct ruet_dev *dev)
 
 	/* Pairs with ruet_stopped(). */
 	smp_store_release(&cmdq->stopped, true);
-	schedule_work(&dev->link_work);
-	schedule_work(&dev->flush_work);
+	ruet_work_queue(&dev->link_work);
+	ruet_work_queue(&dev->flush_work);
 	return true;
 }
 

@@ -37,9 +37,9 @@ static int ruet_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 static int ruet_create_cq(struct ib_cq *ibcq,
 			  const struct ib_cq_init_attr *attr,
-			  struct uverbs_attr_bundle *attrs)
+			  RUET_CQ_CALLER *caller)
 {
-	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct ib_udata *udata = ruet_cq_udata(caller);
 	struct ruet_dev *dev = to_ruet_dev(ibcq->device);
 	struct ruet_cq *cq = to_ruet_cq(ibcq);
 	u32 flags = attr->flags ? RUET_CQ_TIMESTAMPS : 0;

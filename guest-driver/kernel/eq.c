@@ -16,7 +16,7 @@ static void ruet_dispatch(struct ruet_dev *dev, const struct ruet_eqe *eqe)
 	struct ruet_object *obj;
 
 	if (eqe->event == RUET_EVENT_PORT_CHANGE) {
-		schedule_work(&dev->link_work);
+		ruet_work_queue(&dev->link_work);
 		return;
 	}
 

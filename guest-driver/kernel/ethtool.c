@@ -19,8 +19,9 @@ static void ruet_get_drvinfo(struct net_device *netdev,
 {
 	struct ruet_port *port = netdev_priv(netdev);
 
-	strscpy(info->driver, KBUILD_MODNAME);
-	strscpy(info->bus_info, pci_name(port->dev->pdev));
+	strscpy(info->driver, KBUILD_MODNAME, sizeof(info->driver));
+	strscpy(info->bus_info, pci_name(port->dev->pdev),
+		sizeof(info->bus_info));
 	snprintf(info->fw_version, sizeof(info->fw_version), "%u.0.0",
 		 RUET_ABI_VERSION);
 }
@@ -197,8 +198,7 @@ static u32 ruet_get_rxfh_indir_size(struct net_device *netdev)
 	return RUET_MAX_RSS_TABLE_SIZE;
 }
 
-static int ruet_get_rxfh(struct net_device *netdev,
-			 struct ethtool_rxfh_param *rxfh)
+int ruet_get_rxfh(struct net_device *netdev, struct ethtool_rxfh_param *rxfh)
 {
 	struct ruet_port *port = netdev_priv(netdev);
 
@@ -210,9 +210,8 @@ static int ruet_get_rxfh(struct net_device *netdev,
 	return 0;
 }
 
-static int ruet_set_rxfh(struct net_device *netdev,
-			 struct ethtool_rxfh_param *rxfh,
-			 struct netlink_ext_ack *extack)
+int ruet_set_rxfh(struct net_device *netdev, struct ethtool_rxfh_param *rxfh,
+		  struct netlink_ext_ack *extack)
 {
 	struct ruet_port *port = netdev_priv(netdev);
 	struct ruet_rss_config rss = port->rss;
@@ -258,6 +257,6 @@ const struct ethtool_ops ruet_ethtool_ops = {
 #endif
 	.get_rxfh_key_size = ruet_get_rxfh_key_size,
 	.get_rxfh_indir_size = ruet_get_rxfh_indir_size,
-	.get_rxfh = ruet_get_rxfh,
-	.set_rxfh = ruet_set_rxfh,
+	.get_rxfh = RUET_RXFH_OP(ruet_get_rxfh),
+	.set_rxfh = RUET_RXFH_OP(ruet_set_rxfh),
 };

@@ -148,7 +148,8 @@ static void ruet_flush_notify(struct ruet_cq *cq)
 
 void ruet_flush_work(struct work_struct *work)
 {
-	struct ruet_dev *dev = container_of(work, struct ruet_dev, flush_work);
+	struct ruet_dev *dev = container_of(work, struct ruet_dev,
+					    flush_work.dwork.work);
 	struct ruet_ib *ib = to_ruet_ib(dev->ibdev);
 	struct ruet_cq *cq;
 

@@ -100,10 +100,8 @@ static int ruet_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	spin_lock_init(&dev->memory_lock);
 
 	/* Each is enabled only while the layer that it reports to exists. */
-	INIT_WORK(&dev->link_work, ruet_link_work);
-	disable_work(&dev->link_work);
-	INIT_WORK(&dev->flush_work, ruet_flush_work);
-	disable_work(&dev->flush_work);
+	RUET_INIT_WORK(&dev->link_work, system_percpu_wq, ruet_link_work);
+	RUET_INIT_WORK(&dev->flush_work, system_percpu_wq, ruet_flush_work);
 	ruet_recovery_init(dev);
 
 	err = ruet_map_function(dev);

@@ -37,7 +37,8 @@ static void ruet_update_link(struct ruet_port *port)
 
 void ruet_link_work(struct work_struct *work)
 {
-	struct ruet_dev *dev = container_of(work, struct ruet_dev, link_work);
+	struct ruet_dev *dev = container_of(work, struct ruet_dev,
+					    link_work.dwork.work);
 
 	rtnl_lock();
 	for (int i = 0; i < dev->limits.ports; i++)
@@ -147,7 +148,7 @@ static void ruet_replace_datapath(struct ruet_port *port,
 	port->datapath = path;
 	if (port->restart_failed) {
 		port->restart_failed = false;
-		schedule_work(&port->dev->link_work);
+		ruet_work_queue(&port->dev->link_work);
 	}
 }
 
@@ -527,13 +528,14 @@ int ruet_netdevs_create(struct ruet_dev *dev)
 	}
 
 	/* A netdev may be open already, and have missed a change of link. */
-	enable_and_queue_work(system_percpu_wq, &dev->link_work);
+	ruet_work_enable(&dev->link_work);
+	ruet_work_queue(&dev->link_work);
 	return 0;
 }
 
 void ruet_netdevs_destroy(struct ruet_dev *dev)
 {
-	disable_work_sync(&dev->link_work);
+	ruet_work_disable_sync(&dev->link_work);
 	for (int i = 0; i < dev->limits.ports && dev->netdevs[i]; i++) {
 		unregister_netdev(dev->netdevs[i]);
 		ruet_port_free(netdev_priv(dev->netdevs[i]));

@@ -35,7 +35,7 @@ void ruet_fail(struct ruet_dev *dev, const char *format, ...)
 	reason.va = &args;
 	dev_err(&dev->pdev->dev, "%pV; the device is stopped\n", &reason);
 	va_end(args);
-	queue_delayed_work(system_dfl_wq, &dev->recovery.work, 0);
+	ruet_work_queue(&dev->recovery.work);
 }
 
 /* Undoes ruet_restart(), from any stage and whether or not the device works. */
@@ -64,8 +64,7 @@ static void ruet_restart(struct ruet_dev *dev)
 	if (err) {
 		ruet_quiesce(dev);
 		dev_err(&dev->pdev->dev, "restart failed: %pe\n", ERR_PTR(err));
-		mod_delayed_work(system_dfl_wq, &dev->recovery.work,
-				 RUET_RETRY_DELAY);
+		ruet_work_defer(&dev->recovery.work, RUET_RETRY_DELAY);
 	} else if (!ruet_stopped(dev)) {
 		dev_info(&dev->pdev->dev, "restarted as %s\n",
 			 dev_name(&dev->ibdev->dev));
@@ -75,7 +74,7 @@ static void ruet_restart(struct ruet_dev *dev)
 static void ruet_recover(struct work_struct *work)
 {
 	struct ruet_dev *dev = container_of(work, struct ruet_dev,
-					    recovery.work.work);
+					    recovery.work.dwork.work);
 	struct ruet_recovery *recovery = &dev->recovery;
 
 	if (!ruet_stopped(dev))
@@ -99,20 +98,19 @@ static void ruet_recover(struct work_struct *work)
 
 void ruet_recovery_init(struct ruet_dev *dev)
 {
-	INIT_DELAYED_WORK(&dev->recovery.work, ruet_recover);
-	disable_delayed_work(&dev->recovery.work);
+	RUET_INIT_WORK(&dev->recovery.work, system_dfl_wq, ruet_recover);
 }
 
 /* The work looks at once for a fault that came while it was disabled. */
 void ruet_recovery_enable(struct ruet_dev *dev)
 {
-	enable_delayed_work(&dev->recovery.work);
-	queue_delayed_work(system_dfl_wq, &dev->recovery.work, 0);
+	ruet_work_enable(&dev->recovery.work);
+	ruet_work_queue(&dev->recovery.work);
 }
 
 void ruet_recovery_disable(struct ruet_dev *dev)
 {
-	disable_delayed_work_sync(&dev->recovery.work);
+	ruet_work_disable_sync(&dev->recovery.work);
 }
 
 /*

@@ -114,7 +114,7 @@ struct ruet_limits {
 };
 
 struct ruet_recovery {
-	struct delayed_work work;
+	struct ruet_work work;
 	unsigned int attempts; /* to restart, since the card last worked well */
 	unsigned long last; /* when the latest ended, in jiffies */
 	bool paused; /* for the PCI core; under the device lock */
@@ -139,14 +139,14 @@ struct ruet_dev {
 
 	struct net_device
 		*netdevs[RUET_MAX_PORTS]; /* by port number less one */
-	struct work_struct link_work;
+	struct ruet_work link_work;
 
 	/* Each restart registers a new ib_device with the same identity. */
 	struct ib_device *ibdev;
 	char ib_name[IB_DEVICE_NAME_MAX];
 	u64 ib_net_cookie; /* identifies its network namespace */
 	__be64 guid;
-	struct work_struct flush_work;
+	struct ruet_work flush_work;
 
 	struct ruet_recovery recovery;
 	struct dentry *debugfs;

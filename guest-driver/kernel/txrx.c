@@ -4,9 +4,6 @@
 #include <linux/if_vlan.h>
 #include <linux/ipv6.h>
 #include <linux/tcp.h>
-#include <net/gso.h>
-#include <net/netdev_queues.h>
-#include <net/page_pool/helpers.h>
 
 #include "netdev.h"
 

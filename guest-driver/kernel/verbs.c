@@ -164,7 +164,7 @@ static struct ruet_ib *ruet_ib_alloc(struct ruet_dev *dev)
 	ibdev->num_comp_vectors = ruet_num_comp_vectors(dev);
 	ibdev->dev.parent = &dev->pdev->dev;
 	ibdev->driver_def = ruet_uapi;
-	strscpy(ibdev->node_desc, "QEMU rdma-uet");
+	strscpy(ibdev->node_desc, "QEMU rdma-uet", sizeof(ibdev->node_desc));
 	/* The GUID outlasts a restart, even if the MAC has been changed. */
 	if (!dev->guid)
 		addrconf_addr_eui48((u8 *)&dev->guid,
@@ -174,13 +174,13 @@ static struct ruet_ib *ruet_ib_alloc(struct ruet_dev *dev)
 		ib_set_device_ops(ibdev, ruet_all_ops[i]);
 
 	dev->ibdev = ibdev;
-	enable_work(&dev->flush_work);
+	ruet_work_enable(&dev->flush_work);
 	return ib;
 }
 
 static void ruet_ib_free(struct ruet_ib *ib)
 {
-	disable_work_sync(&ib->dev->flush_work);
+	ruet_work_disable_sync(&ib->dev->flush_work);
 	ib->dev->ibdev = NULL;
 	for (int i = 0; i < ARRAY_SIZE(ib->ports); i++)
 		kfree(ib->ports[i].gids);
@@ -266,6 +266,6 @@ void ruet_ib_unregister(struct ruet_dev *dev)
 			read_pnet_rcu(&ib->ibdev.coredev.rdma_net)->net_cookie;
 	unregister_netdevice_notifier(&ib->netdev_notifier);
 	ib_unregister_device(&ib->ibdev);
-	strscpy(dev->ib_name, dev_name(&ib->ibdev.dev));
+	strscpy(dev->ib_name, dev_name(&ib->ibdev.dev), sizeof(dev->ib_name));
 	ruet_ib_free(ib);
 }

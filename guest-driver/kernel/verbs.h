@@ -196,7 +196,7 @@ static inline bool ruet_is_kernel_qp(const struct ruet_qp *qp)
 static inline void ruet_flush_if_stopped(struct ruet_dev *dev)
 {
 	if (unlikely(ruet_stopped(dev)))
-		schedule_work(&dev->flush_work);
+		ruet_work_queue(&dev->flush_work);
 }
 
 /* The device's operations, in one table for each file. */
