@@ -36,6 +36,8 @@
 #include <infiniband/driver.h>
 #include <util/compiler.h>
 
+#include "provider/compat.h"
+
 #define RUET_VERBS(name) IBV_##name
 #define ruet_verbs(name) ibv_##name
 #define RUET_VERBS_QPT_XRC_SEND IBV_QPT_XRC_SEND

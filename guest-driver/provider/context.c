@@ -109,8 +109,8 @@ static int ruet_get_context(struct verbs_context *context,
 	struct ruet_alloc_ucontext cmd = {};
 	int err;
 
-	err = ibv_cmd_get_context(context, &cmd.ibv_cmd, sizeof(cmd),
-				  &resp.ibv_resp, sizeof(resp));
+	err = ruet_cmd_get_context(context, &cmd.ibv_cmd, sizeof(cmd),
+				   &resp.ibv_resp, sizeof(resp));
 	*out = resp.drv_payload;
 	return err;
 }

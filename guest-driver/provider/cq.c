@@ -40,9 +40,8 @@ static int ruet_cq_init(struct ruet_cq *cq, struct ibv_context *context,
 		return err;
 
 	cmd.ring = ruet_ring_describe(&cq->ring);
-	err = ibv_cmd_create_cq_ex(context, attr, &cq->vcq, &cmd.ibv_cmd,
-				   sizeof(cmd), &resp.ibv_resp, sizeof(resp),
-				   0);
+	err = ruet_cmd_create_cq(context, attr, &cq->vcq, &cmd.ibv_cmd,
+				 sizeof(cmd), &resp.ibv_resp, sizeof(resp));
 	if (err) {
 		ruet_ring_free(&cq->ring);
 		return err;

@@ -38,8 +38,8 @@ static int ruet_create_ring_qp(struct ruet_qp *qp, struct ibv_context *context,
 
 	cmd.send_ring = ruet_ring_describe(&queue->sq.work.ring);
 	cmd.recv_ring = ruet_ring_describe(&queue->rq.ring);
-	return ibv_cmd_create_qp_ex2(context, &qp->vqp, attr, &cmd.ibv_cmd,
-				     sizeof(cmd), &resp.ibv_resp, sizeof(resp));
+	return ruet_cmd_create_qp(context, &qp->vqp, attr, &cmd.ibv_cmd,
+				  sizeof(cmd), &resp.ibv_resp, sizeof(resp));
 }
 
 static int ruet_qp_init(struct ruet_qp *qp, struct ibv_context *context,

@@ -61,8 +61,8 @@ int ruet_create_rss_qp(struct ruet_qp *qp, struct ibv_context *context,
 	cmd.hash_fields = hash->rx_hash_fields_mask;
 	cmd.key_len = sizeof(cmd.key);
 	memcpy(cmd.key, hash->rx_hash_key, sizeof(cmd.key));
-	return ibv_cmd_create_qp_ex2(context, &qp->vqp, attr, &cmd.ibv_cmd,
-				     sizeof(cmd), &resp.ibv_resp, sizeof(resp));
+	return ruet_cmd_create_qp(context, &qp->vqp, attr, &cmd.ibv_cmd,
+				  sizeof(cmd), &resp.ibv_resp, sizeof(resp));
 }
 
 const struct verbs_context_ops ruet_rss_ops = {

@@ -134,8 +134,8 @@ static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
 
 	/* ib_core takes a source QPN to mean an IPoIB underlay QP. */
 	core.comp_mask = IBV_QP_INIT_ATTR_PD;
-	err = ibv_cmd_create_qp_ex2(context, &ru->qp.vqp, &core, &cmd.ibv_cmd,
-				    sizeof(cmd), &resp.ibv_resp, sizeof(resp));
+	err = ruet_cmd_create_qp(context, &ru->qp.vqp, &core, &cmd.ibv_cmd,
+				 sizeof(cmd), &resp.ibv_resp, sizeof(resp));
 	if (err)
 		return err;
 

@@ -329,8 +329,8 @@ void ruet_qp_init_ex(struct ruet_qp *qp)
 	ex->wr_rdma_read = ruet_wr_rdma_read;
 	ex->wr_atomic_cmp_swp = ruet_wr_atomic_cmp_swp;
 	ex->wr_atomic_fetch_add = ruet_wr_atomic_fetch_add;
-	ex->wr_atomic_write = ruet_wr_atomic_write;
-	ex->wr_flush = ruet_wr_flush;
+	ruet_set_wr_atomic_write(ex, ruet_wr_atomic_write);
+	ruet_set_wr_flush(ex, ruet_wr_flush);
 	ex->wr_send_inv = ruet_wr_send_inv;
 	ex->wr_local_inv = ruet_wr_local_inv;
 	ex->wr_bind_mw = ruet_wr_bind_mw;

@@ -64,8 +64,8 @@ struct ibv_qp *ruet_create_xrc_recv_qp(struct ibv_context *context,
 	if (!qp)
 		return NULL;
 
-	err = ibv_cmd_create_qp_ex2(context, &qp->vqp, attr, &cmd, sizeof(cmd),
-				    &resp, sizeof(resp));
+	err = ruet_cmd_create_qp(context, &qp->vqp, attr, &cmd, sizeof(cmd),
+				 &resp, sizeof(resp));
 	return ruet_finish_recv_qp(qp, context, err);
 }
 

@@ -4,6 +4,14 @@
 
 guest_test_dependencies = [ibverbs, rdmacm, uetdv, dependency('libmlx4'), dependency('threads')]
 
+# Older releases of rdma-core lack these operations.
+guest_test_args = []
+foreach operation : ['atomic_write', 'flush']
+  if cc.has_header_symbol('infiniband/verbs.h', 'ibv_wr_' + operation, dependencies: ibverbs)
+    guest_test_args += '-DHAVE_WR_' + operation.to_upper()
+  endif
+endforeach
+
 # Linked into every program.
 guest_test_helpers = static_library(
   'guest-test',
@@ -57,6 +65,7 @@ guest_tests = [
 
 foreach name : guest_tests
   executable(name.split('/')[1], name + '.c',
+             c_args: guest_test_args,
              include_directories: hardware_abi,
              link_with: guest_test_helpers,
              dependencies: [guest_test_dependencies, uverbs_abi],

@@ -5,6 +5,7 @@
 uverbs_abi = declare_dependency(
   include_directories: include_directories('..'),
   sources: custom_target(
-    input: '../rdma/rdma_uet-abi.h',
-    output: '@PLAINNAME@',
-    command: ['python3', rdma_core / 'buildlib/make_abi_structs.py', '@INPUT@', '@OUTPUT@']))
+    input: ['structs.awk', '../rdma/rdma_uet-abi.h'],
+    output: 'rdma_uet-abi.h',
+    command: ['awk', '-f', '@INPUT@'],
+    capture: true))

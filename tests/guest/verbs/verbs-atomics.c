@@ -76,16 +76,17 @@ IN_BOTH_ROLES(misaligned)
 	check_eq(word(ep->rx), FIRST_VALUE);
 }
 
-static void write_word(bool flush)
+#ifdef HAVE_WR_ATOMIC_WRITE
+/* Begins a batch with an atomic write of ~FIRST_VALUE. */
+static struct ibv_qp_ex *start_write(struct endpoint *ep, uint64_t more_ops,
+				     int more_access)
 {
-	const int access = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_FLUSH_GLOBAL;
-	struct endpoint *ep = endpoint_new(IBV_QPT_RC);
-	const uint64_t value = ~FIRST_VALUE;
+	const int access = IBV_ACCESS_REMOTE_WRITE | more_access;
+	static const uint64_t value = ~FIRST_VALUE;
 	struct ibv_qp_ex *qp;
 
 	ep->init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	ep->init.send_ops_flags = IBV_QP_EX_WITH_ATOMIC_WRITE |
-				  IBV_QP_EX_WITH_FLUSH;
+	ep->init.send_ops_flags = IBV_QP_EX_WITH_ATOMIC_WRITE | more_ops;
 	ep->attr.qp_access_flags = access;
 	endpoint_connect(ep);
 	offer_word(ep, access);
@@ -94,32 +95,44 @@ static void write_word(bool flush)
 	ibv_wr_start(qp);
 	qp->wr_flags = IBV_SEND_SIGNALED;
 	ibv_wr_atomic_write(qp, ep->remote.rkey, ep->remote.addr, &value);
-	if (flush)
-		ibv_wr_flush(qp, ep->remote.rkey, ep->remote.addr,
-			     sizeof(value), IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE);
-	check_eq(ibv_wr_complete(qp), 0);
-	check_eq(poll_ok(ep->send_cq).opcode, IBV_WC_ATOMIC_WRITE);
-	if (flush)
-		check_eq(poll_ok(ep->send_cq).opcode, IBV_WC_FLUSH);
-	peer_sync();
-	check_eq(word(ep->rx), value);
+	return qp;
 }
 
 static void atomic_write(void)
 {
-	write_word(false);
-}
+	struct endpoint *ep = endpoint_new(IBV_QPT_RC);
 
+	check_eq(ibv_wr_complete(start_write(ep, 0, 0)), 0);
+	check_eq(poll_ok(ep->send_cq).opcode, IBV_WC_ATOMIC_WRITE);
+	peer_sync();
+	check_eq(word(ep->rx), ~FIRST_VALUE);
+}
+#endif
+
+#ifdef HAVE_WR_FLUSH
 static void write_and_flush(void)
 {
-	write_word(true);
+	struct endpoint *ep = endpoint_new(IBV_QPT_RC);
+	struct ibv_qp_ex *qp = start_write(ep, IBV_QP_EX_WITH_FLUSH,
+					   IBV_ACCESS_FLUSH_GLOBAL);
+
+	ibv_wr_flush(qp, ep->remote.rkey, ep->remote.addr, sizeof(uint64_t),
+		     IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE);
+	check_eq(ibv_wr_complete(qp), 0);
+	check_eq(poll_ok(ep->send_cq).opcode, IBV_WC_ATOMIC_WRITE);
+	check_eq(poll_ok(ep->send_cq).opcode, IBV_WC_FLUSH);
+	peer_sync();
+	check_eq(word(ep->rx), ~FIRST_VALUE);
 }
+#endif
 
 static const struct test_case cases[] = {
 	{ "fetch-add", fetch_add },
 	{ "compare-swap", compare_swap },
 	{ "without-the-right", without_the_right },
+#ifdef HAVE_WR_ATOMIC_WRITE
 	{ "write", atomic_write },
+#endif
 };
 
 /*
@@ -128,7 +141,9 @@ static const struct test_case cases[] = {
  */
 static const struct test_case card_cases[] = {
 	{ "misaligned", misaligned },
+#ifdef HAVE_WR_FLUSH
 	{ "flush", write_and_flush },
+#endif
 };
 
 int main(int argc, char **argv)

@@ -128,8 +128,6 @@ static void groups(void)
 
 static void unsupported(void)
 {
-	const int persistent = IBV_ACCESS_LOCAL_WRITE |
-			       IBV_ACCESS_FLUSH_PERSISTENT;
 	struct ibv_context *context = start();
 	struct ibv_pd *pd = device_get()->pd;
 	struct ibv_srq_init_attr_ex tags = {
@@ -145,7 +143,12 @@ static void unsupported(void)
 	check_refused(ibv_create_srq_ex(context, &tags), EOPNOTSUPP);
 	check_refused(ibv_reg_mr(pd, ep->rx, 1, IBV_ACCESS_ON_DEMAND),
 		      EOPNOTSUPP);
-	check_refused(ibv_reg_mr(pd, ep->rx, 1, persistent), EOPNOTSUPP);
+#ifdef HAVE_WR_FLUSH
+	check_refused(ibv_reg_mr(pd, ep->rx, 1,
+				 IBV_ACCESS_LOCAL_WRITE |
+					 IBV_ACCESS_FLUSH_PERSISTENT),
+		      EOPNOTSUPP);
+#endif
 	check_refused(ibv_reg_dmabuf_mr(pd, 0, 1, 0, STDIN_FILENO, 0),
 		      EOPNOTSUPP);
 }
