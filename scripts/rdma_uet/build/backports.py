@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, rootfs, tools
+from rdma_uet.build import cache, debian, kernels, rootfs, tools
 
 _PACKAGES = ("linux-image-amd64", "linux-headers-amd64")
 
@@ -13,13 +13,7 @@ def system() -> rootfs.Rootfs:
     stock = rootfs.rootfs()
 
     def make(folder: Path) -> None:
-        newer, kernel = rootfs.Rootfs(folder / "root"), folder / "kernel"
-        debian.unpack_additions(stock.path, kernel, _PACKAGES, debian.BACKPORTS)
-        link = ["cp", "--archive", "--link", "--remove-destination"]
-        tools.output([*link, stock.path, newer.path])
-        cache.remove(newer.path / "usr/lib/modules")
-        tools.output([*link, kernel / "usr/lib", kernel / "usr/src", newer.path / "usr"])
-        cache.remove(kernel)
+        newer = kernels.replace_kernel(stock, folder / "root", _PACKAGES, debian.BACKPORTS)
         # Only the package's install script would put the kernel in /boot.
         newer.kernel.hardlink_to(newer.path / "usr/lib/modules" / newer.release / "vmlinuz")
         depmod = newer.enter({"/usr/lib/modules": newer.path / "usr/lib/modules"})

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rdma_uet.build import graft, lockdep, module, qemu, userland, virtiofsd
+from rdma_uet.build import debian, graft, lockdep, module, qemu, userland, virtiofsd
 from rdma_uet.build.guest import guest
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.build.sources import Snapshot
@@ -18,18 +18,22 @@ def _qemu_tree() -> Path:
         return tree.top
 
 
-_PARTS: dict[str, Callable[[], Path]] = {
+# These depend on the guest's release.
+_GUEST_PARTS: dict[str, Callable[[str], Path]] = {
+    "rootfs": lambda release: rootfs(release).path,
+    "module": lambda release: module.installed(rootfs(release)),
+    "userland": lambda release: userland.installed(rootfs(release)),
+    "guest": lambda release: guest(release=release).layer,
+}
+_OTHER_PARTS: dict[str, Callable[[], Path]] = {
     "qemu": qemu.binary,
     "qemu-sanitized": lambda: qemu.binary(qemu.SANITIZED),
     "qemu-tree": _qemu_tree,
-    "rootfs": lambda: rootfs().path,
-    "module": lambda: module.installed(rootfs()),
-    "userland": lambda: userland.installed(rootfs()),
-    "guest": lambda: guest().layer,
     "virtiofsd": virtiofsd.files,
     "lockdep": lockdep.kernel,
     "prefix": prefix.files,
 }
+_PARTS = sorted([*_GUEST_PARTS, *_OTHER_PARTS])
 _DEFAULT = ("qemu", "guest", "virtiofsd")
 
 
@@ -45,6 +49,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--graft", type=Path, metavar="DIR", help="the same as scripts/graft --link DIR"
     )
+    parser.add_argument(
+        "--release",
+        type=str.lower,
+        choices=debian.RELEASES,
+        default=debian.SUITE,
+        help=f"the guest's Debian release (default: {debian.SUITE})",
+    )
     options = parser.parse_args(arguments)
     if options.graft:
         graft.link(CHECKOUT, options.graft)
@@ -52,5 +63,6 @@ def main(arguments: list[str]) -> int:
     if unknown := [part for part in options.parts if part not in _PARTS]:
         raise UsageError(f"unknown part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
     for part in options.parts or _DEFAULT:
-        print(_PARTS[part](), flush=True)
+        path = _GUEST_PARTS[part](options.release) if part in _GUEST_PARTS else _OTHER_PARTS[part]()
+        print(path, flush=True)
     return 0

@@ -47,7 +47,7 @@ def guest(
     release = _release(kernel or stock.kernel)
     source = _modules_of(kernel, release) if kernel else None
     given = {_name(path): _checked(path, release) for path in modules}
-    system = rootfs.rootfs()
+    system = rootfs.rootfs(stock.release)
     source = source or system.modules / release
     updates = {_name(x): x for x in source.glob("*/**/*.ko*") if _is_update(x, source)} | given
     if driver and _DRIVER not in updates.keys() | _provided(source):

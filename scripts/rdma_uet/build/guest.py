@@ -13,6 +13,8 @@ from rdma_uet.build.sources import Snapshot
 from rdma_uet.program import INSTALLED
 
 _SHARE_DAEMON = "scripts/guest/fabric-share.c"
+# It is static because it also runs in users' images, whose C library may be older.
+_DAEMON_FLAGS = ("-O2", "-Wall", "-Wextra", "-Werror", "-s", "-static")
 # This file makes libibverbs load our provider.
 _PROVIDER_SETTING = "etc/libibverbs.d/rdma_uet.driver"
 
@@ -38,28 +40,33 @@ class Guest:
     modules: tuple[Path, ...] = ()
     # The user's own kernel may lack virtiofs.
     has_virtiofs: bool = True
+    # The Debian release of `root`.
+    release: str = debian.SUITE
 
 
-def guest(packages: Sequence[str] = (), ours: Layer = Layer.ALL) -> Guest:
-    """The guest, with the checkout's files and any extra packages."""
+def guest(
+    packages: Sequence[str] = (), ours: Layer = Layer.ALL, release: str = debian.SUITE
+) -> Guest:
+    """A release's guest, with the checkout's files and any extra packages."""
+    root = rootfs.image(release)
     if INSTALLED:
         disk = prebuilt.AGENT if ours is Layer.AGENT else prebuilt.LAYER
         names = (prebuilt.SYSTEM, prebuilt.KERNEL, prebuilt.INITRD, disk)
         top, kernel, archive, layer = map(prebuilt.guest, names)
     else:
-        system = rootfs.rootfs()
+        system = rootfs.rootfs(release)
         top, kernel, archive = system.path, system.kernel, initrd(system)
         layer = _layer(system, ours)
-    additions = _additions(top, sorted(set(packages))) if packages else None
-    return Guest(kernel, archive, rootfs.image(), layer, additions)
+    additions = _additions(top, sorted(set(packages)), release) if packages else None
+    return Guest(kernel, archive, root, layer, additions, release=release)
 
 
-def _additions(system: Path, packages: list[str]) -> Path:
+def _additions(system: Path, packages: list[str], release: str) -> Path:
     """Packages are unpacked and not configured, since that needs no root and no boot."""
 
     def make(folder: Path) -> None:
         root = folder / "root"
-        debian.unpack_additions(system, root, packages)
+        debian.unpack_additions(system, root, packages, release)
         tools.output(["chmod", "--recursive", "a+rX", root])
         rootfs.make_image("Packing the extra packages", root, folder / "additions.erofs")
         cache.remove(root)
@@ -92,7 +99,7 @@ def _layer(system: rootfs.Rootfs, ours: Layer) -> Path:
         cache.remove(folder / "mirror")
         cache.remove(root)
 
-    return cache.result("layer", (parts, agent, daemon), make) / "layer.erofs"
+    return cache.result(system.result_name("layer"), (parts, agent, daemon), make) / "layer.erofs"
 
 
 def _share_daemon(system: rootfs.Rootfs) -> Path:
@@ -100,8 +107,8 @@ def _share_daemon(system: rootfs.Rootfs) -> Path:
 
     def make(folder: Path) -> None:
         source.write(folder)
-        gcc = ["gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-s", "-o", "/build/fabric-share"]
+        gcc = ["gcc", *_DAEMON_FLAGS, "-o", "/build/fabric-share"]
         command = [*system.enter({"/build": folder}), *gcc, f"/build/{_SHARE_DAEMON}"]
         tools.step("Building the shared folder's daemon", command)
 
-    return cache.result("share-daemon", (system, source), make) / "fabric-share"
+    return cache.result("share-daemon", (system, _DAEMON_FLAGS, source), make) / "fabric-share"

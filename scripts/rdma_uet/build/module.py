@@ -13,7 +13,8 @@ from rdma_uet.build.sources import Snapshot
 
 FOLDER = "guest-driver/kernel"
 TEST_FOLDER = "tests/guest/kernel"
-_FILE = "rdma_uet.ko"
+INSTALLER = "guest-driver/install"
+FILE = "rdma_uet.ko"
 _FLAGS = ("W=1", "KCFLAGS=-Werror")
 
 
@@ -33,17 +34,17 @@ class Tree:
 
 
 def sources() -> Snapshot:
-    """Everything of ours that goes into the module."""
-    return Snapshot.of(FOLDER, "guest-driver/common", "guest-driver/uapi", "include")
+    """Everything of ours that goes into the module, and the script that builds it in any guest."""
+    return Snapshot.of(FOLDER, INSTALLER, "guest-driver/common", "guest-driver/uapi", "include")
 
 
 @contextmanager
 def tree(system: Rootfs, files: Snapshot) -> Iterator[Tree]:
     """Lock a tree in which the files have been built."""
-    with cache.lock("module-tree"):
+    with cache.lock(system.result_name("module-tree")):
         built = Tree(system, cache.work_tree("module", system))
         files.mirror(built.path)
-        tools.step("Building the kernel module", built.kbuild())
+        tools.step(f"Building the kernel module for Linux {system.release}", built.kbuild())
         yield built
 
 
@@ -65,11 +66,11 @@ def installed(system: Rootfs) -> Path:
         modules = folder / "root/usr/lib/modules" / system.release
         (modules / "updates").mkdir(parents=True)
         with tree(system, files) as built:
-            shutil.copy(built.path / FOLDER / _FILE, modules / "updates")
+            shutil.copy(built.path / FOLDER / FILE, modules / "updates")
         for index in indexes(system, modules / "updates").glob("modules.*"):
             shutil.copy(index, modules)
 
-    return cache.result("module", (system, _FLAGS, files), make) / "root"
+    return cache.result(system.result_name("module"), (system, _FLAGS, files), make) / "root"
 
 
 def indexes(system: Rootfs, updates: Path) -> Path:

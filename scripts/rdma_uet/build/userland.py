@@ -17,12 +17,8 @@ _OPTIONS = (
     "-Drdma_core=/rdma-core",
 )
 
-# Only the headers are wanted, so leave out everything that needs another package.
-_RDMA_CORE_SETUP = (
-    "cmake -GNinja -S /rdma-core -B /rdma-core/build"
-    " -DENABLE_RESOLVE_NEIGH=0 -DNO_PYVERBS=1 -DNO_MAN_PAGES=1"
-    " && ninja -C /rdma-core/build kern-abi"
-)
+# Where a system whose own meson is too old sees Debian 13's.
+_NEWER_MESON = "/tmp/meson"
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,14 @@ class Tree:
 
     def meson(self, title: str, *arguments: str) -> None:
         """Run the guest's meson."""
-        tools.step(title, [*self.system.enter(self.mounts), "meson", *arguments])
+        mounts, meson = self.mounts, ["meson"]
+        if self.system.suite == debian.OLDSTABLE:
+            mounts[_NEWER_MESON] = debian.unpacked("guest-meson", "meson") / "usr"
+            library = f"PYTHONPATH={_NEWER_MESON}/lib/python3/dist-packages"
+            meson = ["env", library, "python3", "-B", f"{_NEWER_MESON}/bin/meson"]
+        tools.step(
+            f"{title} for {self.system.suite}", [*self.system.enter(mounts), *meson, *arguments]
+        )
 
 
 def sources() -> Snapshot:
@@ -55,8 +58,9 @@ def sources() -> Snapshot:
 @contextmanager
 def tree(system: Rootfs, files: Snapshot) -> Iterator[Tree]:
     """Lock a tree in which the files have been built."""
-    with cache.lock("userland-tree"):
-        built = Tree(system, cache.work_tree("userland", system, _OPTIONS), _rdma_core(system))
+    with cache.lock(system.result_name("userland-tree")):
+        rdma_core = rdma_core_source(system)
+        built = Tree(system, cache.work_tree("userland", system, _OPTIONS, rdma_core), rdma_core)
         files.mirror(built.path / "source")
         if not (built.path / "out/build.ninja").exists():
             cache.remove(built.path / "out")
@@ -78,15 +82,18 @@ def installed(system: Rootfs) -> Path:
             built.meson("Installing the guest's programs", *install)
             (built.path / "root").rename(folder / "root")
 
-    return cache.result("userland", (system, _OPTIONS, files), make) / "root"
+    return cache.result(system.result_name("userland"), (system, _OPTIONS, files), make) / "root"
 
 
-def _rdma_core(system: Rootfs) -> Path:
-    """rdma-core's source and generated headers: a provider needs some that are not installed."""
+def rdma_core_source(system: Rootfs) -> Path:
+    """rdma-core's source with the system's private ABI, whose headers are not installed."""
+    if system.suite == debian.TESTING:
+        suite, version = system.suite, system.query("${source:Upstream-Version}", "libibverbs1")
+    else:
+        # Debian 12 and 13 share that ABI.
+        suite, version = debian.SUITE, ""
 
     def make(folder: Path) -> None:
-        debian.unpack_source("rdma-core", folder)
-        configure = [*system.enter({"/rdma-core": folder}), "sh", "-c", _RDMA_CORE_SETUP]
-        tools.step("Generating rdma-core's private headers", configure)
+        debian.unpack_source("rdma-core", folder, suite, version)
 
-    return cache.result("rdma-core", (system, _RDMA_CORE_SETUP), make)
+    return cache.result("rdma-core", (suite, version), make)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from rdma_uet.build import debian
 from rdma_uet.fabric import options
 from rdma_uet.fabric.faults import Fault
 from rdma_uet.fabric.network import LAST_UDP_PORT, NETWORK_OFFSET, Address
@@ -70,6 +71,7 @@ class Config:
     vni: int = 77
     cpu: str | None = None
     cards: int = 1
+    release: str = os.environ.get("RDMA_UET_RELEASE") or debian.SUITE
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -113,6 +115,7 @@ class Config:
         check_range("--mtu", self.mtu, _MIN_MTU, _MAX_MTU)
         check_range("--vni", self.vni, 0, _MAX_VNI + 1 - self.networks)
         _check_choice("--accel", self.accel, ACCELERATORS)
+        _check_choice("--release", self.release, debian.RELEASES)
         _check_choice("--wire", self.wire, WIRES)
         for kind in self.nics:
             _check_choice("--nic", kind, NIC_KINDS)

@@ -30,7 +30,9 @@ def show(rank: int, stream: str, line: bytes) -> None:
 
 def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
-    stock = accel.choose(config.accel, qemu.binary(), guest(config.packages, _layer(config)))
+    emulator = qemu.binary()
+    debian = guest(config.packages, _layer(config), config.release)
+    stock = accel.choose(config.accel, emulator, debian)
     needs_driver = any(config.nics[rank] == "rdma-uet" for rank in config.here)
     kernel = lockdep.kernel() if config.lockdep else config.kernel
     own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), needs_driver)

@@ -86,6 +86,12 @@ def _add_nodes(add: Callable[..., object]) -> None:
 
 def _add_software(add: Callable[..., object]) -> None:
     add(
+        "--release",
+        type=str.lower,
+        metavar="NAME",
+        help="the Debian release: bookworm (12), trixie (13, the default) or forky (testing)",
+    )
+    add(
         "--packages",
         type=lambda text: text.split(","),
         metavar="NAME,...",
