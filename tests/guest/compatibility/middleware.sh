@@ -60,19 +60,9 @@ qperf_tests() {
         "qperf_client $*; status=\$?; qperf node0 quit; exit \$status"
 }
 
-# mpirun wants ssh. remote-shell leaves the command in the shared folder instead.
 mpi() {
-    local hosts
-    hosts=$(seq -s , -f node%g 0 $((FABRIC_SIZE - 1)))
-    if ((FABRIC_RANK)); then
-        eventually test -f "command.$HOSTNAME"
-        mv "command.$HOSTNAME" /tmp/remote-command
-        bash /tmp/remote-command
-        return
-    fi
-    timeout "$case_timeout" mpirun.openmpi --allow-run-as-root --host "$hosts" \
-        --prtemca plm_ssh_agent "$PWD/compatibility/remote-shell" --mca pml ucx --mca btl self \
-        -x UCX_TLS -x UCX_NET_DEVICES python3 "$PWD/compatibility/collectives.py" "$rounds"
+    timeout "$case_timeout" fabric-mpirun --mca pml ucx --mca btl self \
+        python3 compatibility/collectives.py "$rounds"
 }
 
 check libfabric/fi_info fi_info_is_quiet
