@@ -42,6 +42,10 @@ class Guest:
     has_virtiofs: bool = True
     # The Debian release of `root`.
     release: str = debian.SUITE
+    # Disks that are stacked on all those, with what runs a container.
+    runtime: tuple[Path, ...] = ()
+    # Disks that the node does not mount as it boots, by their serial numbers.
+    volumes: tuple[tuple[str, Path], ...] = ()
 
 
 def guest(

@@ -60,6 +60,7 @@ class Config:
     kernel_args: tuple[str, ...] = ()
     modules: tuple[Path, ...] = ()
     image: Path | None = None
+    container: Path | None = None
     iommu: bool = False
     allow_reboot: bool = False
     faults: tuple[Fault, ...] = ()
@@ -134,7 +135,11 @@ class Config:
             raise UsageError(f"--share: {self.share} is not a folder")
         if self.lockdep and self.kernel:
             raise UsageError("--kernel cannot go with --lockdep or RDMA_UET_LOCKDEP=1")
-        files = [("--kernel", self.kernel), ("--image", self.image)]
+        files = [
+            ("--kernel", self.kernel),
+            ("--image", self.image),
+            ("--container", self.container),
+        ]
         for option, file in [*files, *(("--module", module) for module in self.modules)]:
             if file and not (file.is_file() and os.access(file, os.R_OK)):
                 raise UsageError(f"{option}: {file} is not a readable file")

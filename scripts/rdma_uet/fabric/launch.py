@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rdma_uet.build import custom, lockdep, qemu, virtiofsd
+from rdma_uet.build import container, custom, lockdep, qemu, virtiofsd
 from rdma_uet.build.guest import Layer, guest
 from rdma_uet.fabric import accel, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
@@ -36,6 +36,8 @@ def platform(config: Config) -> Platform:
     needs_driver = any(config.nics[rank] == "rdma-uet" for rank in config.here)
     kernel = lockdep.kernel() if config.lockdep else config.kernel
     own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), needs_driver)
+    if config.container:
+        own = container.guest(own, config.container, needs_driver)
     virtiofsd.files()
     sandbox = share.choose_sandbox(config.share) if config.share and own.has_virtiofs else None
     if config.share and not sandbox:

@@ -96,7 +96,7 @@ def command(
         *(("-action", "reboot=reset") if config.allow_reboot else ()),
         *(("-device", "intel-iommu") if config.iommu else ()),
         *("-name", f"node{rank},debug-threads=on"),
-        *_storage(disks),
+        *_storage(disks | dict(platform.guest.volumes)),
         *_shared_folder(config, virtiofsd),
         *_channels(channels),
         *_backends(config, rank, plugs),
@@ -130,6 +130,7 @@ def _disks(guest: Guest, config: Config) -> dict[str, Path]:
     """The guest stacks its disks in this order, each over those before it."""
     disks = {"root": config.image or guest.root, "additions": guest.additions, "layer": guest.layer}
     disks |= {f"modules{number}": disk for number, disk in enumerate(guest.modules)}
+    disks |= {f"runtime{number}": disk for number, disk in enumerate(guest.runtime)}
     return {name: image for name, image in disks.items() if image}
 
 
@@ -138,7 +139,7 @@ def _storage(disks: Mapping[str, Path]) -> list[str]:
     for name, image in disks.items():
         drive = f"if=none,id={name},format={_format(image)},readonly=on"
         arguments += ["-drive", f"{drive},file.filename={_escape(image)}"]
-        arguments += ["-device", f"virtio-blk-pci,drive={name}"]
+        arguments += ["-device", f"virtio-blk-pci,drive={name},serial={name}"]
     return arguments
 
 

@@ -121,6 +121,12 @@ def _add_software(add: Callable[..., object]) -> None:
         metavar="FILE",
         help="a module to load, in place of any with its name",
     )
+    add(
+        "--container",
+        type=path,
+        metavar="FILE",
+        help="run the command in this image, from `docker save` or an OCI archive",
+    )
     add("--image", type=path, metavar="FILE", help="your own root file system, raw or qcow2")
 
 
