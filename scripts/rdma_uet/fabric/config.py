@@ -60,7 +60,6 @@ class Config:
     kernel_args: tuple[str, ...] = ()
     modules: tuple[Path, ...] = ()
     image: Path | None = None
-    container: Path | None = None
     iommu: bool = False
     allow_reboot: bool = False
     faults: tuple[Fault, ...] = ()
@@ -73,10 +72,13 @@ class Config:
     cpu: str | None = None
     cards: int = 1
     release: str = os.environ.get("RDMA_UET_RELEASE") or debian.SUITE
+    boot: Path | None = None
+    container: Path | None = None
 
     def __post_init__(self) -> None:
         self._check_values()
         self._check_files()
+        self._check_boot()
         self._check_wire()
         self._check_hosts()
         for fault in self.faults:
@@ -136,6 +138,7 @@ class Config:
         if self.lockdep and self.kernel:
             raise UsageError("--kernel cannot go with --lockdep or RDMA_UET_LOCKDEP=1")
         files = [
+            ("--boot", self.boot),
             ("--kernel", self.kernel),
             ("--image", self.image),
             ("--container", self.container),
@@ -146,6 +149,20 @@ class Config:
         for module in self.modules:
             if not re.fullmatch(r"\w[\w-]*\.ko", module.name):
                 raise UsageError(f"--module: {module.name} is not named like NAME.ko")
+
+    def _check_boot(self) -> None:
+        others = {
+            "--kernel": self.kernel,
+            "--kernel-arg": self.kernel_args,
+            "--module": self.modules,
+            "--lockdep": self.lockdep,
+            "--image": self.image,
+            "--packages": self.packages,
+            "--container": self.container,
+        }
+        for option, value in others.items():
+            if self.boot and value:
+                raise UsageError(f"{option} cannot go with --boot, whose image has its own software")
 
     def _check_wire(self) -> None:
         if self.wire == "unix" and self.nodes == 1:

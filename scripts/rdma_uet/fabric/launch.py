@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The launcher as a library. Anything but a command's own failure raises Error."""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from rdma_uet.build import container, custom, lockdep, qemu, virtiofsd
 from rdma_uet.build.guest import Layer, guest
-from rdma_uet.fabric import accel, memory, share
+from rdma_uet.fabric import accel, cloud, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.injector import Injector
@@ -30,6 +31,8 @@ def show(rank: int, stream: str, line: bytes) -> None:
 
 def platform(config: Config) -> Platform:
     """Build whatever is missing or out of date."""
+    if config.boot:
+        return _cloud_platform(config, config.boot)
     emulator = qemu.binary()
     debian = guest(config.packages, _layer(config), config.release)
     stock = accel.choose(config.accel, emulator, debian)
@@ -38,12 +41,24 @@ def platform(config: Config) -> Platform:
     own = custom.guest(stock.guest, kernel, config.modules, bool(config.image), needs_driver)
     if config.container:
         own = container.guest(own, config.container, needs_driver)
+    return Platform(stock.qemu, own, stock.accel, _sandbox(config, own.has_virtiofs), config.cpu)
+
+
+def _cloud_platform(config: Config, file: Path) -> Platform:
+    image = cloud.inspect(config, file, capture)
+    stock = accel.choose(config.accel, qemu.binary(), guest(ours=Layer.AGENT))
+    sandbox = _sandbox(config, bool(config.share) and cloud.has_virtiofs(image, stock.accel))
+    seed = cloud.seed(config, image, capture)
+    return dataclasses.replace(stock, sandbox=sandbox, cpu=config.cpu, seed=seed)
+
+
+def _sandbox(config: Config, has_virtiofs: bool) -> share.Sandbox | None:
     virtiofsd.files()
-    sandbox = share.choose_sandbox(config.share) if config.share and own.has_virtiofs else None
+    sandbox = share.choose_sandbox(config.share) if config.share and has_virtiofs else None
     if config.share and not sandbox:
-        cause = "this host cannot confine virtiofsd" if own.has_virtiofs else "no virtiofs module"
+        cause = "this host cannot confine virtiofsd" if has_virtiofs else "no virtiofs module"
         say(f"--share: {cause}; using 9p, which is slow and has no shared mmap")
-    return Platform(stock.qemu, own, stock.accel, sandbox, config.cpu)
+    return sandbox
 
 
 def _layer(config: Config) -> Layer:

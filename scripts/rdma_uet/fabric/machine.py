@@ -11,6 +11,7 @@ from rdma_uet.build.guest import Guest
 from rdma_uet.fabric import clock, network
 from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
+from rdma_uet.fabric.image import disk_format
 from rdma_uet.fabric.share import Sandbox
 
 _KERNEL_ARGUMENTS = (
@@ -54,12 +55,25 @@ class Platform:
     # How virtiofsd runs. Without it, QEMU serves any shared folder over 9p.
     sandbox: Sandbox | None = None
     cpu: str | None = None
+    # With --boot, the disk for cloud-init. The guest's files are then not used.
+    seed: Path | None = None
 
     def bare_machine(self, cpus: int, memory: int, *kernel_arguments: str) -> list[str]:
-        """A VM that boots the kernel and has no devices. It dies with the calling thread."""
+        """A VM that boots the kernel and has no devices."""
         if self.accel == "tcg":
             rate = clock.kernel_arguments(Path("/proc/cpuinfo").read_text())
             kernel_arguments = (*rate, *kernel_arguments)
+        return [
+            *self.empty_machine(cpus, memory),
+            *("-kernel", str(self.guest.kernel), "-initrd", str(self.guest.initrd)),
+            *("-append", " ".join((*_KERNEL_ARGUMENTS, *kernel_arguments))),
+        ]
+
+    def empty_machine(self, cpus: int, memory: int) -> list[str]:
+        """A VM with nothing to boot. It dies with the calling thread."""
+        emulated = self.accel == "tcg"
+        # A cloud image does not get maxcpus=1, so its other CPUs are plugged in after the boot.
+        present = 1 if emulated and self.seed else cpus
         model, comma, features = (self.cpu or _DEFAULT_CPUS[self.accel]).partition(",")
         return [
             *(prebuilt.program("setpriv"), "--pdeathsig", "KILL"),
@@ -70,9 +84,7 @@ class Platform:
             *("-accel", self.accel, "-cpu", _CPU_LEVELS.get(model, model) + comma + features),
             # With room for one CPU only, TCG drops the ordering of locked instructions. Our
             # driver's barrier is not one, but that of a user's own may be.
-            *("-smp", f"{cpus},maxcpus={max(cpus, 2) if self.accel == 'tcg' else cpus}"),
-            *("-kernel", str(self.guest.kernel), "-initrd", str(self.guest.initrd)),
-            *("-append", " ".join((*_KERNEL_ARGUMENTS, *kernel_arguments))),
+            *("-smp", f"{present},maxcpus={max(cpus, 2) if emulated else cpus}"),
         ]
 
 
@@ -85,24 +97,41 @@ def command(
     virtiofsd: int | None,
 ) -> list[str]:
     """The whole command, given file descriptors for the channels, the ports and virtiofsd."""
-    disks = _disks(platform.guest, config)
-    kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config, rank)]
-    if virtiofsd is not None and platform.accel == "tcg":
-        # TCG does not see virtiofsd's writes to RAM. If a program were read into a page that had
-        # held other code, the old translation would run. The guest's clearing the page drops it.
-        kernel_arguments.insert(0, "init_on_alloc=1")
     return [
-        *platform.bare_machine(config.cpus, config.memory, *kernel_arguments),
+        *_system(platform, config, rank, virtiofsd is not None),
         *(("-action", "reboot=reset") if config.allow_reboot else ()),
         *(("-device", "intel-iommu") if config.iommu else ()),
         *("-name", f"node{rank},debug-threads=on"),
-        *_storage(disks | dict(platform.guest.volumes)),
         *_shared_folder(config, virtiofsd),
         *_channels(channels),
         *_backends(config, rank, plugs),
         *_cards(config, rank, plugs[0].send_window if plugs else None),
         *(argument.replace("{rank}", str(rank)) for argument in config.qemu_args),
     ]
+
+
+def _system(platform: Platform, config: Config, rank: int, virtiofs: bool) -> list[str]:
+    """The machine, and what it boots."""
+    if config.boot and platform.seed:
+        return [
+            *platform.empty_machine(config.cpus, config.memory),
+            # GRUB resets a machine that has no display if it is told to use one, as Debian's is.
+            *("-device", "VGA"),
+            # With nothing to boot, the BIOS resets the machine, which ends it.
+            *("-boot", "strict=on,reboot-timeout=0"),
+            *disk("root", config.boot, writable=True, first=True),
+            *disk("seed", platform.seed),
+        ]
+    disks = _disks(platform.guest, config)
+    kernel_arguments = [f"fabric_disks={len(disks)}", *_kernel_arguments(config, rank)]
+    if virtiofs and platform.accel == "tcg":
+        # TCG does not see virtiofsd's writes to RAM. If a program were read into a page that had
+        # held other code, the old translation would run. The guest's clearing the page drops it.
+        kernel_arguments.insert(0, "init_on_alloc=1")
+    arguments = platform.bare_machine(config.cpus, config.memory, *kernel_arguments)
+    for name, image in (*disks.items(), *platform.guest.volumes):
+        arguments += disk(name, image)
+    return arguments
 
 
 def _kernel_arguments(config: Config, rank: int) -> list[str]:
@@ -134,13 +163,13 @@ def _disks(guest: Guest, config: Config) -> dict[str, Path]:
     return {name: image for name, image in disks.items() if image}
 
 
-def _storage(disks: Mapping[str, Path]) -> list[str]:
-    arguments = []
-    for name, image in disks.items():
-        drive = f"if=none,id={name},format={_format(image)},readonly=on"
-        arguments += ["-drive", f"{drive},file.filename={_escape(image)}"]
-        arguments += ["-device", f"virtio-blk-pci,drive={name},serial={name}"]
-    return arguments
+def disk(name: str, image: Path, writable: bool = False, first: bool = False) -> list[str]:
+    """A disk whose serial number is its name. Writes go to a temporary file, never to the image."""
+    drive = f"if=none,id={name},format={disk_format(image)},file.filename={_escape(image)}"
+    return [
+        *("-drive", f"{drive},{'snapshot' if writable else 'readonly'}=on"),
+        *("-device", f"virtio-blk-pci,drive={name},serial={name}{',bootindex=1' * first}"),
+    ]
 
 
 def _shared_folder(config: Config, virtiofsd: int | None) -> list[str]:
@@ -158,11 +187,6 @@ def _shared_folder(config: Config, virtiofsd: int | None) -> list[str]:
         *("-device", "pcie-root-port,id=share-slot,chassis=255,addr=1e,hotplug=off", "-device"),
         "vhost-user-fs-pci,bus=share-slot,chardev=share,tag=share,x-pcie-pm-no-soft-reset=on",
     ]
-
-
-def _format(image: Path) -> str:
-    with image.open("rb") as file:
-        return "qcow2" if file.read(4) == b"QFI\xfb" else "raw"
 
 
 def _channels(channels: Mapping[str, int]) -> list[str]:

@@ -35,8 +35,8 @@ def migrate(fabric: Fabric, rank: int, *arguments: str, timeout: float = 300) ->
     No node is served meanwhile, since a source that has stopped would still take what the host
     sends it.
     """
-    if fabric.config.share or fabric.config.pcap:
-        raise UsageError("a node cannot migrate with --share or --pcap")
+    if fabric.config.share or fabric.config.pcap or fabric.config.boot:
+        raise UsageError("a node cannot migrate with --share or --pcap, nor with --boot")
     node = fabric.nodes[rank]
     source = node.vm
     with tempfile.TemporaryDirectory() as folder:

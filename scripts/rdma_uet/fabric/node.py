@@ -35,6 +35,7 @@ from rdma_uet.fabric.vm import Vm
 Sink = Callable[[int, str, bytes], None]
 
 KERNEL_FAULT = "the guest's kernel reported a fault"
+BOOT_ADVICE = "it must boot from a virtio disk under a BIOS, and run cloud-init"
 
 # After these messages, QEMU pauses the VM and does not exit.
 _KVM_FAILURES = (b"KVM internal error", b"KVM: entry failed")
@@ -176,6 +177,15 @@ class Node:
         if self.ready and request:
             self._channels["control"].send(f"{request}\0")
 
+    def _plug_cpus(self) -> None:
+        """Add the CPUs that a cloud image was booted without."""
+        if not self._config.boot:
+            return
+        slots = self.vm.monitor.run("query-hotpluggable-cpus")
+        for slot in sorted(slots, key=lambda x: sorted(x["props"].items()))[: self._config.cpus]:
+            if "qom-path" not in slot:
+                self.vm.monitor.run("device_add", driver=slot["type"], **slot["props"])
+
     def _send_settings(self) -> None:
         config = self._config
         ports = range(config.networks)
@@ -184,6 +194,7 @@ class Node:
             "rank": self.rank,
             "size": config.nodes,
             "boot": self.boots,
+            "cpus": config.cpus,
             "nic": config.nics[self.rank],
             "mtu": config.mtu if addressed else "",
             "hosts": network.hosts(config.nodes, config.networks),
@@ -207,6 +218,7 @@ class Node:
         match message.split():
             case ["hello"]:
                 self.ready, self.barrier_token, self.unanswered = False, None, 0
+                self._plug_cpus()
                 self._send_settings()
                 self.boots += 1
             case ["ready"]:
@@ -292,6 +304,8 @@ class Node:
             self._fail_on_host(f"QEMU was killed by signal {-status}")
         elif status:
             self._fail_on_host(f"QEMU exited with status {status}")
+        elif self._config.boot and not self.boots:
+            self._fail(f"--boot: the image powered off or rebooted; {BOOT_ADVICE}")
         else:
             self._fail("the guest powered off or rebooted")
 

@@ -103,6 +103,7 @@ def _add_software(add: Callable[..., object]) -> None:
         default=None,
         help="our examples and test programs, even if all nodes are connectx3",
     )
+    add("--boot", type=path, metavar="FILE", help="boot a cloud image with its own kernel and init")
     add("--kernel", type=path, metavar="FILE", help="your own kernel, as PREFIX/boot/vmlinuz")
     add("--lockdep", action="store_true", default=None, help="a kernel that checks locking")
     add(

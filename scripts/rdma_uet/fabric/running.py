@@ -14,12 +14,13 @@ from rdma_uet.fabric.cables import Cables
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.loop import Loop
 from rdma_uet.fabric.machine import Platform
-from rdma_uet.fabric.node import KERNEL_FAULT, Node, Sink
+from rdma_uet.fabric.node import BOOT_ADVICE, KERNEL_FAULT, Node, Sink
 from rdma_uet.fabric.parts import Parts
 from rdma_uet.program import EXIT_TIMEOUT, Error
 from rdma_uet.qmp import Json
 
 _BOOT_SECONDS_PER_NODE = 90
+_CLOUD_SECONDS_PER_NODE = 300
 _STOP_SECONDS = 60
 _SHORTEST_WAIT = 0.1
 # A node takes up to 34, so the usual soft limit of 1024 is too low for the largest fabrics.
@@ -84,8 +85,11 @@ class Fabric:
 
     def await_links(self) -> None:
         """Return when every node of the fabric has booted and brought its links up."""
-        seconds = _BOOT_SECONDS_PER_NODE * max(2, self.config.nodes)
-        self._await("booting", seconds, self.nodes.values(), lambda node: node.ready)
+        each, phase = _BOOT_SECONDS_PER_NODE, "booting"
+        if self.config.boot:
+            each, phase = _CLOUD_SECONDS_PER_NODE, f"booting its image; {BOOT_ADVICE}"
+        seconds = each * max(2, self.config.nodes)
+        self._await(phase, seconds, self.nodes.values(), lambda node: node.ready)
         self._synchronize_parts()
 
     def run(
