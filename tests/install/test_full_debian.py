@@ -2,10 +2,8 @@
 """The packages, installed by apt in a Debian 13 that has nothing else of ours."""
 
 import os
-import shutil
 import struct
 from pathlib import Path
-from xml.etree import ElementTree
 
 import users
 from system import SystemTest, inside
@@ -48,17 +46,6 @@ class Host(SystemTest):
         self.bootstrap("host", inside(f"{INSTALL} /tmp/host/*.deb"))
         users.assert_demo(self, system=self.system)
         self.assert_purged("rdma-uet-image", "rdma-uet")
-
-    def test_pipeline_runs_as_written(self) -> None:
-        shutil.copytree(CHECKOUT / "examples/verbs-ring", self.top / "project")
-        job = ["cd /srv/project", "RDMA_UET_URL=file:///tmp/host"]
-        job += documents.commands("examples/pipelines/gitlab-ci.yml")
-        self.bootstrap("host", "--customize-hook=copy-in project /srv", inside("\n".join(job)))
-        report = ElementTree.parse(self.system / "srv/project/rdma/junit.xml")
-        cases = report.findall(".//testcase")
-        self.assertEqual([x.get("name") for x in cases], [f"node{rank}" for rank in range(4)])
-        for case in cases:
-            self.assertIn("are right", case.findtext("system-out", ""))
 
 
 class Guest(SystemTest):

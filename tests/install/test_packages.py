@@ -16,7 +16,8 @@ class Packages(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.folder = users.folder(cls)
-        built = map(Path, run(users.script("package"), cls.folder / "dist").splitlines())
+        command = (users.script("package"), "--only=host", "--only=guest", cls.folder / "dist")
+        built = map(Path, run(*command).splitlines())
         cls.archives = {path.name.split("_")[0]: path for path in built}
         cls.listings = {}
         for name, archive in cls.archives.items():

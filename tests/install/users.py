@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from rdma_uet.build import cache, host, tools
+from rdma_uet.build import cache, tools, userns
 from rdma_uet.program import CHECKOUT
 
 TIMEOUT = 3600
@@ -56,10 +56,11 @@ def folder(test: type[unittest.TestCase]) -> Path:
     return Path(test.enterClassContext(tempfile.TemporaryDirectory(prefix="it's a,b ")))
 
 
-def as_plain_user(*command, system: Path = Path("/"), prefix: Path | None = None):
+def as_plain_user(
+    *command, system: Path = Path("/"), prefix: Path | None = None, setpriv: str = "setpriv"
+):
     """Run unprivileged, with no checkout, cache, home, network or KVM, and a prefix in /tmp."""
-    host.require("bubblewrap")
-    sandbox = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-net"]
+    sandbox = [*userns.bwrap(), "--die-with-parent", "--unshare-pid", "--unshare-net"]
     sandbox += ["--ro-bind", system, "/", "--dev", "/dev", "--proc", "/proc", "--chdir", "/"]
     if system == Path("/"):
         sandbox += ["--tmpfs", CHECKOUT, "--tmpfs", cache.root()]
@@ -69,11 +70,11 @@ def as_plain_user(*command, system: Path = Path("/"), prefix: Path | None = None
         sandbox += ["--ro-bind", prefix, PREFIX]
         environment["PATH"] += f":{PREFIX}/bin"
     if os.geteuid() == 0:
-        sandbox += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        sandbox += [setpriv, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     return attempt(*sandbox, *command, env=environment)
 
 
-def assert_demo(test: unittest.TestCase, **where: Path) -> None:
+def assert_demo(test: unittest.TestCase, **where) -> None:
     """The installed demo runs to its end, with nothing left to build."""
     done = as_plain_user("rdma-uet-demo", **where)
     test.assertEqual((done.returncode, done.stderr), (0, ""), done.stdout)

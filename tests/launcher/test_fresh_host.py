@@ -29,6 +29,15 @@ class FreshHost(CommandTest):
             self.assertIn(f"usage: {name}", done.stdout)
             (self.folder / "python3").unlink()
 
+    def test_a_host_without_apt_is_told_what_to_use(self) -> None:
+        done = run(CHECKOUT / "scripts/demo", env=self.environment)
+        self.assert_refused(done, "use the archive or the OCI image")
+
+    def test_an_old_python_is_told_what_to_use(self) -> None:
+        program = "import sys; sys.hexversion = 0x030A0CF0; import rdma_uet"
+        done = run(sys.executable, "-c", program, cwd=CHECKOUT / "scripts")
+        self.assert_refused(done, "Python 3.11 or later: use the archive or the OCI image")
+
     def test_want_of_root_is_named(self) -> None:
         self.fake("apt-get", "false")
         self.fake("id", "echo 1000")

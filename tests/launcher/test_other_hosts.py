@@ -118,9 +118,9 @@ class OtherHost(CommandTest):
         self.enterContext(mock.patch.object(host, "INSTALLED", True))
         fedora = {"ID": "fedora"}
         self.enterContext(mock.patch.object(platform, "freedesktop_os_release", lambda: fedora))
-        host.require("bubblewrap")
+        host.require("apt")
         with self.assertRaisesRegex(Error, "^the host lacks no-such-tool: install that"):
-            host.require("bubblewrap", "no-such-tool")
+            host.require("apt", "no-such-tool")
 
 
 class AppArmor(CommandTest):

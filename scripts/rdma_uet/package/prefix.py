@@ -10,12 +10,15 @@ from rdma_uet.build.sources import File, Snapshot
 from rdma_uet.package import metadata
 from rdma_uet.program import INSTALLED_MARK
 
-_PRIVATE = "lib/rdma-uet"
-_EMULATOR = f"{_PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
-_COMMANDS = ("demo", "fabric", "inspect")
+PRIVATE = "lib/rdma-uet"
+_EMULATOR = f"{PRIVATE}/{prebuilt.QEMU}/{qemu.BINARY}"
+COMMANDS = ("demo", "fabric", "inspect")
+# Packs files so that root owns them and everybody can read them.
+TAR = ("tar", "--create", "--sort=name", "--owner=root:0", "--group=root:0", "--mode=go-w,a+rX")
 _DEVELOPMENT = tuple(
     f"scripts/rdma_uet/{name}" for name in ("bench", "fuzz", "graft", "package", "suite")
 )
+_MANUAL = ("README.md", "CONTRIBUTING.md", "SECURITY.md", "action.yml", "docs", "examples")
 # Debian's firmware for other architectures is left out.
 _FIRMWARE = (
     "seabios/*.bin",
@@ -36,25 +39,25 @@ def files() -> Path:
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
     }
     launcher, server = _launcher(), virtiofsd.files()
-    manual = Snapshot.of("README.md", "CONTRIBUTING.md", "SECURITY.md", "docs", "examples")
+    manual = Snapshot.of(*_MANUAL)
     recipe = Snapshot.of(metadata.COPYRIGHT, "scripts/rdma_uet/package")
 
     def make(folder: Path) -> None:
         top = folder / "prefix"
-        launcher.write(top / _PRIVATE)
-        (top / _PRIVATE / INSTALLED_MARK).write_text(f"{metadata.version()}\n")
+        launcher.write(top / PRIVATE)
+        (top / PRIVATE / INSTALLED_MARK).write_text(f"{metadata.version()}\n")
         (top / "bin").mkdir()
-        for name in _COMMANDS:
-            (top / f"bin/rdma-uet-{name}").symlink_to(f"../{_PRIVATE}/scripts/{name}")
+        for name in COMMANDS:
+            (top / f"bin/rdma-uet-{name}").symlink_to(f"../{PRIVATE}/scripts/{name}")
         shutil.copy(Path(__file__).with_name("qemu.sh"), top / "bin/rdma-uet-qemu")
         documents = metadata.write_copyright("rdma-uet", top)
         manual.write(documents)
         _add_emulator(emulator, top / _EMULATOR, documents)
-        _link(server, top / _PRIVATE / prebuilt.VIRTIOFSD)
-        for path in sorted((top / _PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
+        link(server, top / PRIVATE / prebuilt.VIRTIOFSD)
+        for path in sorted((top / PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
             path.rename(documents / path.name)
         for name, source in guest_files.items():
-            _link(source, top / _PRIVATE / prebuilt.GUEST / name)
+            link(source, top / PRIVATE / prebuilt.GUEST / name)
         listing = metadata.write_copyright("rdma-uet-image", top) / "sources"
         listing.write_text(system.query("${Package} ${source:Package} ${source:Version}\n"))
         # Undo the umask: everybody may read, and only the owner may write.
@@ -64,7 +67,7 @@ def files() -> Path:
     return cache.result("prefix", inputs, make) / "prefix"
 
 
-def _link(source: Path, destination: Path) -> None:
+def link(source: Path, destination: Path) -> None:
     """Copy a file or folder within the cache, without taking more room."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     tools.output(["cp", "--archive", "--link", "--no-target-directory", source, destination])
@@ -74,7 +77,7 @@ def _launcher() -> Snapshot:
     """The commands, and the sources with which they adapt the guest to another kernel."""
     commands = {
         name: File(f"#!{meson.PYTHON}\n".encode() + file.data.partition(b"\n")[2], True)
-        for name, file in Snapshot.of(*(f"scripts/{x}" for x in _COMMANDS)).files.items()
+        for name, file in Snapshot.of(*(f"scripts/{x}" for x in COMMANDS)).files.items()
     }
     library = Snapshot.of("scripts/rdma_uet", "scripts/guest").without(*_DEVELOPMENT)
     return Snapshot(commands) | library | module.sources()

@@ -5,8 +5,7 @@ import re
 
 from rdma_uet.program import CHECKOUT, Error
 
-# A pipeline file's commands, however the service nests them.
-_PIPELINE_COMMAND = r"(?m)^ +(?:- |run: )?((?:apt-get|curl|rdma-uet-fabric) .*)"
+_PIPELINE_COMMAND = r"(?m)^ +- (rdma-uet-fabric .*)"
 
 
 def commands(file: str, word: str = "") -> list[str]:

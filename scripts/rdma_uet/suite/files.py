@@ -8,7 +8,7 @@ from rdma_uet.build.sources import walk
 from rdma_uet.program import CHECKOUT
 
 _GUEST = ("guest-driver", "tests/guest", "examples")
-_BUILD = (".ci", "meson.build", "meson.options", "debian")
+_BUILD = (".ci", "meson.build", "meson.options", "debian", "action.yml")
 _CODE = (*_BUILD, "hw", "include", "scripts", "tests", *_GUEST)
 
 
