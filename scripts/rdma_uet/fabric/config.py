@@ -49,7 +49,6 @@ class Config:
     device_opts: str = ""
     qemu_args: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
-    programs: bool = False
     share: Path | None = None
     pcap: Path | None = None
     logs: Path | None = None
@@ -70,6 +69,7 @@ class Config:
     peers: tuple[Address, ...] = ()
     vni: int = 77
     cpu: str | None = None
+    programs: bool = False
     cards: int = 1
     release: str = os.environ.get("RDMA_UET_RELEASE") or debian.SUITE
     boot: Path | None = None
