@@ -4,7 +4,7 @@
   attribute, the emulator and the command line.
 
   For the second VM, swap the two UDP ports, and change the MAC, the name and the disk.
-  docs/device.md has the properties, and what to do in the guest.
+  On a host with KVM, make the domain's type 'kvm'. docs/libvirt.md has the steps.
 -->
 <domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>node0</name>
@@ -17,12 +17,16 @@
     <acpi/>
   </features>
   <devices>
-    <emulator>/usr/lib/rdma-uet/qemu/qemu-system-x86_64</emulator>
+    <emulator>/usr/bin/rdma-uet-qemu</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2'/>
       <source file='/var/lib/libvirt/images/node0.qcow2'/>
       <target dev='vda' bus='virtio'/>
     </disk>
+    <!-- An ordinary NIC, through which the guest can install packages. -->
+    <interface type='user'>
+      <model type='virtio'/>
+    </interface>
     <console type='pty'/>
   </devices>
   <!-- libvirt does not know of these devices, so their root port keeps clear of its slots. -->
