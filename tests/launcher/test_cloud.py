@@ -41,7 +41,8 @@ class Cloud(CommandTest):
                 self.assert_refused(fabric("--boot", self.folder / "image", "--", "true"), cause)
 
     def test_options_that_change_the_software(self) -> None:
-        for option in (f"--image={__file__}", "--packages=fio", "--kernel-arg=a", "--lockdep"):
+        files = (f"--image={__file__}", f"--container={__file__}")
+        for option in (*files, "--packages=fio", "--kernel-arg=a", "--lockdep", "--release=forky"):
             done = fabric("--boot", __file__, option, "--", "true")
             self.assert_refused(done, f"{option.partition('=')[0]} cannot go with --boot")
 

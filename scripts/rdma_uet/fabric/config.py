@@ -159,6 +159,7 @@ class Config:
             "--image": self.image,
             "--packages": self.packages,
             "--container": self.container,
+            "--release": self.release != debian.SUITE,
         }
         for option, value in others.items():
             if self.boot and value:

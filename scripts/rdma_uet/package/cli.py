@@ -3,21 +3,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from rdma_uet.build import cache
+from rdma_uet.build import cache, debian
 from rdma_uet.package import archive, debs, image
 from rdma_uet.program import Parser, UsageError
 
-# Each makes its files in the folder that it is given.
-_KINDS: dict[str, Callable[[Path], list[Path]]] = {
-    "host": partial(debs.build, "host"),
-    "guest": partial(debs.build, "guest"),
-    "archive": archive.build,
-    "image": image.build,
-}
+_KINDS = ("host", "guest", "archive", "image")
 
 
 def main(arguments: list[str]) -> int:
@@ -32,6 +24,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--only", action="append", choices=_KINDS, help="build only this kind; may be repeated"
     )
+    parser.add_argument(
+        "--release",
+        type=str.lower,
+        choices=debian.RELEASES,
+        default=debian.SUITE,
+        help=f"the Debian release that the guest's packages are for (default: {debian.SUITE})",
+    )
     options = parser.parse_args(arguments)
     folders = {x: options.folder.absolute() / x for x in _KINDS if x in (options.only or _KINDS)}
     for folder in folders.values():
@@ -41,6 +40,14 @@ def main(arguments: list[str]) -> int:
             raise UsageError(f"cannot create {folder}: {error.strerror}") from error
     for kind, folder in folders.items():
         with tempfile.TemporaryDirectory(dir=cache.work_tree("package")) as scratch:
-            for path in _KINDS[kind](Path(scratch)):
+            for path in _build(kind, options.release, Path(scratch)):
                 print(shutil.move(path, folder / path.name), flush=True)
     return 0
+
+
+def _build(kind: str, release: str, scratch: Path) -> list[Path]:
+    if kind == "archive":
+        return archive.build(scratch)
+    if kind == "image":
+        return image.build(scratch)
+    return debs.build(kind, release, scratch)

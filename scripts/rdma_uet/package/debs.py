@@ -13,16 +13,17 @@ _SIDES = ("host", "guest")
 _PASSED_ON = ("DEBFULLNAME", "DEBEMAIL", "RDMA_UET_KEEP")
 
 
-def build(side: str, scratch: Path) -> list[Path]:
-    """Make the packages for the host or for guests, in a folder of the cache."""
+def build(side: str, release: str, scratch: Path) -> list[Path]:
+    """Make the packages for the host, or for guests of a Debian release, in a cache folder."""
     host.require("debhelper", "dh-dkms", "make")
     # debian/rules would compile these too, but would hide the progress and any password prompt.
     if side == "host":
         prefix.files()
     else:
-        userland.installed(rootfs.rootfs())
+        userland.installed(rootfs.rootfs(release))
     profiles = " ".join(f"pkg.rdma-uet.no{other}" for other in _SIDES if other != side)
     environment = tools.environment(RDMA_UET_CACHE=str(cache.root()), DEB_BUILD_PROFILES=profiles)
+    environment["RDMA_UET_RELEASE"] = release
     environment["DEB_RULES_REQUIRES_ROOT"] = "no"  # dpkg-buildpackage would say so.
     environment |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     # A build in the checkout leaves large folders in debian/, and binary packages need none.

@@ -3,7 +3,8 @@
 
 The suite skips whatever a device lacks, so rdma-core-passes.txt lists the tests that must
 pass, and a connectx3 has a list of its own. Every other test must be skipped. The full run holds
-five runs to that list, since the suite picks many of its values at random.
+five runs to that list, since the suite picks many of its values at random. The lists are for one
+release of rdma-core. In any other, each test must pass or be skipped, and enough must pass.
 """
 
 # fabric short: --nodes 1 --timeout 1800
@@ -29,6 +30,8 @@ ON_CONNECTX3 = os.environ["FABRIC_DEV"].startswith("mlx4")
 PASSES = Path("connectx3" if ON_CONNECTX3 else "compatibility", "rdma-core-passes.txt")
 HUGE_PAGES = 8
 FULL_RUNS = 5
+LISTED_RELEASE = "56"
+FEWEST_PASSES = 60 if ON_CONNECTX3 else 100
 
 
 def unpack(target: Path) -> None:
@@ -58,19 +61,47 @@ def load(package: Path) -> dict[str, unittest.TestCase]:
     return tests
 
 
-def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
-    """Run a test, which must pass or else be skipped."""
+def attempt(test: unittest.TestCase | None) -> str | None:
+    """Run a test, which must not fail. If it is skipped, return the reason."""
     assert test, "the suite has no such test"
     # Were an earlier test's objects freed during this one, that could change errno under pyverbs.
     gc.collect()
     result = unittest.TestResult()
     test.run(result)
     assert result.wasSuccessful(), "".join(text for _, text in result.errors + result.failures)
+    return result.skipped[0][1] if result.skipped else None
+
+
+def expect(test: unittest.TestCase | None, to_pass: bool) -> None:
+    """Run a test, which must pass or else be skipped."""
+    reason = attempt(test)
     if to_pass:
-        assert not result.skipped, f"skipped: {result.skipped[0][1]}"
+        assert reason is None, f"skipped: {reason}"
     else:
-        assert result.skipped, "it passes now: add it to the list"
-        raise SkipError(result.skipped[0][1])
+        assert reason is not None, "it passes now: add it to the list"
+        raise SkipError(reason)
+
+
+def run_unlisted(prefix: str, tests: dict[str, unittest.TestCase]) -> None:
+    """Run the tests of a release for which there is no list."""
+    passed = []
+
+    def run(name: str) -> None:
+        if (reason := attempt(tests.pop(name))) is not None:
+            raise SkipError(reason)
+        passed.append(name)
+
+    def enough_pass() -> None:
+        assert len(passed) >= FEWEST_PASSES, f"only {len(passed)} tests passed"
+
+    for name in sorted(tests):
+        check(prefix + name, functools.partial(run, name))
+    check(f"{prefix}enough-pass", enough_pass)
+
+
+def installed_release() -> str:
+    """rdma-core's major version, from a name like libibverbs.so.1.14.56.1."""
+    return Path("/usr/lib/x86_64-linux-gnu/libibverbs.so.1").resolve().name.split(".")[4]
 
 
 def run_suite(prefix: str = "") -> None:
@@ -81,6 +112,9 @@ def run_suite(prefix: str = "") -> None:
     unpack(package)
     tests = load(package)
     gc.freeze()  # This keeps each collection short.
+    if installed_release() != LISTED_RELEASE:
+        run_unlisted(prefix, tests)
+        return
 
     lines = PASSES.read_text().splitlines()
     passes = [line for line in lines if not line.startswith("#")]
