@@ -92,8 +92,8 @@ class Packages(unittest.TestCase):
             self.assertEqual((done.returncode, done.stderr), (0, ""), name)
 
     def test_virtiofsd_runs_from_any_folder(self) -> None:
-        program = "from rdma_uet.build import virtiofsd as v; import os; c = v.command()"
-        program += "; os.execv(c[0], [*c, '--version'])"
+        program = "from rdma_uet.build import bundles; import os"
+        program += "; c = bundles.VIRTIOFSD.command('virtiofsd'); os.execv(c[0], [*c, '--version'])"
         modules = f"PYTHONPATH={users.PREFIX}/lib/rdma-uet/scripts"
         done = users.as_plain_user("env", modules, "python3", "-c", program, prefix=self.prefix)
         self.assertRegex(done.stdout, r"^virtiofsd 1\.", done.stderr)

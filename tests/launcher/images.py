@@ -10,7 +10,7 @@ import tarfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rdma_uet.build import erofs
+from rdma_uet.build import bundles
 
 Member = tuple[tarfile.TarInfo, bytes]
 Compressor = Callable[[bytes], bytes]
@@ -46,7 +46,7 @@ def tar(*members: Member) -> bytes:
 
 
 def zstd(data: bytes) -> bytes:
-    return subprocess.run(erofs.command("zstd"), input=data, capture_output=True, check=True).stdout
+    return subprocess.run(bundles.EROFS.command("zstd"), input=data, capture_output=True, check=True).stdout
 
 
 def sha256(data: bytes) -> str:

@@ -12,7 +12,7 @@ from unittest import mock
 import images
 from commands import CommandTest, fabric
 from images import Image, Layout, hard_link, member, symlink, tar
-from rdma_uet.build import container, erofs, oci_archive, oci_layers, oci_provider, rootfs, tools
+from rdma_uet.build import bundles, container, oci_archive, oci_layers, oci_provider, rootfs, tools
 from rdma_uet.build.guest import Guest
 from rdma_uet.program import UsageError
 
@@ -40,7 +40,7 @@ class ContainerTest(CommandTest):
 
     def extract(self, disk: Path) -> Path:
         top = self.folder / f"extracted{len(list(self.folder.iterdir()))}"
-        tools.output([*erofs.command("fsck.erofs"), f"--extract={top}", "--no-preserve", disk])
+        tools.output([*bundles.EROFS.command("fsck.erofs"), f"--extract={top}", "--no-preserve", disk])
         return top
 
     def guest(self, archive: bytes, needs_driver: bool = True) -> Guest:

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rdma_uet.build import debian, graft, lockdep, module, qemu, userland, virtiofsd
+from rdma_uet.build import bundles, debian, graft, lockdep, module, qemu, userland
 from rdma_uet.build.guest import guest
 from rdma_uet.build.rootfs import rootfs
 from rdma_uet.build.sources import Snapshot
@@ -29,7 +29,7 @@ _OTHER_PARTS: dict[str, Callable[[], Path]] = {
     "qemu": qemu.binary,
     "qemu-sanitized": lambda: qemu.binary(qemu.SANITIZED),
     "qemu-tree": _qemu_tree,
-    "virtiofsd": virtiofsd.files,
+    "virtiofsd": bundles.VIRTIOFSD.files,
     "lockdep": lockdep.kernel,
     "prefix": prefix.files,
 }

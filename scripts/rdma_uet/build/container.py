@@ -12,7 +12,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, erofs, oci_archive, oci_layers, oci_provider, tools
+from rdma_uet.build import bundles, cache, oci_archive, oci_layers, oci_provider, tools
 from rdma_uet.build.guest import Guest
 from rdma_uet.build.oci_archive import BadImageError
 from rdma_uet.build.oci_provider import Verbs
@@ -122,7 +122,7 @@ def _runtime(image: Unpacked, verbs: Verbs | None) -> Path:
             oci_provider.copy(provider, verbs, own / "provider")
         tools.output(["chmod", "--recursive", "a+rX", root])
         options = ("--quiet", "--all-root", "-x-1", "-b4096")
-        tools.output([*erofs.command("mkfs.erofs"), *options, folder / "disk", root])
+        tools.output([*bundles.EROFS.command("mkfs.erofs"), *options, folder / "disk", root])
         cache.remove(root)
 
     return cache.result("container-runtime", (sources, settings, verbs, provider), make) / "disk"

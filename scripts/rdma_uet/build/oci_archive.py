@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
-from rdma_uet.build import erofs, tools
+from rdma_uet.build import bundles, tools
 
 SAVE_AGAIN = "save the image again"
 SAVE_ONE = "make the file with `docker save IMAGE -o FILE`"
@@ -83,7 +83,7 @@ def decompressed(file: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _unzstd(file: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
-    command = [*erofs.command("zstd"), "--decompress", "--stdout", "--long=31"]
+    command = [*bundles.EROFS.command("zstd"), "--decompress", "--stdout", "--long=31"]
     with tempfile.TemporaryFile(dir=scratch) as copy:
         shutil.copyfileobj(file, copy)
         copy.seek(0)

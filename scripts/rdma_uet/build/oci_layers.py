@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
-from rdma_uet.build import erofs, tools
+from rdma_uet.build import bundles, tools
 from rdma_uet.build.oci_archive import SAVE_AGAIN, Archive, BadImageError, Image, decompressed
 from rdma_uet.program import Error
 
@@ -101,7 +101,7 @@ def pack(archive: Archive, image: Image, disk: Path, kept: re.Pattern[str]) -> I
     """Write the disk. The index has the content of the files whose names match `kept`."""
     if len(image.layers) > _MOST_LAYERS:
         raise BadImageError(f"it has more than {_MOST_LAYERS} layers; squash them")
-    command = [*erofs.command("mkfs.erofs"), "--quiet", "--tar=f", "--aufs", "-b4096"]
+    command = [*bundles.EROFS.command("mkfs.erofs"), "--quiet", "--tar=f", "--aufs", "-b4096"]
     # With these, data goes straight to the disk and not through a temporary file.
     command += ["--sort=none", "-E^inline_data", str(disk)]
     index = None

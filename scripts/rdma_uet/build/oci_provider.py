@@ -11,7 +11,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, erofs, prebuilt, rootfs, tools, userland
+from rdma_uet.build import bundles, cache, debian, prebuilt, rootfs, tools, userland
 from rdma_uet.build.oci_archive import BadImageError
 from rdma_uet.build.oci_layers import Entry, Index
 from rdma_uet.program import INSTALLED
@@ -140,6 +140,6 @@ def _from_disk() -> Path:
 
     def make(folder: Path) -> None:
         extract = [f"--extract={folder}/root", "--no-preserve", str(disk)]
-        tools.output([*erofs.command("fsck.erofs"), *extract])
+        tools.output([*bundles.EROFS.command("fsck.erofs"), *extract])
 
     return cache.result("installed-layer", (disk, disk.stat().st_mtime_ns), make) / "root"

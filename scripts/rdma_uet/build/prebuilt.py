@@ -6,7 +6,6 @@ from pathlib import Path
 from rdma_uet.program import CHECKOUT, Error
 
 QEMU = "qemu"
-VIRTIOFSD = "virtiofsd"
 GUEST = "guest"
 # Only the archive has these: Python, and the libraries and programs that the packages depend on.
 RUNTIME = "runtime"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rdma_uet.build import container, custom, lockdep, qemu, virtiofsd
+from rdma_uet.build import bundles, container, custom, lockdep, qemu
 from rdma_uet.build.guest import Layer, guest
 from rdma_uet.fabric import accel, cloud, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
@@ -53,7 +53,7 @@ def _cloud_platform(config: Config, file: Path) -> Platform:
 
 
 def _sandbox(config: Config, has_virtiofs: bool) -> share.Sandbox | None:
-    virtiofsd.files()
+    bundles.VIRTIOFSD.files()
     sandbox = share.choose_sandbox(config.share) if config.share and has_virtiofs else None
     if config.share and not sandbox:
         cause = "this host cannot confine virtiofsd" if has_virtiofs else "no virtiofs module"

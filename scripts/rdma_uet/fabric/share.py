@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rdma_uet.build import prebuilt, virtiofsd
+from rdma_uet.build import bundles, prebuilt
 from rdma_uet.fabric import landlock
 from rdma_uet.fabric.loop import Channel, Loop
 
@@ -52,7 +52,7 @@ class Sandbox:
             # Only root can change a file's owner, so the user owns all that the guest creates.
             squash = f"squash-guest:0:{_UNCHANGED_ID}:{_ALL_IDS}"
             options += [f"--translate-uid={squash}", f"--translate-gid={squash}"]
-        command = [*self.prefix, *virtiofsd.command(), *options]
+        command = [*self.prefix, *bundles.VIRTIOFSD.command("virtiofsd"), *options]
         listener, connection = _connect()
 
         def spawn() -> subprocess.Popen[bytes]:

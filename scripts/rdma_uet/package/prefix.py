@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from rdma_uet.build import cache, debian, meson, module, prebuilt, qemu, rootfs, tools, virtiofsd
+from rdma_uet.build import bundles, cache, debian, meson, module, prebuilt, qemu, rootfs, tools
 from rdma_uet.build.guest import Layer, guest
 from rdma_uet.build.sources import File, Snapshot
 from rdma_uet.package import metadata
@@ -38,7 +38,8 @@ def files() -> Path:
         prebuilt.AGENT: guest(ours=Layer.AGENT).layer,
         f"{prebuilt.SYSTEM}/{debian.STATUS}": system.path / debian.STATUS,
     }
-    launcher, server = _launcher(), virtiofsd.files()
+    launcher = _launcher()
+    bundled = {x.name: x.files() for x in (bundles.EROFS, bundles.VIRTIOFSD)}
     manual = Snapshot.of(*_MANUAL)
     recipe = Snapshot.of(metadata.COPYRIGHT, "scripts/rdma_uet/package")
 
@@ -53,9 +54,10 @@ def files() -> Path:
         documents = metadata.write_copyright("rdma-uet", top)
         manual.write(documents)
         _add_emulator(emulator, top / _EMULATOR, documents)
-        link(server, top / PRIVATE / prebuilt.VIRTIOFSD)
-        for path in sorted((top / PRIVATE / prebuilt.VIRTIOFSD).glob("copyright.*")):
-            path.rename(documents / path.name)
+        for name, source in bundled.items():
+            link(source, top / PRIVATE / name)
+            for path in sorted((top / PRIVATE / name).glob("copyright.*")):
+                path.rename(documents / path.name)
         for name, source in guest_files.items():
             link(source, top / PRIVATE / prebuilt.GUEST / name)
         listing = metadata.write_copyright("rdma-uet-image", top) / "sources"
@@ -63,7 +65,7 @@ def files() -> Path:
         # Undo the umask: everybody may read, and only the owner may write.
         tools.output(["chmod", "--recursive", "a-s,u+w,go-w,a+rX", top])
 
-    inputs = (metadata.version(), emulator, server, guest_files, launcher, manual, recipe)
+    inputs = (metadata.version(), emulator, bundled, guest_files, launcher, manual, recipe)
     return cache.result("prefix", inputs, make) / "prefix"
 
 
