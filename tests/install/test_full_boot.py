@@ -28,7 +28,7 @@ OPTIONS = (
     inside("systemctl enable systemd-networkd systemd-networkd-wait-online; : >/etc/machine-id"),
     inside(disks.BOOT_LOADER),
 )
-TEXT = "it's: {a} \"b\" $c #d\n- e"
+TEXT = 'it\'s: {a} "b" $c #d\n- e'
 PROGRAM = """
     echo "$(</proc/1/comm) $(uname -r | grep -o cloud) $(nproc) $HOSTNAME $FABRIC_SIZE"
     printf %s "$1" >"from$FABRIC_RANK"
@@ -54,7 +54,9 @@ def cloud_image() -> Path:
         sudo, root = host.as_root("install Debian in a folder"), folder / "root"
         bootstrap = [*sudo, "unshare", "--mount", "mmdebstrap", *OPTIONS]
         try:
-            tools.step("Making a cloud image", [*bootstrap, debian.SUITE, root, debian.source_line()])
+            tools.step(
+                "Making a cloud image", [*bootstrap, debian.SUITE, root, debian.source_line()]
+            )
             disks.write(root, folder / "raw")
         finally:
             run(*sudo, "rm", "-rf", "--one-file-system", root)
@@ -143,7 +145,9 @@ class BadImage(unittest.TestCase):
         self.assert_refused(self.image(**{"cloud-init": None}), "lacks cloud-init; install it")
 
     def test_no_mlx4(self) -> None:
-        image = self.image(**{"modules.dep": b"a/virtio_console.ko:\nb/rdma_ucm.ko: c/mlx4_en.ko\n"})
+        image = self.image(
+            **{"modules.dep": b"a/virtio_console.ko:\nb/rdma_ucm.ko: c/mlx4_en.ko\n"}
+        )
         cure = "install linux-modules-extra-6.8.0-9-generic"
         self.assert_refused(image, f"lacks the modules mlx4_core, mlx4_en, mlx4_ib of .*; {cure}")
 

@@ -46,7 +46,9 @@ def tar(*members: Member) -> bytes:
 
 
 def zstd(data: bytes) -> bytes:
-    return subprocess.run(bundles.EROFS.command("zstd"), input=data, capture_output=True, check=True).stdout
+    return subprocess.run(
+        bundles.EROFS.command("zstd"), input=data, capture_output=True, check=True
+    ).stdout
 
 
 def sha256(data: bytes) -> str:

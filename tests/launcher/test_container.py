@@ -40,7 +40,9 @@ class ContainerTest(CommandTest):
 
     def extract(self, disk: Path) -> Path:
         top = self.folder / f"extracted{len(list(self.folder.iterdir()))}"
-        tools.output([*bundles.EROFS.command("fsck.erofs"), f"--extract={top}", "--no-preserve", disk])
+        tools.output(
+            [*bundles.EROFS.command("fsck.erofs"), f"--extract={top}", "--no-preserve", disk]
+        )
         return top
 
     def guest(self, archive: bytes, needs_driver: bool = True) -> Guest:

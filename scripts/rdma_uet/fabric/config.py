@@ -163,7 +163,9 @@ class Config:
         }
         for option, value in others.items():
             if self.boot and value:
-                raise UsageError(f"{option} cannot go with --boot, whose image has its own software")
+                raise UsageError(
+                    f"{option} cannot go with --boot, whose image has its own software"
+                )
 
     def _check_wire(self) -> None:
         if self.wire == "unix" and self.nodes == 1:
