@@ -31,10 +31,12 @@ class SystemTest(unittest.TestCase):
     def bootstrap(self, side: str, *options: str) -> None:
         """Make the system, with the packages of one side in /tmp/SIDE for the options' hooks."""
         run(users.script("package"), "--only", side, self.top)
-        common = ("--variant=apt", f"--customize-hook=copy-in {side} /tmp")
+        self.mmdebstrap(f"--customize-hook=copy-in {side} /tmp", *options)
+
+    def mmdebstrap(self, *options: str) -> None:
         where = (debian.SUITE, "root", debian.source_line())
         # Whatever a package mounts while it installs must not outlast this.
-        self.as_root("unshare", "--mount", "mmdebstrap", *common, *options, *where)
+        self.as_root("unshare", "--mount", "mmdebstrap", "--variant=apt", *options, *where)
 
     def assert_purged(self, *packages: str) -> None:
         self.as_root("chroot", "root", "dpkg", "--purge", *packages)

@@ -2,25 +2,26 @@
 """connectx3 under the mlx4 drivers of Debian's other kernels. They need nothing built."""
 
 import unittest
-from pathlib import Path
 
 from versions import assert_scenarios
 
-from rdma_uet.build import backports, oldstable
+from rdma_uet.build import backports, debian
+from rdma_uet.build.rootfs import Rootfs, rootfs
 from rdma_uet.fabric import config, launch
 
 SCENARIOS = ("mlx4-stock/short", "mlx4-en/short")
 
 
 class Kernels(unittest.TestCase):
-    def check(self, kernel: Path) -> None:
-        fabric = config.parse(["--nic=connectx3", "--nodes=1", f"--kernel={kernel}"])
+    def check(self, system: Rootfs, option: str) -> None:
+        fabric = config.parse(["--nic=connectx3", "--nodes=1", option])
         (booted,) = launch.capture(fabric, ["uname", "-r"])
-        self.assertEqual(f"vmlinuz-{booted.stdout.strip()}", kernel.name)
-        assert_scenarios(self, SCENARIOS, f"--kernel={kernel}")
+        self.assertEqual(booted.stdout.strip(), system.release)
+        assert_scenarios(self, SCENARIOS, option)
 
     def test_oldstable(self) -> None:
-        self.check(oldstable.kernel())
+        self.check(rootfs(debian.OLDSTABLE), f"--release={debian.OLDSTABLE}")
 
     def test_backports(self) -> None:
-        self.check(backports.system().kernel)
+        system = backports.system()
+        self.check(system, f"--kernel={system.kernel}")

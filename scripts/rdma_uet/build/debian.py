@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Downloads from Debian through a private apt state, leaving the host's own untouched."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,14 +83,6 @@ def unpack_packages(folder: Path, *packages: str, suite: str = SUITE) -> None:
     folder.mkdir(exist_ok=True)
     _apt_get(f"Downloading {packages[0]}", ["download", *packages], folder, suite)
     _extract(folder, folder)
-
-
-def first_dependency(package: str, suite: str) -> str:
-    """The package that a metapackage stands for."""
-    with tempfile.TemporaryDirectory() as folder:
-        _apt_get(f"Downloading {package}", ["download", package], Path(folder), suite)
-        (archive,) = Path(folder).glob("*.deb")
-        return tools.output(["dpkg-deb", "--field", archive, "Depends"]).split()[0]
 
 
 def unpack_additions(
