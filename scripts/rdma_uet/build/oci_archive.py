@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -57,21 +57,10 @@ class Image:
 @contextmanager
 def decompressed(file: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
     """A file's content, whatever it is compressed with. Damage raises BadImageError."""
-    magic = file.read(6)
-    file.seek(0)
     damaged = BadImageError(f"it is truncated or damaged; {SAVE_AGAIN}")
     try:
-        if magic.startswith(b"\x1f\x8b"):
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-        elif magic.startswith(b"BZh"):
-            yield bz2.BZ2File(file)
-        elif magic.startswith(b"\xfd7zXZ"):
-            yield lzma.LZMAFile(file)
-        elif magic.startswith(_ZSTD) or magic[1:4] == _ZSTD_SKIPPABLE:
-            with _unzstd(file, scratch) as plain:
-                yield plain
-        else:
-            yield file
+        with _reader(file, scratch) as plain:
+            yield plain
     except _DAMAGE as error:
         raise damaged from error
     except OSError as error:
@@ -79,6 +68,20 @@ def decompressed(file: IO[bytes], scratch: Path) -> Iterator[IO[bytes]]:
         if error.errno is None:
             raise damaged from error
         raise
+
+
+def _reader(file: IO[bytes], scratch: Path) -> AbstractContextManager[IO[bytes]]:
+    magic = file.read(6)
+    file.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+    if magic.startswith(b"BZh"):
+        return bz2.BZ2File(file)
+    if magic.startswith(b"\xfd7zXZ"):
+        return lzma.LZMAFile(file)
+    if magic.startswith(_ZSTD) or magic[1:4] == _ZSTD_SKIPPABLE:
+        return _unzstd(file, scratch)
+    return nullcontext(file)
 
 
 @contextmanager
@@ -154,14 +157,14 @@ class Archive:
         if "index.json" not in self._members:
             return
         pending = [("", x) for x in self._json("index.json").get("manifests") or ()]
-        for count, (name, descriptor) in enumerate(pending):
+        for count, (inherited, descriptor) in enumerate(pending):
             if count > _MOST_MANIFESTS:
                 raise ValueError("the indexes form a loop")
             # An index may list platforms that were never pulled.
             if _blob(descriptor) not in self._members:
                 continue
             notes = descriptor.get("annotations") or {}
-            name = name or next((notes[key] for key in _NAME_KEYS if key in notes), "")
+            name = inherited or next((notes[key] for key in _NAME_KEYS if key in notes), "")
             manifest = self._json(_blob(descriptor))
             if "manifests" in manifest:
                 pending.extend((name, x) for x in manifest["manifests"])  # pylint: disable=W4701
@@ -180,19 +183,25 @@ class Archive:
 
 @contextmanager
 def opened(path: Path, scratch: Path) -> Iterator[Archive]:
-    """The archive in a file. A compressed one is copied to `scratch`, as reading it needs seeks."""
+    """The archive in a file."""
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(path.open("rb"))
-        with decompressed(file, scratch) as plain:
-            if plain is not file:
-                file = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
-                shutil.copyfileobj(plain, file)
-                file.seek(0)
+        file = _seekable(stack.enter_context(path.open("rb")), scratch, stack)
         try:
             archive = Archive(file)
         except _DAMAGE as error:
             raise BadImageError(f"it is truncated or damaged; {SAVE_AGAIN}") from error
         yield archive
+
+
+def _seekable(file: IO[bytes], scratch: Path, stack: ExitStack) -> IO[bytes]:
+    """The file itself, or a decompressed copy in `scratch` that lasts as long as `stack`."""
+    with decompressed(file, scratch) as plain:
+        if plain is file:
+            return file
+        copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+        shutil.copyfileobj(plain, copy)
+        copy.seek(0)
+        return copy
 
 
 def _blob(descriptor: Any) -> str:

@@ -48,6 +48,6 @@ def _add_runtime(top: Path) -> None:
         )
         command.chmod(0o755)
     # The folder may be read-only where it runs, and a copy of it may have other timestamps.
-    compile_all = [folder / "bin/python3", "-E", "-S", "-m", "compileall", "-qf", "-s", top]
-    compile_all += ["--invalidation-mode=checked-hash", folder / "lib", private / "scripts"]
-    tools.step("Compiling the archive's Python", compile_all)
+    compile_all = (folder / "bin/python3", "-E", "-S", "-m", "compileall", "-qf", "-s", top)
+    what = ("--invalidation-mode=checked-hash", folder / "lib", private / "scripts")
+    tools.step("Compiling the archive's Python", [*compile_all, *what])
