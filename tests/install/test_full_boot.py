@@ -2,7 +2,6 @@
 """`fabric run --boot`, with a cloud image that has nothing of ours, and with bad ones."""
 
 import hashlib
-import os
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -128,7 +127,7 @@ class BadImage(unittest.TestCase):
         }
         root = users.folder(type(self)) / "root"
         for name, original in files.items():
-            if (data := changes.get(os.path.basename(name), original)) is not None:
+            if (data := changes.get(Path(name).name, original)) is not None:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_bytes(data)
         disks.write(root, root.with_name("image"), 1 << 16)
