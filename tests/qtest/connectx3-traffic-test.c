@@ -134,10 +134,10 @@ static void test_ud(Hca *hca)
                         1U << 31 | a->number);
         g_assert_cmpmem(cqe.bytes + 0xe, 6, mac, 6);
         g_assert_cmpint(cqe.tagged, ==, network_tagged(path.network));
-        if (cqe.tagged) {
-            g_assert_cmphex(lduw_be_p(cqe.bytes + 0xc), ==,
-                            5 << 13 | NETWORK_VLAN);
-        }
+        /* The packet's type, which UCX reads, replaces the tag's priority. */
+        g_assert_cmphex(lduw_be_p(cqe.bytes + 0xc), ==,
+                        (!path.v1 + ipv4) << 13 |
+                            (cqe.tagged ? NETWORK_VLAN : 0));
         hca_expect_data(b->mr, 40, i, 4096);
 
         /* An IPv4 header is in the second half of the GRH's place. */
