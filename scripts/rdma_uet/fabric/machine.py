@@ -72,8 +72,9 @@ class Platform:
     def empty_machine(self, cpus: int, memory: int) -> list[str]:
         """A VM with nothing to boot. It dies with the calling thread."""
         emulated = self.accel == "tcg"
-        # A cloud image does not get maxcpus=1, so its other CPUs are plugged in after the boot.
-        present = 1 if emulated and self.seed else cpus
+        # A cloud image does not get maxcpus=1, and Linux refuses hot-plugged CPUs under TCG.
+        # CPUs that take turns on one thread cannot race.
+        accel = "tcg,thread=single" if emulated and self.seed and cpus > 1 else self.accel
         model, comma, features = (self.cpu or _DEFAULT_CPUS[self.accel]).partition(",")
         return [
             *(prebuilt.program("setpriv"), "--pdeathsig", "KILL"),
@@ -81,10 +82,10 @@ class Platform:
             *("/bin/sh", "-c", f'[ "$PPID" = {os.getpid()} ] && exec "$@"', "sh", str(self.qemu)),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-machine", "q35,sata=off,smbus=off,i8042=off", "-m", f"{memory}M"),
-            *("-accel", self.accel, "-cpu", _CPU_LEVELS.get(model, model) + comma + features),
+            *("-accel", accel, "-cpu", _CPU_LEVELS.get(model, model) + comma + features),
             # With room for one CPU only, TCG drops the ordering of locked instructions. Our
             # driver's barrier is not one, but that of a user's own may be.
-            *("-smp", f"{present},maxcpus={max(cpus, 2) if emulated else cpus}"),
+            *("-smp", f"{cpus},maxcpus={max(cpus, 2) if emulated else cpus}"),
         ]
 
 

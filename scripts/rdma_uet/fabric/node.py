@@ -177,15 +177,6 @@ class Node:
         if self.ready and request:
             self._channels["control"].send(f"{request}\0")
 
-    def _plug_cpus(self) -> None:
-        """Add the CPUs that a cloud image was booted without."""
-        if not self._config.boot:
-            return
-        slots = self.vm.monitor.run("query-hotpluggable-cpus")
-        for slot in sorted(slots, key=lambda x: sorted(x["props"].items()))[: self._config.cpus]:
-            if "qom-path" not in slot:
-                self.vm.monitor.run("device_add", driver=slot["type"], **slot["props"])
-
     def _send_settings(self) -> None:
         config = self._config
         ports = range(config.networks)
@@ -194,7 +185,6 @@ class Node:
             "rank": self.rank,
             "size": config.nodes,
             "boot": self.boots,
-            "cpus": config.cpus,
             "nic": config.nics[self.rank],
             "mtu": config.mtu if addressed else "",
             "hosts": network.hosts(config.nodes, config.networks),
@@ -218,7 +208,6 @@ class Node:
         match message.split():
             case ["hello"]:
                 self.ready, self.barrier_token, self.unanswered = False, None, 0
-                self._plug_cpus()
                 self._send_settings()
                 self.boots += 1
             case ["ready"]:
