@@ -10,12 +10,10 @@ from pathlib import Path
 
 from rdma_uet.build import cache, module, rootfs, tools
 from rdma_uet.build.guest import Guest
-from rdma_uet.build.initrd import initrd
+from rdma_uet.build.initrd import FOR_SHARE, NEEDED, initrd
 from rdma_uet.program import UsageError
 
 _DRIVER = "rdma_uet"
-_NEEDED = ("virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay")
-_FOR_SHARE = "virtiofs"
 _FOR_IMAGE = ("crc32c_generic", "ext4", "squashfs", "xfs")
 
 # The x86 boot protocol: a magic number, and where the text of the version is, less 0x200.
@@ -55,14 +53,14 @@ def guest(
     if not (kernel or image):
         return dataclasses.replace(stock, modules=(_updates_disk(system, updates),))
     own = _with_modules(system, source)
-    early = [*_NEEDED, _FOR_SHARE, *(_FOR_IMAGE if image else ())]
+    early = [*NEEDED, FOR_SHARE, *(_FOR_IMAGE if image else ())]
     provided = _provided(source)
     return dataclasses.replace(
         stock,
         kernel=kernel or stock.kernel,
         initrd=initrd(own, [name for name in early if name in provided]),
         modules=(own.top / "modules.erofs", *([_updates_disk(own, updates)] if updates else [])),
-        has_virtiofs=_FOR_SHARE in provided,
+        has_virtiofs=FOR_SHARE in provided,
     )
 
 
@@ -89,7 +87,7 @@ def _modules_of(kernel: Path, release: str) -> Path:
     found = next((place for place in places if (place / "modules.builtin").exists()), None)
     if not found:
         raise UsageError(f"--kernel: its modules are not installed in {places[0]}")
-    if missing := set(_NEEDED) - _provided(found):
+    if missing := set(NEEDED) - _provided(found):
         raise UsageError(f"--kernel: it was built without {', '.join(sorted(missing))}")
     return found.resolve()
 

@@ -11,11 +11,12 @@ from rdma_uet.build import cache, host, tools
 from rdma_uet.build.rootfs import Rootfs
 from rdma_uet.build.sources import Snapshot
 
-_MODULES = ("virtio_blk", "erofs", "overlay", "virtiofs")
+NEEDED = ("virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay")
+FOR_SHARE = "virtiofs"
 _INIT = "scripts/guest/init"
 
 
-def initrd(system: Rootfs, modules: Sequence[str] = _MODULES) -> Path:
+def initrd(system: Rootfs, modules: Sequence[str] = (*NEEDED, FOR_SHARE)) -> Path:
     """The archive, uncompressed because an emulated CPU is slow to decompress it."""
     init = Snapshot.of(_INIT).files[_INIT]
 

@@ -14,6 +14,7 @@ import functools
 import gc
 import gzip
 import importlib
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -107,6 +108,8 @@ def installed_release() -> str:
 def run_suite(prefix: str = "") -> None:
     """Run each test as a case."""
     warnings.simplefilter("ignore")
+    # The suite hands a running test to its children, and Python 3.14 would try to pickle that.
+    multiprocessing.set_start_method("fork")
     Path("/proc/sys/vm/nr_hugepages").write_text(str(HUGE_PAGES))
     package = Path(tempfile.mkdtemp(), "tests")
     unpack(package)
