@@ -19,7 +19,7 @@ class SystemTest(unittest.TestCase):
     """The system is `root` in the test's folder."""
 
     def setUp(self) -> None:
-        host.require("mmdebstrap")
+        host.require(*host.BOOTSTRAP)
         self.top = users.folder(type(self))
         self.system = self.top / "root"
         self.sudo = host.as_root("install Debian in a folder")

@@ -49,7 +49,7 @@ ELF_HEADER = b"\x7fELF".ljust(18, b"\0")
 
 def cloud_image() -> Path:
     def make(folder: Path) -> None:
-        host.require("mmdebstrap", "qemu-utils")
+        host.require(*host.BOOTSTRAP, "qemu-utils")
         sudo, root = host.as_root("install Debian in a folder"), folder / "root"
         bootstrap = [*sudo, "unshare", "--mount", "mmdebstrap", *OPTIONS]
         try:

@@ -111,7 +111,7 @@ class Libvirt(SystemTest):
         """The manual's commands start the example, and reach its card."""
         commands = documents.commands("docs/libvirt.md", "virsh")
         output = self.shell("\n".join(command.removeprefix("sudo ") for command in commands))
-        self.assertIn("PCI device 1af4:10f0", output)
+        self.assertIn('"rdma-uet"', output)
         self.assertIn("52:54:00:77:01:01", output)
         self.assertIn(
             "drop:", self.shell("virsh qemu-monitor-command node0 --hmp qom-get nic0 faults")

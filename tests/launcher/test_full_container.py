@@ -23,7 +23,7 @@ def debian_12() -> bytes:
     packages = "rdmacm-utils,ibverbs-providers,libcap2-bin,netpipe-openmpi"
 
     def make(folder: Path) -> None:
-        host.require("mmdebstrap")
+        host.require(*host.BOOTSTRAP)
         (archive := folder / "root.tar").touch()
         command = [*host.as_root("install Debian 12"), "mmdebstrap", "--variant=essential"]
         command += [f"--include={packages}", debian.OLDSTABLE, archive]

@@ -9,6 +9,9 @@ import subprocess
 from rdma_uet.build import cache, tools
 from rdma_uet.program import INSTALLED, Error
 
+# Without mount, mmdebstrap only warns, and then packages that need /proc fail to install.
+BOOTSTRAP = ("mmdebstrap", "mount")
+
 _ELSEWHERE = "the archive or the OCI image (docs/installing.md)"
 # These lack Python 3.11 and LLVM 19, and their keyrings cannot verify Debian 13.
 _TOO_OLD = ("buster", "bullseye", "bionic", "focal", "jammy")

@@ -101,7 +101,7 @@ def rootfs(release: str = debian.SUITE) -> Rootfs:
     options = _bootstrap_options(release)
 
     def make(folder: Path) -> None:
-        host.require("mmdebstrap", "xz-utils")
+        host.require(*host.BOOTSTRAP, "xz-utils")
         archive = folder / "root.tar"
         archive.touch()  # Otherwise root would own it.
         bootstrap = [*host.as_root("make the guest's file system"), "mmdebstrap", "--verbose"]

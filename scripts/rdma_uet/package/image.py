@@ -54,7 +54,7 @@ def build(scratch: Path) -> list[Path]:
 
 def _base() -> Path:
     def make(folder: Path) -> None:
-        host.require("mmdebstrap")
+        host.require(*host.BOOTSTRAP)
         archive = folder / "root.tar"
         archive.touch()  # Otherwise root would own it.
         bootstrap = [*host.as_root("make the image's file system"), "mmdebstrap", "--verbose"]
