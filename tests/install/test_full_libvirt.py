@@ -46,6 +46,8 @@ def booting_domain(rank: int) -> str:
         text = text.replace("local=5000,remote=5001", "local=5001,remote=5000")
         text = text.replace("node0", "node1").replace(":01:01'", ":01:02'")
     domain = ElementTree.fromstring(text)
+    # All vCPUs share the node's one, so any that waited for another would spin for long.
+    domain.find("vcpu").text = "1"
     for tag, value in {
         "kernel": f"{IMAGES}/{prebuilt.KERNEL}",
         "initrd": f"{IMAGES}/{prebuilt.INITRD}",

@@ -98,7 +98,7 @@ class Runs(CommandTest):
     def test_cpus_and_memory(self) -> None:
         program = "nproc; awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"
         program += "; grep -cw avx2 /proc/cpuinfo"
-        options = ("--nodes=1", "--cpus=3", "--memory=256", "--cpu=x86-64-v2")
+        options = ("--nodes=1", "--cpus=3", "--memory=256", "--cpu=x86-64")
         # One read() fills all memory. A program that grows step by step keeps reading its own
         # evicted code back in, and Linux can take that for progress for minutes.
         size = "$(awk '/MemTotal/ { print $2 - 1024 }' /proc/meminfo)K"
