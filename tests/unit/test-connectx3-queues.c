@@ -92,6 +92,31 @@ static void test_unsignaled(Hca *hca)
     }
 }
 
+/* The sends wait for receives, so the test decides when each one completes. */
+static void test_rest(Hca *hca)
+{
+    Bus *bus = hca->card->bus;
+    HcaQp *a = hca_qp_new(hca, QP_RC, .sq = { .entries = 64 });
+    HcaQp *b = hca_qp_new(hca, QP_RC);
+
+    fake_core(bus)->config.yield_vcpus = true;
+    hca_connect(a, b);
+    hca_complete(a, CQE_OK, WQE_WRITE, { hca_sge(a->mr, 0, 16 * KiB) },
+                 .remote = hca_sge(b->mr, 0, 0));
+    for (int i = 1; i <= 16; i++) {
+        g_assert_false(fake_resting(bus));
+        hca_send(a, WQE_SEND);
+    }
+    for (int i = 1; i <= 8; i++) {
+        bus_settle(bus);
+        g_assert_true(fake_resting(bus));
+        hca_recv(b, { 0 });
+        bus_advance(bus, MS);
+        hca_expect_send(a, i, CQE_OK);
+    }
+    g_assert_false(fake_resting(bus));
+}
+
 /* The CQE's index and the receive ring's counter have only 16 bits. */
 static void test_counters_wrap(Hca *hca)
 {
@@ -446,9 +471,10 @@ int main(int argc, char **argv)
     hca_test("/queues/srq/xrc", test_xrc);
     hca_test("/queues/bad/pointers", test_too_many_pointers);
     hca_test("/queues/bad/lost-memory", test_lost_memory);
-    /* The log does not migrate, and the others would take too long. */
+    /* The log and rests do not migrate, and the others would take too long. */
     if (!getenv("RDMA_UET_MIGRATE")) {
         hca_test("/queues/qp/counters-wrap", test_counters_wrap);
+        hca_test("/queues/qp/rest", test_rest);
         g_test_add_func("/queues/bad/requests", test_bad_requests);
         hca_test("/queues/bad/doorbell-pages", test_doorbell_pages);
         hca_test("/queues/bad/endless-ring", test_endless_ring);

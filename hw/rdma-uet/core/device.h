@@ -60,6 +60,8 @@ struct RuetCore {
     RuetRoute tx_route;
     /* Counts the frames seen, so that no QP takes one of them twice. */
     uint64_t frame_serial;
+    /* The handle of the QP at whose doorbell a CPU has yielded, or 0 */
+    uint32_t backlogged_qp;
     uint64_t dma_bytes;
 
     RuetFaults *faults;

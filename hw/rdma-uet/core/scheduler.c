@@ -8,6 +8,7 @@
  */
 #include "qemu/osdep.h"
 #include "device.h"
+#include "yield.h"
 
 /* Steps for one entry to the core, and for one task in each turn */
 #define BUDGET 256
@@ -86,7 +87,7 @@ void ruet_work(RuetCore *core)
         ruet_timers_program(core);
     }
     if (core->config.yield_vcpus) {
-        core->ops->wake_cpus(core->opaque);
+        ruet_spin_progress(core);
     }
 }
 

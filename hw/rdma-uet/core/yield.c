@@ -60,6 +60,12 @@ bool ruet_spin_doorbell(RuetCq *cq)
     return spin->yielded;
 }
 
+/* Drivers round a ring up, so a program's own limit may be half of it. */
+static uint32_t yield_long_backlog(const RuetQp *qp)
+{
+    return MAX(qp->sq.entries / 4, LONG_BACKLOG);
+}
+
 /* A CPU that is far ahead of the card will soon have nothing to do but poll. */
 bool ruet_spin_send_doorbell(RuetQp *qp)
 {
@@ -67,7 +73,24 @@ bool ruet_spin_send_doorbell(RuetQp *qp)
     RuetCore *core = qp->obj.core;
     uint32_t backlog;
 
-    return spin && spin->asking && !core->stopped &&
-           ruet_now(core) - spin->completion_at <= STREAM_GAP_NS &&
-           ruet_ring_available(&qp->sq, &backlog) && backlog >= LONG_BACKLOG;
+    if (!spin || !spin->asking || core->stopped ||
+        ruet_now(core) - spin->completion_at > STREAM_GAP_NS ||
+        !ruet_ring_available(&qp->sq, &backlog) ||
+        backlog < yield_long_backlog(qp)) {
+        return false;
+    }
+    core->backlogged_qp = qp->obj.handle;
+    return true;
+}
+
+/* A CPU that woke for each message would spend its time on waking. */
+void ruet_spin_progress(RuetCore *core)
+{
+    RuetQp *qp = ruet_object_find(core, core->backlogged_qp, RUET_KIND_QP);
+
+    if (!qp ||
+        qp->sq.driver_index - qp->sq.index <= yield_long_backlog(qp) / 2) {
+        core->backlogged_qp = 0;
+        core->ops->wake_cpus(core->opaque);
+    }
 }
