@@ -166,16 +166,11 @@ static inline bool ruet_txq_start_if(struct netdev_queue *txq, bool has_room)
  * evaluated again after the barrier.  Some kernels have only the first of these
  * macros, and it is not used there, so that the two always match.
  */
-#define netif_txq_maybe_stop(txq, room, stop_below, start_at)                \
-	({                                                                   \
-		bool __running = (room) >= (stop_below);                     \
-                                                                             \
-		if (!__running) {                                            \
-			ruet_txq_stop(txq);                                  \
-			__running = ruet_txq_start_if(txq,                   \
-						      (room) >= (start_at)); \
-		}                                                            \
-		__running;                                                   \
+#define netif_txq_maybe_stop(txq, room, stop_below, start_at)           \
+	({                                                              \
+		(room) >= (stop_below) ||                               \
+			(ruet_txq_stop(txq),                            \
+			 ruet_txq_start_if(txq, (room) >= (start_at))); \
 	})
 
 #define netif_txq_completed_wake(txq, packets, bytes, room, start_at)    \

@@ -17,8 +17,8 @@ _DEVICE = "hw/rdma-uet"
 _REQUIRED_PERCENT = 90
 _FLAVOUR = host_tests.Flavour("coverage", ("-Db_coverage=true", "-Doptimization=g"))
 _INPUTS_PER_RUN = 1000
-# QEMU builds this one only in place of the cable.
-_NOT_BUILT = "cable/stubs.c"
+# QEMU builds these only in place of the cable, and of ISA-L.
+_NOT_BUILT = ("cable/stubs.c", "core/crc-portable.c")
 
 # For each file, its lines that have code, and whether each has run.
 Lines = dict[str, dict[int, bool]]
@@ -102,7 +102,7 @@ def _read_counts(tree: host_tests.Tree) -> Lines:
                     lines[name][line["line_number"]] = ran or line["count"] > 0
     for source in sources.walk(_DEVICE):
         name = str(source.relative_to(CHECKOUT / _DEVICE))
-        if source.suffix == ".c" and name not in lines and name != _NOT_BUILT:
+        if source.suffix == ".c" and name not in lines and name not in _NOT_BUILT:
             raise Error(f"{source} was not measured")
     return {name: lines[name] for name in sorted(lines) if lines[name]}
 
