@@ -187,6 +187,14 @@ static bool arming_fires(Ring *cq, Ring *eq, enum ruet_doorbell doorbell)
     return eq_poll(eq, &eqe);
 }
 
+/* CQEs that an event has announced raise another if they stay unpolled. */
+static void expect_reminder(Card *card, Ring *cq, Ring *eq)
+{
+    context_doorbell(card->root, RUET_DB_CQ_ARM_SOLICITED, cq->handle);
+    bus_advance(card->bus, 200 * MS);
+    expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+}
+
 static void test_arming_late(Card *card)
 {
     Ring *eq = eq_new(card, 4, VECTOR, 0);
@@ -200,7 +208,7 @@ static void test_arming_late(Card *card)
         complete_receive(qp, false);
         for (int polled = 0; polled < 2; polled++) {
             g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM));
-            g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+            expect_reminder(card, cq, eq);
             expect_recv(qp, 1, SUCCESS);
         }
         g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
@@ -212,10 +220,29 @@ static void test_arming_late(Card *card)
     expect_ok(qp_modify(qp, RUET_QPS_ERR, 0));
     g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
     expect_ok(ring_resize(cq, RUET_KIND_CQ, 16));
-    g_assert_true(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
+    expect_reminder(card, cq, eq);
     expect_recv(qp, 2, FLUSH_ERR);
     g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM_SOLICITED));
     g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+}
+
+/* This is perftest's loop, which takes each event for a completion. */
+static void test_arming_then_polling(Card *card)
+{
+    Ring *eq = eq_new(card, 4, VECTOR, 0);
+    Ring *cq = cq_new(card->root, 4, eq);
+    Qp *qp = qp_new(card->root, RUET_QPT_UC, .recv_cq = cq);
+
+    qp_raise(qp, RUET_QPS_RTS);
+    context_doorbell(card->root, RUET_DB_CQ_ARM, cq->handle);
+    for (int i = 0; i < 6; i++) {
+        complete_receive(qp, false);
+        expect_event(eq, RUET_EVENT_COMPLETION, cq->handle);
+        g_assert_false(arming_fires(cq, eq, RUET_DB_CQ_ARM));
+        expect_recv(qp, 1, SUCCESS);
+        bus_advance(card->bus, i % 2 * 1000 * MS);
+        g_assert_true(eq_idle(eq));
+    }
 }
 
 /* A waiting CQE counts once towards moderation, however many armings follow. */
@@ -361,6 +388,10 @@ int main(int argc, char **argv)
     card_test("/ring/unreachable", test_unreachable_rings);
     card_test("/cq/arming", test_arming);
     card_test("/cq/arming-late", test_arming_late);
+    /* A card that has just been loaded may raise a second event. */
+    if (!getenv("RDMA_UET_MIGRATE")) {
+        card_test("/cq/arming-then-polling", test_arming_then_polling);
+    }
     card_test("/cq/arming-late-moderated", test_arming_late_moderated);
     card_test("/cq/overrun", test_overrun);
     card_test("/cq/bad-index", test_bad_consumer_index);

@@ -7,47 +7,80 @@
 #include "stream.h"
 #include "hw/rdma-uet/trace.h"
 
-/* Raises the completion event of the CQ whose timer this is. */
-static void cq_notify(RuetTimer *timer)
+/* How long a program may take to poll after it has armed the CQ again */
+#define REMINDER_NS (200 * SCALE_MS)
+
+/* Counts the CQEs that are not yet consumed.  A CQ that fails has none. */
+static uint32_t cq_unconsumed(RuetCq *cq)
+{
+    uint32_t count;
+
+    if (!ruet_ring_unconsumed(&cq->ring, &count)) {
+        ruet_cq_fail(cq, "its ring is unusable");
+        return 0;
+    }
+    return count;
+}
+
+/* How many of @unconsumed CQEs the CQ is armed for */
+static uint32_t cq_wanted(const RuetCq *cq, uint32_t unconsumed)
+{
+    return cq->arm == RUET_CQ_ARMED_SOLICITED ? unconsumed > cq->unsolicited :
+                                                unconsumed;
+}
+
+static void cq_notify(RuetCq *cq)
+{
+    ruet_timer_stop(cq->obj.core, &cq->timer);
+    cq->held = 0;
+    cq->arm = RUET_CQ_UNARMED;
+    cq->announced = cq_unconsumed(cq);
+    ruet_event_post(cq->eq, &cq->completion, cq->obj.handle,
+                    RUET_EVENT_COMPLETION);
+}
+
+/* The moderation period has ended, or a reminder is due. */
+static void cq_expire(RuetTimer *timer)
 {
     RuetCq *cq = container_of(timer, RuetCq, timer);
 
-    ruet_timer_stop(cq->obj.core, timer);
-    cq->held = 0;
-    cq->arm = RUET_CQ_UNARMED;
-    ruet_event_post(cq->eq, &cq->completion, cq->obj.handle,
-                    RUET_EVENT_COMPLETION);
+    if (cq->held || cq_wanted(cq, cq_unconsumed(cq))) {
+        cq_notify(cq);
+    }
 }
 
 /* Raises the event for @held CQEs, or lets moderation hold it back. */
 static void cq_moderate(RuetCq *cq, uint32_t held)
 {
     if (held >= cq->count || !cq->period_us) {
-        cq_notify(&cq->timer);
+        cq_notify(cq);
         return;
     }
     if (!cq->held) {
         ruet_timer_start(cq->obj.core, &cq->timer,
-                         (int64_t)cq->period_us * SCALE_US, cq_notify);
+                         (int64_t)cq->period_us * SCALE_US, cq_expire);
     }
     cq->held = held;
 }
 
+/*
+ * Most programs take an event, arm the CQ, and only then poll.  Some, such as
+ * perftest, take a second event for a second completion.  So CQEs that the last
+ * event has announced raise another only if the program leaves them unpolled.
+ */
 void ruet_cq_arm(RuetCq *cq, bool solicited_only)
 {
     RuetCqArm arm = solicited_only ? RUET_CQ_ARMED_SOLICITED : RUET_CQ_ARMED;
-    uint32_t waiting;
+    uint32_t unconsumed = cq_unconsumed(cq);
 
     cq->arm = MAX(cq->arm, arm);
-    if (!ruet_ring_unconsumed(&cq->ring, &waiting)) {
-        ruet_cq_fail(cq, "its ring is unusable");
+    if (cq_wanted(cq, unconsumed) <= cq->held) {
         return;
     }
-    if (cq->arm == RUET_CQ_ARMED_SOLICITED) {
-        waiting = waiting > cq->unsolicited;
-    }
-    if (waiting > cq->held) {
-        cq_moderate(cq, waiting);
+    if (unconsumed == cq->announced) {
+        ruet_timer_start(cq->obj.core, &cq->timer, REMINDER_NS, cq_expire);
+    } else {
+        cq_moderate(cq, cq_wanted(cq, unconsumed));
     }
 }
 
@@ -90,6 +123,7 @@ bool ruet_cq_push(RuetCq *cq, RuetCompletion *cqe, bool solicited)
         return false;
     }
     cq->ring.index++;
+    cq->announced = 0;
     trace_rdma_uet_completion(cq->obj.number, cqe->queue, cqe->id, cqe->opcode,
                               cqe->status, cqe->length);
 
@@ -166,7 +200,7 @@ static void cq_visit(RuetStream *s, void *object)
     VISIT(s, 16, cq->count);
     VISIT(s, 16, cq->period_us);
     VISIT(s, 16, cq->held);
-    ruet_visit_timer(s, &cq->timer, cq_notify);
+    ruet_visit_timer(s, &cq->timer, cq_expire);
     /* In format 1, any CQE that waits may be a solicited one. */
     if (s->version >= 2) {
         VISIT_RANGE(s, 32, cq->unsolicited, 0, RUET_MAX_CQES);

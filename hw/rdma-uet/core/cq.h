@@ -25,6 +25,11 @@ struct RuetCq {
     bool failed;
     /* CQEs since the last solicited or failed one, up to RUET_MAX_CQES. */
     uint32_t unsolicited;
+    /*
+     * The unconsumed CQEs at the last event, or 0 if one has come since.  It is
+     * not migrated, which at worst makes an event come early.
+     */
+    uint32_t announced;
     RuetSpin spin;
 
     /* Moderation: @held CQEs would each have raised the event by now. */
