@@ -65,7 +65,7 @@ static void cq_moderate(RuetCq *cq, uint32_t held)
 
 /*
  * Most programs take an event, arm the CQ, and only then poll.  Some, such as
- * perftest, take a second event for a second completion.  So CQEs that the last
+ * perftest, assume that each event means a new completion.  So CQEs that an
  * event has announced raise another only if the program leaves them unpolled.
  */
 void ruet_cq_arm(RuetCq *cq, bool solicited_only)

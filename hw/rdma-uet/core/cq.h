@@ -26,8 +26,8 @@ struct RuetCq {
     /* CQEs since the last solicited or failed one, up to RUET_MAX_CQES. */
     uint32_t unsolicited;
     /*
-     * The unconsumed CQEs at the last event, or 0 if one has come since.  It is
-     * not migrated, which at worst makes an event come early.
+     * The unconsumed CQEs at the last event, or 0 if a CQE has come since.  It
+     * is not migrated, which at worst makes an event come early.
      */
     uint32_t announced;
     RuetSpin spin;

@@ -49,7 +49,7 @@ fi
 
 perftest send events -e
 perftest send srq --use-srq
-# Nothing paces UC or sends it again, so a burst must fit the socket: see lossless.sh.
+# lossless.sh has the long bursts of UC.
 perftest send UC '-c UC -s 16385'
 perftest write UC '-c UC -s 16385'
 perftest send UD '-a -c UD'
