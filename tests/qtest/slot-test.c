@@ -356,7 +356,8 @@ static void test_hot_add_functions(void)
 static void test_hot_add_migration(void)
 {
     QTestState *qts = migrate(hot_add(2 * MiB));
-    g_autofree char *map = qtest_hmp(qts, "info mtree -f");
+    /* With -f, QEMU leaks each view that two address spaces share. */
+    g_autofree char *map = qtest_hmp(qts, "info mtree");
 
     g_assert_nonnull(strstr(map, "00000000e0100000-00000000e01fffff "
                                  "(prio 1, i/o): rdma-uet-doorbells"));
