@@ -51,7 +51,7 @@ enum ruet_status ru_try(Context *ctx, const RuConfig *config, Qp **result)
     qp->send = ring_new(ctx, entries, sizeof(SendEntry), RUET_DB_SEND);
     qp->recv = ring_new(ctx, entries, sizeof(RecvEntry), RUET_DB_RECV);
     qp->send_cq = cq_new(ctx, entries, NULL);
-    qp->recv_cq = cq_new(ctx, entries, NULL);
+    qp->recv_cq = cq_new(ctx, config->recv_cq_entries ?: entries, NULL);
     qp->mr = config->mr ?: mr_new(ctx, QP_BUFFER_SIZE, ACCESS_ATOMIC);
     qp->attr.port = config->port ?: 1;
 
@@ -135,6 +135,11 @@ void ru_post(Qp *qp, const RuSend *send)
     if (send->flags & RUET_SEND_IMM64) {
         stq_be_p(entry.wqe.imm64, send->imm);
     }
+    if (send->opcode == RUET_OP_ACCEPT) {
+        entry.wqe.offer = cpu_to_le32(send->offer);
+    }
+    entry.wqe.atomic_op = send->atomic_op;
+    entry.wqe.atomic_type = send->atomic_type;
     entry.wqe.remote_addr = cpu_to_le64(send->addr);
     entry.wqe.remote_key = cpu_to_le64(send->key);
     entry.wqe.atomic.operand = cpu_to_le64(send->operand);

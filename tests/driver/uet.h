@@ -24,6 +24,7 @@ typedef struct RuConfig {
     uint32_t number;
     uint32_t src_id;
     uint32_t entries;
+    uint32_t recv_cq_entries;
     unsigned port;
     Mr *mr;
 } RuConfig;
@@ -54,10 +55,13 @@ typedef struct RuSend {
     const void *inline_data;
     uint16_t inline_length;
     uint64_t addr;
-    uint64_t key;
+    uint64_t key; /* or a tag */
     uint64_t imm;
     uint64_t operand;
     uint64_t compare;
+    enum ruet_atomic_op atomic_op;
+    enum ruet_atomic_type atomic_type;
+    uint32_t offer;
 } RuSend;
 
 void ru_post(Qp *qp, const RuSend *send);

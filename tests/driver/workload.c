@@ -218,6 +218,9 @@ static void add_uet(Side *side, unsigned peer_station, bool ordered)
     expect_ok(job_address(side->card, RUET_CMD_SET_JOB_ADDRESS, job, 3, &to));
     side->ru = ru_new(ctx, key, ordered ? RUET_RU_ORDERED : 0, .number = 9,
                       .mr = buffer_new(ctx, RUET_PAGES_CONTIGUOUS));
+    side->offers =
+        ru_new(ctx, key, RUET_RU_OFFERS, .entries = 4, .recv_cq_entries = 8,
+               .mr = buffer_new(ctx, RUET_PAGES_CONTIGUOUS));
     side->region = card_own(side->card, sizeof(Mr));
     *side->region = region_new(ctx, CHOSEN_KEY, key).mr;
     region_new(ctx, .parent = side->region, .offset = 8, .length = 16);
@@ -316,6 +319,47 @@ static void start_ru(Qp *qp, Qp *peer)
     }
 }
 
+/* One offer of each kind is accepted, and the peer never hears of that. */
+static void start_offers(Workload *workload, Side *side, Side *peer)
+{
+    Qp *from = side->offers, *to = peer->offers;
+    struct ruet_cqe offer;
+
+    for (unsigned i = 0; i < 4; i++) {
+        ru_send(from,
+                .flags = i % 2 ? RUET_SEND_RENDEZVOUS : RUET_SEND_DEFERRABLE,
+                .ah = ru_ah_to(from, to),
+                .sge = { mr_sge(from->mr, SOURCE, LENGTH) });
+    }
+    while (carry(workload, UINT64_MAX)) {
+        /* Until all four are offers */
+    }
+    for (unsigned i = 0; i < 2; i++) {
+        g_assert_true(cq_poll(to->recv_cq, &offer));
+        ru_send(to, RUET_OP_ACCEPT, .offer = offer.id,
+                .sge = { mr_sge(to->mr, i ? READ : WRITTEN, LENGTH) });
+    }
+    carry(workload, 0);
+}
+
+static void finish_offers(Workload *workload, Side *side, Side *peer)
+{
+    static const uint32_t places[] = { RECEIVED, SHARED, READ, WRITTEN };
+    Qp *to = peer->offers;
+    struct ruet_cqe offer;
+
+    for (unsigned i = 0; i < 2; i++) {
+        g_assert_true(cq_poll(to->recv_cq, &offer));
+        ru_send(to, RUET_OP_ACCEPT, .offer = offer.id,
+                .sge = { mr_sge(to->mr, places[i], LENGTH) });
+    }
+    await(workload, to->send_cq, 4);
+    await(workload, side->offers->send_cq, 4);
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        g_assert_true(mr_holds(to->mr, places[i], pattern(0), LENGTH));
+    }
+}
+
 /* Some packets of what has been posted arrive, and no answer does. */
 static void interrupt(Workload *workload, uint64_t kept)
 {
@@ -347,6 +391,7 @@ Workload *workload_begin(void)
         bind_window(side);
         close_a_pdc(workload, side, peer_of(workload, side));
     }
+    start_offers(workload, &workload->sides[0], &workload->sides[1]);
 
     for (Side *side = workload->sides; side < workload->sides + 2; side++) {
         start_xrc(side, peer_of(workload, side));
@@ -431,6 +476,9 @@ void workload_end(Workload *workload)
         await(workload, side->rc->recv_cq, 1);
         await(workload, side->ru->recv_cq, 1);
         await(workload, side->xrc_cq, 1);
+    }
+    if (workload->sides[0].offers) {
+        finish_offers(workload, &workload->sides[0], &workload->sides[1]);
     }
     for (Side *side = workload->sides; side < workload->sides + 2; side++) {
         check_buffer(side->rc->mr);

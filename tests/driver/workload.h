@@ -17,6 +17,7 @@ typedef struct Side {
     Context *ctx;
     Qp *rc;
     Qp *ru;
+    Qp *offers; /* NULL in format 1 */
     Qp *ud;
     Qp *xrc;
     Qp *wqs[WORKLOAD_WQS];

@@ -244,6 +244,9 @@ Bus *bus_new(const BusConfig *config)
         .udp_port = config->uet_udp_port ?: RUET_DEFAULT_UET_UDP_PORT,
         .ip_protocol = config->uet_ip_protocol ?: RUET_DEFAULT_UET_PROTOCOL,
         .crc = !config->uet_no_crc,
+        .control_dscp = RUET_DEFAULT_UET_CONTROL_DSCP,
+        .trimmed_dscp = RUET_DEFAULT_UET_TRIMMED_DSCP,
+        .last_hop_dscp = RUET_DEFAULT_UET_LAST_HOP_DSCP,
     };
     bus->config = *config;
     g_assert_cmpint(qemu_strtoui(getenv("RDMA_UET_MIGRATE") ?: "0", NULL, 0,

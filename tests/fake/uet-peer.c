@@ -14,8 +14,9 @@ Far *far_new(Card *card, unsigned flags)
 
     far->card = card;
     far->job = job_new(card, FAR_JOB);
-    far->qp = ru_new(card->root, job_key_new(card->root, far->job), flags,
-                     .number = 0x003002, .entries = 256);
+    far->qp =
+        ru_new(card->root, job_key_new(card->root, far->job), flags,
+               .number = 0x003002, .entries = 256, .recv_cq_entries = 512);
     far->ah = ru_ah(card->root,
                     ru_address(PEER_STATION, 1, NETWORK_IPV4, RUET_UET_UDP));
     far->net =
@@ -114,6 +115,16 @@ UetPacket far_ack(Far *far, uint32_t cack, uint32_t psn)
         },
         .ses.code = UET_RC_OK,
     };
+}
+
+void far_control(Far *far, UetControl control, uint32_t index, uint32_t payload)
+{
+    UetPacket packet = { far_request(far, index, 0, 0).pds };
+
+    packet.pds.type = UET_CONTROL;
+    packet.pds.next = control;
+    packet.pds.payload = payload;
+    far_send(far, &packet);
 }
 
 void far_nack(Far *far, const UetPacket *packet, UetNack code)

@@ -40,6 +40,8 @@ UetPacket far_request(Far *far, uint32_t index, UetOpcode opcode,
 UetPacket far_part(UetPacket packet, unsigned part, unsigned parts);
 /* For the card's packet with @psn; all up to @cack are done. */
 UetPacket far_ack(Far *far, uint32_t cack, uint32_t psn);
+void far_control(Far *far, UetControl control, uint32_t index,
+                 uint32_t payload);
 void far_nack(Far *far, const UetPacket *packet, UetNack code);
 
 /* Leaves the card's next packet, if it has sent one, in @far->got. */

@@ -109,7 +109,9 @@ static void add_uet(Fixture *s)
     static const RuConfig configs[] = {
         { .number = 0x001001 },
         { .number = 0x002001, .flags = RUET_RU_ORDERED },
-        { .number = RUET_RU_ABSOLUTE | 0x003001 },
+        { .number = RUET_RU_ABSOLUTE | 0x003001,
+          .flags = RUET_RU_OFFERS,
+          .recv_cq_entries = 4 * RING_ENTRIES },
     };
     bool over_ip = s->setup.options & OPTION_UET_OVER_IP;
 
@@ -131,6 +133,8 @@ static void add_uet(Fixture *s)
     }
     s->region = region_new(s->user, .key = 0x1234, .job_key = s->job_key,
                            .length = 3000);
+    s->idempotent =
+        region_new(s->user, RUET_KEY_IDEMPOTENT | 1, .length = 3000);
     s->derived = region_new(s->user, .parent = &s->region.mr,
                             .offset = MR_ALIGNED, .length = 2000);
     expect_ok(region_attach(s->qps[ROD_QP], &s->derived.mr));

@@ -64,6 +64,7 @@ typedef struct Fixture {
     uint32_t uet_ahs[3]; /* to each RU QP */
     Region region;
     Region derived;
+    Region idempotent;
     uint32_t counters;
 
     GQueue wire;

@@ -245,6 +245,57 @@ static void rod_recovery(Fixture *s)
     ru_recovery(s, ROD_QP);
 }
 
+/* The target's offers are numbered from 1. */
+static void ru_offer(Fixture *s, unsigned flags)
+{
+    post(s, RUD_QP, RUET_OP_SEND_IMM, flags | RUET_SEND_TAGGED,
+         .sge = { near(s, LONG_UET) }, .ah = s->uet_ahs[2]);
+    record_exchange(s);
+    post(s, ABSOLUTE_QP, RUET_OP_ACCEPT, .invalidate = 1,
+         .sge = { far(s, LONG_UET - 100) });
+}
+
+static void deferrable_send(Fixture *s)
+{
+    ru_offer(s, RUET_SEND_DEFERRABLE | RUET_SEND_ROD);
+}
+
+static void rendezvous_send(Fixture *s)
+{
+    ru_offer(s, RUET_SEND_RENDEZVOUS);
+}
+
+static void typed_atomics(Fixture *s)
+{
+    for (unsigned fetching = 0; fetching < 2; fetching++) {
+        SendEntry entry = send_entry(
+            &(Send){ fetching ? RUET_OP_FETCH_ATOMIC : RUET_OP_ATOMIC,
+                     .sge = { near(s, 24) }, .remote = far(s, 24),
+                     .ah = s->uet_ahs[2] });
+
+        entry.wqe.atomic_op =
+            fetching ? RUET_ATOMIC_CSWAP_LT : RUET_ATOMIC_PROD;
+        entry.wqe.atomic_type = fetching ? RUET_TYPE_DOUBLE : RUET_TYPE_INT16;
+        post_entry(s, RUD_QP, &entry);
+    }
+}
+
+static void connectionless(Fixture *s)
+{
+    receive(s, ROD_QP, 1);
+    post(s, RUD_QP, RUET_OP_SEND, RUET_SEND_UUD, .sge = { near(s, 100) },
+         .ah = s->uet_ahs[1]);
+    for (unsigned reading = 0; reading < 2; reading++) {
+        SendEntry entry = send_entry(&(Send){
+            reading ? RUET_OP_READ : RUET_OP_WRITE, RUET_SEND_RUDI,
+            .sge = { near(s, LONG_UET) }, .remote.addr = s->idempotent.mr.iova,
+            .ah = s->uet_ahs[1] });
+
+        entry.wqe.remote_key = cpu_to_le64(s->idempotent.key);
+        post_entry(s, RUD_QP, &entry);
+    }
+}
+
 static void raw_frame(Fixture *s, const Packet *packet)
 {
     g_autoptr(GByteArray) frame = packet_build(packet);
@@ -420,6 +471,10 @@ const Seed traffic_seeds[] = {
     { "rod-reads", PART_UET, rod_reads, 4 },
     { "rud-recovery", PART_UET, rud_recovery, 3 },
     { "rod-recovery", PART_UET, rod_recovery, 3 },
+    { "deferrable-send", PART_UET, deferrable_send, 3 },
+    { "rendezvous-send", PART_UET, rendezvous_send, 3 },
+    { "typed-atomics", PART_UET, typed_atomics, 2 },
+    { "connectionless", PART_UET, connectionless, 4 },
     { "uet-changes", PART_UET, uet_changes, 4 },
     { "steered-frames", PART_STEERING, steered_frames, 5 },
     { "raw-sends", PART_STEERING, raw_sends, 3 },

@@ -3,6 +3,7 @@
 sim_programs = {
   'lossy': files('lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c'),
   'uet': files('uet.c'),
+  'uet-profiles': files('uet-profiles.c'),
   'rss': files('rss.c'),
 }
 

@@ -45,6 +45,8 @@ unit_tests = [
   'test-stats',
   'test-uet-initiator',
   'test-uet-objects',
+  'test-uet-peers',
+  'test-uet-profiles',
   'test-uet-target',
   'test-uet-wire',
   'test-whole-words',
@@ -84,6 +86,8 @@ migrating = [
   'test-stats',
   'test-uet-initiator',
   'test-uet-objects',
+  'test-uet-peers',
+  'test-uet-profiles',
   'test-uet-target',
   'test-whole-words',
 ]

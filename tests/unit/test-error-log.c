@@ -333,7 +333,7 @@ static void test_uet(Card *card)
 
     ru_send(from, RUET_OP_FETCH_ADD, .ah = ah, .sge = { word }, .key = mr->key,
             .addr = mr->iova + MR_ALIGNED + 1);
-    expect_log(card, "M PDC *: an atomic must be aligned to 8 bytes\n"
+    expect_log(card, "M PDC *: an atomic must be aligned to its type\n"
                      "M QP *: FETCH_ADD *: an atomic must be aligned *");
 
     qp_recv_at(to, 0, 0, 10);

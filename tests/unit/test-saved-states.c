@@ -98,6 +98,9 @@ static void note_side(Notes *notes, Side *side)
     NOTE(notes, "side", side, last_handle);
     note_qp(notes, "rc", side->rc);
     note_qp(notes, "ru", side->ru);
+    if (side->offers) {
+        note_qp(notes, "offers", side->offers);
+    }
     note_qp(notes, "ud", side->ud);
     note_qp(notes, "xrc", side->xrc);
     note_qp(notes, "wq0", side->wqs[0]);
@@ -287,6 +290,9 @@ static void test_file(const void *name)
     for (int i = 0; i < 2; i++) {
         Notes notes = { file, groups[i], true };
 
+        if (!g_key_file_has_key(file, groups[i], "offers.handle", NULL)) {
+            workload->sides[i].offers = NULL;
+        }
         note_side(&notes, &workload->sides[i]);
         read_machine(&notes, workload->sides[i].card);
     }

@@ -101,7 +101,7 @@ static void test_numbers(Card *card)
     expect_status(ru_status(ctx, .number = 9), RUET_ERR_INVALID);
     expect_status(ru_status(ctx, 0), RUET_ERR_INVALID);
     expect_status(ru_status(ctx, a, .port = 2), RUET_ERR_INVALID);
-    expect_status(ru_status(ctx, a, .flags = 4), RUET_ERR_UNSUPPORTED);
+    expect_status(ru_status(ctx, a, .flags = 16), RUET_ERR_UNSUPPORTED);
     expect_status(ru_status(card->root, a), RUET_ERR_HANDLE);
     expect_ok(qp_destroy(assigned));
     expect_ok(ru_status(ctx, a, .number = assigned->number));

@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "fake/machine.h"
 #include "fake/uet-peer.h"
+#include "uet/read.h"
 #include "uet/target.h"
 
 #define WORD (8 - MR_OFFSET % 8)
@@ -31,7 +32,7 @@ static void test_out_of_order(Card *card)
     expect_response(far, OK);
     g_assert_cmphex(far->got.pds.psn, ==, FAR_START - 1);
     g_assert_cmpint(far->got.pds.offset, ==, 3);
-    g_assert_cmphex(far->got.pds.sack << far->got.pds.sack_offset, ==, 1 << 3);
+    g_assert_cmphex(far->got.pds.sack, ==, 1 << (3 - far->got.pds.sack_offset));
     g_assert_cmpuint(far->got.pds.out_of_order, ==, 1);
     g_assert_cmphex(far->got.pds.flags, ==, UET_PDS_MARKED);
     g_assert_cmphex(far->got_net.src_port, ==, 0xc123);
@@ -46,37 +47,42 @@ static void test_out_of_order(Card *card)
     g_assert_true(mr_holds(far->qp->mr, 0, pattern(0), 3000));
 }
 
+static void send_ordered(Far *far, uint32_t index, UetOpcode opcode,
+                         uint8_t generation)
+{
+    UetPacket packet = far_request(far, index, opcode, 8);
+
+    packet.pds.type = UET_ROD;
+    packet.ses.generation = generation;
+    far_send(far, &packet);
+}
+
+/* Nothing overtakes a send that has met no receive. */
 static void test_ordered(Card *card)
 {
     Far *far = far_new(card, 0);
-    UetPacket send = far_request(far, 0, UET_OP_SEND, 8);
-    UetPacket write = far_request(far, 1, UET_OP_WRITE, 100);
+    UetPacket unordered;
 
-    send.pds.type = write.pds.type = UET_ROD;
-    far_send(far, &send);
-    expect_nack(far, NO_BUFFER);
-    far_send(far, &write);
+    send_ordered(far, 0, UET_OP_SEND, 0);
+    expect_response(far, DISABLED_GENERATION);
+    send_ordered(far, 2, UET_OP_WRITE, 0);
     expect_nack(far, OUT_OF_ORDER);
-    g_assert_true(mr_blank(far->qp->mr));
+    g_assert_cmphex(far->got.pds.payload, ==, FAR_START + 1);
+    send_ordered(far, 1, UET_OP_WRITE, 0);
+    expect_response(far, DISABLED_GENERATION);
     qp_recv_at(far->qp, 1, 200, 8);
-    far_send(far, &send);
+    send_ordered(far, 2, UET_OP_WRITE, 0);
+    expect_response(far, BAD_GENERATION);
+    g_assert_cmpuint(far->got.ses.generation, ==, 1);
+    g_assert_true(mr_blank(far->qp->mr));
+
+    send_ordered(far, 3, UET_OP_SEND, 1);
     expect_response(far, OK);
-    far_send(far, &write);
+    send_ordered(far, 4, UET_OP_WRITE, 1);
     expect_response(far, OK);
-    write = far_request(far, 2, UET_OP_WRITE, 100);
-    far_send(far, &write);
+    unordered = far_request(far, 5, UET_OP_WRITE, 100);
+    far_send(far, &unordered);
     expect_nack(far, MODE_MISMATCH);
-}
-
-static void send_control(Far *far, UetControl control, uint32_t index,
-                         uint32_t payload)
-{
-    UetPacket packet = { far_request(far, index, 0, 0).pds };
-
-    packet.pds.type = UET_CONTROL;
-    packet.pds.next = control;
-    packet.pds.payload = payload;
-    far_send(far, &packet);
 }
 
 /* A response is kept until it is cleared, and a closed PDC stays closed. */
@@ -86,8 +92,8 @@ static void test_once(Card *card)
     Far *far = far_new(card, 0);
     UetPacket add = far_request(far, 0, UET_OP_FETCHING_ATOMIC, 8);
 
-    add.ses.atomic_opcode = UET_ATOMIC_SUM;
-    add.ses.atomic_type = UET_ATOMIC_UINT64;
+    add.ses.atomic_opcode = RUET_ATOMIC_SUM;
+    add.ses.atomic_type = RUET_TYPE_UINT64;
     add.ses.buffer_offset += WORD;
     add.payload = one;
     mr_write(far->qp->mr, WORD, zero, 8);
@@ -95,21 +101,21 @@ static void test_once(Card *card)
         if (i < 2) {
             far_send(far, &add);
         } else {
-            send_control(far, UET_CONTROL_ACK_REQUEST, 0, 0);
+            far_control(far, UET_CONTROL_ACK_REQUEST, 0, 0);
         }
         expect_response(far, OK);
         g_assert_cmphex(far->got.pds.psn, ==, FAR_START - 1);
         g_assert_cmphex(far->got.pds.flags, ==, UET_PDS_WANT_CLEAR);
         g_assert_cmpmem(far->got.payload, far->got.length, zero, 8);
     }
-    send_control(far, UET_CONTROL_ACK_REQUEST, 1, 0);
+    far_control(far, UET_CONTROL_ACK_REQUEST, 1, 0);
     expect_nack(far, NOT_RECEIVED);
-    send_control(far, UET_CONTROL_CLEAR, 0, FAR_START);
+    far_control(far, UET_CONTROL_CLEAR, 0, FAR_START);
     far_send(far, &add);
     expect_response(far, OK);
     g_assert_cmphex(far->got.pds.psn, ==, FAR_START);
 
-    send_control(far, UET_CONTROL_CLOSE, 1, 0);
+    far_control(far, UET_CONTROL_CLOSE, 1, 0);
     expect_response(far, NULL);
     g_assert_cmphex(far->got.pds.psn, ==, FAR_START + 1);
     expect_stat(card, UET_PDCS_CLOSED, 1);
@@ -173,9 +179,10 @@ static void test_refusals(Card *card)
                    ACCESS_ERRORS);
     expect_refusal(WRITE, length, 7, UNSUPPORTED_SIZE, INVALID_REQUESTS);
     expect_refusal(SEND, length, 9, UNSUPPORTED_SIZE, INVALID_REQUESTS);
-    expect_refusal(SEND, opcode, 9, UNSUPPORTED_OP, INVALID_REQUESTS);
-    expect_refusal(ATOMIC, atomic_opcode, 0, ATOMIC_OP, INVALID_REQUESTS);
-    expect_refusal(ATOMIC, atomic_opcode, 2, ATOMIC_TYPE, INVALID_REQUESTS);
+    expect_refusal(SEND, opcode, 0x30, UNSUPPORTED_OP, INVALID_REQUESTS);
+    expect_refusal(ATOMIC, atomic_opcode, 20, ATOMIC_OP, INVALID_REQUESTS);
+    expect_refusal(ATOMIC, atomic_type, 14, ATOMIC_TYPE, INVALID_REQUESTS);
+    expect_refusal(WRITE, generation, 5, BAD_GENERATION, RNR_NAKS_SENT);
 
     /* This packet lies in the region, but its message does not. */
     first = far_part(far_request(far, index++, UET_OP_WRITE, 1000), 0, 100);
@@ -336,9 +343,9 @@ static void test_queue_caps(Card *card)
 
     fake_congest(card->bus, 1, 1);
     /* The ACKs that wait merge into one, and then each packet gets a NACK. */
-    for (unsigned i = 0; i < UET_WINDOW + UET_MAX_ANSWERS; i++) {
+    for (unsigned i = 0; i < UET_MAX_READS + UET_MAX_ANSWERS; i++) {
         UetPacket packet =
-            far_request(far, MIN(i, UET_WINDOW), UET_OP_READ, 99);
+            far_request(far, MIN(i, UET_MAX_READS), UET_OP_READ, 99);
 
         far_send(far, &packet);
     }

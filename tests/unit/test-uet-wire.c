@@ -179,8 +179,8 @@ static UetPacket plausible(GRand *rand, Far *far)
     }
     packet.ses.message_id = packet.ses.read_id = got->ses.message_id;
     packet.ses.flags |= pick(0, 1) * UET_SES_HEADER_DATA;
-    packet.ses.atomic_opcode = UET_ATOMIC_SUM;
-    packet.ses.atomic_type = UET_ATOMIC_UINT64;
+    packet.ses.atomic_opcode = RUET_ATOMIC_SUM;
+    packet.ses.atomic_type = RUET_TYPE_UINT64;
     packet.pds.type = pick(UET_RUD, UET_ROD);
     packet.pds.psn = psn;
     switch (pick(0, 7)) {

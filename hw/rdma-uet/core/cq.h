@@ -52,8 +52,10 @@ struct RuetCompletion {
     uint32_t length;
     uint32_t srq; /* the handle of the SRQ that the request came from, or 0 */
     uint64_t timestamp;
+    uint64_t tag;
     uint8_t opcode;
     uint8_t status;
+    uint8_t code;   /* the transport's own, for a request that has failed */
     uint16_t flags; /* enum ruet_cqe_flags, which tell what else is valid */
     uint16_t vlan_tci;
     uint8_t smac[6];

@@ -33,6 +33,9 @@ const char *ruet_op_name(unsigned opcode)
         NAME(OP, REGISTER_MR),
         NAME(OP, ATOMIC_WRITE),
         NAME(OP, FLUSH),
+        NAME(OP, ATOMIC),
+        NAME(OP, FETCH_ATOMIC),
+        NAME(OP, ACCEPT),
     };
 
     return opcode & RUET_OP_RECV ? "RECV" : ruet_name_in(names, opcode);

@@ -75,6 +75,10 @@ void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send)
     if (atomic) {
         VISIT(s, 64, send->atomic.operand);
         VISIT(s, 64, send->atomic.compare);
+    } else if (send->opcode == RUET_OP_ATOMIC ||
+               send->opcode == RUET_OP_FETCH_ATOMIC) {
+        VISIT(s, 8, send->atomic_op);
+        VISIT(s, 8, send->atomic_type);
     }
 
     if (!(send->flags & RUET_SEND_INLINE)) {
@@ -84,10 +88,11 @@ void ruet_visit_send_message(RuetStream *s, RuetQp *qp, RuetSend *send)
             send->length == (atomic ? sizeof(uint64_t) : send->sg.length) &&
                 send->length <= send->sg.length,
             "a request's length is not that of its data");
-    } else if (ruet_stream_require(s,
-                                   send->length <= RUET_MAX_INLINE && !atomic &&
-                                       send->opcode != RUET_OP_READ,
-                                   "a request cannot have its inline data")) {
+    } else if (ruet_stream_require(
+                   s,
+                   send->length <= RUET_MAX_INLINE &&
+                       !ruet_op_in(send->opcode, RUET_OPS_INTO_GUEST),
+                   "a request cannot have its inline data")) {
         ruet_visit_bytes(s, send->data, send->length);
     }
 }
@@ -290,8 +295,13 @@ static const char *qp_waits_for(RuetQp *qp)
 
 static void qp_put_queues(Visitor *v, RuetQp *qp)
 {
-    if (qp->sq.entries) {
-        if (ruet_begin_ring(v, "send", &qp->sq, false)) {
+    RuetRing sq = qp->sq;
+
+    if (qp->transport->oldest_send) {
+        sq.index = qp->transport->oldest_send(qp);
+    }
+    if (sq.entries) {
+        if (ruet_begin_ring(v, "send", &sq, false)) {
             ruet_put_string(v, "waits-for", qp_waits_for(qp));
         }
         ruet_put_handle(v, "cq", qp->send_cq);

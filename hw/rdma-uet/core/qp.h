@@ -105,6 +105,8 @@ struct RuetTransport {
     uint8_t constructor;
     void (*visit_object)(RuetStream *s, void *object);
     void (*describe)(Visitor *v, RuetQp *qp);
+    /* For a report: the oldest send, if that is not the ring's index. */
+    uint32_t (*oldest_send)(RuetQp *qp);
     /* For a report: what holds up the send ring, or NULL if it cannot tell. */
     const char *(*waits_for)(RuetQp *qp);
 };

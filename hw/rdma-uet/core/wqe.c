@@ -90,7 +90,7 @@ RuetWcStatus ruet_send_check_opcode(RuetQp *qp, const RuetSend *send)
 RuetWcStatus ruet_send_check_sg(RuetQp *qp, RuetSend *send)
 {
     bool atomic = ruet_op_in(send->opcode, RUET_OPS_ATOMIC);
-    bool into_guest = atomic || send->opcode == RUET_OP_READ;
+    bool into_guest = ruet_op_in(send->opcode, RUET_OPS_INTO_GUEST);
     RuetCore *core = qp->obj.core;
 
     send->sg.pd = qp->pd;

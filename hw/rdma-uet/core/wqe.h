@@ -35,7 +35,10 @@ struct RuetSend {
         uint32_t imm; /* in the byte order of the wire */
         uint8_t imm64[8];
     };
-    uint32_t invalidate_key;
+    union {
+        uint32_t invalidate_key;
+        uint32_t offer;
+    };
     uint64_t remote_addr;
     uint64_t remote_key;
     union {
@@ -59,6 +62,8 @@ struct RuetSend {
         RuetPath path;
     };
     uint16_t segment_size;
+    uint8_t atomic_op;
+    uint8_t atomic_type;
     uint32_t ah;
     union {
         uint32_t dest_qpn;
@@ -80,6 +85,10 @@ struct RuetSend {
 };
 
 #define RUET_OPS_ATOMIC (BIT(RUET_OP_COMPARE_SWAP) | BIT(RUET_OP_FETCH_ADD))
+/* The requests that write to their SGEs, and so cannot be inline. */
+#define RUET_OPS_INTO_GUEST                                            \
+    (RUET_OPS_ATOMIC | BIT(RUET_OP_READ) | BIT(RUET_OP_FETCH_ATOMIC) | \
+     BIT(RUET_OP_ACCEPT))
 /* The requests that send nothing. */
 #define RUET_OPS_LOCAL                                      \
     (BIT(RUET_OP_LOCAL_INVALIDATE) | BIT(RUET_OP_BIND_MW) | \

@@ -13,7 +13,7 @@ static RuetStatus native_query_device(NativeCall *call)
 
     resp->features =
         cpu_to_le64(RUET_FEATURE_SEGMENTATION | RUET_FEATURE_RESERVE |
-                    RUET_FEATURE_PACKED_RINGS);
+                    RUET_FEATURE_PACKED_RINGS | RUET_FEATURE_UET_PROFILES);
     resp->max_mr_size = cpu_to_le64(RUET_MAX_MR_SIZE);
     resp->max_message_size = cpu_to_le32(RUET_MAX_MESSAGE);
     resp->max_wqes = cpu_to_le32(RUET_MAX_WQES);

@@ -129,11 +129,15 @@ bool ruet_native_write_completion(RuetRing *ring,
         .srq = cpu_to_le32(completion->srq),
         .opcode = completion->opcode,
         .status = completion->status,
+        .code = completion->code,
         .owner = ruet_owner(ring->index, ring->entries),
     };
 
     memcpy(cqe.smac, completion->smac, sizeof(cqe.smac));
     memcpy(cqe.imm64, completion->imm64, sizeof(cqe.imm64));
+    if (completion->flags & RUET_CQE_TAG) {
+        stq_le_p(cqe.tag, completion->tag);
+    }
     if (completion->flags & RUET_CQE_INVALIDATED) {
         cqe.invalidated_key = cpu_to_le32(completion->invalidated_key);
     }

@@ -48,8 +48,7 @@ static RuetWcStatus native_load_message(RuetQp *qp, RuetSend *send,
                                         const SendEntry *entry)
 {
     size_t room = qp->sq.stride - sizeof(entry->wqe);
-    bool into_guest =
-        ruet_op_in(send->opcode, RUET_OPS_ATOMIC | BIT(RUET_OP_READ));
+    bool into_guest = ruet_op_in(send->opcode, RUET_OPS_INTO_GUEST);
 
     if (send->flags & RUET_SEND_INLINE) {
         uint16_t length = le16_to_cpu(entry->wqe.inline_length);
@@ -135,6 +134,8 @@ bool ruet_native_fetch_send(RuetQp *qp, RuetSend *send, bool whole)
     send->remote_addr = le64_to_cpu(wqe->remote_addr);
     send->remote_key = le64_to_cpu(wqe->remote_key);
     send->segment_size = le16_to_cpu(wqe->segment_size);
+    send->atomic_op = wqe->atomic_op;
+    send->atomic_type = wqe->atomic_type;
     send->ah = le32_to_cpu(wqe->ah);
     send->dest_qpn = le32_to_cpu(wqe->dest_qpn);
     send->qkey = le32_to_cpu(wqe->qkey);

@@ -24,6 +24,12 @@ static const Property native_properties[] = {
     DEFINE_PROP_UINT32("uet-payload-size", RdmaUetState, uet.payload_size,
                        RUET_DEFAULT_UET_PAYLOAD),
     DEFINE_PROP_BOOL("uet-crc", RdmaUetState, uet.crc, true),
+    DEFINE_PROP_UINT8("uet-dscp-control", RdmaUetState, uet.control_dscp,
+                      RUET_DEFAULT_UET_CONTROL_DSCP),
+    DEFINE_PROP_UINT8("uet-dscp-trimmed", RdmaUetState, uet.trimmed_dscp,
+                      RUET_DEFAULT_UET_TRIMMED_DSCP),
+    DEFINE_PROP_UINT8("uet-dscp-last-hop", RdmaUetState, uet.last_hop_dscp,
+                      RUET_DEFAULT_UET_LAST_HOP_DSCP),
 };
 
 /* The card would take these from the guest's own network stack. */
@@ -35,6 +41,11 @@ static bool native_is_host_protocol(uint8_t protocol)
     };
 
     return memchr(taken, protocol, sizeof(taken));
+}
+
+static bool native_is_trimmed_dscp(const RuetUetConfig *uet, uint8_t dscp)
+{
+    return dscp && dscp <= RUET_MAX_DSCP && dscp != uet->control_dscp;
 }
 
 static bool native_check_uet(const RuetUetConfig *uet, Error **errp)
@@ -49,6 +60,12 @@ static bool native_check_uet(const RuetUetConfig *uet, Error **errp)
     } else if (native_is_host_protocol(uet->ip_protocol)) {
         error_setg(errp, "uet-ip-protocol must not be that of ICMP, TCP, UDP "
                          "or an IPv6 extension header");
+    } else if (uet->control_dscp > RUET_MAX_DSCP) {
+        error_setg(errp, "uet-dscp-control must be 0 to 63");
+    } else if (!native_is_trimmed_dscp(uet, uet->trimmed_dscp) ||
+               !native_is_trimmed_dscp(uet, uet->last_hop_dscp)) {
+        error_setg(errp, "uet-dscp-trimmed and uet-dscp-last-hop must be 1 to "
+                         "63, and differ from uet-dscp-control");
     } else {
         return true;
     }

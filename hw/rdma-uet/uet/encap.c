@@ -7,6 +7,7 @@
 #include "encap.h"
 
 #define ENTROPY_SIZE     4
+#define UDP_CHECKSUM     6
 #define CRC_SIZE         4
 #define ANSWER_HOP_LIMIT 64
 
@@ -26,10 +27,15 @@ static size_t encap_trailer_size(const RuetUetConfig *config)
 }
 
 /* The CRC starts with the two addresses, which end the IP header. */
+static size_t encap_addresses_size(const UetRoute *route)
+{
+    return route->path.ipv4 ? 2 * 4 : 2 * 16;
+}
+
 static uint32_t encap_trailer(const UetRoute *route, const uint8_t *shim,
                               const uint8_t *end)
 {
-    const uint8_t *start = shim - (route->path.ipv4 ? 2 * 4 : 2 * 16);
+    const uint8_t *start = shim - encap_addresses_size(route);
 
     return ruet_crc32c(start, end - start);
 }
@@ -67,43 +73,99 @@ static UetRoute encap_route_back(const RuetGid *gid, const RuetFrame *frame)
     return route;
 }
 
-bool uet_frame_parse(UetArrival *arrival, const RuetUetConfig *config,
-                     const RuetGid *gid, const RuetFrame *frame,
-                     enum ruet_stat *cause)
+/* Some hosts cannot leave the UDP checksum out, so it counts as 0. */
+static bool encap_crc_is_right(const UetRoute *route, const uint8_t *shim,
+                               const uint8_t *end)
+{
+    size_t before = encap_addresses_size(route);
+    g_autofree uint8_t *copy = NULL;
+    uint32_t given = ldl_be_p(end);
+
+    if (route->encapsulation == RUET_UET_UDP &&
+        lduw_be_p(shim + UDP_CHECKSUM)) {
+        copy = g_memdup2(shim - before, before + (end - shim));
+        end = copy + before + (end - shim);
+        shim = copy + before;
+        stw_be_p(copy + before + UDP_CHECKSUM, 0);
+    }
+    return encap_trailer(route, shim, end) == given;
+}
+
+/* Whether the lengths and the CRC are those that the sender wrote. */
+static bool encap_is_intact(const RuetUetConfig *config, const UetRoute *route,
+                            const RuetFrame *frame, enum ruet_stat *cause)
 {
     const uint8_t *shim = frame->data + frame->l4;
-    UetRoute *route = &arrival->back;
-    const uint8_t *start, *end;
 
-    *route = encap_route_back(gid, frame);
     *cause = RUET_STAT_RX_DROP_TRUNCATED;
     if (frame->l3_end > frame->length ||
         frame->l3_end <
             frame->l4 + encap_shim_size(route) + encap_trailer_size(config)) {
         return false;
     }
-    start = shim + encap_shim_size(route);
-    end = frame->data + frame->l3_end - encap_trailer_size(config);
+    *cause = RUET_STAT_RX_DROP_MALFORMED;
+    if (route->encapsulation == RUET_UET_UDP &&
+        lduw_be_p(shim + 4) != frame->l3_end - frame->l4) {
+        return false;
+    }
+    *cause = RUET_STAT_UET_CRC_ERRORS;
+    return !config->crc ||
+           encap_crc_is_right(route, shim,
+                              frame->data + frame->l3_end - CRC_SIZE);
+}
 
+static UetNack encap_trimming(const RuetUetConfig *config,
+                              const RuetFrame *frame)
+{
+    uint8_t dscp = frame->key.traffic_class >> UET_DSCP_SHIFT;
+
+    if (dscp && dscp == config->last_hop_dscp) {
+        return UET_NACK_TRIMMED_LAST_HOP;
+    }
+    return dscp && dscp == config->trimmed_dscp ? UET_NACK_TRIMMED :
+                                                  UET_ACCEPTED;
+}
+
+bool uet_frame_parse(UetArrival *arrival, const RuetUetConfig *config,
+                     const RuetGid *gid, const RuetFrame *frame,
+                     enum ruet_stat *cause)
+{
+    size_t end = MIN(frame->l3_end, frame->length), start;
+    UetRoute *route = &arrival->back;
+    bool intact;
+
+    *route = encap_route_back(gid, frame);
+    start = frame->l4 + encap_shim_size(route);
+    *cause = RUET_STAT_RX_DROP_TRUNCATED;
+    if (end < start) {
+        return false;
+    }
     /* Options would break the CRC's run, and no answer may go to a group. */
     *cause = RUET_STAT_RX_DROP_MALFORMED;
     if (frame->fragment || frame->l4 - frame->l3 != encap_ip_size(route) ||
-        !ruet_frame_l3_ok(frame) || is_multicast_ether_addr(frame->key.smac) ||
-        (route->encapsulation == RUET_UET_UDP &&
-         lduw_be_p(shim + 4) != frame->l3_end - frame->l4)) {
-        return false;
-    }
-    if (config->crc &&
-        encap_trailer(route, shim, end) != (uint32_t)ldl_be_p(end)) {
-        *cause = RUET_STAT_UET_CRC_ERRORS;
+        !ruet_frame_l3_ok(frame) || is_multicast_ether_addr(frame->key.smac)) {
         return false;
     }
 
+    /* A good CRC shows that it was the sender who chose the DSCP. */
+    intact = encap_is_intact(config, route, frame, cause);
+    arrival->trimmed =
+        intact && config->crc ? UET_ACCEPTED : encap_trimming(config, frame);
+    if (!intact && !arrival->trimmed) {
+        return false;
+    }
     arrival->frame_length = frame->length;
-    arrival->entropy = lduw_be_p(shim);
+    arrival->entropy = lduw_be_p(frame->data + frame->l4);
     arrival->marked =
         (frame->key.traffic_class & UET_ECN_MASK) == UET_ECN_CONGESTED;
-    return uet_packet_parse(&arrival->packet, start, end - start);
+
+    *cause = RUET_STAT_RX_DROP_MALFORMED;
+    if (arrival->trimmed) {
+        return uet_packet_parse_pds(&arrival->packet, frame->data + start,
+                                    end - start);
+    }
+    return uet_packet_parse(&arrival->packet, frame->data + start,
+                            end - encap_trailer_size(config) - start);
 }
 
 size_t uet_frame_mtu(const RuetUetConfig *config, const UetRoute *route,

@@ -6,6 +6,7 @@
 #include "packet.h"
 #include "uet.h"
 
+#define UET_DSCP_SHIFT    2
 #define UET_ECN_MASK      3
 #define UET_ECN_CAPABLE   2
 #define UET_ECN_CONGESTED 3
@@ -22,7 +23,18 @@ typedef struct UetArrival {
     size_t frame_length;
     uint16_t entropy;
     bool marked;
+    /* If a switch has trimmed it, the NACK for that.  It has no SES header. */
+    UetNack trimmed;
 } UetArrival;
+
+static inline UetRoute uet_control_route(const RuetUetConfig *config,
+                                         const UetRoute *route)
+{
+    UetRoute control = *route;
+
+    control.path.traffic_class = config->control_dscp << UET_DSCP_SHIFT;
+    return control;
+}
 
 /* Whether @frame has UET's UDP port or IP protocol. */
 bool uet_frame_is_uet(const RuetUetConfig *config, const RuetFrame *frame);

@@ -4,7 +4,8 @@
 #include "qemu/xxhash.h"
 #include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/stats.h"
-#include "pdc.h"
+#include "connectionless.h"
+#include "read.h"
 #include "hw/rdma-uet/trace.h"
 
 /* The clock tells apart the lives of a card whose seed is fixed. */
@@ -75,16 +76,15 @@ static bool fep_replaces_last(const UetFep *fep, const UetPds *pds)
            old->destination == pds->destination;
 }
 
-void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
-                    uint16_t entropy, uint32_t job)
+UetAnswer *uet_fep_queue(const UetRoute *route, const UetPacket *packet,
+                         uint16_t entropy, uint32_t job)
 {
     UetFep *fep = uet_fep(route->path.port);
     UetAnswer *answer;
 
-    fep->answer_count -= fep_replaces_last(fep, &packet->pds);
     if (fep->answer_count == UET_MAX_ANSWERS) {
         uet_drop(route->path.port, NULL, job, RUET_STAT_TX_DROP_UET_ANSWER);
-        return;
+        return NULL;
     }
     answer = &fep->answers[(fep->first_answer + fep->answer_count++) %
                            UET_MAX_ANSWERS];
@@ -93,12 +93,22 @@ void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
         memcpy(answer->data, packet->payload, packet->length);
     }
     ruet_task_wake(fep->port->core, &fep->task);
+    return answer;
 }
 
-static uint32_t fep_job_of(const UetPacket *packet, const UetPdc *pdc)
+void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
+                    uint16_t entropy, uint32_t job)
 {
-    if (uet_has_request(&packet->pds)) {
-        return packet->ses.job;
+    UetFep *fep = uet_fep(route->path.port);
+
+    fep->answer_count -= fep_replaces_last(fep, &packet->pds);
+    uet_fep_queue(route, packet, entropy, job);
+}
+
+static uint32_t fep_job_of(const UetArrival *arrival, const UetPdc *pdc)
+{
+    if (uet_has_request(&arrival->packet.pds) && !arrival->trimmed) {
+        return arrival->packet.ses.job;
     }
     return pdc ? pdc->job : UET_NO_JOB;
 }
@@ -106,16 +116,18 @@ static uint32_t fep_job_of(const UetPacket *packet, const UetPdc *pdc)
 void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code)
 {
     const UetPds *pds = &arrival->packet.pds;
-    uint32_t job = fep_job_of(&arrival->packet, pdc);
+    uint32_t job = fep_job_of(arrival, pdc);
     UetPacket nack = {
         .pds = {
             .type = UET_NACK,
             .flags = (pds->flags & UET_PDS_RETX) |
+                     (uet_has_pdc(pds) ? 0 : UET_PDS_FOR_RUDI) |
                      (arrival->marked ? UET_PDS_MARKED : 0),
             .nack_code = code,
             .psn = pds->psn,
             .source = pdc ? pdc->id : 0,
             .destination = pds->source,
+            .payload = code == UET_NACK_OUT_OF_ORDER ? pdc->receiver.expected : 0,
         },
     };
 
@@ -143,15 +155,24 @@ void uet_fep_emit(const UetRoute *route, const UetPacket *packet,
 
 static void fep_send_answer(UetFep *fep)
 {
-    const UetAnswer *answer = &fep->answers[fep->first_answer];
-    uint8_t *frame = fep->port->core->tx_frame;
+    UetAnswer *answer = &fep->answers[fep->first_answer];
+    UetPacket *packet = &answer->packet;
+    RuetCore *core = fep->port->core;
+    UetRoute route = answer->route;
 
     fep->first_answer = (fep->first_answer + 1) % UET_MAX_ANSWERS;
     fep->answer_count--;
-    memcpy(uet_frame_payload(frame, &answer->route, &answer->packet),
-           answer->data, answer->packet.length);
-    uet_fep_emit(&answer->route, &answer->packet, answer->entropy, NULL,
-                 answer->job);
+    if (packet->pds.type == UET_RUDI_RESPONSE &&
+        packet->pds.next == UET_NEXT_DATA) {
+        uet_read_build(&route, &answer->read, packet->ses.message_offset,
+                       packet->ses.payload_length, &(RuetReadAhead){ 0 },
+                       packet);
+    } else {
+        route = uet_control_route(uet_config(core), &route);
+        memcpy(uet_frame_payload(core->tx_frame, &route, packet), answer->data,
+               packet->length);
+    }
+    uet_fep_emit(&route, packet, answer->entropy, NULL, answer->job);
 }
 
 /* Each time that the wire has made room, the held PDCs try again. */
@@ -219,26 +240,46 @@ void uet_fep_init(UetFep *fep, RuetPort *port)
     QTAILQ_INIT(&fep->held);
 }
 
+/* Only a request is worth a NACK, and no CRC vouches for the header. */
+static void fep_take_trimmed(RuetPort *port, const UetArrival *arrival,
+                             const UetPdc *pdc)
+{
+    const UetPds *pds = &arrival->packet.pds;
+
+    uet_count(port, NULL, fep_job_of(arrival, pdc), RUET_STAT_RX_UET_TRIMMED,
+              1);
+    if (pds->type <= UET_RUDI || pds->type >= UET_RUD_CC) {
+        uet_fep_nack(arrival, pdc, arrival->trimmed);
+    }
+}
+
 static void fep_dispatch(RuetPort *port, const UetArrival *arrival)
 {
     const UetPds *pds = &arrival->packet.pds;
     UetNack refusal;
     UetPdc *pdc = uet_pdc_demultiplex(arrival, &refusal);
-    uint32_t job = fep_job_of(&arrival->packet, pdc);
-    bool answer = uet_is_ack(pds) || uet_is_nack(pds);
+    uint32_t job = fep_job_of(arrival, pdc);
+    bool answer =
+        uet_is_ack(pds) || uet_is_nack(pds) || pds->type == UET_RUDI_RESPONSE;
 
     trace_rdma_uet_pds_receive(pdc ? pdc->id : 0, pds->type, pds->next,
                                pds->flags, pds->psn, arrival->packet.length);
     uet_count(port, NULL, job, RUET_STAT_RX_UET_PACKETS, 1);
     uet_count(port, NULL, job, RUET_STAT_RX_UET_BYTES, arrival->frame_length);
 
-    if (!pdc) {
+    if (arrival->trimmed) {
+        fep_take_trimmed(port, arrival, pdc);
+    } else if (pds->type == UET_RUDI || pds->type == UET_UUD) {
+        uet_connectionless_request(arrival);
+    } else if (!pdc) {
         uet_drop(port, NULL, job,
                  refusal == UET_NACK_NO_PDC ? RUET_STAT_RX_DROP_UET_LIMIT :
                                               RUET_STAT_RX_DROP_NO_PDC);
         if (!answer) {
             uet_fep_nack(arrival, NULL, refusal);
         }
+    } else if (pdc->mode == UET_MODE_RUDI) {
+        uet_rudi_answered(pdc, &arrival->packet);
     } else if (uet_is_ack(pds)) {
         uet_sender_ack(pdc, &arrival->packet);
     } else if (answer) {
@@ -262,8 +303,6 @@ bool uet_fep_receive(RuetPort *port, const RuetFrame *frame)
     }
     if (!uet_frame_parse(&arrival, config, gid, frame, &cause)) {
         ruet_drop(port, NULL, cause);
-    } else if (!uet_has_pdc(&arrival.packet.pds)) {
-        ruet_drop(port, NULL, RUET_STAT_RX_DROP_MALFORMED);
     } else {
         fep_dispatch(port, &arrival);
     }

@@ -16,13 +16,29 @@ typedef struct UetQp UetQp;
 typedef QTAILQ_HEAD(UetPdcList, UetPdc) UetPdcList;
 typedef QTAILQ_HEAD(UetMessageList, UetMessage) UetMessageList;
 
-/* An ACK or NACK that waits for the scheduler, and may outlive its PDC. */
+/* What a request asks of the memory of a QP, which may go at any time. */
+typedef struct UetAccess {
+    uint64_t key; /* or a send's tag */
+    uint64_t addr;
+    uint32_t length;
+    uint32_t job;
+    uint32_t qpn;
+    uint16_t message_id;
+} UetAccess;
+
+/*
+ * An ACK, NACK or RUDI response that waits for the scheduler, and may outlive
+ * its PDC.  The data of a RUDI read is loaded as its response leaves.
+ */
 typedef struct UetAnswer {
     UetRoute route;
     UetPacket packet;
     uint32_t job;
     uint16_t entropy;
-    uint8_t data[16];
+    union {
+        uint8_t data[16];
+        UetAccess read;
+    };
 } UetAnswer;
 
 typedef struct UetFep {
@@ -39,9 +55,11 @@ typedef struct UetFep {
 typedef struct UetCard {
     RuetUetConfig config;
     UetFep feps[RUET_MAX_PORTS];
-    GHashTable *jobs;    /* by JobID */
-    GHashTable *qps;     /* by UetQp.name */
-    GHashTable *regions; /* by second key */
+    GHashTable *jobs;      /* by JobID */
+    GHashTable *qps;       /* by UetQp.name */
+    GHashTable *regions;   /* by second key */
+    GHashTable *transfers; /* the UetMessages that have a token, by that */
+    uint32_t next_token;
     uint32_t next_qp_number;
     uint64_t draws;
 
@@ -76,6 +94,9 @@ static inline UetFep *uet_fep(RuetPort *port)
     return &uet_card(port->core)->feps[port->number - 1];
 }
 
+/* Requests use UDP's dynamic ports. */
+#define UET_FIRST_ENTROPY 0xc000
+
 uint32_t uet_random(RuetCore *core);
 
 /* Count on the port, and for the job with that id and @qp if they exist. */
@@ -89,7 +110,10 @@ bool uet_fep_receive(RuetPort *port, const RuetFrame *frame);
 /* Has the port's task call uet_sender_step() until that has nothing to do. */
 void uet_fep_wake(UetPdc *pdc);
 void uet_fep_forget(UetPdc *pdc);
-/* Queues an ACK or NACK, and copies its payload. */
+/* Queues an answer, and copies its payload.  NULL if too many wait. */
+UetAnswer *uet_fep_queue(const UetRoute *route, const UetPacket *packet,
+                         uint16_t entropy, uint32_t job);
+/* The same for an ACK or NACK, which may take the place of the one before. */
 void uet_fep_answer(const UetRoute *route, const UetPacket *packet,
                     uint16_t entropy, uint32_t job);
 void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code);

@@ -60,7 +60,7 @@ static void initiator_insert_in_order(UetMessageList *list, UetMessage *message)
 static bool initiator_must_defer(const UetPdc *pdc, const UetMessage *message)
 {
     return pdc->messages.peer_not_ready && message != pdc->messages.trial &&
-           (pdc->ordered || uet_request_needs_receive(message));
+           (uet_pdc_is_ordered(pdc) || uet_request_needs_receive(message));
 }
 
 static UetMessage *initiator_start_next(UetPdc *pdc)
@@ -94,21 +94,31 @@ static bool initiator_has_stopped(const UetMessage *message)
     return message->progress.status || message->progress.no_receive;
 }
 
+bool uet_initiator_awaits_verdict(const UetPdc *pdc)
+{
+    const UetMessage *message = pdc->messages.current;
+
+    return message && message->progress.offset && !message->progress.answered &&
+           uet_request_may_be_deferred(message);
+}
+
 void uet_initiator_advance(UetPdc *pdc)
 {
     uint32_t payload = uet_config(pdc->port->core)->payload_size;
     UetInitiator *in = &pdc->messages;
     UetMessage *message = in->current ?: initiator_start_next(pdc);
     UetProgress *progress;
-    bool reading;
+    bool reading, ending;
     UetSlot *slot;
 
-    if (!message) {
+    /* A RUDI target keeps no state, so it need not be told of an error. */
+    if (!message || uet_initiator_awaits_verdict(pdc) ||
+        (pdc->mode == UET_MODE_RUDI && initiator_has_stopped(message))) {
         return;
     }
     progress = &message->progress;
-    reading =
-        message->send.opcode == RUET_OP_READ && !initiator_has_stopped(message);
+    ending = initiator_has_stopped(message) || progress->deferred;
+    reading = uet_request_opcode(message) == UET_OP_READ && !ending;
     if (reading && in->reads >= MAX_READS) {
         return;
     }
@@ -118,8 +128,8 @@ void uet_initiator_advance(UetPdc *pdc)
                                       UET_SLOT_REQUEST);
     slot->message = message;
     slot->offset = progress->offset;
-    if (!initiator_has_stopped(message)) {
-        slot->length = MIN(message->send.length - slot->offset, payload);
+    if (!ending) {
+        slot->length = MIN(uet_request_span(message) - slot->offset, payload);
     }
     progress->offset += slot->length;
     progress->packets++;
@@ -127,10 +137,18 @@ void uet_initiator_advance(UetPdc *pdc)
         progress->reads++;
         in->reads++;
     }
-    if (initiator_has_stopped(message) ||
-        progress->offset == message->send.length) {
+    if (ending || progress->offset == uet_request_span(message)) {
         in->current = NULL;
     }
+}
+
+/* Under ROD an earlier message may be about to be refused. */
+static bool initiator_can_retry(const UetPdc *pdc)
+{
+    const UetInitiator *in = &pdc->messages;
+
+    return !in->trial && !QTAILQ_EMPTY(&in->deferred) &&
+           (!uet_pdc_is_ordered(pdc) || QTAILQ_EMPTY(&in->open));
 }
 
 void uet_initiator_retry(RuetTimer *timer)
@@ -138,25 +156,21 @@ void uet_initiator_retry(RuetTimer *timer)
     UetPdc *pdc = container_of(timer, UetPdc, messages.retry);
     UetInitiator *in = &pdc->messages;
 
-    /* Under ROD an earlier message may be about to be refused. */
-    if (pdc->ordered && !QTAILQ_EMPTY(&in->open)) {
-        ruet_timer_start(pdc->port->core, timer, UET_MAX_BACKOFF_NS,
-                         uet_initiator_retry);
+    if (!initiator_can_retry(pdc)) {
         return;
     }
+    in->generation = in->next_generation;
     in->trial = QTAILQ_FIRST(&in->deferred);
     QTAILQ_REMOVE(&in->deferred, in->trial, link);
     QTAILQ_INSERT_HEAD(&in->queued, in->trial, link);
     uet_fep_wake(pdc);
 }
 
-static void initiator_defer(UetPdc *pdc, UetMessage *message)
+static void initiator_plan_retry(UetPdc *pdc)
 {
     UetInitiator *in = &pdc->messages;
 
-    in->peer_not_ready = true;
-    initiator_insert_in_order(&in->deferred, message);
-    if (!in->trial && !ruet_timer_pending(&in->retry)) {
+    if (initiator_can_retry(pdc) && !ruet_timer_pending(&in->retry)) {
         in->backoff_ns = uet_next_backoff(in->backoff_ns);
         ruet_timer_start(pdc->port->core, &in->retry, in->backoff_ns,
                          uet_initiator_retry);
@@ -190,6 +204,10 @@ static void initiator_settle(UetPdc *pdc, UetMessage *message)
     UetProgress *progress = &message->progress;
     UetInitiator *in = &pdc->messages;
 
+    if (pdc->mode == UET_MODE_RUDI && message == in->current &&
+        initiator_has_stopped(message)) {
+        in->current = NULL;
+    }
     if (progress->packets || message == in->current ||
         (progress->reads && !initiator_has_stopped(message))) {
         return;
@@ -201,13 +219,33 @@ static void initiator_settle(UetPdc *pdc, UetMessage *message)
         if (message == in->trial) {
             in->trial = NULL;
         }
-        initiator_defer(pdc, message);
+        in->peer_not_ready = true;
+        initiator_insert_in_order(&in->deferred, message);
         return;
     }
     if (message == in->trial) {
         initiator_stop_deferring(pdc);
     }
+    if (progress->shortened && !progress->status) {
+        progress->code = UET_RC_TOO_LONG;
+        progress->status = uet_request_status(progress->code);
+        uet_request_refused(message, progress->code);
+    }
     uet_message_complete(message, progress->status);
+}
+
+/* Only a full response says how much of the message the target takes. */
+static void initiator_take_length(UetMessage *message, const UetSes *ses)
+{
+    UetOpcode opcode = uet_request_opcode(message);
+
+    if (uet_request_may_be_deferred(message) &&
+        ses->list == UET_LIST_OVERFLOW) {
+        message->progress.deferred =
+            ses->length < uet_request_span(message) || !ses->length;
+    } else if (uet_op_is_send(opcode) || opcode == UET_OP_WRITE) {
+        message->progress.shortened |= ses->length < uet_request_span(message);
+    }
 }
 
 static void initiator_take_code(UetPdc *pdc, UetMessage *message,
@@ -215,14 +253,19 @@ static void initiator_take_code(UetPdc *pdc, UetMessage *message,
 {
     UetProgress *progress = &message->progress;
 
+    if (ses->code == UET_RC_OK && ses->opcode == UET_RESPONSE) {
+        initiator_take_length(message, ses);
+    }
     if (ses->code <= UET_RC_OK || initiator_has_stopped(message)) {
         return;
     }
     if (ses->code == UET_RC_BAD_GENERATION) {
-        pdc->messages.generation = ses->generation;
+        pdc->messages.next_generation = ses->generation;
+        pdc->messages.backoff_ns = 0;
     }
     progress->status = uet_request_status(ses->code);
     if (progress->status) {
+        progress->code = ses->code;
         uet_request_refused(message, ses->code);
     } else {
         progress->no_receive = true;
@@ -256,13 +299,14 @@ void uet_initiator_answered(UetPdc *pdc, const UetSlot *slot,
     }
     if (response && response->pds.next == UET_NEXT_DATA) {
         initiator_take_data(pdc, message, response);
-    } else if (uet_request_is_atomic(message) &&
+    } else if (uet_request_opcode(message) == UET_OP_FETCHING_ATOMIC &&
                !initiator_has_stopped(message)) {
         progress->status = ruet_refuse(
             pdc->port->core, RUET_WC_BAD_RESP_ERR,
             "QP 0x%x: atomic request %u: the response lacks the old value",
             message->qp->qp.obj.handle, message->send.id);
     }
+    progress->answered = true;
     progress->packets--;
     initiator_settle(pdc, message);
 }
@@ -275,7 +319,7 @@ void uet_initiator_data(UetPdc *pdc, const UetPacket *packet,
     response->code = UET_RC_OK;
     response->message_id = packet->ses.message_id;
     response->job = packet->ses.job;
-    response->length = packet->length;
+    response->length = packet->ses.length;
 
     QTAILQ_FOREACH(message, &pdc->messages.open, link) {
         if (message->progress.id == packet->ses.read_id &&
@@ -297,6 +341,7 @@ void uet_initiator_resume(UetPdc *pdc)
     if (!in->qp) {
         return;
     }
+    initiator_plan_retry(pdc);
     if (!QTAILQ_EMPTY(&in->queued) || in->current) {
         uet_fep_wake(pdc);
     } else if (QTAILQ_EMPTY(&in->open) && QTAILQ_EMPTY(&in->deferred)) {

@@ -13,6 +13,8 @@ void uet_initiator_submit(UetPdc *pdc, UetMessage *message);
 
 /* Appends the next packet, if there is one, to a sender that has room. */
 void uet_initiator_advance(UetPdc *pdc);
+/* Whether a deferrable send has sent its first packet, and waits to go on. */
+bool uet_initiator_awaits_verdict(const UetPdc *pdc);
 /* @response is NULL if an ACK covered the packet without naming it. */
 void uet_initiator_answered(UetPdc *pdc, const UetSlot *slot,
                             const UetPacket *response);

@@ -6,13 +6,14 @@
 #include "hw/rdma-uet/core/names.h"
 #include "packet.h"
 
-#define PROLOGUE_SIZE 2
-#define ATOMIC_SIZE   4
-#define SES_VERSION   0xc0
-#define LOW_6         0x3f
-#define LOW_12        0xfff
-#define LOW_14        0x3fff
-#define LOW_24        0xffffff
+#define PROLOGUE_SIZE   2
+#define ATOMIC_SIZE     4
+#define RENDEZVOUS_SIZE 24
+#define SES_VERSION     0xc0
+#define LOW_6           0x3f
+#define LOW_12          0xfff
+#define LOW_14          0x3fff
+#define LOW_24          0xffffff
 
 static const uint8_t pds_sizes[32] = {
     [UET_RUD] = 12,     [UET_ROD] = 12,      [UET_ACK] = 12,
@@ -32,18 +33,23 @@ static UetNext uet_next_header(const UetPds *pds)
     return pds->type == UET_CONTROL ? UET_NEXT_NONE : pds->next;
 }
 
-static bool uet_has_atomic(const UetPacket *packet)
+/* Of the header that some opcodes add to a request's. */
+static size_t uet_extension_size(const UetPacket *packet)
 {
-    return uet_has_request(&packet->pds) &&
-           (packet->ses.opcode == UET_OP_ATOMIC ||
-            packet->ses.opcode == UET_OP_FETCHING_ATOMIC);
+    if (!uet_has_request(&packet->pds)) {
+        return 0;
+    }
+    if (uet_op_is_atomic(packet->ses.opcode)) {
+        return ATOMIC_SIZE;
+    }
+    return uet_op_is_rendezvous(packet->ses.opcode) ? RENDEZVOUS_SIZE : 0;
 }
 
 size_t uet_packet_header_size(const UetPacket *packet)
 {
     return pds_sizes[packet->pds.type] +
            ses_sizes[uet_next_header(&packet->pds)] +
-           (uet_has_atomic(packet) ? ATOMIC_SIZE : 0);
+           uet_extension_size(packet);
 }
 
 static void uet_parse_ack_state(UetPds *pds, const uint8_t *p)
@@ -54,6 +60,7 @@ static void uet_parse_ack_state(UetPds *pds, const uint8_t *p)
     pds->sack = ldq_be_p(p + 16);
     if (pds->type == UET_ACK_CC && pds->cc_type == UET_CC_NSCC) {
         pds->service_time = lduw_be_p(p + 24);
+        pds->restore = extract8(p[26], 7, 1);
         pds->brake = extract8(p[26], 0, 7);
         pds->received = ldl_be_p(p + 26) & LOW_24;
         pds->out_of_order = lduw_be_p(p + 30);
@@ -109,6 +116,12 @@ static void uet_parse_request(UetSes *ses, UetNext form, const uint8_t *p)
     ses->flags |= UET_SES_START | UET_SES_END;
     if (form == UET_NEXT_SMALL) {
         ses->flags &= ~UET_SES_HEADER_DATA;
+        /* The index names a region, of the process's first QP. */
+        if (ses->opcode >= UET_OP_WRITE &&
+            ses->opcode <= UET_OP_FETCHING_ATOMIC) {
+            ses->key = RUET_KEY_OPTIMIZED | ses->index;
+            ses->index = 0;
+        }
     } else if (ses->flags & UET_SES_HEADER_DATA) {
         ses->header_data = ses->buffer_offset;
         ses->buffer_offset = 0;
@@ -130,6 +143,22 @@ static void uet_parse_response(UetSes *ses, UetNext form, const uint8_t *p)
     }
 }
 
+static void uet_parse_extension(UetSes *ses, const uint8_t *p)
+{
+    if (uet_op_is_atomic(ses->opcode)) {
+        ses->atomic_opcode = p[0];
+        ses->atomic_type = p[1];
+        ses->atomic_control = p[2];
+    } else {
+        ses->source.eager_length = ldl_be_p(p);
+        ses->source.generation = p[4];
+        ses->source.pid = extract32(ldl_be_p(p + 4), 12, 12);
+        ses->source.index = extract32(ldl_be_p(p + 4), 0, 12);
+        ses->source.offset = ldq_be_p(p + 8);
+        ses->source.key = ldq_be_p(p + 16);
+    }
+}
+
 static bool uet_parse_ses(UetPacket *packet, const uint8_t *p, size_t size)
 {
     UetNext form = packet->pds.next;
@@ -147,19 +176,16 @@ static bool uet_parse_ses(UetPacket *packet, const uint8_t *p, size_t size)
         uet_parse_response(ses, form, p);
     }
 
-    if (uet_has_atomic(packet)) {
-        if (size - ses_sizes[form] < ATOMIC_SIZE) {
-            return false;
-        }
-        p += ses_sizes[form];
-        ses->atomic_opcode = p[0];
-        ses->atomic_type = p[1];
-        ses->atomic_control = p[2];
+    if (size - ses_sizes[form] < uet_extension_size(packet)) {
+        return false;
+    }
+    if (uet_extension_size(packet)) {
+        uet_parse_extension(ses, p + ses_sizes[form]);
     }
     return true;
 }
 
-bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
+bool uet_packet_parse_pds(UetPacket *packet, const uint8_t *data, size_t size)
 {
     UetPds *pds = &packet->pds;
     size_t pds_size;
@@ -181,7 +207,18 @@ bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
     } else if (pds->type != UET_UUD) {
         pds->psn = ldl_be_p(data + 4);
     }
-    if (uet_next_header(pds) &&
+    return true;
+}
+
+bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size)
+{
+    size_t pds_size;
+
+    if (!uet_packet_parse_pds(packet, data, size)) {
+        return false;
+    }
+    pds_size = pds_sizes[packet->pds.type];
+    if (uet_next_header(&packet->pds) &&
         !uet_parse_ses(packet, data + pds_size, size - pds_size)) {
         return false;
     }
@@ -194,7 +231,12 @@ static void uet_write_pds(const UetPds *pds, uint8_t *p)
 {
     stw_be_p(p, pds->type << 11 | pds->next << 7 | pds->flags);
     stw_be_p(p + 2, uet_is_nack(pds) ? pds->nack_code << 8 : pds->offset);
-    stl_be_p(p + 4, pds->psn);
+    if (pds->type != UET_UUD) {
+        stl_be_p(p + 4, pds->psn);
+    }
+    if (!uet_has_pdc(pds)) {
+        return;
+    }
     stw_be_p(p + 8, pds->source);
     stw_be_p(p + 10, pds->destination);
     if (pds->type == UET_NACK || pds->type == UET_CONTROL) {
@@ -205,7 +247,8 @@ static void uet_write_pds(const UetPds *pds, uint8_t *p)
         stw_be_p(p + 14, pds->sack_offset);
         stq_be_p(p + 16, pds->sack);
         stw_be_p(p + 24, pds->service_time);
-        stl_be_p(p + 26, deposit32(pds->received, 24, 8, pds->brake));
+        stl_be_p(p + 26, deposit32(pds->received, 24, 8,
+                                   pds->restore << 7 | pds->brake));
         stw_be_p(p + 30, pds->out_of_order);
     }
 }
@@ -240,6 +283,22 @@ static void uet_write_response(const UetSes *ses, UetNext form, uint8_t *p)
     }
 }
 
+static void uet_write_extension(const UetSes *ses, uint8_t *p)
+{
+    if (uet_op_is_atomic(ses->opcode)) {
+        p[0] = ses->atomic_opcode;
+        p[1] = ses->atomic_type;
+        p[2] = ses->atomic_control;
+        p[3] = 0;
+    } else {
+        stl_be_p(p, ses->source.eager_length);
+        stl_be_p(p + 4, (uint32_t)ses->source.generation << 24 |
+                            ses->source.pid << 12 | ses->source.index);
+        stq_be_p(p + 8, ses->source.offset);
+        stq_be_p(p + 16, ses->source.key);
+    }
+}
+
 void uet_packet_write_headers(const UetPacket *packet, uint8_t *data)
 {
     UetNext form = uet_next_header(&packet->pds);
@@ -259,12 +318,8 @@ void uet_packet_write_headers(const UetPacket *packet, uint8_t *data)
     } else {
         uet_write_response(ses, form, p);
     }
-    if (uet_has_atomic(packet)) {
-        p += ses_sizes[form];
-        p[0] = ses->atomic_opcode;
-        p[1] = ses->atomic_type;
-        p[2] = ses->atomic_control;
-        p[3] = 0;
+    if (uet_extension_size(packet)) {
+        uet_write_extension(ses, p + ses_sizes[form]);
     }
 }
 
@@ -274,10 +329,11 @@ const char *uet_code_text(unsigned code)
         [UET_RC_UNSUPPORTED_OP] = "unsupported opcode",
         [UET_RC_UNSUPPORTED_SIZE] = "unsupported or inconsistent size",
         [UET_RC_HOST_ERROR] = "the target's own buffer is unusable",
-        [UET_RC_ATOMIC_OP] = "unsupported atomic opcode",
-        [UET_RC_ATOMIC_TYPE] = "an atomic must be on a 64-bit integer",
-        [UET_RC_ATOMIC_SIZE] = "an atomic must have one element",
-        [UET_RC_ATOMIC_UNALIGNED] = "an atomic must be aligned to 8 bytes",
+        [UET_RC_ATOMIC_OP] = "no such atomic operation, or not on that type",
+        [UET_RC_ATOMIC_TYPE] = "unsupported type of atomic",
+        [UET_RC_ATOMIC_SIZE] =
+            "an atomic must be whole elements in one packet, and fetch or compare just one",
+        [UET_RC_ATOMIC_UNALIGNED] = "an atomic must be aligned to its type",
         [UET_RC_PERMISSION] = "the region is for another job or QP",
         [UET_RC_OP_VIOLATION] = "the region lacks the right",
         [UET_RC_BAD_INDEX] = "no such QP",

@@ -30,7 +30,9 @@ enum {
     UET_PDS_WANT_CLEAR = 0x02, /* ACKs */
     UET_PDS_WANT_CLOSE = 0x04,
     UET_PDS_PROBED = 0x08,
-    UET_PDS_MARKED = 0x20, /* NACKs too */
+    UET_PDS_MARKED = 0x20, /* NACKs and RUDI responses too */
+
+    UET_PDS_FOR_RUDI = 0x08, /* NACKs */
 };
 
 typedef enum UetNext {
@@ -50,6 +52,9 @@ typedef enum UetControl {
     UET_CONTROL_CLOSE = 4,
     UET_CONTROL_CLOSE_REQUEST = 5,
     UET_CONTROL_PROBE = 6,
+    UET_CONTROL_CREDIT = 7,
+    UET_CONTROL_CREDIT_REQUEST = 8,
+    UET_CONTROL_NEGOTIATION = 9,
 } UetControl;
 
 typedef enum UetNack {
@@ -84,6 +89,13 @@ typedef enum UetOpcode {
     UET_OP_ATOMIC = 0x03,
     UET_OP_FETCHING_ATOMIC = 0x04,
     UET_OP_SEND = 0x05,
+    UET_OP_RENDEZVOUS_SEND = 0x06,
+    UET_OP_DATAGRAM_SEND = 0x07,
+    UET_OP_DEFERRABLE_SEND = 0x08,
+    UET_OP_TAGGED_SEND = 0x09,
+    UET_OP_RENDEZVOUS_TAGGED = 0x0a,
+    UET_OP_DEFERRABLE_TAGGED = 0x0b,
+    UET_OP_READY_TO_RESTART = 0x0c,
     UET_OP_MESSAGE_ERROR = 0x0f,
 
     UET_DEFAULT_RESPONSE = 0,
@@ -127,27 +139,24 @@ typedef enum UetCode {
 
 #define UET_MAX_CODE 0x3f
 
-#define UET_ATOMIC_SUM      0x02
-#define UET_ATOMIC_CSWAP    0x0d
-#define UET_ATOMIC_INT64    0x06
-#define UET_ATOMIC_UINT64   0x07
-#define UET_ATOMIC_COHERENT 0x02
-/* Compare, then swap: each value is the last 8 bytes of its 16. */
-#define UET_CSWAP_SIZE    32
-#define UET_CSWAP_COMPARE 8
-#define UET_CSWAP_SWAP    24
+/* In a response: the target has kept only the header of the message. */
+#define UET_LIST_OVERFLOW 1
 
-#define UET_CC_NSCC    0
-#define UET_SERVICE_NS 128 /* the unit of an ACK's service time */
-#define UET_SACK_BITS  64
-#define UET_MPR_UNIT   128
+#define UET_ATOMIC_COHERENT 0x02
+
+#define UET_CC_NSCC       0
+#define UET_SERVICE_NS    128 /* the unit of an ACK's service time */
+#define UET_SACK_BITS     64
+#define UET_SACK_ALIGN    8 /* of the PSN that a SACK starts at */
+#define UET_RECEIVED_UNIT 256
+#define UET_MPR_UNIT      128
 
 typedef struct UetPds {
     uint8_t type;
     uint8_t next; /* a UetNext, or in control packets a UetControl */
     uint8_t flags;
     uint8_t nack_code;
-    uint32_t psn; /* in ACKs, the cumulative one */
+    uint32_t psn; /* in ACKs, the cumulative one; in RUDI, the packet's id */
     /* From @psn to CLEAR_PSN or ACK_PSN; or a probe's opaque value. */
     int16_t offset;
     uint16_t source;
@@ -160,7 +169,8 @@ typedef struct UetPds {
     uint64_t sack;
     uint16_t service_time;
     uint8_t brake;
-    uint32_t received; /* in units of 256 bytes */
+    bool restore;      /* the window that the brake has taken, once it is off */
+    uint32_t received; /* in UET_RECEIVED_UNIT */
     uint16_t out_of_order;
 } UetPds;
 
@@ -187,6 +197,16 @@ typedef struct UetSes {
     uint8_t atomic_opcode;
     uint8_t atomic_type;
     uint8_t atomic_control;
+
+    /* Where the target of a rendezvous can read the message */
+    struct {
+        uint32_t eager_length;
+        uint8_t generation;
+        uint16_t pid;
+        uint16_t index;
+        uint64_t offset;
+        uint64_t key;
+    } source;
 } UetSes;
 
 typedef struct UetPacket {
@@ -196,7 +216,7 @@ typedef struct UetPacket {
     size_t length; /* of the payload */
 } UetPacket;
 
-/* The card can read the two modes without a PDC, but does not serve them. */
+/* False for RUDI and UUD. */
 static inline bool uet_has_pdc(const UetPds *pds)
 {
     return pds->type < UET_RUDI || pds->type > UET_UUD;
@@ -225,6 +245,33 @@ static inline bool uet_has_request(const UetPds *pds)
            pds->next <= UET_NEXT_STANDARD;
 }
 
+static inline bool uet_op_is_atomic(uint8_t opcode)
+{
+    return opcode == UET_OP_ATOMIC || opcode == UET_OP_FETCHING_ATOMIC;
+}
+
+static inline bool uet_op_is_deferrable(uint8_t opcode)
+{
+    return opcode == UET_OP_DEFERRABLE_SEND ||
+           opcode == UET_OP_DEFERRABLE_TAGGED;
+}
+
+static inline bool uet_op_is_rendezvous(uint8_t opcode)
+{
+    return opcode == UET_OP_RENDEZVOUS_SEND ||
+           opcode == UET_OP_RENDEZVOUS_TAGGED;
+}
+
+static inline bool uet_op_is_tagged(uint8_t opcode)
+{
+    return opcode >= UET_OP_TAGGED_SEND && opcode <= UET_OP_DEFERRABLE_TAGGED;
+}
+
+static inline bool uet_op_is_send(uint8_t opcode)
+{
+    return opcode >= UET_OP_SEND && opcode <= UET_OP_DEFERRABLE_TAGGED;
+}
+
 /* The number of the RU QP that a request is for. */
 static inline uint32_t uet_ses_qpn(const UetSes *ses)
 {
@@ -234,6 +281,8 @@ static inline uint32_t uet_ses_qpn(const UetSes *ses)
 
 /* False if the headers are cut short, or of a kind that the card lacks. */
 bool uet_packet_parse(UetPacket *packet, const uint8_t *data, size_t size);
+/* The same for the PDS header alone, which is what trimming leaves. */
+bool uet_packet_parse_pds(UetPacket *packet, const uint8_t *data, size_t size);
 
 /* What a response's code means, in a few words. */
 const char *uet_code_text(unsigned code);

@@ -54,12 +54,17 @@ static void pdc_put_ends(Visitor *v, const UetPdc *pdc)
 
 static void pdc_describe(Visitor *v, const UetPdc *pdc)
 {
+    static const char *const modes[] = {
+        [UET_MODE_RUD] = "RUD",
+        [UET_MODE_ROD] = "ROD",
+        [UET_MODE_RUDI] = "RUDI",
+    };
     const UetInitiator *in = &pdc->messages;
 
     ruet_put_number(v, "id", pdc->id);
     ruet_put_number(v, "remote-id", pdc->remote_id);
     ruet_put_string(v, "role", pdc->initiator ? "initiator" : "target");
-    ruet_put_string(v, "mode", pdc->ordered ? "ROD" : "RUD");
+    ruet_put_string(v, "mode", modes[pdc->mode]);
     ruet_put_string(v, "state", pdc_state(pdc));
     ruet_put_number(v, "port", pdc->port->number);
     ruet_put_path(v, &pdc->route.path);

@@ -2,29 +2,10 @@
 /* Saved state: PDCs with their messages, and the rest of a card's UET state */
 #include "qemu/osdep.h"
 #include "initiator.h"
-#include "operation.h"
-#include "target.h"
+#include "request.h"
 #include "state.h"
 
 #define MAX_ANSWER_SIZE (32 + 20 + UET_ACK_DATA)
-
-void uet_visit_access(RuetStream *s, UetAccess *access)
-{
-    VISIT(s, 64, access->key);
-    VISIT(s, 64, access->addr);
-    VISIT(s, 32, access->length);
-    VISIT(s, 32, access->job);
-    VISIT(s, 32, access->qpn);
-    VISIT(s, 16, access->message_id);
-}
-
-static void pdc_visit_fragments(RuetStream *s, RuetFragments *held)
-{
-    for (unsigned i = 0; i < RUET_SPLIT_WORDS; i++) {
-        ruet_visit_fragment(s, &held->words[i]);
-    }
-    ruet_visit_fragment(s, &held->end);
-}
 
 /* The sender counts its packets, as it visits their slots. */
 static void pdc_visit_progress(RuetStream *s, UetMessage *message)
@@ -33,11 +14,17 @@ static void pdc_visit_progress(RuetStream *s, UetMessage *message)
 
     VISIT(s, 16, progress->id);
     VISIT(s, 32, progress->first_psn);
-    VISIT_RANGE(s, 32, progress->offset, 0, message->send.length);
+    VISIT_RANGE(s, 32, progress->offset, 0, uet_request_span(message));
     VISIT_RANGE(s, 32, progress->reads, 0, UET_WINDOW);
     VISIT_BOOL(s, progress->no_receive);
     VISIT(s, 8, progress->status);
-    pdc_visit_fragments(s, &progress->held);
+    if (s->version >= 2) {
+        VISIT_BOOL(s, progress->answered);
+        VISIT_BOOL(s, progress->deferred);
+        VISIT_BOOL(s, progress->shortened);
+        VISIT(s, 8, progress->code);
+    }
+    uet_visit_fragments(s, &progress->held);
 }
 
 static void pdc_visit_message(RuetStream *s, UetInitiator *in,
@@ -100,73 +87,17 @@ static void pdc_visit_initiator(RuetStream *s, UetInitiator *in,
     pdc_visit_list(s, in, &in->deferred, open);
     VISIT(s, 16, in->next_id);
     VISIT(s, 8, in->generation);
+    if (s->version >= 2) {
+        VISIT(s, 8, in->next_generation);
+    } else {
+        in->next_generation = in->generation;
+    }
     VISIT_BOOL(s, in->peer_not_ready);
     ruet_visit_amount(s, &in->backoff_ns);
     ruet_visit_timer(s, &in->retry, uet_initiator_retry);
     ruet_stream_require(
         s, !ruet_timer_pending(&in->retry) || !QTAILQ_EMPTY(&in->deferred),
         "it is to retry, but has deferred nothing");
-}
-
-static void pdc_restore_assembly(RuetStream *s, UetPdc *pdc,
-                                 const UetAssembly *saved,
-                                 const uint32_t *index)
-{
-    UetAssembly *message = uet_assembly_new(pdc, saved);
-    UetReceive *receive;
-    UetQp *qp;
-
-    if (!ruet_stream_require(s, message, "too many messages are arriving") ||
-        !index) {
-        return;
-    }
-    qp = uet_qp_find(pdc->port, saved->access.job, saved->access.qpn);
-    if (!ruet_stream_require(s, qp, "a message has a receive, but no QP")) {
-        return;
-    }
-    receive = uet_stream_take_receive(s, qp, *index);
-    if (receive) {
-        uet_receive_assign(receive, &message->receive);
-    }
-}
-
-static void pdc_visit_assembly(RuetStream *s, UetPdc *pdc, UetAssembly *message)
-{
-    bool has_receive = message->receive;
-    uint32_t index = has_receive ? message->receive->index : 0;
-
-    uet_visit_access(s, &message->access);
-    VISIT(s, 8, message->opcode);
-    VISIT(s, 32, message->initiator);
-    VISIT(s, 64, message->bytes);
-    VISIT(s, 32, message->expected);
-    VISIT_RANGE(s, 8, message->code, UET_RC_OK, UET_MAX_CODE);
-    VISIT_BOOL(s, message->has_immediate);
-    VISIT(s, 64, message->immediate);
-    VISIT_BOOL(s, message->claimed);
-    pdc_visit_fragments(s, &message->held);
-    if (VISIT_RANGE(s, 8, has_receive, 0, message->claimed)) {
-        VISIT(s, 32, index);
-    }
-    if (ruet_stream_restoring(s)) {
-        pdc_restore_assembly(s, pdc, message, has_receive ? &index : NULL);
-    }
-}
-
-static void pdc_visit_assemblies(RuetStream *s, UetPdc *pdc)
-{
-    g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
-    uint32_t count = pdc->assembly_count;
-    UetAssembly *message;
-
-    QLIST_FOREACH(message, &pdc->assemblies, link) {
-        g_ptr_array_add(newest_first, message);
-    }
-    for (VISIT(s, 16, count); count && ruet_stream_ok(s); count--) {
-        pdc_visit_assembly(s, pdc,
-                           s->loading ? &(UetAssembly){ 0 } :
-                                        newest_first->pdata[count - 1]);
-    }
 }
 
 /* What a PDC is entered in the card's tables by. */
@@ -176,7 +107,7 @@ typedef struct Identity {
     RuetQp *qp; /* an initiator's, unless it is closing */
     uint32_t job;
     uint16_t id;
-    bool ordered;
+    UetMode mode;
 } Identity;
 
 static void pdc_visit_identity(RuetStream *s, Identity *who)
@@ -185,7 +116,8 @@ static void pdc_visit_identity(RuetStream *s, Identity *who)
     ruet_stream_subject(s, "PDC", who->id);
     uet_visit_route(s, &who->route);
     VISIT(s, 32, who->job);
-    VISIT_BOOL(s, who->ordered);
+    QEMU_BUILD_BUG_ON(UET_MODE_ROD != 1 || UET_MODE_RUDI != 2);
+    VISIT_RANGE(s, 8, who->mode, UET_MODE_RUD, UET_MODE_RUDI);
     if (!VISIT_BOOL(s, who->key.initiator)) {
         VISIT(s, 16, who->key.source);
         VISIT(s, 32, who->key.destination);
@@ -216,6 +148,7 @@ static UetKey pdc_key_of(const Identity *who)
                sizeof(key.remote_mac));
         key.traffic_class = who->key.traffic_class;
         key.job = who->job;
+        key.mode = who->mode;
     }
     return key;
 }
@@ -228,6 +161,8 @@ static UetPdc *pdc_restore(RuetStream *s, const Identity *who)
     void *id = GUINT_TO_POINTER(who->id);
     UetPdc *pdc;
 
+    ruet_stream_require(s, who->mode != UET_MODE_RUDI || who->qp,
+                        "it is for RUDI, but has no QP");
     ruet_stream_require(s, *count < UET_MAX_PDCS, "there are too many");
     if (!ruet_stream_require(
             s,
@@ -239,7 +174,7 @@ static UetPdc *pdc_restore(RuetStream *s, const Identity *who)
     }
 
     (*count)++;
-    pdc = uet_pdc_new(&key, &who->route, who->job, who->ordered);
+    pdc = uet_pdc_new(&key, &who->route, who->job, who->mode);
     pdc->id = who->id;
     g_hash_table_insert(card->pdcs_by_id, id, pdc);
     if (who->qp) {
@@ -268,7 +203,7 @@ static void pdc_visit(RuetStream *s, UetPdc *pdc, GHashTable *peers)
             .qp = pdc->messages.qp ? &pdc->messages.qp->qp : NULL,
             .job = pdc->job,
             .id = pdc->id,
-            .ordered = pdc->ordered,
+            .mode = pdc->mode,
         };
     }
     pdc_visit_identity(s, &who);
@@ -294,7 +229,9 @@ static void pdc_visit(RuetStream *s, UetPdc *pdc, GHashTable *peers)
         ruet_stream_require(s, ruet_timer_pending(&pdc->lifetime),
                             "it would never close");
         VISIT_BOOL(s, pdc->closing);
-        pdc_visit_assemblies(s, pdc);
+        uet_visit_target(s, pdc);
+    } else if (s->version >= 2) {
+        VISIT_BOOL(s, pdc->draining);
     }
     uet_visit_sender(s, pdc, open);
     uet_visit_receiver(s, pdc);
@@ -405,25 +342,32 @@ static void pdc_visit_answer(RuetStream *s, RuetPort *port, UetAnswer *answer)
                                 uet_packet_parse(packet, bytes, size) &&
                                 pdc_is_answer(packet),
                             "one is no ACK or NACK of the port")) {
-        uet_fep_answer(&answer->route, packet, answer->entropy, answer->job);
+        uet_fep_queue(&answer->route, packet, answer->entropy, answer->job);
     }
 }
 
+/* RUDI responses are left out, since their requests may simply run again. */
 static void pdc_visit_answers(RuetStream *s, RuetPort *port)
 {
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
     UetFep *fep = uet_fep(port);
-    uint32_t count = fep->answer_count;
+    uint32_t count;
 
+    for (uint32_t i = 0; i < fep->answer_count; i++) {
+        UetAnswer *answer =
+            &fep->answers[(fep->first_answer + i) % UET_MAX_ANSWERS];
+
+        if (pdc_is_answer(&answer->packet)) {
+            g_ptr_array_add(kept, answer);
+        }
+    }
+    count = kept->len;
     ruet_stream_subject(s, "answers of port", port->number);
     VISIT_RANGE(s, 16, count, 0,
                 s->core->state == RUET_DEVICE_RESET ? 0 : UET_MAX_ANSWERS);
     for (uint32_t i = 0; i < count && ruet_stream_ok(s); i++) {
-        UetAnswer answer = { 0 };
-
-        if (!s->loading) {
-            answer = fep->answers[(fep->first_answer + i) % UET_MAX_ANSWERS];
-        }
-        pdc_visit_answer(s, port, &answer);
+        pdc_visit_answer(s, port,
+                         s->loading ? &(UetAnswer){ 0 } : kept->pdata[i]);
     }
 }
 
@@ -447,6 +391,9 @@ void uet_visit_card(RuetStream *s)
     ruet_stream_subject(s, "UET numbering", 0);
     VISIT(s, 32, card->next_qp_number);
     VISIT(s, 16, card->next_pdc_id);
+    if (s->version >= 2) {
+        VISIT(s, 32, card->next_token);
+    }
     pdc_visit_closed(s, card);
     pdc_visit_all(s, card);
     pdc_visit_idle(s, card);

@@ -3,7 +3,9 @@
 #include "qemu/osdep.h"
 #include "hw/rdma-uet/core/names.h"
 #include "hw/rdma-uet/core/crc.h"
+#include "connectionless.h"
 #include "initiator.h"
+#include "read.h"
 #include "target.h"
 #include "hw/rdma-uet/trace.h"
 
@@ -106,7 +108,7 @@ static void pdc_begin(UetPdc *pdc, uint32_t start_psn)
     pdc->entropy = uet_random(core);
     uet_sender_restart(pdc, start_psn);
     uet_receiver_restart(pdc);
-    trace_rdma_uet_pdc_open(pdc->id, pdc->initiator, pdc->ordered, start_psn);
+    trace_rdma_uet_pdc_open(pdc->id, pdc->initiator, pdc->mode, start_psn);
     uet_pdc_count(pdc, RUET_STAT_UET_PDCS_OPENED);
 }
 
@@ -119,7 +121,7 @@ static void pdc_end(UetPdc *pdc)
 }
 
 UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
-                    bool ordered)
+                    UetMode mode)
 {
     RuetCore *core = route->path.port->core;
     UetPdc *pdc = g_new0(UetPdc, 1);
@@ -131,7 +133,7 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
     pdc->peer = uet_peer_get(pdc);
     pdc->job = job;
     pdc->initiator = key->initiator;
-    pdc->ordered = ordered;
+    pdc->mode = mode;
     g_hash_table_insert(uet_card(core)->pdcs_by_key, &pdc->key, pdc);
     return pdc;
 }
@@ -153,7 +155,7 @@ static void pdc_leave_idle(UetPdc *pdc)
     }
 }
 
-UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
+UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job, UetMode mode)
 {
     RuetCore *core = qp->qp.obj.core;
     UetKey key = uet_route_key(&to->route);
@@ -166,6 +168,7 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
     key.source = qp->qp.obj.handle;
     key.destination = to->qpn;
     key.job = job;
+    key.mode = mode;
     pdc = g_hash_table_lookup(card->pdcs_by_key, &key);
     if (pdc) {
         pdc_leave_idle(pdc);
@@ -182,10 +185,19 @@ UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job)
         return NULL;
     }
     card->initiators++;
-    pdc = uet_pdc_new(&key, &to->route, job, qp->ordered);
+    pdc = uet_pdc_new(&key, &to->route, job, mode);
     uet_initiator_init(pdc, qp);
     pdc_begin(pdc, uet_random(core));
     return pdc;
+}
+
+static bool pdc_may_open(const UetArrival *arrival)
+{
+    const UetPds *pds = &arrival->packet.pds;
+
+    return !arrival->trimmed &&
+           (pds->type != UET_CONTROL || pds->next == UET_CONTROL_NOOP ||
+            pds->next == UET_CONTROL_NEGOTIATION);
 }
 
 /*
@@ -209,6 +221,13 @@ static UetPdc *pdc_accept_syn(const UetArrival *arrival, UetNack *refusal)
         *refusal = UET_NACK_INVALID_SYN;
         return NULL;
     }
+    if (!pdc_may_open(arrival)) {
+        /* A packet that is asked about may have been the one to open it. */
+        if (packet->pds.next == UET_CONTROL_ACK_REQUEST) {
+            *refusal = UET_NACK_NOT_RECEIVED;
+        }
+        return NULL;
+    }
     if (card->targets == UET_MAX_PDCS) {
         *refusal = UET_NACK_NO_PDC;
         return NULL;
@@ -218,7 +237,7 @@ static UetPdc *pdc_accept_syn(const UetArrival *arrival, UetNack *refusal)
     pdc = uet_pdc_new(&key, &arrival->back,
                       uet_has_request(&packet->pds) ? packet->ses.job :
                                                       UET_NO_JOB,
-                      uet_is_rod(&packet->pds));
+                      uet_is_rod(&packet->pds) ? UET_MODE_ROD : UET_MODE_RUD);
     pdc->remote_id = key.source;
     pdc_begin(pdc, key.destination);
     pdc_start_lifetime(pdc);
@@ -233,7 +252,8 @@ static bool pdc_comes_from_peer(const UetPdc *pdc, const UetArrival *arrival)
 
     /* A NACK may come from a peer that has no PDC. */
     return pdc_key_equal(&ours, &theirs) &&
-           (uet_is_nack(pds) ||
+           (pdc->mode == UET_MODE_RUDI) == uet_is_rudi_answer(pds) &&
+           (uet_is_nack(pds) || uet_is_rudi_answer(pds) ||
             (pds->source &&
              (!pdc->remote_id || pdc->remote_id == pds->source)));
 }
@@ -242,14 +262,21 @@ UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal)
 {
     const UetPds *pds = &arrival->packet.pds;
     RuetCore *core = arrival->back.path.port->core;
+    uint16_t id = pds->destination;
     UetPdc *pdc;
 
     *refusal = UET_NACK_INVALID_PDC;
-    if (!uet_is_ack(pds) && !uet_is_nack(pds) && pds->flags & UET_PDS_SYN) {
+    if (uet_is_rudi_answer(pds)) {
+        id = pds->psn >> UET_RUDI_PSN_BITS;
+    } else if (!uet_has_pdc(pds)) {
+        return NULL;
+    }
+    if (uet_has_pdc(pds) && !uet_is_ack(pds) && !uet_is_nack(pds) &&
+        pds->flags & UET_PDS_SYN) {
         pdc = pdc_accept_syn(arrival, refusal);
     } else {
         pdc = g_hash_table_lookup(uet_card(core)->pdcs_by_id,
-                                  GUINT_TO_POINTER(pds->destination));
+                                  GUINT_TO_POINTER(id));
         if (pdc && !pdc_comes_from_peer(pdc, arrival)) {
             *refusal = UET_NACK_PDC_MISMATCH;
             return NULL;
@@ -286,9 +313,13 @@ static void pdc_withdraw(UetPdc *pdc)
 
 void uet_pdc_close(UetPdc *pdc)
 {
+    if (pdc->mode == UET_MODE_RUDI) {
+        uet_pdc_free(pdc);
+        return;
+    }
     pdc_withdraw(pdc);
-    uet_sender_restart(pdc, pdc->sender.sent);
-    uet_sender_append(pdc, UET_SLOT_CLOSE);
+    uet_sender_abandon(pdc);
+    pdc->draining = true;
     uet_fep_wake(pdc);
 }
 
@@ -310,6 +341,7 @@ void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status, const char *reason)
         }
         uet_pdc_count(pdc, RUET_STAT_UET_PDC_FAILURES);
     }
+    uet_reads_abort(pdc);
     uet_sender_restart(pdc, pdc->sender.sent);
     if (pdc->initiator) {
         uet_initiator_abort(pdc, status);
@@ -346,6 +378,7 @@ void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn)
     uet_initiator_rewind(pdc, pdc_first_untouched(pdc, psn));
     pdc_end(pdc);
     pdc->remote_id = 0;
+    pdc->messages.generation = pdc->messages.next_generation = 0;
     pdc_begin(pdc, uet_random(pdc->port->core));
     uet_initiator_resume(pdc);
 }
@@ -373,6 +406,7 @@ void uet_pdc_free(UetPdc *pdc)
         card->initiators--;
         pdc_wake_wanting(card);
     } else {
+        uet_reads_abort(pdc);
         uet_target_abort(pdc);
         g_hash_table_remove(card->pdcs_by_key, &pdc->key);
         uet_pdc_remember_closed(card, &pdc->key);

@@ -6,6 +6,9 @@
  * target sends the data of reads.  The card opens a PDC for each pair of an RU
  * QP and a remote QP that has traffic, so that one that stalls or fails takes
  * no other with it.  All PDCs to a peer share its congestion window.
+ *
+ * RUDI has no PDCs on the wire.  But its initiator numbers packets and resends
+ * them in the same way, so it has a UetPdc of which the target knows nothing.
  */
 #ifndef HW_RDMA_UET_UET_PDC_H
 #define HW_RDMA_UET_UET_PDC_H
@@ -21,6 +24,12 @@
 #define UET_MIN_BACKOFF_NS (100 * SCALE_US)
 #define UET_MAX_BACKOFF_NS (10 * SCALE_MS)
 
+typedef enum UetMode {
+    UET_MODE_RUD,
+    UET_MODE_ROD,
+    UET_MODE_RUDI,
+} UetMode;
+
 /* Has no padding.  A field that does not tell two of a kind apart is zero. */
 typedef struct UetKey {
     uint8_t local[16];
@@ -34,6 +43,7 @@ typedef struct UetKey {
     uint32_t source;      /* a QP's handle, or the initiator's PDC id */
     uint32_t destination; /* a QP number, or Start_PSN */
     uint32_t job;
+    uint32_t mode; /* an initiator's */
 } UetKey;
 
 /* The congestion control context of one remote address. */
@@ -55,6 +65,7 @@ typedef enum UetSlotKind {
     UET_SLOT_CUT_SHORT, /* ends a message that has met an error */
     UET_SLOT_READ_DATA,
     UET_SLOT_CLOSE,
+    UET_SLOT_ABANDONED, /* its message has gone, so it is resent as a NOOP */
 } UetSlotKind;
 
 typedef enum UetSlotState {
@@ -63,16 +74,6 @@ typedef enum UetSlotState {
     UET_SLOT_ARRIVED, /* but its response may yet be an error */
     UET_SLOT_DONE,
 } UetSlotState;
-
-/* What a request asks of the memory of a QP, which may go at any time. */
-typedef struct UetAccess {
-    uint64_t key;
-    uint64_t addr;
-    uint32_t length;
-    uint32_t job;
-    uint32_t qpn;
-    uint16_t message_id;
-} UetAccess;
 
 /* One PSN of a sender.  The payload is read anew for each transmission. */
 typedef struct UetSlot {
@@ -128,6 +129,9 @@ typedef struct UetResponse {
     uint16_t message_id;
     uint8_t code; /* UET_RC_NULL if the packet was no request */
     bool arrived;
+    bool guaranteed; /* it is kept until the initiator has seen it */
+    bool deferred;   /* the target has kept only the message's header */
+    uint8_t generation;
     bool has_data;
     uint8_t data_length;
     uint8_t data[UET_ACK_DATA];
@@ -160,10 +164,31 @@ typedef struct UetInitiator {
     uint32_t reads;          /* packets of read data that are still due */
     uint16_t next_id;
     uint8_t generation;
+    uint8_t next_generation; /* from the next trial on */
     bool peer_not_ready; /* it has refused a message for want of a receive */
     int64_t backoff_ns;
     RuetTimer retry;
 } UetInitiator;
+
+/* What a message needs of its QP before it can be delivered */
+typedef enum UetNeed {
+    UET_NEED_NOTHING,
+    UET_NEED_RECEIVE,
+    UET_NEED_CQE, /* room for one that uses up no receive */
+    UET_NEED_OFFER,
+} UetNeed;
+
+/*
+ * After a ROD message has been refused, none that follows it may run.  So the
+ * target refuses all until the QP is ready, and then raises the generation that
+ * requests must carry.  Each PDC has its own, so that no other is held up.
+ */
+typedef struct UetGeneration {
+    uint8_t number;
+    UetNeed disabled_for;
+    uint32_t job;
+    uint32_t qpn;
+} UetGeneration;
 
 typedef struct UetAssembly UetAssembly;
 
@@ -178,8 +203,9 @@ struct UetPdc {
     uint16_t remote_id; /* 0 while requests carry SYN */
     uint16_t entropy;
     bool initiator;
-    bool ordered;
-    bool closing; /* of a target: it has failed, and refuses all */
+    UetMode mode;
+    bool closing;  /* of a target: it has failed, and refuses all */
+    bool draining; /* a closing initiator, until all of its PSNs are done */
     bool close_wanted;
     bool held; /* @ready is in the list of those that wait for the wire */
 
@@ -188,6 +214,8 @@ struct UetPdc {
     UetInitiator messages;
     QLIST_HEAD(, UetAssembly) assemblies;
     uint32_t assembly_count;
+    GQueue reads; /* of UetRead: data that a target has still to give PSNs */
+    UetGeneration generation;
 
     int64_t active_at;
     RuetTimer lifetime;
@@ -199,6 +227,11 @@ struct UetPdc {
 static inline int32_t uet_psn_diff(uint32_t a, uint32_t b)
 {
     return a - b;
+}
+
+static inline bool uet_pdc_is_ordered(const UetPdc *pdc)
+{
+    return pdc->mode == UET_MODE_ROD;
 }
 
 static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)
@@ -237,13 +270,13 @@ void uet_pdcs_finalize(UetCard *card);
 /* All PDCs, by id.  The caller frees the list. */
 GList *uet_pdcs_sorted(UetCard *card);
 /* Finds or opens one.  After NULL, @qp is woken when it may try again. */
-UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job);
+UetPdc *uet_pdc_get(UetQp *qp, const UetAddress *to, uint32_t job,
+                    UetMode mode);
 UetPdc *uet_pdc_demultiplex(const UetArrival *arrival, UetNack *refusal);
 /* An initiator has no message left. */
 void uet_pdc_rest(UetPdc *pdc);
-/* Ends an initiator that has no message left, whatever is in flight. */
+/* These four may free the PDC.  The first ends an initiator with no message. */
 void uet_pdc_close(UetPdc *pdc);
-/* These three may free the PDC. */
 void uet_pdc_fail(UetPdc *pdc, RuetWcStatus status, const char *reason);
 void uet_pdc_forgotten(UetPdc *pdc, uint32_t psn);
 void uet_pdc_free(UetPdc *pdc);
@@ -252,7 +285,7 @@ void uet_pdc_expire(RuetTimer *timer);
 UetKey uet_route_key(const UetRoute *route);
 /* The caller counts the PDC, and gives it an id and PSNs. */
 UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
-                    bool ordered);
+                    UetMode mode);
 void uet_pdc_remember_closed(UetCard *card, const UetKey *key);
 
 /* peer.c: the shared window */
@@ -277,6 +310,8 @@ bool uet_sender_has_room(const UetPdc *pdc);
 void uet_sender_set_state(UetPdc *pdc, UetSlot *slot, UetSlotState state);
 /* Sends at most one packet, and says whether it did. */
 bool uet_sender_step(UetPdc *pdc);
+/* Parts the slots from their messages, and forgets those that were not sent. */
+void uet_sender_abandon(UetPdc *pdc);
 /* Forgets every slot.  The next one gets @psn. */
 void uet_sender_restart(UetPdc *pdc, uint32_t psn);
 

@@ -2,6 +2,7 @@
 /* The saved state and reports of RU QPs, and of their requests in flight */
 #include "qemu/osdep.h"
 #include "region.h"
+#include "request.h"
 #include "state.h"
 
 static int ru_compare_places(const UetQp *a, uint32_t a_index, const UetQp *b,
@@ -66,90 +67,117 @@ UetReceive *uet_stream_take_receive(RuetStream *s, UetQp *qp, uint32_t index)
 }
 
 /* Enters a message, for which @saved is a stand-in, in the QP's lists. */
-static void ru_restore_message(RuetStream *s, UetQp *qp,
-                               const UetMessage *saved, bool held)
+static UetMessage *ru_restore_message(RuetStream *s, UetQp *qp,
+                                      const UetMessage *saved)
 {
     UetMessage *message = uet_message_spare(qp);
 
     if (!message) {
         ruet_stream_refused(s);
-        return;
+        return NULL;
     }
     message->send = saved->send;
     uet_message_post(qp, message);
     message->job_key = ruet_object_get(saved->job_key);
+    message->job = saved->job_key ? saved->job_key->job->id : saved->job;
     message->to = saved->to;
     message->done = saved->done;
     message->status = saved->status;
-
-    if (held) {
-        qp->held = message;
-    } else if (!message->done && !qp->halted) {
-        g_tree_insert(uet_card(s->core)->loaded_messages, message, message);
-    }
+    message->progress.code = saved->progress.code;
+    return message;
 }
 
-/* Its index is @first or later. */
-static void ru_visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
-                             uint32_t first)
+/* Returns whether the QP holds it back. */
+static bool ru_visit_request(RuetStream *s, UetQp *qp, UetMessage *message)
 {
     RuetSend *send = &message->send;
     bool held = message == qp->held;
 
-    VISIT(s, 32, send->index);
-    ruet_stream_require(s, send->index - first < qp->fetched - first,
-                        "its requests are not in the order of the ring");
     ruet_visit_send_header(s, send);
     VISIT_BOOL(s, message->done);
-    message->job_key = ruet_visit_object(s, message->job_key, RUET_KIND_JOB_KEY,
-                                         message->done);
+    message->job_key =
+        ruet_visit_object(s, message->job_key, RUET_KIND_JOB_KEY,
+                          message->done || send->opcode == RUET_OP_ACCEPT);
     ruet_stream_require(s,
                         !message->job_key || message->job_key->pd == qp->qp.pd,
                         "a request has a job key of another PD");
 
     if (message->done) {
         VISIT(s, 8, message->status);
+        if (s->version >= 2) {
+            VISIT(s, 8, message->progress.code);
+        }
         ruet_stream_require(s,
                             qp->halted || (send->flags & RUET_SEND_SIGNALED &&
                                            !QTAILQ_EMPTY(&qp->unsignaled)),
                             "a finished request waits for nothing");
-    } else {
-        ruet_visit_send_message(s, &qp->qp, send);
-        uet_visit_address(s, &message->to);
-        ruet_stream_require(s, message->to.route.path.port == qp->qp.port,
-                            "a request has an address on another port");
-        VISIT_RANGE(s, 8, held, 0, !qp->held);
+        return false;
     }
-    if (ruet_stream_restoring(s)) {
-        ru_restore_message(s, qp, message, held);
+    ruet_visit_send_message(s, &qp->qp, send);
+    if (ruet_stream_restoring(s) && uet_request_check(message)) {
+        ruet_stream_refused(s);
+    }
+    if (!message->job_key) {
+        VISIT(s, 32, message->job);
+    }
+    uet_visit_address(s, &message->to);
+    ruet_stream_require(s, message->to.route.path.port == qp->qp.port,
+                        "a request has an address on another port");
+    return VISIT_RANGE(s, 8, held, 0, !qp->held);
+}
+
+/* The index of @message is @first or later. */
+static void ru_visit_message(RuetStream *s, UetQp *qp, UetMessage *message,
+                             uint32_t first)
+{
+    bool held;
+
+    VISIT(s, 32, message->send.index);
+    ruet_stream_require(s,
+                        message->send.index - first < qp->qp.sq.index - first,
+                        "its requests are not in the order of the ring");
+    held = ru_visit_request(s, qp, message);
+    if (s->loading) {
+        message = ruet_stream_ok(s) ? ru_restore_message(s, qp, message) : NULL;
+    }
+    if (message && held) {
+        qp->held = message;
+    }
+    if (message && !message->done && !qp->halted &&
+        !uet_visit_transfer(s, message) && !held && s->loading) {
+        g_tree_insert(uet_card(s->core)->loaded_messages, message, message);
     }
 }
 
 static void ru_visit_sends(RuetStream *s, UetQp *qp)
 {
-    const RuetRing *ring = &qp->qp.sq;
-    uint32_t fetched = qp->fetched - ring->index;
-    uint32_t count = 0, first = ring->index;
-    UetMessage *message;
+    UetMessage *message = QTAILQ_FIRST(&qp->posted);
+    RuetRing *ring = &qp->qp.sq;
+    uint32_t span = message ? ring->index - message->send.index : 0;
+    uint32_t count = qp->posted_count, first;
 
-    VISIT_RANGE(s, 32, fetched, 0, ring->driver_index - ring->index);
-    qp->fetched = ring->index + fetched;
-    QTAILQ_FOREACH(message, &qp->posted, posted) {
-        count++;
+    /* In format 1, the ring's index is that of the oldest request. */
+    if (s->version == 1) {
+        ring->index +=
+            VISIT_RANGE(s, 32, span, 0, ring->driver_index - ring->index);
+    } else {
+        VISIT(s, 32, span);
     }
-    VISIT_RANGE(s, 32, count, !!fetched, fetched);
+    first = ring->index - span;
+    VISIT_RANGE(s, 32, count, !!span, MIN(span, ring->entries));
 
     QTAILQ_FOREACH(message, &qp->posted, posted) {
         ru_visit_message(s, qp, message, first);
     }
     for (; count && ruet_stream_restoring(s); count--) {
-        UetMessage saved = { 0 };
+        UetMessage saved = { .qp = qp };
 
         ru_visit_message(s, qp, &saved, first);
         first = saved.send.index + 1;
     }
     message = QTAILQ_FIRST(&qp->posted);
-    ruet_stream_require(s, !message || message->send.index == ring->index,
+    ruet_stream_require(s,
+                        !message || message->send.index == ring->index - span,
                         "its oldest request is not the ring's");
 }
 
@@ -211,7 +239,8 @@ void uet_visit_qp(RuetStream *s, void *object)
 {
     UetQpArgs args = { 0 };
     UetQp *qp = object;
-    bool ordered = qp && qp->ordered;
+    /* All but RUET_RU_CHOSEN_NUMBER, which is the lowest */
+    uint32_t flags = qp ? qp->flags >> 1 : 0;
 
     if (qp) {
         args.number = qp->name;
@@ -221,8 +250,7 @@ void uet_visit_qp(RuetStream *s, void *object)
     args.job_key = ruet_visit_handle(s, qp ? qp->job_key : NULL);
     VISIT(s, 32, args.number);
     VISIT(s, 32, args.src_id);
-    VISIT_BOOL(s, ordered);
-    args.flags = RUET_RU_CHOSEN_NUMBER | (ordered ? RUET_RU_ORDERED : 0);
+    args.flags = VISIT(s, 8, flags) << 1 | RUET_RU_CHOSEN_NUMBER;
     qp = RUET_STREAM_CREATE(s, qp, uet_qp_create, &args);
     if (!qp) {
         return;
@@ -233,11 +261,15 @@ void uet_visit_qp(RuetStream *s, void *object)
     ru_visit_regions(s, qp);
     ru_visit_sends(s, qp);
     ru_visit_receives(s, qp);
+    if (qp->flags & RUET_RU_OFFERS) {
+        uet_visit_offers(s, qp);
+    }
 }
 
 const char *uet_qp_waits_for(RuetQp *base)
 {
     const UetQp *qp = uet_qp(base);
+    const UetMessage *oldest = QTAILQ_FIRST(&qp->posted);
     const UetPdc *pdc;
 
     if (QTAILQ_IN_USE(qp, wanting)) {
@@ -252,7 +284,11 @@ const char *uet_qp_waits_for(RuetQp *base)
             return "wire";
         }
     }
-    return QTAILQ_EMPTY(&qp->posted) ? NULL : "ack";
+    if (!oldest) {
+        return NULL;
+    }
+    return oldest->transfer.stage == UET_STAGE_AWAITING ? "peer-receive" :
+                                                          "ack";
 }
 
 void uet_describe_qp(Visitor *v, RuetQp *base)
@@ -262,7 +298,10 @@ void uet_describe_qp(Visitor *v, RuetQp *base)
 
     ruet_put_number(v, "ru-number", (uint32_t)qp->name);
     ruet_put_number(v, "src-id", qp->src_id);
-    ruet_put_bool(v, "ordered", qp->ordered);
+    ruet_put_bool(v, "ordered", qp->flags & RUET_RU_ORDERED);
+    if (qp->flags & RUET_RU_OFFERS) {
+        ruet_put_number(v, "offers", g_tree_nnodes(qp->offers));
+    }
     if (qp->job_key) {
         ruet_put_number(v, "job", qp->job_key->job->id);
     }

@@ -2,11 +2,15 @@
 /* Reliable unconnected (RU) QPs: numbers, states, creation and destruction */
 #include "qemu/osdep.h"
 #include "initiator.h"
+#include "offer.h"
 #include "region.h"
+#include "request.h"
 #include "state.h"
+#include "transfer.h"
 
 /* Assigned numbers keep clear of the small ones that programs choose. */
 #define FIRST_ASSIGNED 0x800000
+#define WITHOUT_RECV   (RUET_RU_IMM_WITHOUT_RECV | RUET_RU_OFFERS)
 
 static uint64_t ru_name(uint32_t job, uint32_t qpn)
 {
@@ -39,6 +43,7 @@ static bool ru_flush(RuetQp *qp)
 static void ru_halt(RuetQp *base)
 {
     UetQp *qp = uet_qp(base);
+    UetMessage *message;
     UetPdc *pdc;
 
     if (qp->halted) {
@@ -52,6 +57,11 @@ static void ru_halt(RuetQp *base)
     if (QTAILQ_IN_USE(qp, wanting)) {
         QTAILQ_REMOVE(&uet_card(base->obj.core)->wanting, qp, wanting);
     }
+    QTAILQ_FOREACH(message, &qp->posted, posted) {
+        uet_transfer_end(message);
+    }
+    QTAILQ_INIT(&qp->resumed);
+    uet_offers_drop(qp);
     uet_receives_halt(qp);
 }
 
@@ -89,8 +99,9 @@ const RuetTransport uet_ru_transport = {
     .qp_size = sizeof(UetQp),
     .extra_size = sizeof(UetMessage) + sizeof(UetReceive),
     .opcodes = BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM) | BIT(RUET_OP_WRITE) |
-               BIT(RUET_OP_WRITE_IMM) | BIT(RUET_OP_READ) | RUET_OPS_ATOMIC,
-    .send_flags = RUET_SEND_IMM64,
+               BIT(RUET_OP_WRITE_IMM) | BIT(RUET_OP_ATOMIC) |
+               RUET_OPS_INTO_GUEST,
+    .send_flags = RUET_SEND_IMM64 | UET_SEND_MODES | UET_SEND_KINDS,
     .missing_states = BIT(RUET_QPS_INIT) | BIT(RUET_QPS_RTR),
     .fixed_port = true,
     .transition = ru_transition,
@@ -102,6 +113,7 @@ const RuetTransport uet_ru_transport = {
     .constructor = 2,
     .visit_object = uet_visit_qp,
     .describe = uet_describe_qp,
+    .oldest_send = uet_sends_oldest,
     .waits_for = uet_qp_waits_for,
 };
 
@@ -116,6 +128,7 @@ static void ru_finalize(RuetObject *obj)
     ruet_qp_finalize(obj);
     uet_sends_finalize(qp);
     uet_receives_finalize(qp);
+    g_tree_unref(qp->offers);
     ruet_object_put(qp->job_key);
 }
 
@@ -164,11 +177,16 @@ RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args,
     UetQp *qp;
 
     if (!ruet_check_bits(core, "flags", flags,
-                         RUET_RU_CHOSEN_NUMBER | RUET_RU_ORDERED) ||
+                         RUET_RU_CHOSEN_NUMBER | RUET_RU_ORDERED |
+                             WITHOUT_RECV) ||
         !ruet_check_bits(core, "qp.flags", args->qp.flags, 0) ||
         !ruet_check_range(core, "qp.type", args->qp.type, RUET_QPT_RU,
                           RUET_QPT_RU)) {
         return RUET_ERR_UNSUPPORTED;
+    }
+    if (flags & WITHOUT_RECV && !args->qp.recv_ring.entries) {
+        return ruet_refuse(core, RUET_ERR_INVALID,
+                           "RU QP: flags 0x%x need a receive ring", flags);
     }
     port = ruet_port_lookup(core, args->qp.port);
     if (!port) {
@@ -188,7 +206,8 @@ RuetStatus uet_qp_create(RuetContext *ctx, const UetQpArgs *args,
     qp->qp.port = port;
     qp->job_key = ruet_object_get(key);
     qp->src_id = args->src_id;
-    qp->ordered = flags & RUET_RU_ORDERED;
+    qp->flags = flags & ~RUET_RU_CHOSEN_NUMBER;
+    qp->offers = uet_offer_table_new();
     status = uet_sends_init(qp) && uet_receives_init(qp) ?
                  ru_choose_name(qp, args) :
                  RUET_ERR_NO_RESOURCES;

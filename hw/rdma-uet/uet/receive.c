@@ -62,19 +62,25 @@ void uet_receive_assign(UetReceive *receive, UetReceive **claim)
     *claim = receive;
 }
 
-bool uet_receive_claim(UetQp *qp, UetReceive **claim)
+UetReceive *uet_receive_peek(UetQp *qp)
 {
     UetReceive *receive =
         qp->unclaimed ? QTAILQ_FIRST(&qp->receives) : ru_recv_fetch(qp);
 
-    if (!receive) {
-        return false;
-    }
-    while (receive->claim) {
+    while (receive && receive->claim) {
         receive = QTAILQ_NEXT(receive, link);
     }
-    uet_receive_assign(receive, claim);
-    return true;
+    return receive;
+}
+
+bool uet_receive_claim(UetQp *qp, UetReceive **claim)
+{
+    UetReceive *receive = uet_receive_peek(qp);
+
+    if (receive) {
+        uet_receive_assign(receive, claim);
+    }
+    return receive;
 }
 
 void uet_receive_return(UetReceive *receive)
@@ -108,6 +114,34 @@ void uet_receive_complete(UetReceive *receive, RuetCompletion *cqe)
     cqe->retired = oldest ? oldest->index : qp->qp.rq.index;
     cqe->flags |= RUET_CQE_RETIRED;
     cqe->opcode |= RUET_OP_RECV;
+    ruet_qp_complete(&qp->qp, qp->qp.recv_cq, cqe, true);
+}
+
+/* A peer must not be able to overrun the CQ. */
+static bool ru_recv_cq_has_spare(RuetQp *qp)
+{
+    RuetRing *cq = &qp->recv_cq->ring;
+    uint32_t kept = qp->rq.entries, used;
+
+    if (qp->send_cq == qp->recv_cq) {
+        kept += qp->sq.entries;
+    }
+    return ruet_ring_unconsumed(cq, &used) && used + kept < cq->entries;
+}
+
+bool uet_qp_meets(UetQp *qp, UetNeed need)
+{
+    if (need == UET_NEED_RECEIVE) {
+        return uet_receive_peek(qp);
+    }
+    return qp->qp.rq.entries && ru_recv_cq_has_spare(&qp->qp) &&
+           (need != UET_NEED_OFFER ||
+            g_tree_nnodes(qp->offers) < RUET_MAX_OFFERS);
+}
+
+void uet_receive_notify(UetQp *qp, RuetCompletion *cqe)
+{
+    cqe->flags |= RUET_CQE_NO_REQUEST;
     ruet_qp_complete(&qp->qp, qp->qp.recv_cq, cqe, true);
 }
 

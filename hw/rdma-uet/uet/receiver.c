@@ -2,13 +2,13 @@
 /* The receiving half of a PDC: each packet reaches the SES once */
 #include "qemu/osdep.h"
 #include "initiator.h"
+#include "read.h"
 #include "target.h"
 
 /* An ACK is put off for no more than this many bytes, or this long. */
 #define ACK_BYTES        (16 * KiB)
 #define MIN_PACKET_BYTES KiB
 #define ACK_DELAY_NS     SCALE_MS
-#define RECEIVED_UNIT    256
 
 void uet_receiver_restart(UetPdc *pdc)
 {
@@ -47,29 +47,33 @@ void uet_receiver_find_gap(UetReceiver *receiver)
     receiver_pass_arrived(receiver);
 }
 
-static bool receiver_is_guaranteed(const UetResponse *response)
-{
-    return response->code > UET_RC_OK || response->has_data;
-}
-
 /* The sender has seen every response up to @clear. */
 static void receiver_advance(UetReceiver *receiver, uint32_t clear)
 {
     while (receiver->cack + 1 != receiver->expected &&
            (uet_psn_diff(receiver->cack, clear) < 0 ||
-            !receiver_is_guaranteed(
-                receiver_recall(receiver, receiver->cack + 1)))) {
+            !receiver_recall(receiver, receiver->cack + 1)->guaranteed)) {
         receiver->cack++;
     }
+}
+
+static UetOpcode receiver_response_opcode(const UetResponse *response)
+{
+    if (response->has_data) {
+        return UET_RESPONSE_WITH_DATA;
+    }
+    return response->code > UET_RC_OK || response->deferred ?
+               UET_RESPONSE :
+               UET_DEFAULT_RESPONSE;
 }
 
 static void receiver_add_response(UetPacket *ack, const UetResponse *response)
 {
     ack->pds.next = response->has_data ? UET_NEXT_DATA : UET_NEXT_RESPONSE;
     ack->ses = (UetSes){
-        .opcode = response->has_data               ? UET_RESPONSE_WITH_DATA :
-                  receiver_is_guaranteed(response) ? UET_RESPONSE :
-                                                     UET_DEFAULT_RESPONSE,
+        .opcode = receiver_response_opcode(response),
+        .list = response->deferred ? UET_LIST_OVERFLOW : 0,
+        .generation = response->generation,
         .code = response->code,
         .message_id = response->message_id,
         .read_id = response->message_id,
@@ -81,13 +85,16 @@ static void receiver_add_response(UetPacket *ack, const UetResponse *response)
     ack->length = response->data_length;
 }
 
-/* The bitmap starts as early as it can and still show @psn. */
-static void receiver_add_sack(const UetReceiver *receiver, UetPds *pds)
+/* The bitmap starts at @first, or just before it. */
+static void receiver_add_sack(const UetReceiver *receiver, UetPds *pds,
+                              uint32_t first)
 {
-    pds->sack_offset = MAX(1, pds->offset - (UET_SACK_BITS - 1));
+    first = QEMU_ALIGN_DOWN(first, UET_SACK_ALIGN);
+    pds->sack_offset = first - pds->psn;
+    pds->sack = 0;
     if (receiver->ahead || receiver->cack + 1 != receiver->expected) {
         for (unsigned i = 0; i < UET_SACK_BITS; i++) {
-            if (receiver_recall(receiver, pds->psn + pds->sack_offset + i)) {
+            if (receiver_recall(receiver, first + i)) {
                 pds->sack |= BIT_ULL(i);
             }
         }
@@ -107,15 +114,20 @@ static UetPacket receiver_make_ack(UetPdc *pdc, uint32_t psn)
             .destination = pdc->remote_id,
             .cc_type = UET_CC_NSCC,
             .mpr = UET_WINDOW / UET_MPR_UNIT,
-            .received = DIV_ROUND_UP(receiver->bytes, RECEIVED_UNIT),
+            .service_time = 1, /* 0 would mean that it is not known */
+            .received = DIV_ROUND_UP(receiver->bytes, UET_RECEIVED_UNIT),
             .out_of_order = receiver->ahead,
         },
     };
 
-    receiver_add_sack(receiver, &ack.pds);
+    /* It starts as early as it can and still show @psn. */
+    receiver_add_sack(
+        receiver, &ack.pds,
+        receiver->cack +
+            MAX(1, ack.pds.offset - (UET_SACK_BITS - UET_SACK_ALIGN)));
     if (response && response->code) {
         receiver_add_response(&ack, response);
-        if (receiver_is_guaranteed(response) && ack.pds.offset > 0) {
+        if (response->guaranteed && ack.pds.offset > 0) {
             ack.pds.flags |= UET_PDS_WANT_CLEAR;
         }
     }
@@ -148,7 +160,7 @@ void uet_receiver_delay_over(RuetTimer *timer)
         return;
     }
     ack = receiver_make_ack(pdc, receiver->owed_psn);
-    ack.pds.service_time = MIN(held / UET_SERVICE_NS, UINT16_MAX);
+    ack.pds.service_time = CLAMP(held / UET_SERVICE_NS, 1, UINT16_MAX);
     uet_fep_answer(&pdc->route, &ack, receiver->owed_entropy, pdc->job);
 }
 
@@ -206,7 +218,7 @@ static void receiver_take_new(UetPdc *pdc, const UetArrival *arrival)
 
     if (psn != receiver->expected) {
         uet_pdc_count(pdc, RUET_STAT_OUT_OF_SEQUENCE);
-        if (pdc->ordered) {
+        if (uet_pdc_is_ordered(pdc)) {
             uet_fep_nack(arrival, pdc, UET_NACK_OUT_OF_ORDER);
             return;
         }
@@ -262,6 +274,7 @@ static void receiver_take_close(UetPdc *pdc, const UetArrival *arrival)
                         RUET_STAT_RX_DROP_UET_WINDOW);
         return;
     }
+    uet_reads_closed(pdc);
     pdc->start_psn = psn + 1;
     uet_receiver_restart(pdc);
     receiver_acknowledge(pdc, arrival, psn);
@@ -276,6 +289,7 @@ static void receiver_take_control(UetPdc *pdc, const UetArrival *arrival)
 
     switch (pds->next) {
     case UET_CONTROL_NOOP:
+    case UET_CONTROL_NEGOTIATION:
     case UET_CONTROL_CLOSE_REQUEST:
     case UET_CONTROL_ACK_REQUEST:
         receiver_take_sequenced(pdc, arrival,
@@ -300,11 +314,18 @@ static void receiver_take_control(UetPdc *pdc, const UetArrival *arrival)
         ack.pds.next = UET_NEXT_NONE;
         ack.pds.flags = UET_PDS_PROBED;
         ack.pds.offset = pds->offset;
+        if (ABS((int64_t)uet_psn_diff(pds->payload, receiver->cack)) <=
+            UET_WINDOW) {
+            receiver_add_sack(receiver, &ack.pds, pds->payload);
+        }
         uet_fep_answer(&arrival->back, &ack, arrival->entropy, pdc->job);
         break;
+    case UET_CONTROL_CREDIT:
+    case UET_CONTROL_CREDIT_REQUEST:
+        /* The card neither needs credits nor gives any. */
+        break;
     default:
-        receiver_refuse(pdc, arrival, UET_NACK_UNEXPECTED,
-                        RUET_STAT_RX_DROP_MALFORMED);
+        uet_drop(pdc->port, NULL, pdc->job, RUET_STAT_RX_DROP_MALFORMED);
     }
 }
 
@@ -320,7 +341,7 @@ void uet_receiver_take(UetPdc *pdc, const UetArrival *arrival)
                         RUET_STAT_RX_DROP_NO_PDC);
     } else if (control) {
         receiver_take_control(pdc, arrival);
-    } else if (uet_is_rod(pds) != pdc->ordered) {
+    } else if (uet_is_rod(pds) != uet_pdc_is_ordered(pdc)) {
         receiver_refuse(pdc, arrival, UET_NACK_MODE_MISMATCH,
                         RUET_STAT_RX_DROP_MALFORMED);
     } else if (pdc->initiator ? pds->next != UET_NEXT_DATA :

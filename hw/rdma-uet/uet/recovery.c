@@ -9,6 +9,7 @@
  */
 #include "qemu/osdep.h"
 #include "initiator.h"
+#include "read.h"
 #include "hw/rdma-uet/trace.h"
 
 #define MIN_TIMEOUTS   8
@@ -250,6 +251,8 @@ static bool recovery_finish(UetPdc *pdc, UetSlot *slot,
     slot->guaranteed = response && response->pds.flags & UET_PDS_WANT_CLEAR;
     if (slot->kind == UET_SLOT_REQUEST || slot->kind == UET_SLOT_CUT_SHORT) {
         uet_initiator_answered(pdc, slot, response);
+    } else if (slot->kind == UET_SLOT_READ_DATA) {
+        uet_read_delivered(pdc, slot);
     }
     return true;
 }
@@ -317,7 +320,8 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
            !recovery_outstanding(pdc, sender->base)) {
         sender->clear_due |= uet_slot(pdc, sender->base++)->guaranteed;
     }
-    if (pdc->initiator && pdc->closing && sender->base == sender->next) {
+    if (pdc->initiator && pdc->closing && !pdc->draining &&
+        sender->base == sender->next) {
         uet_pdc_free(pdc);
         return;
     }
@@ -349,7 +353,7 @@ static void recovery_back_off(UetPdc *pdc, UetSlot *slot)
     UetSender *sender = &pdc->sender;
 
     recovery_resend(pdc, slot);
-    if (pdc->ordered) {
+    if (uet_pdc_is_ordered(pdc)) {
         recovery_resend_all(pdc);
         sender->probing = true;
     }
@@ -377,7 +381,7 @@ static void recovery_retry(UetPdc *pdc, UetSlot *slot, UetNack code)
 {
     slot->arrived = false;
     /* The target is alive but has no receive yet, so no timeout counts. */
-    if (code == UET_NACK_NO_BUFFER && pdc->ordered) {
+    if (code == UET_NACK_NO_BUFFER && uet_pdc_is_ordered(pdc)) {
         uet_pdc_count(pdc, RUET_STAT_RNR_NAKS_RECEIVED);
         pdc->sender.timeouts = 0;
     } else if (!recovery_count_timeout(pdc)) {

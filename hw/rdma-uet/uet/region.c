@@ -313,6 +313,11 @@ UetCode uet_region_resolve(UetQp *qp, const UetAccess *access, uint32_t rights,
 {
     UetRegion *region = region_find(qp->qp.pd, access->key, access->job);
 
+    /* A small header has no room to say that a key is idempotent too. */
+    if (!region && access->key >> 12 == RUET_KEY_OPTIMIZED >> 12) {
+        region = region_find(qp->qp.pd, access->key | RUET_KEY_IDEMPOTENT,
+                             access->job);
+    }
     if (!region) {
         return region_refuse(qp, access, UET_RC_BAD_KEY,
                              "no such key in the PD");

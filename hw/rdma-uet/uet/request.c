@@ -1,33 +1,222 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How work requests look on the wire, and what their responses mean */
+/* How work requests look on the wire */
 #include "qemu/osdep.h"
+#include "qemu/host-utils.h"
 #include "hw/rdma-uet/core/names.h"
+#include "atomic.h"
 #include "request.h"
+#include "transfer.h"
 
-static const uint8_t opcodes[] = {
-    [RUET_OP_SEND] = UET_OP_SEND,
-    [RUET_OP_SEND_IMM] = UET_OP_SEND,
-    [RUET_OP_WRITE] = UET_OP_WRITE,
-    [RUET_OP_WRITE_IMM] = UET_OP_WRITE,
-    [RUET_OP_READ] = UET_OP_READ,
-    [RUET_OP_COMPARE_SWAP] = UET_OP_FETCHING_ATOMIC,
-    [RUET_OP_FETCH_ADD] = UET_OP_FETCHING_ATOMIC,
-};
+#define SEND_OPS (BIT(RUET_OP_SEND) | BIT(RUET_OP_SEND_IMM))
 
-static uint32_t request_length(const RuetSend *send)
+static uint8_t request_atomic_op(const RuetSend *send)
 {
-    return send->opcode == RUET_OP_COMPARE_SWAP ? UET_CSWAP_SIZE : send->length;
+    if (ruet_op_in(send->opcode, RUET_OPS_ATOMIC)) {
+        return send->opcode == RUET_OP_FETCH_ADD ? RUET_ATOMIC_SUM :
+                                                   RUET_ATOMIC_CSWAP;
+    }
+    return send->atomic_op;
+}
+
+uint8_t uet_request_atomic_type(const RuetSend *send)
+{
+    return ruet_op_in(send->opcode, RUET_OPS_ATOMIC) ? RUET_TYPE_UINT64 :
+                                                       send->atomic_type;
+}
+
+/* These two return the rule that is broken, if any. */
+static const char *request_check_atomic(const RuetSend *send)
+{
+    bool conditional = uet_atomic_is_conditional(send->atomic_op);
+    UetCode code = uet_atomic_check(send->atomic_op, send->atomic_type);
+    unsigned size;
+
+    if (code != UET_RC_OK) {
+        return uet_code_text(code);
+    }
+    size = uet_atomic_size(send->atomic_type);
+    if (send->opcode == RUET_OP_FETCH_ATOMIC) {
+        return send->length == (2 + conditional) * size ?
+                   NULL :
+                   "its SGEs must hold just the result and the operands";
+    }
+    if (conditional || send->atomic_op == RUET_ATOMIC_READ) {
+        return "that operation must fetch";
+    }
+    return send->length && !(send->length % size) ?
+               NULL :
+               "it must have whole elements";
+}
+
+static const char *request_check_flags(const RuetSend *send)
+{
+    uint16_t flags = send->flags;
+
+    if (ctpop16(flags & UET_SEND_MODES) > 1 ||
+        ctpop16(flags & UET_SEND_TRANSFERS) > 1) {
+        return "its flags exclude each other";
+    }
+    if (flags & (UET_SEND_KINDS | RUET_SEND_UUD) &&
+        !ruet_op_in(send->opcode, SEND_OPS)) {
+        return "only a send can have those flags";
+    }
+    if (flags & RUET_SEND_UUD && flags & UET_SEND_KINDS) {
+        return "UUD carries only plain sends";
+    }
+    if (flags & RUET_SEND_RUDI && send->opcode != RUET_OP_READ &&
+        send->opcode != RUET_OP_WRITE) {
+        return "RUDI carries only reads, and writes without an immediate";
+    }
+    return NULL;
+}
+
+RuetWcStatus uet_request_check(const UetMessage *message)
+{
+    const RuetSend *send = &message->send;
+    const RuetQp *qp = &message->qp->qp;
+    const char *rule = request_check_flags(send);
+
+    if (!rule && (send->opcode == RUET_OP_ATOMIC ||
+                  send->opcode == RUET_OP_FETCH_ATOMIC)) {
+        rule = request_check_atomic(send);
+    }
+    if (rule) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_QP_OP_ERR,
+                           "QP 0x%x: %s of %u bytes, flags 0x%x: %s",
+                           qp->obj.handle, ruet_op_name(send->opcode),
+                           send->length, send->flags, rule);
+    }
+    if ((send->opcode == RUET_OP_ATOMIC || send->flags & RUET_SEND_UUD) &&
+        send->length > uet_config(qp->obj.core)->payload_size) {
+        return ruet_refuse(qp->obj.core, RUET_WC_LOC_LEN_ERR,
+                           "QP 0x%x: %s of %u bytes: it must fit in one packet",
+                           qp->obj.handle, ruet_op_name(send->opcode),
+                           send->length);
+    }
+    return RUET_WC_SUCCESS;
+}
+
+static UetOpcode request_send_opcode(const UetMessage *message)
+{
+    uint16_t flags = message->send.flags;
+    bool tagged = flags & RUET_SEND_TAGGED;
+
+    if (message->transfer.stage == UET_STAGE_AWAITING) {
+        return UET_OP_NOOP;
+    }
+    if (flags & RUET_SEND_DEFERRABLE) {
+        return tagged ? UET_OP_DEFERRABLE_TAGGED : UET_OP_DEFERRABLE_SEND;
+    }
+    if (flags & RUET_SEND_RENDEZVOUS) {
+        return tagged ? UET_OP_RENDEZVOUS_TAGGED : UET_OP_RENDEZVOUS_SEND;
+    }
+    if (flags & RUET_SEND_UUD) {
+        return UET_OP_DATAGRAM_SEND;
+    }
+    return tagged ? UET_OP_TAGGED_SEND : UET_OP_SEND;
+}
+
+UetOpcode uet_request_opcode(const UetMessage *message)
+{
+    switch (message->send.opcode) {
+    case RUET_OP_SEND:
+    case RUET_OP_SEND_IMM:
+        return request_send_opcode(message);
+    case RUET_OP_WRITE:
+    case RUET_OP_WRITE_IMM:
+        return UET_OP_WRITE;
+    case RUET_OP_READ:
+        return UET_OP_READ;
+    case RUET_OP_ATOMIC:
+        return UET_OP_ATOMIC;
+    case RUET_OP_ACCEPT:
+        return message->transfer.reads ? UET_OP_READ : UET_OP_READY_TO_RESTART;
+    default:
+        return UET_OP_FETCHING_ATOMIC;
+    }
+}
+
+/* An offer has its place in the order, and its data needs none. */
+UetMode uet_request_mode(const UetMessage *message)
+{
+    uint16_t flags = message->send.flags;
+
+    if (flags & RUET_SEND_RUD || message->send.opcode == RUET_OP_ACCEPT ||
+        message->transfer.stage != UET_STAGE_OPENING) {
+        return UET_MODE_RUD;
+    }
+    if (flags & RUET_SEND_RUDI) {
+        return UET_MODE_RUDI;
+    }
+    return flags & RUET_SEND_ROD || message->qp->flags & RUET_RU_ORDERED ?
+               UET_MODE_ROD :
+               UET_MODE_RUD;
+}
+
+/* The request_length of its packets */
+static uint32_t request_length(const UetMessage *message)
+{
+    const RuetSend *send = &message->send;
+
+    if (message->transfer.stage == UET_STAGE_RESTART ||
+        send->opcode == RUET_OP_ACCEPT) {
+        return message->transfer.restart.length;
+    }
+    switch (uet_request_opcode(message)) {
+    case UET_OP_NOOP:
+        return 0;
+    case UET_OP_FETCHING_ATOMIC:
+        return uet_atomic_is_conditional(request_atomic_op(send)) ?
+                   UET_CSWAP_SIZE :
+                   uet_atomic_size(uet_request_atomic_type(send));
+    default:
+        return send->length;
+    }
+}
+
+uint32_t uet_request_span(const UetMessage *message)
+{
+    UetOpcode opcode = uet_request_opcode(message);
+
+    if (opcode == UET_OP_FETCHING_ATOMIC) {
+        return uet_atomic_size(uet_request_atomic_type(&message->send));
+    }
+    return uet_op_is_rendezvous(opcode) || opcode == UET_OP_READY_TO_RESTART ?
+               0 :
+               request_length(message);
+}
+
+static bool request_has_immediate(const RuetSend *send)
+{
+    return send->opcode == RUET_OP_SEND_IMM ||
+           send->opcode == RUET_OP_WRITE_IMM ||
+           (send->opcode == RUET_OP_ATOMIC && send->flags & RUET_SEND_IMM64);
+}
+
+bool uet_request_needs_receive(const UetMessage *message)
+{
+    return message->transfer.stage == UET_STAGE_OPENING &&
+           (message->send.opcode == RUET_OP_SEND ||
+            request_has_immediate(&message->send));
+}
+
+/* The target's token stands for a buffer that it has set aside. */
+bool uet_request_may_be_deferred(const UetMessage *message)
+{
+    return uet_op_is_deferrable(uet_request_opcode(message)) &&
+           !message->transfer.restart.token;
 }
 
 bool uet_request_fits(const UetMessage *message)
 {
     const RuetQp *qp = &message->qp->qp;
     const RuetUetConfig *config = uet_config(qp->obj.core);
-    const RuetSend *send = &message->send;
+    UetOpcode opcode = uet_request_opcode(message);
     UetPacket largest = {
         .pds = { .type = UET_RUD, .next = UET_NEXT_STANDARD },
-        .ses.opcode = opcodes[send->opcode],
-        .length = MIN(request_length(send), config->payload_size),
+        /* The data of a rendezvous goes in packets that are no larger. */
+        .ses.opcode = uet_op_is_rendezvous(opcode) ? UET_OP_READ : opcode,
+        .length = MIN(request_length(message), config->payload_size),
     };
     size_t mtu = uet_frame_mtu(config, &message->to.route, &largest);
 
@@ -41,33 +230,55 @@ bool uet_request_fits(const UetMessage *message)
     return true;
 }
 
-static UetSes request_header(const UetPdc *pdc, const UetMessage *message)
+static uint16_t request_index_of(uint32_t qpn)
 {
+    return (qpn & RUET_RU_INDEX_MASK) >> RUET_RU_INDEX_SHIFT;
+}
+
+static UetSes request_header(const UetMessage *message)
+{
+    const UetTransfer *transfer = &message->transfer;
+    /* Whoever sends the two tokens puts its own first. */
+    uint64_t tokens = (uint64_t)transfer->token << 32 | transfer->restart.token;
     const RuetSend *send = &message->send;
-    uint32_t qpn = message->to.qpn;
+    uint32_t qpn = message->to.qpn, own = message->qp->name;
     UetSes ses = {
-        .opcode = opcodes[send->opcode],
+        .opcode = uet_request_opcode(message),
         .flags = qpn & RUET_RU_ABSOLUTE ? 0 : UET_SES_RELATIVE,
         .message_id = message->progress.id,
-        .generation = pdc->messages.generation,
-        .job = pdc->job,
+        .job = message->job,
         .pid = qpn & RUET_RU_PID_MASK,
-        .index = (qpn & RUET_RU_INDEX_MASK) >> RUET_RU_INDEX_SHIFT,
+        .index = request_index_of(qpn),
         .initiator = message->qp->src_id,
-        .length = request_length(send),
+        .length = request_length(message),
     };
 
-    if (ses.opcode != UET_OP_SEND) {
+    if (ses.opcode == UET_OP_READY_TO_RESTART) {
+        ses.key = tokens;
+    } else if (!ruet_op_in(send->opcode, SEND_OPS)) {
         ses.buffer_offset = send->remote_addr;
         ses.key = send->remote_key;
+    } else if (uet_op_is_tagged(ses.opcode)) {
+        ses.key = send->remote_key;
+    }
+
+    if (uet_op_is_deferrable(ses.opcode)) {
+        ses.buffer_offset = tokens;
+    } else if (uet_op_is_rendezvous(ses.opcode)) {
+        ses.source.pid = own & RUET_RU_PID_MASK;
+        ses.source.index = request_index_of(own);
+        ses.source.key = UET_RENDEZVOUS_KEY | transfer->token;
+    } else if (uet_op_is_atomic(ses.opcode)) {
+        ses.atomic_opcode = request_atomic_op(send);
+        ses.atomic_type = uet_request_atomic_type(send);
+        ses.atomic_control = UET_ATOMIC_COHERENT;
     }
     return ses;
 }
 
-/* The wire has one width, so a 32-bit immediate is its first four bytes. */
 static void request_add_immediate(const RuetSend *send, UetSes *ses)
 {
-    if (send->opcode == RUET_OP_SEND_IMM || send->opcode == RUET_OP_WRITE_IMM) {
+    if (request_has_immediate(send) && ses->opcode != UET_OP_NOOP) {
         ses->flags |= UET_SES_HEADER_DATA;
         ses->header_data = send->flags & RUET_SEND_IMM64 ?
                                ldq_be_p(send->imm64) :
@@ -75,155 +286,97 @@ static void request_add_immediate(const RuetSend *send, UetSes *ses)
     }
 }
 
-static void request_add_operands(const RuetSend *send, UetPacket *packet,
-                                 uint8_t *data)
+static bool request_load_operands(UetMessage *message, const UetSes *ses,
+                                  uint8_t *data)
 {
-    packet->ses.atomic_type = UET_ATOMIC_UINT64;
-    packet->ses.atomic_control = UET_ATOMIC_COHERENT;
-    packet->length = request_length(send);
-    if (send->opcode == RUET_OP_FETCH_ADD) {
-        packet->ses.atomic_opcode = UET_ATOMIC_SUM;
-        stq_be_p(data, send->atomic.operand);
+    bool conditional = uet_atomic_is_conditional(ses->atomic_opcode);
+    unsigned size = uet_atomic_size(ses->atomic_type);
+    uint8_t *operand = data + (conditional ? UET_CSWAP_SIZE - size : 0);
+    uint8_t *compare = data + UET_MAX_ELEMENT - size;
+    const RuetSend *send = &message->send;
+    RuetQp *qp = &message->qp->qp;
+    bool ok = true;
+
+    memset(data, 0, ses->length);
+    if (send->opcode == RUET_OP_ATOMIC) {
+        ok = ruet_send_read(qp, send, 0, data, send->length);
+    } else if (send->opcode == RUET_OP_FETCH_ATOMIC) {
+        ok =
+            ruet_send_read(qp, send, size, operand, size) &&
+            (!conditional || ruet_send_read(qp, send, 2 * size, compare, size));
     } else {
-        packet->ses.atomic_opcode = UET_ATOMIC_CSWAP;
-        memset(data, 0, UET_CSWAP_SIZE);
-        stq_be_p(data + UET_CSWAP_COMPARE, send->atomic.compare);
-        stq_be_p(data + UET_CSWAP_SWAP, send->atomic.operand);
+        stq_le_p(operand, send->atomic.operand);
+        if (conditional) {
+            stq_le_p(compare, send->atomic.compare);
+        }
     }
+    uet_atomic_swap_bytes(ses->atomic_type, data, ses->length);
+    return ok;
 }
 
-/* A packet that has a PSN must go, even if its region has gone. */
-static void request_add_data(UetPdc *pdc, const UetSlot *slot,
-                             UetPacket *packet, uint8_t *data)
+/* Adds what depends on the packet's place in the message. */
+static void request_add_part(UetMessage *message, const UetRoute *route,
+                             RuetReadAhead *ahead, UetPacket *packet)
 {
-    RuetPayload payload = { data, slot->offset, slot->length };
-    UetMessage *message = slot->message;
-    uint16_t id = message->progress.id;
+    UetSes *ses = &packet->ses;
+    uint32_t offset = ses->message_offset, end = offset + ses->payload_length;
+    RuetQp *qp = &message->qp->qp;
+    RuetPayload payload = {
+        uet_frame_payload(qp->obj.core->tx_frame, route, packet),
+        message->transfer.restart.start + offset, ses->payload_length
+    };
     uint32_t psn = packet->pds.psn;
+    bool ok = true;
 
-    packet->length = slot->length;
-    if (!ruet_send_load(
-            &message->qp->qp, &message->send, &pdc->sender.ahead, payload,
-            uet_packet_name(psn, id, slot->offset),
-            uet_packet_name(psn + 1, id, slot->offset + slot->length))) {
-        memset(data, 0, slot->length);
-        packet->ses.flags |= UET_SES_INITIATOR_ERROR;
+    if (!offset) {
+        ses->flags |= UET_SES_START;
+        request_add_immediate(&message->send, ses);
+    }
+    /* A message that has been deferred ends with an empty packet. */
+    if (end == uet_request_span(message) || end == offset) {
+        ses->flags |= UET_SES_END;
+    }
+
+    if (uet_op_is_atomic(ses->opcode)) {
+        packet->length = ses->length;
+        ok = request_load_operands(message, ses, payload.data);
+    } else if (ses->opcode != UET_OP_READ && payload.length) {
+        packet->length = payload.length;
+        ok = ruet_send_load(qp, &message->send, ahead, payload,
+                            uet_packet_name(psn, ses->message_id, offset),
+                            uet_packet_name(psn + 1, ses->message_id, end));
+    }
+    /* A packet that has a PSN must go, even if its region has gone. */
+    if (!ok) {
+        memset(payload.data, 0, packet->length);
+        ses->flags |= UET_SES_INITIATOR_ERROR;
         message->progress.status = RUET_WC_LOC_PROT_ERR;
     }
 }
 
 void uet_request_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
 {
-    const RuetSend *send = &slot->message->send;
     UetSes *ses = &packet->ses;
-    uint8_t *data;
 
     packet->pds.next = UET_NEXT_STANDARD;
-    *ses = request_header(pdc, slot->message);
+    *ses = request_header(slot->message);
+    ses->generation = pdc->messages.generation;
     ses->message_offset = slot->offset;
     ses->payload_length = slot->length;
     if (slot->kind == UET_SLOT_CUT_SHORT) {
         ses->opcode = UET_OP_MESSAGE_ERROR;
         ses->flags |= UET_SES_END;
-        return;
-    }
-    if (!slot->offset) {
-        ses->flags |= UET_SES_START;
-        request_add_immediate(send, ses);
-    }
-    if (slot->offset + slot->length == send->length) {
-        ses->flags |= UET_SES_END;
-    }
-
-    data = uet_frame_payload(pdc->port->core->tx_frame, &pdc->route, packet);
-    if (uet_request_is_atomic(slot->message)) {
-        request_add_operands(send, packet, data);
-    } else if (send->opcode != RUET_OP_READ) {
-        request_add_data(pdc, slot, packet, data);
-    }
-}
-
-RuetWcStatus uet_request_status(UetCode code)
-{
-    switch (code) {
-    case UET_RC_NO_MATCH:
-    case UET_RC_BAD_GENERATION:
-    case UET_RC_DISABLED_GENERATION:
-        return RUET_WC_SUCCESS;
-    case UET_RC_PERMISSION:
-    case UET_RC_OP_VIOLATION:
-    case UET_RC_BAD_JOB:
-    case UET_RC_BAD_KEY:
-    case UET_RC_BAD_ADDRESS:
-        return RUET_WC_REM_ACCESS_ERR;
-    case UET_RC_UNSUPPORTED_OP:
-    case UET_RC_UNSUPPORTED_SIZE:
-    case UET_RC_ATOMIC_OP ... UET_RC_ATOMIC_UNALIGNED:
-    case UET_RC_BAD_INDEX:
-    case UET_RC_BAD_PID:
-    case UET_RC_TOO_LONG:
-        return RUET_WC_REM_INV_REQ_ERR;
-    default:
-        return RUET_WC_REM_OP_ERR;
-    }
-}
-
-/* The target's log is in another QEMU, so this one says what was asked. */
-void uet_request_refused(const UetMessage *message, UetCode code)
-{
-    const RuetSend *send = &message->send;
-    const RuetQp *qp = &message->qp->qp;
-    g_autofree char *request = g_strdup_printf(
-        "QP 0x%x: %s of %u bytes to QP 0x%x of job %u", qp->obj.handle,
-        ruet_op_name(send->opcode), send->length, message->to.qpn,
-        message->job_key->job->id);
-
-    if (uet_request_status(code) == RUET_WC_REM_OP_ERR) {
-        ruet_failure(qp->obj.core, "%s: %s", request, uet_code_text(code));
-    } else if (opcodes[send->opcode] == UET_OP_SEND) {
-        ruet_guest_error(qp->obj.core, "%s: the target answers: %s", request,
-                         uet_code_text(code));
     } else {
-        ruet_guest_error(
-            qp->obj.core,
-            "%s, key 0x%" PRIx64 " at 0x%" PRIx64 ": the target answers: %s",
-            request, send->remote_key, send->remote_addr, uet_code_text(code));
+        request_add_part(slot->message, &pdc->route, &pdc->sender.ahead,
+                         packet);
     }
 }
 
-RuetWcStatus uet_request_take_data(UetMessage *message, const UetPacket *packet)
+void uet_request_build_alone(UetMessage *message, UetPacket *packet)
 {
-    RuetQp *qp = &message->qp->qp;
-    uint32_t payload = uet_config(qp->obj.core)->payload_size;
-    uint32_t offset = packet->ses.message_offset;
-    const RuetSend *send = &message->send;
-    RuetPayload data = { (void *)packet->payload, offset, packet->length };
-    RuetBuffer buffer = ruet_sg_buffer(qp, &send->sg, send->length);
-    UetProgress *progress = &message->progress;
-    uint64_t old;
-
-    if (!uet_request_is_atomic(message) && send->opcode != RUET_OP_READ) {
-        return ruet_refuse(
-            qp->obj.core, RUET_WC_BAD_RESP_ERR,
-            "QP 0x%x: %s request %u: its response may have no data",
-            qp->obj.handle, ruet_op_name(send->opcode), send->id);
-    }
-    if (offset % payload || (offset && offset >= progress->offset) ||
-        packet->length != MIN(send->length - offset, payload) ||
-        packet->length != packet->ses.payload_length) {
-        return ruet_refuse(qp->obj.core, RUET_WC_BAD_RESP_ERR,
-                           "QP 0x%x: %zu bytes at %u were not asked for: has "
-                           "the peer another uet-payload-size?",
-                           qp->obj.handle, packet->length, offset);
-    }
-    if (uet_request_is_atomic(message)) {
-        old = cpu_to_le64(ldq_be_p(packet->payload));
-        data.data = &old;
-    }
-    if (!ruet_message_store(&buffer, &progress->held, data,
-                            progress->reads <= 1 &&
-                                progress->offset == send->length)) {
-        return RUET_WC_LOC_PROT_ERR;
-    }
-    return RUET_WC_SUCCESS;
+    packet->pds.next = UET_NEXT_STANDARD;
+    packet->ses = request_header(message);
+    packet->ses.payload_length = message->send.length;
+    request_add_part(message, &message->to.route, &(RuetReadAhead){ 0 },
+                     packet);
 }

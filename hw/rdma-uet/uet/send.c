@@ -5,11 +5,14 @@
  * Requests leave the ring at once for the PDCs of their peers, so that none
  * waits for another peer's, and complete as they finish.  But a program takes
  * a completion to mean that earlier unsignaled requests are done, so a signaled
- * request waits for those.
+ * request waits for those.  The card holds as many requests as the ring can.
  */
 #include "qemu/osdep.h"
+#include "connectionless.h"
 #include "initiator.h"
+#include "offer.h"
 #include "request.h"
+#include "transfer.h"
 #include "hw/rdma-uet/trace.h"
 
 static bool ru_send_add_spare(UetQp *qp)
@@ -27,6 +30,7 @@ static bool ru_send_add_spare(UetQp *qp)
 bool uet_sends_init(UetQp *qp)
 {
     QTAILQ_INIT(&qp->posted);
+    QTAILQ_INIT(&qp->resumed);
     QTAILQ_INIT(&qp->unsignaled);
     QTAILQ_INIT(&qp->spare_messages);
     return ru_send_add_spare(qp);
@@ -40,22 +44,27 @@ static bool ru_send_is_signaled(const UetMessage *message)
 bool uet_message_is_fetch(const UetMessage *message)
 {
     return ruet_op_in(message->send.opcode,
-                      BIT(RUET_OP_READ) | RUET_OPS_ATOMIC);
+                      RUET_OPS_INTO_GUEST & ~BIT(RUET_OP_ACCEPT));
 }
 
 static void ru_send_recycle(UetMessage *message)
 {
     UetQp *qp = message->qp;
-    UetMessage *oldest;
 
+    qp->posted_count--;
     QTAILQ_REMOVE(&qp->posted, message, posted);
     if (!ru_send_is_signaled(message)) {
         QTAILQ_REMOVE(&qp->unsignaled, message, unsignaled);
     }
     ruet_object_put(message->job_key);
     QTAILQ_INSERT_HEAD(&qp->spare_messages, message, link);
-    oldest = QTAILQ_FIRST(&qp->posted);
-    qp->qp.sq.index = oldest ? oldest->send.index : qp->fetched;
+}
+
+uint32_t uet_sends_oldest(RuetQp *qp)
+{
+    const UetMessage *oldest = QTAILQ_FIRST(&uet_qp(qp)->posted);
+
+    return oldest ? oldest->send.index : qp->sq.index;
 }
 
 static void ru_send_retire(UetMessage *message)
@@ -68,6 +77,7 @@ static void ru_send_retire(UetMessage *message)
         .flags = RUET_CQE_RETIRED,
         .opcode = send->opcode & ~RUET_OP_RECV,
         .status = message->status,
+        .code = message->progress.code,
     };
     bool wanted = ru_send_is_signaled(message) || message->status;
 
@@ -82,7 +92,7 @@ static void ru_send_retire(UetMessage *message)
     trace_rdma_uet_send_done(qp->obj.handle, send->id, message->status);
     ru_send_recycle(message);
     if (wanted) {
-        cqe.retired = qp->sq.index;
+        cqe.retired = uet_sends_oldest(qp);
         ruet_qp_complete(qp, qp->send_cq, &cqe, false);
     }
 }
@@ -94,6 +104,11 @@ static void ru_send_finish(UetMessage *message, RuetWcStatus status)
     UetMessage *next = QTAILQ_NEXT(message, posted);
     bool was_barrier = message == barrier;
 
+    uet_transfer_end(message);
+    if (message->send.opcode == RUET_OP_ACCEPT) {
+        message->send.length =
+            MIN(message->send.length, message->transfer.restart.length);
+    }
     message->done = true;
     message->status = status;
     if (qp->halted || (ru_send_is_signaled(message) && barrier &&
@@ -114,8 +129,12 @@ static void ru_send_finish(UetMessage *message, RuetWcStatus status)
 void uet_message_complete(UetMessage *message, RuetWcStatus status)
 {
     UetQp *qp = message->qp;
-    bool stalled = qp->held || QTAILQ_EMPTY(&qp->spare_messages);
+    bool stalled = qp->held || QTAILQ_EMPTY(&qp->spare_messages) ||
+                   qp->posted_count == qp->qp.sq.entries;
 
+    if (uet_transfer_goes_on(message, &status)) {
+        return;
+    }
     qp->fetches -= uet_message_is_fetch(message);
     ru_send_finish(message, status);
     if (stalled) {
@@ -123,9 +142,17 @@ void uet_message_complete(UetMessage *message, RuetWcStatus status)
     }
 }
 
+void uet_message_resume(UetMessage *message)
+{
+    message->transfer.resumed = true;
+    QTAILQ_INSERT_TAIL(&message->qp->resumed, message, link);
+    ruet_qp_wake(&message->qp->qp);
+}
+
 UetMessage *uet_message_spare(UetQp *qp)
 {
-    if (QTAILQ_EMPTY(&qp->spare_messages) && !ru_send_add_spare(qp)) {
+    if (qp->posted_count == qp->qp.sq.entries ||
+        (QTAILQ_EMPTY(&qp->spare_messages) && !ru_send_add_spare(qp))) {
         return NULL;
     }
     return QTAILQ_FIRST(&qp->spare_messages);
@@ -136,6 +163,7 @@ void uet_message_post(UetQp *qp, UetMessage *message)
     QTAILQ_REMOVE(&qp->spare_messages, message, link);
     memset(message, 0, offsetof(UetMessage, send));
     message->qp = qp;
+    qp->posted_count++;
     QTAILQ_INSERT_TAIL(&qp->posted, message, posted);
     if (!ru_send_is_signaled(message)) {
         QTAILQ_INSERT_TAIL(&qp->unsignaled, message, unsignaled);
@@ -144,16 +172,17 @@ void uet_message_post(UetQp *qp, UetMessage *message)
 
 static UetMessage *ru_send_fetch(UetQp *qp)
 {
+    uint32_t index = qp->qp.sq.index;
     UetMessage *message;
 
-    if (ruet_send_poll(&qp->qp, qp->fetched) == RUET_RING_WAIT) {
+    if (ruet_send_poll(&qp->qp, index) == RUET_RING_WAIT) {
         return NULL;
     }
     message = uet_message_spare(qp);
-    if (!message || !ruet_send_fetch(&qp->qp, qp->fetched, &message->send)) {
+    if (!message || !ruet_send_fetch(&qp->qp, index, &message->send)) {
         return NULL;
     }
-    qp->fetched++;
+    qp->qp.sq.index++;
     uet_message_post(qp, message);
     return message;
 }
@@ -186,8 +215,48 @@ static RuetWcStatus ru_send_address(UetMessage *message)
                            qp->obj.handle);
     }
     message->job_key = ruet_object_get(key);
+    message->job = key->job->id;
     message->to = *to;
-    return uet_request_fits(message) ? RUET_WC_SUCCESS : RUET_WC_LOC_LEN_ERR;
+    return RUET_WC_SUCCESS;
+}
+
+static RuetWcStatus ru_send_prepare(UetMessage *message)
+{
+    RuetWcStatus status = message->send.status ?: uet_request_check(message);
+
+    if (status) {
+        return status;
+    }
+    status = message->send.opcode == RUET_OP_ACCEPT ?
+                 uet_offer_accept(message) :
+                 ru_send_address(message);
+    if (status) {
+        return status;
+    }
+    if (!uet_request_fits(message)) {
+        return RUET_WC_LOC_LEN_ERR;
+    }
+    uet_transfer_begin(message);
+    return RUET_WC_SUCCESS;
+}
+
+static UetPdc *ru_send_find_pdc(const UetMessage *message)
+{
+    return uet_pdc_get(message->qp, &message->to, message->job,
+                       uet_request_mode(message));
+}
+
+static bool ru_send_resume(UetQp *qp)
+{
+    UetMessage *message = QTAILQ_FIRST(&qp->resumed);
+    UetPdc *pdc = message ? ru_send_find_pdc(message) : NULL;
+
+    if (pdc) {
+        message->transfer.resumed = false;
+        QTAILQ_REMOVE(&qp->resumed, message, link);
+        uet_initiator_submit(pdc, message);
+    }
+    return pdc;
 }
 
 bool uet_sends_step(UetQp *qp)
@@ -196,12 +265,15 @@ bool uet_sends_step(UetQp *qp)
     RuetWcStatus status;
     UetPdc *pdc;
 
+    if (ru_send_resume(qp)) {
+        return true;
+    }
     if (!message) {
         message = ru_send_fetch(qp);
         if (!message) {
             return false;
         }
-        status = message->send.status ?: ru_send_address(message);
+        status = ru_send_prepare(message);
         if (status) {
             ru_send_finish(message, status);
             return true;
@@ -212,7 +284,12 @@ bool uet_sends_step(UetQp *qp)
     if (message->send.flags & RUET_SEND_FENCE && qp->fetches) {
         return false;
     }
-    pdc = uet_pdc_get(qp, &message->to, message->job_key->job->id);
+    if (message->send.flags & RUET_SEND_UUD) {
+        qp->held = NULL;
+        ru_send_finish(message, uet_uud_send(message));
+        return true;
+    }
+    pdc = ru_send_find_pdc(message);
     if (!pdc) {
         return false;
     }
@@ -243,7 +320,6 @@ void uet_sends_reset(UetQp *qp)
         ru_send_recycle(QTAILQ_FIRST(&qp->posted));
     }
     qp->held = NULL;
-    qp->fetched = 0;
 }
 
 void uet_sends_finalize(UetQp *qp)

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The sending half of a PDC: PSNs, and what goes out next */
 #include "qemu/osdep.h"
+#include "connectionless.h"
 #include "initiator.h"
+#include "read.h"
 #include "request.h"
-#include "target.h"
-
-/* UDP's dynamic ports */
-#define FIRST_ENTROPY 0xc000
 
 bool uet_sender_has_room(const UetPdc *pdc)
 {
@@ -42,6 +40,17 @@ void uet_sender_set_state(UetPdc *pdc, UetSlot *slot, UetSlotState state)
     slot->state = state;
 }
 
+void uet_sender_abandon(UetPdc *pdc)
+{
+    UetSender *sender = &pdc->sender;
+
+    sender->waiting -= sender->next - sender->sent;
+    sender->next = sender->sent;
+    for (uint32_t psn = sender->base; psn != sender->sent; psn++) {
+        uet_slot(pdc, psn)->kind = UET_SLOT_ABANDONED;
+    }
+}
+
 void uet_sender_restart(UetPdc *pdc, uint32_t psn)
 {
     UetSender *sender = &pdc->sender;
@@ -64,8 +73,11 @@ void uet_sender_restart(UetPdc *pdc, uint32_t psn)
 
 static UetPds sender_header(const UetPdc *pdc, uint32_t psn)
 {
+    if (pdc->mode == UET_MODE_RUDI) {
+        return (UetPds){ .type = UET_RUDI, .psn = uet_rudi_id(pdc, psn) };
+    }
     return (UetPds){
-        .type = pdc->ordered ? UET_ROD : UET_RUD,
+        .type = uet_pdc_is_ordered(pdc) ? UET_ROD : UET_RUD,
         .flags = pdc->remote_id ? 0 : UET_PDS_SYN,
         .psn = psn,
         .offset = pdc->sender.base - 1 - psn,
@@ -79,7 +91,7 @@ static void sender_make_control(const UetPdc *pdc, UetPds *pds,
 {
     pds->type = UET_CONTROL;
     pds->next = control;
-    pds->flags |= pdc->ordered ? UET_PDS_IS_ROD : 0;
+    pds->flags |= uet_pdc_is_ordered(pdc) ? UET_PDS_IS_ROD : 0;
     pds->offset = 0;
 }
 
@@ -91,9 +103,12 @@ static void sender_emit(UetPdc *pdc, const UetPacket *packet)
 
     if (packet->pds.type != UET_CONTROL) {
         route.path.traffic_class |= UET_ECN_CAPABLE;
+    } else if (packet->pds.next != UET_CONTROL_NOOP) {
+        /* A NOOP stands for a request, and must not overtake the others. */
+        route = uet_control_route(uet_config(pdc->port->core), &route);
     }
-    pdc->entropy += !pdc->ordered;
-    uet_fep_emit(&route, packet, pdc->entropy | FIRST_ENTROPY,
+    pdc->entropy += !uet_pdc_is_ordered(pdc);
+    uet_fep_emit(&route, packet, pdc->entropy | UET_FIRST_ENTROPY,
                  qp ? &qp->qp : NULL, pdc->job);
 }
 
@@ -104,10 +119,13 @@ static void sender_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet)
         sender_make_control(pdc, &packet->pds, UET_CONTROL_ACK_REQUEST);
     } else if (slot->kind == UET_SLOT_CLOSE) {
         sender_make_control(pdc, &packet->pds, UET_CONTROL_CLOSE);
+    } else if (slot->kind == UET_SLOT_ABANDONED) {
+        sender_make_control(pdc, &packet->pds, UET_CONTROL_NOOP);
     } else {
         pdc->sender.clear_due = false;
         if (slot->kind == UET_SLOT_READ_DATA) {
-            uet_target_build(pdc, slot, packet);
+            uet_read_build(&pdc->route, &slot->read, slot->offset, slot->length,
+                           &pdc->sender.ahead, packet);
         } else {
             uet_request_build(pdc, slot, packet);
         }
@@ -119,7 +137,8 @@ static bool sender_wants_ack(const UetPdc *pdc, const UetPacket *packet)
 {
     return packet->pds.type == UET_CONTROL || packet->ses.flags & UET_SES_END ||
            !uet_peer_has_room(pdc) || !uet_sender_has_room(pdc) ||
-           pdc->sender.probing || (!pdc->initiator && !pdc->sender.waiting);
+           pdc->sender.probing || uet_initiator_awaits_verdict(pdc) ||
+           (!pdc->initiator && !pdc->sender.waiting && !pdc->reads.length);
 }
 
 static void sender_transmit(UetPdc *pdc, uint32_t psn)
@@ -143,6 +162,9 @@ static void sender_transmit(UetPdc *pdc, uint32_t psn)
         packet.pds.flags |=
             sender_wants_ack(pdc, &packet) ? UET_PDS_ACK_NOW : 0;
         sender->sent = psn + 1;
+    }
+    if (pdc->mode == UET_MODE_RUDI) {
+        packet.pds.flags &= UET_PDS_RETX;
     }
     slot->tries += slot->tries < UINT8_MAX;
     slot->serial = ++sender->serial;
@@ -174,8 +196,16 @@ static bool sender_has_packet(UetPdc *pdc)
         (sender->probing && sender->in_flight)) {
         return false;
     }
-    if (!sender->waiting && pdc->messages.qp && uet_sender_has_room(pdc)) {
+    if (sender->waiting || !uet_sender_has_room(pdc)) {
+        return sender->waiting;
+    }
+    if (pdc->messages.qp) {
         uet_initiator_advance(pdc);
+    } else if (!pdc->initiator) {
+        uet_reads_advance(pdc);
+    } else if (pdc->draining && sender->base == sender->next) {
+        pdc->draining = false;
+        uet_sender_append(pdc, UET_SLOT_CLOSE);
     }
     return sender->waiting;
 }

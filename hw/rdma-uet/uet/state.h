@@ -29,10 +29,19 @@ void uet_visit_qp(RuetStream *s, void *object);
 void uet_describe_qp(Visitor *v, RuetQp *base);
 const char *uet_qp_waits_for(RuetQp *base);
 
+/* transfer-state.c */
+/* Returns whether @message waits for its peer or for a PDC, and so has none. */
+bool uet_visit_transfer(RuetStream *s, UetMessage *message);
+void uet_visit_offers(RuetStream *s, UetQp *qp);
+
 /* pdc-state.c */
 void uet_visit_properties(RuetStream *s);
 void uet_visit_card(RuetStream *s);
+
+/* target-state.c */
 void uet_visit_access(RuetStream *s, UetAccess *access);
+void uet_visit_fragments(RuetStream *s, RuetFragments *held);
+void uet_visit_target(RuetStream *s, UetPdc *pdc);
 
 /* window-state.c */
 void uet_visit_peer(RuetStream *s, UetPeer *peer);

@@ -3,7 +3,7 @@
 #ifndef HW_RDMA_UET_UET_TARGET_H
 #define HW_RDMA_UET_UET_TARGET_H
 
-#include "qp.h"
+#include "operation.h"
 
 /* Messages of which some packets have come, on a PDC and on the card. */
 #define UET_MAX_PDC_ASSEMBLIES (2 * UET_WINDOW)
@@ -12,11 +12,17 @@
 /* Carries out a request and fills in @response, or else does nothing. */
 UetNack uet_target_execute(UetPdc *pdc, const UetArrival *arrival,
                            UetResponse *response);
-/* Fills in a packet of read data, with its payload in the core's tx_frame. */
-void uet_target_build(UetPdc *pdc, const UetSlot *slot, UetPacket *packet);
 /* A copy of @initial on the PDC, or NULL if there are too many. */
 UetAssembly *uet_assembly_new(UetPdc *pdc, const UetAssembly *initial);
 /* Gives up the messages that are not whole. */
 void uet_target_abort(UetPdc *pdc);
+
+/* The steps of uet_target_execute() that requests without a PDC take too */
+UetAssembly uet_assembly_for(const UetSes *ses);
+UetRequest uet_target_request(const UetArrival *arrival, UetPdc *pdc,
+                              UetAssembly *message);
+/* These two set the message's code, and count an error. */
+void uet_target_judge(UetRequest *req);
+void uet_target_fail(UetRequest *req, UetCode code);
 
 #endif

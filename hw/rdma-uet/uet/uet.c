@@ -17,6 +17,7 @@ static void *uet_init(RuetCore *core)
 
     card->jobs = g_hash_table_new(NULL, NULL);
     card->qps = g_hash_table_new(g_int64_hash, g_int64_equal);
+    card->transfers = g_hash_table_new(NULL, NULL);
     card->regions = uet_region_table_new();
     uet_pdcs_init(card);
     for (unsigned i = 0; i < core->config.ports; i++) {
@@ -40,6 +41,7 @@ static void uet_finalize(RuetCore *core)
 
     uet_pdcs_finalize(card);
     g_hash_table_destroy(card->regions);
+    g_hash_table_destroy(card->transfers);
     g_hash_table_destroy(card->qps);
     g_hash_table_destroy(card->jobs);
     g_free(card);
@@ -65,7 +67,7 @@ static RuetPacketKind uet_kind(const UetPacket *packet)
                    RUET_PACKET_OTHER;
     }
     switch (packet->ses.opcode) {
-    case UET_OP_SEND:
+    case UET_OP_SEND ... UET_OP_DEFERRABLE_TAGGED:
         return RUET_PACKET_SEND;
     case UET_OP_WRITE:
         return RUET_PACKET_WRITE;
@@ -107,7 +109,8 @@ static bool uet_classify(RuetFrameClass *class, RuetPort *port,
     }
     class->qps[RUET_TX] = NULL; /* even if a raw QP has sent it */
     if (!uet_frame_parse(&arrival, uet_config(port->core), &anyone, frame,
-                         &cause)) {
+                         &cause) ||
+        arrival.trimmed) {
         return true;
     }
     class->kind = uet_kind(&arrival.packet);

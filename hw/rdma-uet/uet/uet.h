@@ -11,6 +11,12 @@
 #define RUET_DEFAULT_UET_UDP_PORT 4793
 /* None is assigned: this one is for experiments (RFC 3692). */
 #define RUET_DEFAULT_UET_PROTOCOL 253
+/* As in the reference provider */
+#define RUET_DEFAULT_UET_CONTROL_DSCP 46
+/* UET assigns none: these are for local use (RFC 2474, pool 2). */
+#define RUET_DEFAULT_UET_TRIMMED_DSCP  43
+#define RUET_DEFAULT_UET_LAST_HOP_DSCP 47
+#define RUET_MAX_DSCP                  63
 
 #define UET_MAX_JOB_ADDRESSES 65536
 
@@ -22,6 +28,10 @@ typedef struct RuetUetConfig {
     uint16_t udp_port;
     uint8_t ip_protocol;
     bool crc;
+    uint8_t control_dscp; /* of ACKs, NACKs and control packets */
+    /* What switches give the packets that they trim; 0 if they do not. */
+    uint8_t trimmed_dscp;
+    uint8_t last_hop_dscp;
 } RuetUetConfig;
 
 typedef struct UetJobArgs {

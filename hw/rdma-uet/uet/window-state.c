@@ -85,11 +85,14 @@ static void pdc_visit_transmission(RuetStream *s, UetPdc *pdc, UetSlot *slot)
     }
 }
 
-/* A target sends only read data, and a closing initiator only its CLOSE. */
+/* A target sends only read data, and a closing initiator no request. */
 static UetSlotKind pdc_kind_of_slots(const UetPdc *pdc)
 {
     if (!pdc->initiator) {
         return UET_SLOT_READ_DATA;
+    }
+    if (pdc->draining) {
+        return UET_SLOT_ABANDONED;
     }
     return pdc->closing ? UET_SLOT_CLOSE : UET_SLOT_REQUEST;
 }
@@ -162,6 +165,13 @@ static void pdc_visit_response(RuetStream *s, UetResponse *response)
     if (VISIT_BOOL(s, response->has_data)) {
         VISIT_RANGE(s, 8, response->data_length, 0, UET_ACK_DATA);
         ruet_visit_bytes(s, response->data, response->data_length);
+    }
+    if (s->version >= 2) {
+        VISIT_BOOL(s, response->guaranteed);
+        VISIT_BOOL(s, response->deferred);
+        VISIT(s, 8, response->generation);
+    } else {
+        response->guaranteed = response->code > UET_RC_OK || response->has_data;
     }
 }
 

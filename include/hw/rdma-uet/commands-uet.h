@@ -80,7 +80,69 @@ enum ruet_ru_flags {
      * flag nothing is ordered (RUD).
      */
     RUET_RU_ORDERED = 1 << 1,
+    /*
+     * These two need RUET_FEATURE_UET_PROFILES and a receive ring.  Each makes
+     * CQEs that use up no receive, but only while the CQ would still have room
+     * for all entries of the QP's rings.  Until then the sender waits.
+     */
+    RUET_RU_IMM_WITHOUT_RECV = 1 << 2, /* of a write or an atomic */
+    /*
+     * Deferrable and rendezvous sends can become offers.  Without the flag, the
+     * former are plain sends and the latter are refused.
+     */
+    RUET_RU_OFFERS = 1 << 3,
 };
+
+/* A QP's offers that have not been accepted.  Further senders wait. */
+#define RUET_MAX_OFFERS 16384
+
+/* The numbers are UET's.  Each stores the result in the target's element. */
+enum ruet_atomic_op {
+    RUET_ATOMIC_MIN = 0,
+    RUET_ATOMIC_MAX = 1,
+    RUET_ATOMIC_SUM = 2,
+    RUET_ATOMIC_DIFF = 3, /* target - operand */
+    RUET_ATOMIC_PROD = 4,
+    RUET_ATOMIC_LOR = 5,
+    RUET_ATOMIC_LAND = 6,
+    RUET_ATOMIC_BOR = 7,
+    RUET_ATOMIC_BAND = 8,
+    RUET_ATOMIC_LXOR = 9,
+    RUET_ATOMIC_BXOR = 10,
+    RUET_ATOMIC_READ = 11, /* needs REMOTE_READ in place of REMOTE_ATOMIC */
+    RUET_ATOMIC_WRITE = 12,
+    /* The conditional ones.  LE stores the operand if compare <= target. */
+    RUET_ATOMIC_CSWAP = 13,
+    RUET_ATOMIC_CSWAP_NE = 14,
+    RUET_ATOMIC_CSWAP_LE = 15,
+    RUET_ATOMIC_CSWAP_LT = 16,
+    RUET_ATOMIC_CSWAP_GE = 17,
+    RUET_ATOMIC_CSWAP_GT = 18,
+    RUET_ATOMIC_MSWAP = 19, /* (target & mask) ^ operand */
+};
+
+/* The numbers are UET's.  Elements are little-endian in memory. */
+enum ruet_atomic_type {
+    RUET_TYPE_INT8 = 0,
+    RUET_TYPE_UINT8 = 1,
+    RUET_TYPE_INT16 = 2,
+    RUET_TYPE_UINT16 = 3,
+    RUET_TYPE_INT32 = 4,
+    RUET_TYPE_UINT32 = 5,
+    RUET_TYPE_INT64 = 6,
+    RUET_TYPE_UINT64 = 7,
+    RUET_TYPE_INT128 = 8,
+    RUET_TYPE_UINT128 = 9,
+    RUET_TYPE_FLOAT = 10,
+    RUET_TYPE_DOUBLE = 11,
+    RUET_TYPE_FLOAT_COMPLEX = 12,
+    RUET_TYPE_DOUBLE_COMPLEX = 13,
+};
+
+/* Bits of a chosen key.  RUDI requests reach only regions with the first. */
+#define RUET_KEY_IDEMPOTENT (1ULL << 63)
+/* A small request header names such a key by its low 12 bits. */
+#define RUET_KEY_OPTIMIZED (1ULL << 62)
 
 /*
  * Makes a QP that is in RTS on qp.port, which must be its job's.  A relative
@@ -89,10 +151,9 @@ enum ruet_ru_flags {
  *
  * MODIFY_QP takes the state alone: any to ERR or RESET, and RESET or RTS to
  * RTS.  INIT and RTR are RUET_ERR_UNSUPPORTED.  A failed request does not
- * change the state.  A write with an immediate uses up a receive.  The wire
- * tells neither an immediate's width nor whether an event is solicited: each
- * arrives as 64 bits, a 32-bit one in the first four bytes, and each receive
- * counts as solicited.  A job key is busy while a request uses it.
+ * change the state.  The wire tells neither an immediate's width nor whether an
+ * event is solicited: each arrives as 64 bits, and each receive counts as
+ * solicited.  A job key is busy while a request uses it.
  */
 struct ruet_cmd_create_ru_qp {
     struct ruet_cmd_create_qp qp;

@@ -160,6 +160,7 @@ enum ruet_feature {
     RUET_FEATURE_SEGMENTATION = 1 << 0, /* RUET_SEND_SEGMENT */
     RUET_FEATURE_RESERVE = 1 << 1,      /* RUET_CMD_NO_RESERVE */
     RUET_FEATURE_PACKED_RINGS = 1 << 2, /* see struct ruet_ring_desc */
+    RUET_FEATURE_UET_PROFILES = 1 << 3, /* what is marked so in this ABI */
 };
 
 struct ruet_resp_query_device {

@@ -72,6 +72,20 @@ enum ruet_send_opcode {
     /* Neither has SGEs. */
     RUET_OP_ATOMIC_WRITE = 11, /* of atomic.operand */
     RUET_OP_FLUSH = 12,
+    /*
+     * The rest are for RU QPs, with RUET_FEATURE_UET_PROFILES.  The first two
+     * take @atomic_op and @atomic_type.  An ATOMIC's message is its operands,
+     * one for each element, and fits in one packet.  The SGEs of a FETCH_ATOMIC
+     * hold room for the old element, then the operand, and then for the
+     * conditional operations the value to compare or the mask.
+     */
+    RUET_OP_ATOMIC = 13,
+    RUET_OP_FETCH_ATOMIC = 14,
+    /*
+     * Receives the message of @offer into the SGEs, and drops what does not
+     * fit.  The CQE has the number of bytes stored.  It needs no address.
+     */
+    RUET_OP_ACCEPT = 15,
 };
 
 enum ruet_send_flags {
@@ -81,13 +95,38 @@ enum ruet_send_flags {
     RUET_SEND_INLINE = 1 << 3,
     /* Raw QPs: fill in the IPv4, TCP and UDP checksums. */
     RUET_SEND_CHECKSUM = 1 << 4,
-    /* RU QPs: the immediate is @imm64. */
+    /*
+     * RU QPs: the immediate is @imm64.  An ATOMIC has one only with this flag.
+     * Without it, @imm is sent as the upper half of 64 bits.  Other UET devices
+     * read a 32-bit immediate from the lower half, so put it there instead.
+     */
     RUET_SEND_IMM64 = 1 << 5,
     /*
      * Raw QPs, with RUET_FEATURE_SEGMENTATION: the message is one TCP packet,
      * to be sent as frames of @segment_size bytes of data.
      */
     RUET_SEND_SEGMENT = 1 << 6,
+
+    /*
+     * The rest are for RU QPs, with RUET_FEATURE_UET_PROFILES.  One of the
+     * first four replaces the QP's delivery mode.  Only ROD requests keep their
+     * order, and only among themselves.
+     */
+    RUET_SEND_RUD = 1 << 7,
+    RUET_SEND_ROD = 1 << 8,
+    /* A read, or a write with no immediate, whose packets may run twice. */
+    RUET_SEND_RUDI = 1 << 9,
+    /* A plain send of one packet, which completes as it leaves. */
+    RUET_SEND_UUD = 1 << 10,
+    /* A send whose @remote_key is a tag. */
+    RUET_SEND_TAGGED = 1 << 11,
+    /*
+     * A send that becomes an offer at its target, and completes once that has
+     * been accepted.  A deferrable one does so only if the next receive cannot
+     * hold it.  The data of a rendezvous is read by the target.
+     */
+    RUET_SEND_DEFERRABLE = 1 << 12,
+    RUET_SEND_RENDEZVOUS = 1 << 13,
 };
 
 /* The most bytes in such a message, and in its headers from Ethernet to TCP. */
@@ -110,6 +149,7 @@ struct ruet_send_wqe {
         ruet_be32 imm;
         uint8_t imm64[8];
         ruet_le32 invalidate_key;
+        ruet_le32 offer;
     };
     /* For a bind or a registration: its first address, and its new key. */
     ruet_le64 remote_addr;
@@ -147,7 +187,13 @@ struct ruet_send_wqe {
         ruet_le32 job_key; /* RU; 0 for the QP's own */
     };
     ruet_le16 inline_length;
-    ruet_le16 segment_size;
+    union {
+        ruet_le16 segment_size;
+        struct {
+            uint8_t atomic_op;   /* enum ruet_atomic_op */
+            uint8_t atomic_type; /* enum ruet_atomic_type */
+        };
+    };
 };
 RUET_ASSERT_SIZE(ruet_send_wqe, 64);
 
@@ -187,6 +233,8 @@ enum ruet_wc_status {
 enum ruet_recv_opcode {
     RUET_OP_RECV = 0x80, /* this bit marks every receive, failed ones too */
     RUET_OP_RECV_WRITE_IMM = 0x81,
+    /* RU: a message of @length bytes waits for an ACCEPT whose offer is @id. */
+    RUET_OP_RECV_OFFER = 0x82,
 };
 
 enum ruet_cqe_flags {
@@ -205,10 +253,13 @@ enum ruet_cqe_flags {
     RUET_CQE_JOB = 1 << 12,   /* RU: @job_id is valid; in receives, @src_id */
     /*
      * RU sends and receives complete in any order.  All entries of the CQE's
-     * ring before index @retired are done with, and only those may be used
-     * again.  A signaled send waits for the unsignaled ones before it.
+     * ring before index @retired are done with.  A signaled send waits for the
+     * unsignaled ones before it.  With RUET_FEATURE_UET_PROFILES, a driver that
+     * has a CQE for each request may instead post one more for each CQE.
      */
     RUET_CQE_RETIRED = 1 << 13,
+    RUET_CQE_TAG = 1 << 14,
+    RUET_CQE_NO_REQUEST = 1 << 15, /* RU: it has used up no receive */
 };
 
 /*
@@ -244,13 +295,15 @@ struct ruet_cqe {
     ruet_le64 timestamp; /* if the CQ has RUET_CQ_TIMESTAMPS */
     ruet_le16 flags;
     ruet_le16 vlan_tci;
-    uint8_t smac[6];
-    uint8_t reserved0[2];
+    union {
+        uint8_t smac[6];
+        uint8_t tag[8]; /* little-endian */
+    };
     ruet_le32 srq; /* the handle of the SRQ that the request came from, or 0 */
     uint8_t reserved1[4];
     uint8_t opcode;
     uint8_t status;
-    uint8_t reserved2;
+    uint8_t code; /* RU: UET's return code, if the target refused the request */
     uint8_t owner;
 };
 RUET_ASSERT_SIZE(ruet_cqe, 64);

@@ -64,7 +64,9 @@
     X(RX_DROP_UET_LIMIT, rx_drop_uet_limit)           \
     X(TX_DROP_UET_ANSWER, tx_drop_uet_answer)         \
     X(TX_ROCE_MULTICAST, tx_roce_multicast)           \
-    X(RX_ROCE_MULTICAST, rx_roce_multicast)
+    X(RX_ROCE_MULTICAST, rx_roce_multicast)           \
+    X(RX_UET_TRIMMED, rx_uet_trimmed)                 \
+    X(UET_OFFERS, uet_offers)
 
 #define RUET_STAT_ENUM(id, name) RUET_STAT_##id,
 enum ruet_stat {
