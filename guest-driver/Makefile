@@ -19,12 +19,17 @@ TOOLS = tools/uet-job tools/uet_bw tools/uet_pingpong
 PROVIDER_OBJECTS = $(patsubst %.c,%.o,$(wildcard provider/*.c))
 TOOL_OBJECTS = $(patsubst %.c,%.o,$(wildcard tools/*.c))
 
+# The libfabric provider is built if the headers for one are installed.
+LIBFABRIC := $(shell $(CC) -include rdma/providers/fi_prov.h -E -x c /dev/null >/dev/null 2>&1 && \
+	echo libuet-fi.so)
+LIBFABRIC_OBJECTS = $(patsubst %.c,%.o,$(wildcard libfabric/*.c))
+
 CFLAGS ?= -O2 -g -Wall
 override CFLAGS += -std=gnu11 -fPIC -pthread
 override CPPFLAGS += -D_GNU_SOURCE -I. -I../include -Iuapi -isystem headers
 
 .PHONY: all install
-all: $(LIBRARY) $(TOOLS)
+all: $(LIBRARY) $(TOOLS) $(LIBFABRIC)
 
 headers/config.h:
 	sh provider/configure $(RDMA_CORE) headers $(INSTALLED)
@@ -32,7 +37,7 @@ headers/config.h:
 		>headers/kernel-abi/rdma_uet-abi.h
 	cp provider/uetdv.h headers/infiniband
 
-$(PROVIDER_OBJECTS) $(TOOL_OBJECTS): headers/config.h
+$(PROVIDER_OBJECTS) $(TOOL_OBJECTS) $(LIBFABRIC_OBJECTS): headers/config.h
 
 $(LIBRARY): $(PROVIDER_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--no-undefined \
@@ -41,7 +46,15 @@ $(LIBRARY): $(PROVIDER_OBJECTS)
 $(TOOLS): %: %.o $(filter-out $(TOOLS:=.o),$(TOOL_OBJECTS)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBIBVERBS)
 
+$(LIBFABRIC_OBJECTS): override CFLAGS += -fvisibility=hidden
+libuet-fi.so: $(LIBFABRIC_OBJECTS) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(LIBIBVERBS) -lfabric
+
 install: all
+ifneq ($(LIBFABRIC),)
+	install -D -m 644 -t "$$DESTDIR$(LIBDIR)/libfabric" $(LIBFABRIC)
+	install -D -m 644 -t "$$DESTDIR$(MANDIR)/man7" libfabric/fi_uet.7
+endif
 	install -D -m 644 -t "$$DESTDIR$(LIBDIR)" $(LIBRARY)
 	ln -sf $(LIBRARY) "$$DESTDIR$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$$DESTDIR$(LIBDIR)/libuetdv.so"

@@ -26,3 +26,8 @@ shared_with_kernel = include_directories('.')
 subdir('uapi/kernel-abi')
 subdir('provider')
 subdir('tools')
+
+libfabric = dependency('libfabric', required: false)
+if libfabric.found() and cc.has_header('rdma/providers/fi_prov.h', dependencies: libfabric)
+  subdir('libfabric')
+endif

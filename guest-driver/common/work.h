@@ -14,10 +14,14 @@
  * A send or receive ring.  A WQE's id is its index, so a CQE retires the
  * unsignalled requests before it too.  @retired belongs to whoever polls the
  * ring's CQ, and the rest to whoever posts.
+ *
+ * With @ids, every request has a CQE, and @retired counts those.  Each hands
+ * its id on to a later request, so a slow one holds up no other.
  */
 struct ruet_work_ring {
 	struct ruet_ring ring;
-	uint64_t *wr_ids;
+	uint64_t *wr_ids; /* by id */
+	uint32_t *ids; /* by index, or NULL */
 	uint32_t retired;
 	struct ruet_logger *logger;
 };
@@ -68,6 +72,14 @@ static inline bool ruet_qp_cap_valid(struct ruet_logger *logger,
 				  RUET_MAX_INLINE);
 }
 
+/* The id of the next request. */
+static inline uint32_t ruet_work_id(const struct ruet_work_ring *work)
+{
+	uint32_t index = work->ring.index;
+
+	return work->ids ? work->ids[index & (work->ring.entries - 1)] : index;
+}
+
 /* Returns the next slot, or NULL if full.  The caller advances the index. */
 static inline void *ruet_work_reserve(struct ruet_work_ring *work,
 				      uint64_t wr_id)
@@ -78,7 +90,7 @@ static inline void *ruet_work_reserve(struct ruet_work_ring *work,
 		return ruet_refuse(work->logger, NULL,
 				   "the queue is full with %u requests",
 				   ring->entries);
-	work->wr_ids[ring->index & (ring->entries - 1)] = wr_id;
+	work->wr_ids[ruet_work_id(work) & (ring->entries - 1)] = wr_id;
 	return ruet_ring_slot(ring, ring->index);
 }
 
@@ -91,6 +103,10 @@ static inline uint64_t ruet_work_retire_to(struct ruet_work_ring *work,
 {
 	uint64_t wr_id = work->wr_ids[id & (work->ring.entries - 1)];
 
+	if (work->ids) {
+		work->ids[work->retired & (work->ring.entries - 1)] = id;
+		retired = work->retired + 1;
+	}
 	ruet_store_release(&work->retired, retired);
 	return wr_id;
 }
@@ -107,6 +123,8 @@ static inline void ruet_work_restart(struct ruet_work_ring *work)
 {
 	work->ring.index = 0;
 	work->retired = 0;
+	for (uint32_t i = 0; work->ids && i < work->ring.entries; i++)
+		work->ids[i] = i;
 	if (work->ring.header)
 		ruet_store_release(&work->ring.header->driver_index, 0);
 }
@@ -148,7 +166,8 @@ static inline int ruet_put_recv(struct ruet_work_ring *work,
 			      ruet_max_recv_sge(work->ring.stride)))
 		return -EINVAL;
 
-	ruet_set_recv(wqe, work->ring.index++, wr);
+	ruet_set_recv(wqe, ruet_work_id(work), wr);
+	work->ring.index++;
 	return 0;
 }
 
@@ -195,7 +214,7 @@ static __always_inline int ruet_begin_send(struct ruet_send_queue *sq,
 	*wqe = (struct ruet_send_wqe){
 		.opcode = op->opcode,
 		.flags = cpu_to_le16(wqe_flags),
-		.id = cpu_to_le32(sq->work.ring.index),
+		.id = cpu_to_le32(ruet_work_id(&sq->work)),
 	};
 	*out = wqe;
 	return 0;

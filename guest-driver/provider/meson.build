@@ -20,8 +20,11 @@ provider_sources = files(
   'srq.c',
   'uet-addr.c',
   'uet-job.c',
+  'uet-join.c',
   'uet-mr.c',
+  'uet-poll.c',
   'uet-post.c',
+  'uet-profiles.c',
   'uet-qp.c',
   'uet-query.c',
   'wq.c',
@@ -35,7 +38,7 @@ libuetdv = shared_library(
   dependencies: [rdma_core_private, uverbs_abi],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libuetdv.map',
   link_depends: 'libuetdv.map',
-  version: '1.1.0',
+  version: '1.2.0',
   install: true)
 
 install_symlink('librdma_uet' + provider_suffix,
@@ -46,7 +49,8 @@ install_headers('uetdv.h', subdir: 'infiniband')
 
 # Each page, and the other calls that it describes.
 manual = {
-  'alloc_job': ['dealloc_job', 'query_job', 'export_job', 'import_job', 'query_job_counters'],
+  'alloc_job': ['dealloc_job', 'query_job', 'export_job', 'import_job', 'join_job',
+    'query_job_counters'],
   'create_jkey': ['destroy_jkey'],
   'create_qp_ex': [],
   'insert_addr': ['remove_addr', 'query_addr', 'create_ah_ex', 'ah_to_ah_ex'],
@@ -57,9 +61,12 @@ manual = {
   'reg_mr_ex': ['mr_lkey64', 'mr_rkey64', 'attach_mr', 'detach_mr'],
   'wc_read_job_id': ['wc_read_src_id', 'wc_read_imm64_data'],
   'wc_read_rss_hash': [],
+  'wr_atomic': ['wr_fetch_atomic', 'wr_set_imm64'],
   'wr_post': ['wr_send_imm64', 'wr_rdma_read64', 'wr_rdma_write64', 'wr_rdma_write64_imm',
+    'wr_rdma_write64_imm32', 'wr_rdma_write64_imm64', 'wr_rdma_write_imm64',
     'wr_atomic_cmp_swp64', 'wr_atomic_fetch_add64', 'wr_set_ru_addr', 'wr_set_job_key',
     'wr_set_sge64', 'wr_set_sge64_list'],
+  'wr_set_tag': ['wr_set_delivery', 'wr_set_protocol', 'wr_accept', 'wc_read_tag', 'wc_read_offer'],
 }
 install_man('man/uetdv.7')
 foreach page, calls : manual

@@ -46,9 +46,9 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 						   srq ?: le32toh(cqe->queue));
 	bool receive = cqe->opcode & RUET_OP_RECV;
 	uint32_t id = le32toh(cqe->id);
-	uint32_t retired = le16toh(cqe->flags) & RUET_CQE_RETIRED ?
-				   le32toh(cqe->retired) :
-				   id + 1;
+	uint16_t flags = le16toh(cqe->flags);
+	uint32_t retired = flags & RUET_CQE_RETIRED ? le32toh(cqe->retired) :
+						      id + 1;
 
 	*qp_num = le32toh(cqe->queue);
 	ruet_cqe_release(&cq->ring);
@@ -65,6 +65,10 @@ static inline bool ruet_consume(struct ruet_cq *cq, const struct ruet_cqe *cqe,
 
 	if (queue->sq.type_bit == RUET_ON_RU)
 		*qp_num = queue->ru_number;
+	if (flags & RUET_CQE_NO_REQUEST) {
+		*wr_id = 0;
+		return true;
+	}
 	*wr_id = ruet_work_retire_to(receive ? &queue->rq : &queue->sq.work, id,
 				     retired);
 	return true;
@@ -88,9 +92,13 @@ static inline unsigned int ruet_wc_flags(const struct ruet_cqe *cqe)
 /* An invalidated key takes the immediate's place, but in host order. */
 static inline __be32 ruet_wc_imm(const struct ruet_cqe *cqe)
 {
-	if (le16toh(cqe->flags) & RUET_CQE_INVALIDATED)
+	uint16_t flags = le16toh(cqe->flags);
+	__be32 low_half;
+
+	if (flags & RUET_CQE_INVALIDATED)
 		return le32toh(cqe->invalidated_key);
-	return cqe->imm;
+	memcpy(&low_half, cqe->imm64 + sizeof(low_half), sizeof(low_half));
+	return flags & RUET_CQE_IMM64 ? low_half : cqe->imm;
 }
 
 static inline uint16_t ruet_wc_vlan(const struct ruet_cqe *cqe)
@@ -135,6 +143,7 @@ static int ruet_poll_cq(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 		wc[count] = (struct ibv_wc){
 			.status = cqe->status,
 			.opcode = ruet_wc_opcode(cqe->opcode),
+			.vendor_err = cqe->code,
 			.byte_len = le32toh(cqe->length),
 			.imm_data = ruet_wc_imm(cqe),
 			.src_qp = le32toh(cqe->src_qpn),
@@ -254,7 +263,12 @@ static uint64_t ruet_read_completion_ts(struct ibv_cq_ex *cq)
 	return le64toh(ruet_current(cq)->timestamp);
 }
 
-/* The card has no vendor errors, and Ethernet has no LIDs. */
+static uint32_t ruet_read_vendor_err(struct ibv_cq_ex *cq)
+{
+	return ruet_current(cq)->code;
+}
+
+/* Ethernet has no LIDs. */
 static uint32_t ruet_read_zero32(struct ibv_cq_ex *cq)
 {
 	return 0;
@@ -273,7 +287,7 @@ void ruet_cq_init_ex(struct ruet_cq *cq)
 	ex->next_poll = ruet_next_poll;
 	ex->end_poll = ruet_end_poll;
 	ex->read_opcode = ruet_read_opcode;
-	ex->read_vendor_err = ruet_read_zero32;
+	ex->read_vendor_err = ruet_read_vendor_err;
 	ex->read_byte_len = ruet_read_byte_len;
 	ex->read_imm_data = ruet_read_imm_data;
 	ex->read_qp_num = ruet_read_qp_num;

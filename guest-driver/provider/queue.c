@@ -164,6 +164,8 @@ void ruet_queue_free(struct ruet_queue *queue)
 	ruet_ring_free(&queue->rq.ring);
 	free(queue->sq.work.wr_ids);
 	free(queue->rq.wr_ids);
+	free(queue->sq.work.ids);
+	free(queue->rq.ids);
 	pthread_spin_destroy(&queue->send_lock);
 	pthread_spin_destroy(&queue->recv_lock);
 }

@@ -240,6 +240,18 @@ static inline void ruet_kick(struct ruet_queue *queue,
 		ruet_doorbell(queue->context, which, queue->handle);
 }
 
+/* UET has only 64-bit immediates, of which a 32-bit one is the low half. */
+static inline void ruet_set_imm(const struct ruet_send_queue *sq,
+				struct ruet_send_wqe *wqe, __be32 imm)
+{
+	if (sq->type_bit == RUET_ON_RU) {
+		wqe->flags |= htole16(RUET_SEND_IMM64);
+		memcpy(wqe->imm64 + sizeof(imm), &imm, sizeof(imm));
+	} else {
+		wqe->imm = imm;
+	}
+}
+
 /* Fails the batch unless @err is 0.  Its first error is the one reported. */
 static inline void ruet_batch_check(struct ruet_batch *batch, int err)
 {

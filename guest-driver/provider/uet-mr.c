@@ -10,6 +10,9 @@
 /* A 32-bit key is the region's handle, then this many bits that vary. */
 #define RUET_KEY_VARIANT_BITS 8
 
+/* With a serial number, a key that is idempotent.  Bit 49 is the vendor's. */
+#define RUET_IDEMPOTENT_KEYS (RUET_KEY_IDEMPOTENT | 1ULL << 49)
+
 static bool ruet_lies_within(const struct uetdv_mr_init_attr *attr,
 			     const struct ibv_mr *parent)
 {
@@ -23,6 +26,7 @@ static int ruet_parse_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 			      int *access, const struct ibv_pd *pd,
 			      const struct uetdv_mr_init_attr *attr)
 {
+	static atomic_ullong serial;
 	uint32_t mask = attr->comp_mask;
 
 	*iova = mask & UETDV_REG_MR_MASK_IOVA ? attr->iova :
@@ -36,6 +40,11 @@ static int ruet_parse_mr_attr(struct ruet_ib_reg_mr *req, uint64_t *iova,
 		if (ruet_missing(pd->context, attr->rkey))
 			return EINVAL;
 		req->key = attr->rkey;
+	}
+	if (*access & UETDV_ACCESS_IDEMPOTENT_SAFE) {
+		*access &= ~UETDV_ACCESS_IDEMPOTENT_SAFE;
+		req->key = req->key ? req->key | RUET_KEY_IDEMPOTENT :
+				      RUET_IDEMPOTENT_KEYS | serial++;
 	}
 	if (mask & UETDV_REG_MR_MASK_CUR_MR) {
 		struct ibv_mr *parent = attr->cur_mr;

@@ -46,7 +46,7 @@ static int ruet_narrow_sges(struct ibv_context *context,
 }
 
 /* Returns the RU request being built.  If there is none, the batch fails. */
-static struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
+struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp)
 {
 	struct ruet_ru_qp *ru = to_ruet_ru_qp(&qp->qp_base);
 
@@ -68,7 +68,7 @@ static void ruet_wr_set_key64(struct ibv_qp_ex *qp, uint64_t rkey64)
 		wqe->remote_key = htole64(rkey64);
 }
 
-static void ruet_wr_set_imm64(struct ibv_qp_ex *qp, __be64 imm)
+void uetdv_wr_set_imm64(struct ibv_qp_ex *qp, __be64 imm)
 {
 	struct ruet_send_wqe *wqe = ruet_ru_wqe(qp);
 
@@ -82,7 +82,7 @@ static void ruet_wr_set_imm64(struct ibv_qp_ex *qp, __be64 imm)
 void uetdv_wr_send_imm64(struct ibv_qp_ex *qp, __be64 imm)
 {
 	ibv_wr_send_imm(qp, 0);
-	ruet_wr_set_imm64(qp, imm);
+	uetdv_wr_set_imm64(qp, imm);
 }
 
 void uetdv_wr_rdma_read64(struct ibv_qp_ex *qp, uint64_t rkey64,
@@ -99,12 +99,30 @@ void uetdv_wr_rdma_write64(struct ibv_qp_ex *qp, uint64_t rkey64,
 	ruet_wr_set_key64(qp, rkey64);
 }
 
+void uetdv_wr_rdma_write64_imm32(struct ibv_qp_ex *qp, uint64_t rkey64,
+				 uint64_t remote_addr, __be32 imm)
+{
+	ibv_wr_rdma_write_imm(qp, 0, remote_addr, imm);
+	ruet_wr_set_key64(qp, rkey64);
+}
+
+void uetdv_wr_rdma_write64_imm64(struct ibv_qp_ex *qp, uint64_t rkey64,
+				 uint64_t remote_addr, __be64 imm)
+{
+	uetdv_wr_rdma_write64_imm32(qp, rkey64, remote_addr, 0);
+	uetdv_wr_set_imm64(qp, imm);
+}
+
 void uetdv_wr_rdma_write64_imm(struct ibv_qp_ex *qp, uint64_t rkey64,
 			       uint64_t remote_addr, __be64 imm)
 {
-	ibv_wr_rdma_write_imm(qp, 0, remote_addr, 0);
-	ruet_wr_set_key64(qp, rkey64);
-	ruet_wr_set_imm64(qp, imm);
+	uetdv_wr_rdma_write64_imm64(qp, rkey64, remote_addr, imm);
+}
+
+void uetdv_wr_rdma_write_imm64(struct ibv_qp_ex *qp, uint32_t rkey,
+			       uint64_t remote_addr, __be64 imm)
+{
+	uetdv_wr_rdma_write64_imm64(qp, rkey, remote_addr, imm);
 }
 
 void uetdv_wr_atomic_cmp_swp64(struct ibv_qp_ex *qp, uint64_t rkey64,
@@ -179,7 +197,7 @@ static int ruet_set_operands(struct ruet_send_wqe *wqe,
 	if (op->traits & RUET_TAKES_IMM) {
 		if (wr->send_flags & UETDV_SEND_IMM64)
 			return ruet_set_imm64(wqe, ru, wr->imm64_data);
-		wqe->imm = wr->imm_data;
+		ruet_set_imm(&ru->qp.queue.sq, wqe, wr->imm_data);
 	}
 	return 0;
 }
@@ -295,35 +313,4 @@ int uetdv_post_recv64(struct ibv_qp *qp, struct uetdv_recv_wr64 *first,
 	if (unlikely(err))
 		*bad_wr = wr;
 	return -err;
-}
-
-/* The current completion if it has @flag, or else one that is all zero. */
-static const struct ruet_cqe *ruet_cqe_with(struct ibv_cq_ex *cq, uint16_t flag)
-{
-	static const struct ruet_cqe none;
-	const struct ruet_cqe *cqe;
-
-	if (unlikely(!ruet_is_ours(cq->context)))
-		return &none;
-
-	cqe = &to_ruet_cq(ibv_cq_ex_to_cq(cq))->current;
-	return le16toh(cqe->flags) & flag ? cqe : &none;
-}
-
-__be64 uetdv_wc_read_imm64_data(struct ibv_cq_ex *cq)
-{
-	__be64 imm;
-
-	memcpy(&imm, ruet_cqe_with(cq, RUET_CQE_IMM64)->imm64, sizeof(imm));
-	return imm;
-}
-
-uint32_t uetdv_wc_read_job_id(struct ibv_cq_ex *cq)
-{
-	return le32toh(ruet_cqe_with(cq, RUET_CQE_JOB)->job_id);
-}
-
-uint32_t uetdv_wc_read_src_id(struct ibv_cq_ex *cq)
-{
-	return le32toh(ruet_cqe_with(cq, RUET_CQE_JOB)->src_id);
 }

@@ -7,7 +7,8 @@
 	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 #define RUET_UET_ATTRS                                                  \
 	(UETDV_QP_INIT_ATTR_QP_ATTR | UETDV_QP_INIT_ATTR_QP_SEMANTICS | \
-	 UETDV_QP_INIT_ATTR_SRC_ID | UETDV_QP_INIT_ATTR_JKEY)
+	 UETDV_QP_INIT_ATTR_SRC_ID | UETDV_QP_INIT_ATTR_JKEY |          \
+	 UETDV_QP_INIT_ATTR_OFFERS | UETDV_QP_INIT_ATTR_REUSE_SLOTS)
 #define RUET_REMOTE_ACCESS                                  \
 	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC)
@@ -59,6 +60,9 @@ static int ruet_parse_semantics(struct ruet_ru_qp *ru,
 		req->flags |= RUET_RU_ORDERED;
 	if (wanted->comp_mask & UETDV_QP_SEMANTICS_MASK_IMM)
 		ru->imm64 = wanted->imm_data_size == UETDV_IMM_DATA_SIZE_64;
+	if (wanted->comp_mask & UETDV_QP_SEMANTICS_MASK_USAGE &&
+	    !(wanted->usage_flags & UETDV_QP_USAGE_IMM_DATA_RQ))
+		req->flags |= RUET_RU_IMM_WITHOUT_RECV;
 	return 0;
 }
 
@@ -78,6 +82,8 @@ static int ruet_parse_uet_attr(struct ruet_ru_qp *ru,
 	}
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_SRC_ID)
 		req->src_id = uet->src_id;
+	if (uet->comp_mask & UETDV_QP_INIT_ATTR_OFFERS)
+		req->flags |= RUET_RU_OFFERS;
 	if (uet->comp_mask & UETDV_QP_INIT_ATTR_QP_ATTR)
 		err = ruet_parse_qp_attr(pd->context, req, uet->qp_attr,
 					 uet->qp_attr_mask);
@@ -109,6 +115,51 @@ static int ruet_parse_core_attr(struct ibv_context *context,
 	return 0;
 }
 
+/* The device writes a CQE that is for no request only if it has room to spare.
+ */
+static int ruet_check_spare_cqes(struct ruet_queue *queue)
+{
+	uint32_t kept = queue->rq.ring.entries;
+
+	if (queue->send_cq == queue->recv_cq)
+		kept += queue->sq.work.ring.entries;
+	if (!queue->rq.ring.entries || !queue->recv_cq ||
+	    queue->recv_cq->ring.entries <= kept)
+		return ruet_refuse(
+			queue->rq.logger, EINVAL,
+			"the QP needs a receive queue, whose CQ has more than %u entries",
+			kept);
+	return 0;
+}
+
+static int ruet_reuse_slots(struct ruet_work_ring *work)
+{
+	if (!work->ring.entries)
+		return 0;
+
+	work->ids = calloc(work->ring.entries, sizeof(*work->ids));
+	if (!work->ids)
+		return ENOMEM;
+	ruet_work_restart(work);
+	return 0;
+}
+
+static int ruet_ru_alloc_rings(struct ruet_queue *queue,
+			       const struct ibv_qp_init_attr_ex *attr,
+			       uint32_t flags, bool reuse_slots)
+{
+	int err = ruet_queue_alloc_rings(queue, attr->pd, &attr->cap);
+
+	if (!err && flags & (RUET_RU_IMM_WITHOUT_RECV | RUET_RU_OFFERS))
+		err = ruet_check_spare_cqes(queue);
+	if (err || !reuse_slots)
+		return err;
+	if (ruet_missing(attr->pd->context, attr->sq_sig_all))
+		return EINVAL;
+	return ruet_reuse_slots(&queue->sq.work) ?:
+						   ruet_reuse_slots(&queue->rq);
+}
+
 static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
 			   struct ibv_qp_init_attr_ex *attr,
 			   const struct uetdv_qp_init_attr *uet)
@@ -125,7 +176,9 @@ static int ruet_ru_qp_init(struct ruet_ru_qp *ru, struct ibv_context *context,
 	if (!err)
 		err = ruet_parse_uet_attr(ru, &cmd.drv_payload, attr->pd, uet);
 	if (!err)
-		err = ruet_queue_alloc_rings(queue, attr->pd, &attr->cap);
+		err = ruet_ru_alloc_rings(
+			queue, attr, cmd.drv_payload.flags,
+			uet->comp_mask & UETDV_QP_INIT_ATTR_REUSE_SLOTS);
 	if (err)
 		return err;
 

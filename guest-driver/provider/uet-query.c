@@ -222,9 +222,8 @@ int ruet_check_semantics(struct ibv_context *context,
 		return ruet_refuse(context, EINVAL,
 				   "imm_data_size is %u, but must be 32 or 64",
 				   wanted->imm_data_size);
-	/* An immediate always uses up a receive. */
 	if (mask & UETDV_QP_SEMANTICS_MASK_USAGE &&
-	    ruet_not_equal(context, wanted->usage_flags, best.usage_flags))
+	    ruet_unsupported(context, wanted->usage_flags, best.usage_flags))
 		return EINVAL;
 	return 0;
 }

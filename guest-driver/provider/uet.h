@@ -83,6 +83,9 @@ static inline void ruet_copy_out(void *to, size_t to_size, const void *from,
 	memcpy(to, from, to_size < from_size ? to_size : from_size);
 }
 
+/* uet-post.c */
+struct ruet_send_wqe *ruet_ru_wqe(struct ibv_qp_ex *qp);
+
 /* uet-query.c */
 int ruet_check_semantics(struct ibv_context *context,
 			 const struct uetdv_qp_semantics *wanted);

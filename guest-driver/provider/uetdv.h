@@ -115,6 +115,9 @@ int uetdv_query_job(struct uetdv_job *job, struct uetdv_job_attr *attr);
 int uetdv_export_job(struct uetdv_job *job, int *fd);
 int uetdv_import_job(struct ibv_context *context, int fd,
 		     struct uetdv_job **job);
+/* Imports the job with that JobID from the uet-job that runs it. */
+int uetdv_join_job(struct ibv_context *context, uint32_t id,
+		   struct uetdv_job **job);
 /* Fills up to @*count counters, and sets @*count to how many there are. */
 int uetdv_query_job_counters(struct uetdv_job *job,
 			     struct uetdv_counter *counters, size_t *count);
@@ -221,6 +224,9 @@ enum uetdv_qp_init_attr_mask {
 	UETDV_QP_INIT_ATTR_QP_SEMANTICS = 1 << 1,
 	UETDV_QP_INIT_ATTR_SRC_ID = 1 << 2,
 	UETDV_QP_INIT_ATTR_JKEY = 1 << 3,
+	/* These two have no field. */
+	UETDV_QP_INIT_ATTR_OFFERS = 1 << 4,
+	UETDV_QP_INIT_ATTR_REUSE_SLOTS = 1 << 5,
 };
 
 struct uetdv_qp_init_attr {
@@ -245,6 +251,9 @@ enum uetdv_mr_init_attr_mask {
 	UETDV_REG_MR_MASK_CUR_MR = 1 << 3,
 	UETDV_REG_MR_MASK_DERIVE_CNT = 1 << 4,
 };
+
+/* This goes with enum ibv_access_flags. */
+#define UETDV_ACCESS_IDEMPOTENT_SAFE (1U << 16)
 
 struct uetdv_mr_init_attr {
 	uint32_t comp_mask;
@@ -281,6 +290,12 @@ void uetdv_wr_rdma_write64(struct ibv_qp_ex *qp, uint64_t rkey64,
 			   uint64_t remote_addr);
 void uetdv_wr_rdma_write64_imm(struct ibv_qp_ex *qp, uint64_t rkey64,
 			       uint64_t remote_addr, __be64 imm);
+void uetdv_wr_rdma_write64_imm32(struct ibv_qp_ex *qp, uint64_t rkey64,
+				 uint64_t remote_addr, __be32 imm);
+void uetdv_wr_rdma_write64_imm64(struct ibv_qp_ex *qp, uint64_t rkey64,
+				 uint64_t remote_addr, __be64 imm);
+void uetdv_wr_rdma_write_imm64(struct ibv_qp_ex *qp, uint32_t rkey,
+			       uint64_t remote_addr, __be64 imm);
 void uetdv_wr_atomic_cmp_swp64(struct ibv_qp_ex *qp, uint64_t rkey64,
 			       uint64_t remote_addr, uint64_t compare,
 			       uint64_t swap);
@@ -293,6 +308,81 @@ void uetdv_wr_set_sge64(struct ibv_qp_ex *qp, uint64_t lkey64, uint64_t addr,
 			uint32_t length);
 void uetdv_wr_set_sge64_list(struct ibv_qp_ex *qp, size_t num_sge,
 			     const struct uetdv_sge64 *sg_list);
+
+/* Tags, offers and delivery modes: uetdv_wr_set_tag(3) */
+
+enum uetdv_delivery {
+	UETDV_DELIVERY_RUD,
+	UETDV_DELIVERY_ROD,
+	UETDV_DELIVERY_RUDI,
+	UETDV_DELIVERY_UUD,
+};
+
+enum uetdv_protocol {
+	UETDV_PROTOCOL_EAGER,
+	UETDV_PROTOCOL_DEFERRABLE,
+	UETDV_PROTOCOL_RENDEZVOUS,
+};
+
+#define UETDV_WC_RECV_OFFER IBV_WC_DRIVER1
+
+void uetdv_wr_set_delivery(struct ibv_qp_ex *qp, enum uetdv_delivery delivery);
+void uetdv_wr_set_protocol(struct ibv_qp_ex *qp, enum uetdv_protocol protocol);
+void uetdv_wr_set_tag(struct ibv_qp_ex *qp, uint64_t tag);
+void uetdv_wr_accept(struct ibv_qp_ex *qp, uint32_t offer);
+/* Returns 0, or ENODATA if the current completion has no tag. */
+int uetdv_wc_read_tag(struct ibv_cq_ex *cq, uint64_t *tag);
+uint32_t uetdv_wc_read_offer(struct ibv_cq_ex *cq);
+
+/* Typed atomics: uetdv_wr_atomic(3) */
+
+enum uetdv_atomic_op {
+	UETDV_ATOMIC_MIN,
+	UETDV_ATOMIC_MAX,
+	UETDV_ATOMIC_SUM,
+	UETDV_ATOMIC_DIFF,
+	UETDV_ATOMIC_PROD,
+	UETDV_ATOMIC_LOR,
+	UETDV_ATOMIC_LAND,
+	UETDV_ATOMIC_BOR,
+	UETDV_ATOMIC_BAND,
+	UETDV_ATOMIC_LXOR,
+	UETDV_ATOMIC_BXOR,
+	UETDV_ATOMIC_READ,
+	UETDV_ATOMIC_WRITE,
+	UETDV_ATOMIC_CSWAP,
+	UETDV_ATOMIC_CSWAP_NE,
+	UETDV_ATOMIC_CSWAP_LE,
+	UETDV_ATOMIC_CSWAP_LT,
+	UETDV_ATOMIC_CSWAP_GE,
+	UETDV_ATOMIC_CSWAP_GT,
+	UETDV_ATOMIC_MSWAP,
+};
+
+enum uetdv_atomic_type {
+	UETDV_TYPE_INT8,
+	UETDV_TYPE_UINT8,
+	UETDV_TYPE_INT16,
+	UETDV_TYPE_UINT16,
+	UETDV_TYPE_INT32,
+	UETDV_TYPE_UINT32,
+	UETDV_TYPE_INT64,
+	UETDV_TYPE_UINT64,
+	UETDV_TYPE_INT128,
+	UETDV_TYPE_UINT128,
+	UETDV_TYPE_FLOAT,
+	UETDV_TYPE_DOUBLE,
+	UETDV_TYPE_FLOAT_COMPLEX,
+	UETDV_TYPE_DOUBLE_COMPLEX,
+};
+
+void uetdv_wr_atomic(struct ibv_qp_ex *qp, uint64_t rkey64,
+		     uint64_t remote_addr, enum uetdv_atomic_op op,
+		     enum uetdv_atomic_type type);
+void uetdv_wr_fetch_atomic(struct ibv_qp_ex *qp, uint64_t rkey64,
+			   uint64_t remote_addr, enum uetdv_atomic_op op,
+			   enum uetdv_atomic_type type);
+void uetdv_wr_set_imm64(struct ibv_qp_ex *qp, __be64 imm);
 
 /* Posting lists: uetdv_post_send(3) */
 

@@ -74,7 +74,7 @@ static void ruet_wr_send_imm(struct ibv_qp_ex *qp, __be32 imm)
 	struct ruet_send_wqe *wqe = ruet_wr_begin(qp, IBV_WR_SEND_WITH_IMM);
 
 	if (likely(wqe))
-		wqe->imm = imm;
+		ruet_set_imm(&ruet_qp_of(qp)->queue.sq, wqe, imm);
 }
 
 static void ruet_wr_rdma_write(struct ibv_qp_ex *qp, uint32_t rkey,
@@ -94,7 +94,7 @@ static void ruet_wr_rdma_write_imm(struct ibv_qp_ex *qp, uint32_t rkey,
 
 	if (likely(wqe)) {
 		ruet_set_remote(wqe, addr, rkey);
-		wqe->imm = imm;
+		ruet_set_imm(&ruet_qp_of(qp)->queue.sq, wqe, imm);
 	}
 }
 

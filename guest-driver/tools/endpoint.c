@@ -4,7 +4,8 @@
 #include <poll.h>
 #include <sys/mman.h>
 
-#define MAIL_KEY 0x5545542d4d41494cULL
+/* The bits of a key above the 48th have meanings of their own. */
+#define MAIL_KEY 0x55454d41494cULL
 
 /* Requests that complete out of order occupy their queue slots for longer. */
 #define QUEUE_ENTRIES (4 * MAX_DEPTH)
@@ -42,12 +43,12 @@ static uint64_t from_environment(const char *name, uint64_t min, uint64_t max)
 
 void join_job(struct membership *member)
 {
-	int fd = from_environment("UET_JOB_FD", 0, INT32_MAX);
+	uint32_t id = from_environment("UET_JOB_ID", 0, UINT32_MAX);
 
 	member->size = from_environment("UET_JOB_SIZE", 1, INT32_MAX);
 	member->rank = from_environment("UET_JOB_RANK", 0, member->size - 1);
 	member->context = open_device(getenv("UET_JOB_DEV"));
-	need_ok(uetdv_import_job(member->context, fd, &member->job),
+	need_ok(uetdv_join_job(member->context, id, &member->job),
 		"join the job");
 }
 

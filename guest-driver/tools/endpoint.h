@@ -12,7 +12,7 @@
 
 #define MAX_DEPTH 256
 
-#define DATA_KEY 0x5545542d44415441ULL
+#define DATA_KEY 0x554544415441ULL
 
 struct membership {
 	struct ibv_context *context;

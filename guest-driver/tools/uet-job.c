@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Runs an unprivileged command in an Ultra Ethernet job.  See uet-job(1). */
-#include "util.h"
+#include "job-server.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -419,7 +419,9 @@ int main(int argc, char **argv)
 	/* The descriptor is valid while this process keeps the context open. */
 	need_ok(uetdv_export_job(job, &fd), "export the job");
 	need_ok(fcntl(fd, F_SETFD, 0) ? errno : 0, "pass the job on");
+	serve_job(context, opts.id, fd, user ? user->pw_uid : geteuid());
 	set_number("UET_JOB_FD", fd);
+	set_number("UET_JOB_ID", opts.id);
 	set_number("UET_JOB_SIZE", members.size * opts.procs);
 	if (setenv("UET_JOB_DEV", ibv_get_device_name(context->device), 1))
 		die(errno, "cannot set the environment");

@@ -21,7 +21,7 @@ _PACKAGES = (
     "python3-pyverbs",
     # What builds our module and programs, and the user's own.
     *("linux-headers-amd64", "gcc", "make", "libc6-dev", "sparse", "meson", "pkgconf", "cmake"),
-    *("libibverbs-dev", "librdmacm-dev"),
+    *("libibverbs-dev", "librdmacm-dev", "libfabric-dev", "libfabric-bin"),
 )
 
 # The default release has these without asking.

@@ -171,7 +171,7 @@ static void ordinary_region(void)
 	wc = ru_poll_ok(ru->recv_cq);
 	check_eq(wc.opcode, IBV_WC_RECV_RDMA_WITH_IMM);
 	check_eq(be32toh(wc.imm), 5);
-	check_eq(be64toh(wc.imm64), 5ULL << 32);
+	check_eq(be64toh(wc.imm64), 5);
 	check(pattern_matches(&ru->rx[1], sizeof(data), peer()));
 }
 
