@@ -134,7 +134,7 @@ static void uet_describe_domain(struct fi_info *info,
 		.data_progress = FI_PROGRESS_MANUAL,
 		.resource_mgmt = uet_hint(domain_attr, resource_mgmt) ?:
 					 FI_RM_ENABLED,
-		.av_type = uet_hint(domain_attr, av_type) ?: FI_AV_TABLE,
+		.av_type = uet_hint(domain_attr, av_type),
 		.mr_mode = hints ? uet_hint(domain_attr, mr_mode) &
 					   UET_MR_MODES :
 				   FI_MR_ALLOCATED,

@@ -2,7 +2,7 @@
 #
 # The libfabric provider. It uses only the installed interfaces of libfabric and libuetdv.
 
-shared_module(
+uet_fi = shared_module(
   'uet-fi',
   files('atomic.c', 'av.c', 'buffer.c', 'cntr.c', 'cq.c', 'domain.c', 'ep.c', 'eq.c', 'fabric.c',
         'info.c', 'job.c', 'mr.c', 'msg.c', 'qp.c', 'rma.c', 'rx.c', 'tagged.c', 'tx.c',

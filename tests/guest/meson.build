@@ -47,6 +47,7 @@ guest_tests = [
   'uet/uet-jobs',
   'uet/uet-objects',
   'uet/uet-post',
+  'uet/uet-profiles',
   'uet/uet-scribble',
   'verbs/verbs-addresses',
   'verbs/verbs-atomics',
@@ -71,6 +72,15 @@ foreach name : guest_tests
              dependencies: [guest_test_dependencies, uverbs_abi],
              install: true)
 endforeach
+
+if is_variable('uet_fi')
+  foreach name : ['fi-endpoints', 'fi-memory', 'fi-messages']
+    executable(name, 'libfabric' / name + '.c', 'libfabric/end.c',
+               link_with: guest_test_helpers,
+               dependencies: [guest_test_dependencies, libfabric],
+               install: true)
+  endforeach
+endif
 
 # For scripts/bench.
 executable('verbs-bench', 'bench/main.c', 'bench/objects.c', 'bench/steer.c', 'bench/traffic.c',

@@ -2,6 +2,7 @@
 """How one round of each measure is taken on a pair of VMs."""
 
 import re
+import shlex
 import statistics
 import time
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ _QMP_INTERVAL = 0.01
 _BANDWIDTH, _RATE, _MEDIAN = 3, 4, 4
 _ITERATIONS = range(50, 1001)
 _UET_MESSAGES = range(64, 100_001)
+_ROUND_TRIPS = range(100, 10_001)
 
 
 def _finish_row(pair: Pair, pattern: str) -> list[str]:
@@ -81,6 +83,23 @@ def uet_bandwidth(pair: Pair, seconds: int) -> list[Sample]:
     if "uet_bw" not in pair.notes:
         stream()
     return [stream()]
+
+
+def libfabric(pair: Pair, seconds: int) -> list[Sample]:
+    """MiB/s of 1 MiB messages by fi_pingpong, over our provider and over libfabric's for RoCE."""
+    samples = []
+    for provider in ("uet", "verbs;ofi_rxm"):
+        count = _paced(pair, provider, seconds, _ROUND_TRIPS)
+        command = f"fi_pingpong -p '{provider}' -d $FABRIC_DEV -e rdm -S {MIB} -I {count}"
+        # ofi_rxm takes the last send for flushed if it sees the server hang up first.
+        pair.start(
+            "FI_OFI_RXM_CM_PROGRESS_INTERVAL=2000000 uet-job -- "
+            + shlex.join(["fabric-pair", command, f"{command} node0"])
+        )
+        microseconds = float(_finish_row(pair, r"^1m +(.*)")[-2])
+        pair.notes[provider] = 1e6 / (2 * microseconds)
+        samples.append(Sample(1e6 / microseconds))
+    return samples
 
 
 def tcp(pair: Pair, seconds: int) -> list[Sample]:

@@ -62,6 +62,7 @@ MEASURES = (
     _bandwidth("read-64k", figures.READ_64K, "ib_read_bw", 64 * KIB),
     _bandwidth("write-1m", figures.WRITE_1M, "ib_write_bw", MIB),
     Measure("uet-1m", (figures.UET_1M,), guests.uet_bandwidth, pairs=(OURS,)),
+    Measure("libfabric", (figures.FI_UET, figures.FI_RXM), guests.libfabric, pairs=(OURS,)),
     Measure(
         "write-rate",
         (figures.WRITE_RATE,),

@@ -65,9 +65,9 @@ def _beats_rival(figure: Figure, times: float) -> _Target:
     return _Target(f"{figure.name}: speed-up over {peer}", terms, "x", ">=", times)
 
 
-def _keeps_up(figure: Figure, base: Figure, base_name: str) -> _Target:
+def _keeps_up(figure: Figure, base: Figure, base_name: str, percent: float = 80) -> _Target:
     terms = ((figure, OURS), (base, OURS))
-    return _Target(f"{figure.name}: share of {base_name}", terms, "%", ">=", 80)
+    return _Target(f"{figure.name}: share of {base_name}", terms, "%", ">=", percent)
 
 
 def _scales(large: Figure, small: Figure) -> _Target:
@@ -103,6 +103,7 @@ _TARGETS = (
     _beats_rival(f.WRITE_RATE, 30),
     *(_beats_rival(figure, 10) for figure in (f.WRITE_LATENCY, f.SEND_LATENCY, f.READ_LATENCY)),
     _keeps_up(f.UET_1M, f.WRITE_1M, "RoCE"),
+    _keeps_up(f.FI_UET, f.FI_RXM, "verbs;ofi_rxm", 100),
     _keeps_up(f.MANY_QPS, f.ONE_QP, "1 QP"),
     # A QP with less than half of an even share counts as starved.
     _own(f.LEAST_SHARE, ">=", 50),

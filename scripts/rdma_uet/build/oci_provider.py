@@ -92,6 +92,8 @@ def copy(built: Path, verbs: Verbs, destination: Path) -> None:
     shutil.copy(built / _LIBRARIES / "libuetdv.so.1", libraries)
     for name in ("libuetdv.so", f"librdma_uet-rdmav{verbs.abi}.so"):
         (libraries / name).symlink_to("libuetdv.so.1")
+    if (plug_ins := built / _LIBRARIES / "libfabric").is_dir():
+        shutil.copytree(plug_ins, libraries / "libfabric", dirs_exist_ok=True)
     (settings / "rdma_uet.driver").write_text(f"driver {folder}/librdma_uet\n")
     for name in _TOOLS:
         shutil.copy(built / "usr/bin" / name, programs)

@@ -40,26 +40,43 @@ roce_bytes() {
     fi
 }
 
-# over_roce BYTES COMMAND...: on every node. Fails unless at least so much RoCE passed meanwhile.
-over_roce() {
+uet_bytes() {
+    echo $(($(port_counter tx_uet_bytes) + $(port_counter rx_uet_bytes)))
+}
+
+# moving COUNTER BYTES COMMAND...: on every node. Fails unless the function COUNTER grows so much.
+moving() {
     local before moved status
-    before=$(roce_bytes)
+    before=$($1)
     fabric-barrier
     # The barriers must be reached whatever the command does, or the nodes fall out of step.
     set +e
     (
         set -e
-        "${@:2}"
+        "${@:3}"
     )
     status=$?
     set -e
     fabric-barrier
-    moved=$(($(roce_bytes) - before))
-    if has_card && ((moved < $1)); then
-        echo "only $moved bytes of RoCE passed, of at least $1"
+    moved=$(($($1) - before))
+    if has_card && ((moved < $2)); then
+        echo "$1 grew by only $moved, of at least $2"
         return 1
     fi
     return "$status"
+}
+
+# over_roce BYTES COMMAND...: at least so much RoCE must pass meanwhile.
+over_roce() {
+    moving roce_bytes "$@"
+}
+
+# over_uet BYTES COMMAND...: the same for UET, and no RoCE may pass.
+over_uet() {
+    local before
+    before=$(roce_bytes)
+    moving uet_bytes "$@"
+    equal "$(roce_bytes)" "$before"
 }
 
 # rping_within_one_vm: both ends are on this node, and the card loops their packets back.

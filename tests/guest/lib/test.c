@@ -71,6 +71,13 @@ bool peer_read(void *data, size_t size)
 	return recv(peer_fd, data, size, MSG_WAITALL) == (ssize_t)size;
 }
 
+bool peer_has_written(void)
+{
+	char byte;
+
+	return recv(peer_fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) >= 0;
+}
+
 void peer_exchange(const void *mine, void *theirs, size_t size)
 {
 	peer_write(mine, size);

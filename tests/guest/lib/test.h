@@ -62,6 +62,7 @@ const char *fabric_setting(const char *name, int port);
 void peer_write(const void *data, size_t size);
 /* Returns false if the other node's case has ended. */
 bool peer_read(void *data, size_t size);
+bool peer_has_written(void);
 void peer_exchange(const void *mine, void *theirs, size_t size);
 /* Returns when both nodes have called it. */
 void peer_sync(void);

@@ -114,3 +114,4 @@ fabric-barrier
 
 program uet-post
 program uet-isolation
+program uet-profiles
