@@ -183,6 +183,7 @@ size_t uet_job_address_size(const struct uet_job *job)
 						sizeof(struct sockaddr_in6);
 }
 
+/* A loopback address stands for the job's own on this host. */
 bool uet_address_parse(const struct uet_job *job, const void *sockaddr,
 		       struct uet_address *address)
 {
@@ -191,12 +192,14 @@ bool uet_address_parse(const struct uet_job *job, const void *sockaddr,
 	memcpy(&given, sockaddr, uet_job_address_size(job));
 	address->gid = job->gid;
 	if (uet_job_family(job) == AF_INET) {
-		memcpy(&address->gid.raw[UET_IPV4_IN_GID], &given.in.sin_addr,
-		       sizeof(given.in.sin_addr));
+		if (given.in.sin_addr.s_addr != htobe32(INADDR_LOOPBACK))
+			memcpy(&address->gid.raw[UET_IPV4_IN_GID],
+			       &given.in.sin_addr, sizeof(given.in.sin_addr));
 		address->port = be16toh(given.in.sin_port);
 	} else {
-		memcpy(&address->gid, &given.in6.sin6_addr,
-		       sizeof(address->gid));
+		if (!IN6_IS_ADDR_LOOPBACK(&given.in6.sin6_addr))
+			memcpy(&address->gid, &given.in6.sin6_addr,
+			       sizeof(address->gid));
 		address->port = be16toh(given.in6.sin6_port);
 	}
 	return given.any.sa_family == uet_job_family(job);

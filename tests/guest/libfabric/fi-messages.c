@@ -304,8 +304,11 @@ static void inject_and_close(void)
 static void to_itself(void)
 {
 	struct end *end = end_open(FI_TAGGED);
+	struct sockaddr_in name = end_name(end);
 
-	end->peer = end_insert(end, end_name(end));
+	end->peer = end_insert(end, name);
+	name.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	check_eq(end_insert(end, name), end->peer);
 	for (size_t i = 0; i < ARRAY_SIZE(both_kinds); i++) {
 		send_tagged(end, both_kinds[i], TAG);
 		post_tagged(end, LONG, TAG, 0);

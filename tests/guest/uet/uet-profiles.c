@@ -80,7 +80,7 @@ static void rudi(void)
 	check(!memcmp(plain->addr, ru->rx, LENGTH));
 }
 
-static void post_send(struct ru *ru, enum uetdv_protocol protocol)
+static void send_by(struct ru *ru, enum uetdv_protocol protocol)
 {
 	start(ru);
 	ibv_wr_send(ru->qpx);
@@ -95,14 +95,14 @@ static void without_offers(void)
 
 	pattern_fill(ru->tx, RU_BYTES, 1);
 	peer_sync();
-	post_send(ru, UETDV_PROTOCOL_DEFERRABLE);
+	send_by(ru, UETDV_PROTOCOL_DEFERRABLE);
 	peer_sync();
 	ru_recv(ru, 0, RU_BYTES);
 	check_eq(ru_poll_ok(ru->recv_cq).length, RU_BYTES);
 	check(pattern_matches(ru->rx, RU_BYTES, 1));
 	ru_poll_ok(ru->send_cq);
 
-	post_send(ru, UETDV_PROTOCOL_RENDEZVOUS);
+	send_by(ru, UETDV_PROTOCOL_RENDEZVOUS);
 	check_eq(ru_poll(ru->send_cq).status, IBV_WC_REM_INV_REQ_ERR);
 }
 
