@@ -213,6 +213,7 @@ static void encode_operands(SendEntry *entry, const Send *send)
     switch (send->opcode) {
     case RUET_OP_SEND_INVALIDATE:
     case RUET_OP_LOCAL_INVALIDATE:
+    case RUET_OP_ACCEPT: /* its offer is in the same place */
         wqe->invalidate_key = cpu_to_le32(send->invalidate);
         break;
     case RUET_OP_BIND_MW:
