@@ -62,7 +62,7 @@ endif
 
 executable('udp-stream', 'scripts/rdma_uet/bench/udp-stream.c')
 
-foreach folder : ['core', 'roce', 'uet', 'ethernet', 'faults', 'native', 'connectx3']
+foreach folder : ['core', 'roce', 'uet', 'ethernet', 'link', 'faults', 'native', 'connectx3']
   subdir('hw/rdma-uet' / folder)
 endforeach
 

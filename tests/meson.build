@@ -73,7 +73,7 @@ bare_core = static_library('rdma-uet-bare-core', rdma_uet_core_files,
 rdma_uet_core = declare_dependency(
   link_with: static_library('rdma-uet-core', device_folder / 'core/crc-isal.c',
                             rdma_uet_roce_files, rdma_uet_uet_files, rdma_uet_ethernet_files,
-                            rdma_uet_faults_files, rdma_uet_native_files,
+                            rdma_uet_link_files, rdma_uet_faults_files, rdma_uet_native_files,
                             rdma_uet_connectx3_files,
                             objects: bare_core.extract_all_objects(recursive: false),
                             c_args: fuzzing_args, dependencies: [qemuutil, libisal]),

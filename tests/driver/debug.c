@@ -26,6 +26,12 @@ static uint64_t number(QObject *dict, const char *key)
         qobject_to(QNum, qdict_get(qobject_to(QDict, dict), key)));
 }
 
+void card_link(Card *card, const char *settings)
+{
+    g_assert_cmpstr(bus_set(card->bus, "link", settings), ==, NULL);
+    bus_settle(card->bus);
+}
+
 uint64_t fault_count(Card *card, unsigned index, const char *name)
 {
     g_autoptr(QList) rules =

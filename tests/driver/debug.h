@@ -14,6 +14,8 @@ void bus_set_fault_seed(Bus *bus, uint64_t seed);
 
 /* Replaces the rules, and lets them take effect. */
 void G_GNUC_PRINTF(2, 3) card_faults(Card *card, const char *fmt, ...);
+/* Changes link settings, which must be good. */
+void card_link(Card *card, const char *settings);
 /* One of the counts of the rule at @index. */
 uint64_t fault_count(Card *card, unsigned index, const char *name);
 #define expect_fault_count(card, index, name, value) \

@@ -279,3 +279,20 @@ Packet packet_parse(const GByteArray *frame)
     packet.length = size - UDP_SIZE;
     return packet;
 }
+
+GByteArray *pause_build(unsigned from, unsigned to, uint8_t priorities,
+                        uint16_t quanta)
+{
+    uint8_t data[60] = { 0x01, 0x80, 0xc2, 0, 0, 0x01, [12] = 0x88, 0x08 };
+
+    if (to != ALL_STATIONS) {
+        station_mac(to, data);
+    }
+    station_mac(from, data + 6);
+    stw_be_p(data + 14, priorities ? 0x0101 : 0x0001);
+    stw_be_p(data + 16, priorities ?: quanta);
+    for (size_t i = 0; i < 8; i++) {
+        stw_be_p(data + 18 + 2 * i, priorities >> i & 1 ? quanta : 0);
+    }
+    return g_byte_array_append(g_byte_array_new(), data, sizeof(data));
+}

@@ -78,6 +78,13 @@ Packet packet_between(unsigned from, unsigned to, Network network);
 GByteArray *packet_build(const Packet *packet);
 /* Asserts that @frame is a well-formed UDP datagram with no options. */
 Packet packet_parse(const GByteArray *frame);
+
+/* Stands for all stations, as the address of pause frames. */
+#define ALL_STATIONS 0
+/* PFC for these @priorities or, with none, a plain pause frame */
+GByteArray *pause_build(unsigned from, unsigned to, uint8_t priorities,
+                        uint16_t quanta);
+
 /* Brings the header checksum up to date after an edit. */
 void ipv4_seal(uint8_t *header);
 

@@ -40,6 +40,8 @@ enum {
 
     UC = 0x20,
     UD = 0x60,
+
+    CNP = 0x81,
 };
 
 /* AETH syndromes */

@@ -6,6 +6,8 @@
  * workload_end() may ask only for what the oldest of them holds.
  */
 #include "qemu/osdep.h"
+#include "qemu/bitops.h"
+#include "debug.h"
 #include "workload.h"
 
 #define LENGTH     6000
@@ -367,6 +369,20 @@ static void interrupt(Workload *workload, uint64_t kept)
     carry(workload, 0);
 }
 
+/* Port 2 has frames in its last hop, has paused a sender, and is paused. */
+static void congest(Card *card)
+{
+    unsigned station = card_station(card, 2);
+    Packet packet = packet_between(PEER_STATION, station, NETWORK_IPV4);
+
+    card_link(card, "port=2,delay=1us,pfc=on,xoff=0");
+    for (unsigned i = 0; i < 2; i++) {
+        card_inject(card, 2, packet_build(&packet));
+    }
+    card_inject(card, 2, pause_build(PEER_STATION, station, BIT(7), 100));
+    g_assert_cmpuint(card_drain(card, 2), ==, 1);
+}
+
 Workload *workload_begin(void)
 {
     Workload *workload = g_new0(Workload, 1);
@@ -408,6 +424,7 @@ Workload *workload_begin(void)
         expect_ok(context_destroy(side->ctx, RUET_KIND_PD, side->last_handle));
     }
     interrupt(workload, 0x63f7);
+    congest(workload->sides[0].card);
     return workload;
 }
 
@@ -467,6 +484,9 @@ static void use_group(Side *side)
 
 void workload_end(Workload *workload)
 {
+    card_link(workload->sides[0].card, "delay=0");
+    bus_advance(workload->sides[0].card->bus, 2000);
+    card_drain(workload->sides[0].card, 2);
     for (Side *side = workload->sides; side < workload->sides + 2; side++) {
         g_assert_cmpuint(context_create(side->ctx, RUET_CMD_CREATE_PD, NULL, 0),
                          >, side->last_handle);

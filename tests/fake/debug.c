@@ -6,6 +6,7 @@
 #include "qobject/qstring.h"
 #include "core/report.h"
 #include "faults/faults.h"
+#include "link/link.h"
 #include "driver/debug.h"
 #include "machine.h"
 
@@ -35,6 +36,8 @@ char *bus_set(Bus *bus, const char *property, const char *value)
         ruet_faults_add(fake_core(bus), value, &error);
     } else if (g_str_equal(property, "fault-remove")) {
         ruet_faults_remove(fake_core(bus), value, &error);
+    } else if (g_str_equal(property, "link")) {
+        ruet_link_change(fake_core(bus), value, &error);
     } else {
         g_assert_cmpstr(property, ==, "faults");
         ruet_faults_set(fake_core(bus), value, &error);

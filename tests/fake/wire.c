@@ -61,7 +61,7 @@ static void schedule(Wire *wire, Bus *bus, GByteArray *frame, bool late)
     Arrival *arrival = g_new(Arrival, 1);
     GList *before = wire->arrivals.tail;
 
-    arrival->time = wire->now + LATENCY_NS;
+    arrival->time = wire->now + (wire->faults->latency_ns ?: LATENCY_NS);
     if (late) {
         arrival->time += g_rand_int_range(wire->rand, 1, MAX_DELAY_NS);
     }

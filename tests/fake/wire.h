@@ -12,8 +12,9 @@ typedef struct WireFaults {
     double drop;
     double duplicate;
     double reorder;
-    double pause;   /* of the sender's port, through back-pressure */
-    double migrate; /* the card that it has just reached */
+    double pause;       /* of the sender's port, through back-pressure */
+    double migrate;     /* the card that it has just reached */
+    int64_t latency_ns; /* not a chance; 0 for the usual */
 } WireFaults;
 
 /* Borrows its arguments. */

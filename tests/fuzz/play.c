@@ -3,6 +3,7 @@
 #include "qemu/osdep.h"
 #include "native/command.h"
 #include "core/qp.h"
+#include "link/link.h"
 #include "connectx3-fixture.h"
 #include "dma-checker.h"
 
@@ -327,6 +328,13 @@ static void play_guest(Fixture *s, Step step)
     }
 }
 
+static void set_link(Bus *bus, Step step)
+{
+    g_autofree char *text = g_strndup((const char *)step.data ?: "", step.size);
+
+    ruet_link_change(fake_core(bus), text, NULL);
+}
+
 void fixture_play(Fixture *s, Step step)
 {
     Bus *bus = s->card->bus;
@@ -363,6 +371,9 @@ void fixture_play(Fixture *s, Step step)
         break;
     case DO_ALTER:
         fixture_alter(s, step);
+        break;
+    case DO_SET_LINK:
+        set_link(bus, step);
         break;
     default:
         g_assert_not_reached();

@@ -69,7 +69,8 @@ typedef enum Action {
     DO_CONGEST,  /* frames until the port pauses, or 0 to resume */
     DO_FAIL_DMA, /* a page of RAM; a number of pages */
     DO_MIGRATE,
-    DO_ALTER, /* ALTER_UNSEALED or not; Patches for the migration stream */
+    DO_ALTER,    /* ALTER_UNSEALED or not; Patches for the migration stream */
+    DO_SET_LINK, /* -; link settings, as text */
     ACTION_COUNT
 } Action;
 

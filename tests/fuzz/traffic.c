@@ -451,11 +451,39 @@ static void steering_queries(Fixture *s)
     query(s, RUET_CMD_QUERY_COUNTERS, object(s->counters, RUET_KIND_COUNTERS));
 }
 
+static void set_link(Fixture *s, const char *settings)
+{
+    record(s, DO_SET_LINK, 0, settings, strlen(settings));
+}
+
+/* Each frame that waits is marked and draws a pause, which the card obeys. */
+static void congest(Fixture *s, void (*traffic)(Fixture *s))
+{
+    set_link(s, "delay=1us,ecn=on,ecn-max=0,pfc=on,xoff=0,trim=on");
+    traffic(s);
+    record_exchange(s);
+    set_link(s, "rate=1Gbit,dcqcn-g=1/4");
+    for (int i = 0; i < 4; i++) {
+        record_exchange(s);
+    }
+}
+
+static void rc_congestion(Fixture *s)
+{
+    congest(s, rc_sends);
+}
+
+static void rud_congestion(Fixture *s)
+{
+    congest(s, rud_sends);
+}
+
 const Seed traffic_seeds[] = {
     { "rc-sends", PART_RC, rc_sends, 6 },
     { "rc-reads", PART_RC, rc_reads, 6 },
     { "rc-recovery", PART_RC, rc_recovery, 4 },
     { "rc-windows", PART_RC, rc_windows, 6 },
+    { "rc-congestion", PART_RC, rc_congestion, 6 },
     { "queries", PART_RC, queries, 6 },
     { "kernel-regions", PART_KERNEL, kernel_regions, 4 },
     { "srq-sends", PART_SHARED, srq_sends, 6 },
@@ -471,6 +499,7 @@ const Seed traffic_seeds[] = {
     { "rod-reads", PART_UET, rod_reads, 4 },
     { "rud-recovery", PART_UET, rud_recovery, 3 },
     { "rod-recovery", PART_UET, rod_recovery, 3 },
+    { "rud-congestion", PART_UET, rud_congestion, 6 },
     { "deferrable-send", PART_UET, deferrable_send, 3 },
     { "rendezvous-send", PART_UET, rendezvous_send, 3 },
     { "typed-atomics", PART_UET, typed_atomics, 2 },

@@ -2,6 +2,8 @@
 /* Device properties: wrong ones stop QEMU by name, and the extremes work */
 #include "qemu/osdep.h"
 #include "qemu/sockets.h"
+#include "qobject/qstring.h"
+#include "driver/debug.h"
 #include "driver/qemu.h"
 #include "driver/qp.h"
 
@@ -27,6 +29,11 @@ static const char *const wrong[] = {
     "faults=drop:port=2",
     "faults=fatal",
     "fault-seed=many",
+    "link-rate=200",
+    "link-buffer=1G",
+    "link-ecn=perhaps",
+    "link=buffer=64K:xoff=128K",
+    "link=port=2:ecn=on",
     "netdev=missing",
     "mac=nonsense",
     "mac=01:00:5e:00:00:01",
@@ -131,6 +138,32 @@ static void test_defaults(void)
     qtest_quit(qts);
 }
 
+static void expect_text(Card *card, const char *property, const char *want)
+{
+    g_autoptr(QString) got = qobject_to(QString, bus_get(card->bus, property));
+
+    g_assert_cmpstr(qstring_get_str(got), ==, want);
+}
+
+/* They may come in any order, and change while the card runs. */
+static void test_link(void)
+{
+    BusConfig config = BUS_DEFAULTS;
+    g_autoptr(Card) card = NULL;
+    g_autofree char *error = NULL;
+
+    config.properties = "link-xoff=32M,link=rate=0.2gbit:buffer=32M";
+    card = card_new(&config);
+    expect_text(card, "link", "rate=200Mbit:buffer=32M:xoff=32M");
+    expect_text(card, "link-xon", "24M");
+
+    error = bus_set(card->bus, "link-buffer", "1M");
+    g_assert_cmpstr(error, ==, "xoff (32M) cannot be more than buffer (1M)");
+    g_assert_null(bus_set(card->bus, "link-rate", "1Gbit"));
+    expect_text(card, "link", "rate=1Gbit:buffer=32M:xoff=32M");
+    expect_event(card->events, RUET_EVENT_PORT_CHANGE, 1);
+}
+
 int main(int argc, char **argv)
 {
     static const BusConfig least = {
@@ -165,6 +198,7 @@ int main(int argc, char **argv)
     }
     g_test_add_data_func("/properties/least", &least, test_extreme);
     g_test_add_data_func("/properties/most", &most, test_extreme);
+    g_test_add_func("/properties/link", test_link);
     g_test_add_func("/properties/defaults", test_defaults);
     return g_test_run();
 }

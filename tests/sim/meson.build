@@ -4,6 +4,7 @@ sim_programs = {
   'lossy': files('lossy.c', 'atomic.c', 'reliable.c', 'unreliable.c'),
   'uet': files('uet.c'),
   'uet-profiles': files('uet-profiles.c'),
+  'congestion': files('congestion.c', 'incast.c'),
   'rss': files('rss.c'),
 }
 

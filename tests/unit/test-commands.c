@@ -56,6 +56,9 @@ static const Fault faults[] = {
     FAULT(QUERY_PORT, query_port, port, 0, INVALID),
     FAULT(QUERY_PORT, query_port, port, 3, INVALID),
     FAULT(QUERY_PORT, query_port, reserved[2], 1, UNSUPPORTED),
+    FAULT(QUERY_PAUSE, query_port, port, 3, INVALID),
+    FAULT(SET_PAUSE, set_pause, port, 3, INVALID),
+    FAULT(SET_PAUSE, set_pause, reserved, 1, UNSUPPORTED),
     FAULT(SET_PORT, set_port, port, 0, INVALID),
     FAULT(SET_PORT, set_port, port, 3, INVALID),
     FAULT(SET_PORT, set_port, flags, 0x80, UNSUPPORTED),
@@ -246,6 +249,7 @@ static Context *run_every_command(Card *card)
     Context *ctx = context_new(card);
     struct ruet_command destroy;
     struct ruet_cmd_query_port port = { .port = 1 };
+    struct ruet_cmd_set_pause pause = { .port = 1 };
     struct ruet_cmd_bind_stat_set bind;
     Objects o;
 
@@ -260,6 +264,9 @@ static Context *run_every_command(Card *card)
     expect_ok(
         context_command(ctx, RUET_CMD_BIND_STAT_SET, &bind, sizeof(bind)));
     expect_ok(context_command(ctx, RUET_CMD_QUERY_PORT, &port, sizeof(port)));
+    expect_ok(context_command(ctx, RUET_CMD_QUERY_PAUSE, &port, sizeof(port)));
+    expect_ok(
+        context_command(card->root, RUET_CMD_SET_PAUSE, &pause, sizeof(pause)));
     expect_ok(context_destroy(card->root, RUET_KIND_GID,
                               card->gids[1][NETWORK_COUNT - 1]));
     eq_new(card, 16, 2, 0);
@@ -341,7 +348,8 @@ static GHashTable *latest_commands(Card *card)
 
 static bool root_only(unsigned opcode)
 {
-    return opcode == RUET_CMD_SET_PORT || opcode == RUET_CMD_QUERY_STATS ||
+    return opcode == RUET_CMD_SET_PORT || opcode == RUET_CMD_SET_PAUSE ||
+           opcode == RUET_CMD_QUERY_STATS ||
            opcode == RUET_CMD_CREATE_CONTEXT || opcode == RUET_CMD_CREATE_EQ ||
            opcode == RUET_CMD_CREATE_GID ||
            opcode == RUET_CMD_CREATE_STAT_SET ||

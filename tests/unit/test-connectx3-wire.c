@@ -36,6 +36,7 @@ static Roce expect_packet(Hca *hca, const HcaPath *path, Packet *net)
 {
     g_autoptr(GByteArray) frame = card_capture(hca->card, 1);
     Packet want = headers(path, true);
+    uint8_t ect;
     Roce roce;
 
     g_assert_nonnull(frame);
@@ -48,7 +49,9 @@ static Roce expect_packet(Hca *hca, const HcaPath *path, Packet *net)
     g_assert_cmpuint(net->tags, ==, want.tags);
     g_assert_cmphex(net->tci[0], ==,
                     want.tags ? path->priority << 13 | NETWORK_VLAN : 0);
-    g_assert_cmphex(net->traffic_class, ==, path->traffic_class);
+    /* Connections over RoCEv2 are ECN-capable. */
+    ect = net->ethertype != ROCE_V1_TYPE && roce.opcode < UD ? 2 : 0;
+    g_assert_cmphex(net->traffic_class, ==, path->traffic_class | ect);
     g_assert_cmphex(net->flow_label, ==,
                     net->version == 4 ? 0 : path->flow_label);
     g_assert_cmpuint(net->hop_limit, ==, 64);

@@ -29,7 +29,7 @@ static void test_outer_headers(Card *card)
         qp_send(qp, .id = 1);
         expect_packet(peer, UC + SEND_ONLY, 0);
         g_assert_cmpuint(net->hop_limit, ==, 33);
-        g_assert_cmphex(net->traffic_class, ==, 0x68);
+        g_assert_cmphex(net->traffic_class, ==, 0x6a); /* ECN-capable */
         g_assert_cmphex(net->tci[0], ==,
                         net->tags ? 5 << 13 | NETWORK_VLAN : 0);
         g_assert_true(net->version == 4 ? net->dont_fragment :

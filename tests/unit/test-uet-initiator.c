@@ -55,7 +55,7 @@ static void test_life(Card *card)
     g_assert_cmphex(take(far).pds.flags, ==, UET_PDS_SYN | UET_PDS_ACK_NOW);
     g_assert_cmpuint(far->got.pds.destination, ==, 1);
     g_assert_cmphex(far->got.ses.job, ==, FAR_JOB);
-    g_assert_cmpuint(far->got_net.traffic_class, ==, UET_ECN_CAPABLE);
+    g_assert_cmpuint(far->got_net.traffic_class, ==, RUET_ECN_CAPABLE);
     acknowledge(far, start + 1, start + 1);
     expect_send(far->qp, 1, SUCCESS);
 

@@ -27,7 +27,7 @@ static void test_out_of_order(Card *card)
 
     qp_recv_at(far->qp, 1, 0, 3000);
     far->net.src_port = 0xc123;
-    far->net.traffic_class = UET_ECN_CONGESTED;
+    far->net.traffic_class = RUET_ECN_CONGESTED;
     send_part(far, UET_OP_SEND, 2, 3);
     expect_response(far, OK);
     g_assert_cmphex(far->got.pds.psn, ==, FAR_START - 1);

@@ -5,6 +5,7 @@
 #include "hw/rdma-uet/core/describe.h"
 #include "hw/rdma-uet/ethernet/ethernet.h"
 #include "hw/rdma-uet/faults/faults.h"
+#include "hw/rdma-uet/link/link.h"
 #include "hw/rdma-uet/roce/roce.h"
 #include "command.h"
 #include "ring.h"
@@ -89,6 +90,7 @@ static void card_describe(Visitor *v, RuetCore *core)
 static const RuetProtocol *const card_protocols[] = {
     &roce_protocol,
     &ruet_ethernet_protocol,
+    &ruet_link_protocol,
     NULL,
 };
 

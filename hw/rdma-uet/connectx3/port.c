@@ -2,6 +2,7 @@
 /* The commands for ports, and their tables of MACs, VLANs and GIDs */
 #include "qemu/osdep.h"
 #include "net/eth.h"
+#include "hw/rdma-uet/link/link.h"
 #include "command.h"
 
 #define QUERY_SIZE 0x100
@@ -20,13 +21,18 @@ enum {
     QUERY_MAC = 0x10,
     GENERAL_FLAGS = 0x03,
     GENERAL_MTU = 0x06,
+    GENERAL_TX_PAUSE = 0x08,
+    GENERAL_TX_PFC = 0x09,
+    GENERAL_RX_PAUSE = 0x0c,
+    GENERAL_RX_PFC = 0x0d,
 };
-#define QUERY_LINK_UP   0x80
-#define QUERY_ETHERNET  0x0a /* it is the only type, and the one suggested */
-#define IB_MTU_4096     5
-#define SPEED_40G       0x40
-#define LOG_TABLE_SIZE  7
-#define GENERAL_HAS_MTU 1
+#define QUERY_LINK_UP     0x80
+#define QUERY_ETHERNET    0x0a /* it is the only type, and the one suggested */
+#define IB_MTU_4096       5
+#define LOG_TABLE_SIZE    7
+#define GENERAL_HAS_MTU   1
+#define GENERAL_HAS_PAUSE 6
+#define GENERAL_PAUSE_ON  0x80
 
 /*
  * The driver's MTU has room for a header, two VLAN tags and the FCS.  The core
@@ -112,6 +118,45 @@ static RuetStatus port_set_gid(RuetPort *port, unsigned index,
                ruet_gid_create(&port->core->objects.root, &args, &made);
 }
 
+/*
+ * mlx4_en names no priority until it is told to, so none means that the port
+ * follows its link.
+ */
+static void port_set_pause(RuetPort *port, const uint8_t *in)
+{
+    RuetPauseConfig config = { .pfc = in[GENERAL_TX_PFC] | in[GENERAL_RX_PFC] };
+
+    if (in[GENERAL_TX_PAUSE] & GENERAL_PAUSE_ON) {
+        config.flags |= RUET_PAUSE_TX;
+    }
+    if (in[GENERAL_RX_PAUSE] & GENERAL_PAUSE_ON) {
+        config.flags |= RUET_PAUSE_RX;
+    }
+    if (config.pfc) {
+        config.flags |= RUET_PAUSE_OWN_PFC;
+    }
+    ruet_link_set_pause(port, config);
+}
+
+/* The card has codes for only a few speeds.  This is the next at or above. */
+static uint8_t port_speed_code(const RuetPort *port)
+{
+    static const struct {
+        uint32_t mbit;
+        uint8_t code;
+    } speeds[] = {
+        { 100, 0x04 },   { 1000, 0x02 },  { 10000, 0x01 },
+        { 20000, 0x08 }, { 40000, 0x40 }, { 56000, 0x20 },
+    };
+    unsigned i = 0;
+
+    while (i + 1 < ARRAY_SIZE(speeds) &&
+           speeds[i].mbit * RUET_MBIT < ruet_link_speed(&port->link)) {
+        i++;
+    }
+    return speeds[i].code;
+}
+
 /* Each table comes whole. */
 static RuetStatus port_set_part(RuetPort *port, unsigned part,
                                 const uint8_t *in)
@@ -127,6 +172,9 @@ static RuetStatus port_set_part(RuetPort *port, unsigned part,
             status = ruet_port_set(
                 port, port->flags, mac,
                 MAX(lduw_be_p(in + GENERAL_MTU) - FRAME_OVERHEAD, 0));
+        }
+        if (!status && in[GENERAL_FLAGS] & GENERAL_HAS_PAUSE) {
+            port_set_pause(port, in);
         }
         return status;
     case CX3_SET_MACS:
@@ -175,7 +223,7 @@ static Cx3Status port_query(Cx3Call *call)
         QUERY_ETHERNET | (cx3_port_is_active(port) ? QUERY_LINK_UP : 0);
     out[QUERY_IB_MTU] = IB_MTU_4096;
     stw_be_p(out + QUERY_MTU, MAX_NETDEV_MTU);
-    out[QUERY_SPEED] = SPEED_40G;
+    out[QUERY_SPEED] = port_speed_code(port);
     out[QUERY_GIDS_PKEYS] = LOG_TABLE_SIZE << 4;
     out[QUERY_VLANS_MACS] = LOG_TABLE_SIZE << 4 | LOG_TABLE_SIZE;
     memcpy(out + QUERY_MAC + 2, call->core->config.mac[port->number - 1],

@@ -237,6 +237,12 @@ static void address_write_ipv6(const RuetPath *path, uint8_t *ip,
     memcpy(ip + 24, path->remote.gid, 16);
 }
 
+unsigned ruet_path_priority(const RuetPath *path)
+{
+    return ruet_priority(path->vlan == RUET_NO_VLAN ? 0 : path->priority,
+                         path->roce_v1 ? 0 : path->traffic_class);
+}
+
 void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
                              uint8_t protocol, size_t payload)
 {

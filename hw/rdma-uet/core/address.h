@@ -82,6 +82,8 @@ size_t ruet_path_header_size(const RuetPath *path);
 /* Writes the Ethernet and IP headers for @payload bytes of @protocol. */
 void ruet_path_write_headers(const RuetPath *path, uint8_t *frame,
                              uint8_t protocol, size_t payload);
+/* That of the frames that are sent along @path */
+unsigned ruet_path_priority(const RuetPath *path);
 /* Whether a frame came down @path from the far end. */
 bool ruet_path_matches(const RuetPath *path, const RuetFrame *frame);
 

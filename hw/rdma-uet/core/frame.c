@@ -6,6 +6,7 @@
  * out, and does not report all the fields that a flow can match.
  */
 #include "qemu/osdep.h"
+#include "qemu/bitops.h"
 #include "qemu/bswap.h"
 #include "net/checksum.h"
 #include "frame.h"
@@ -172,6 +173,20 @@ static uint16_t frame_ipv4_checksum(const RuetFrame *frame)
 {
     return net_checksum_finish(
         frame_sum(frame->data + frame->l3, frame->l4 - frame->l3));
+}
+
+void ruet_frame_set_traffic_class(const RuetFrame *frame, uint8_t *data,
+                                  uint8_t traffic_class)
+{
+    uint8_t *ip = data + frame->l3;
+
+    if (ruet_frame_has(frame, RUET_LAYER_IPV6)) {
+        stw_be_p(ip, deposit32(lduw_be_p(ip), 4, 8, traffic_class));
+        return;
+    }
+    ip[1] = traffic_class;
+    stw_be_p(ip + 10, 0);
+    stw_be_p(ip + 10, net_raw_checksum(ip, frame->l4 - frame->l3));
 }
 
 /* The offset of the TCP or UDP checksum, or 0 if it cannot be worked out. */

@@ -17,6 +17,14 @@
 #define RUET_ETH_P_ROCE   0x8915
 #define RUET_GRH_NEXT_BTH 0x1b
 
+#define RUET_ETH_P_MAC_CONTROL 0x8808
+
+/* An IP traffic class is a DSCP, and two bits for ECN (RFC 3168). */
+#define RUET_DSCP_SHIFT    2
+#define RUET_ECN_MASK      3
+#define RUET_ECN_CAPABLE   2
+#define RUET_ECN_CONGESTED 3
+
 static inline uint64_t ruet_mac_value(const uint8_t *mac)
 {
     return (uint64_t)lduw_be_p(mac) << 32 | (uint32_t)ldl_be_p(mac + 2);
@@ -50,6 +58,27 @@ static inline bool ruet_frame_has(const RuetFrame *frame, unsigned layers)
 {
     return frame->key.layers & layers;
 }
+
+/* A VLAN tag's priority counts unless it is 0, and then the DSCP's class. */
+static inline unsigned ruet_priority(unsigned pcp, uint8_t traffic_class)
+{
+    return pcp ?: traffic_class >> 5;
+}
+
+static inline unsigned ruet_frame_priority(const RuetFrame *frame)
+{
+    return ruet_priority(be16_to_cpu(frame->key.vlan_tci) >> 13,
+                         frame->key.traffic_class);
+}
+
+static inline bool ruet_frame_is_mac_control(const RuetFrame *frame)
+{
+    return lduw_be_p(frame->data + 2 * ETH_ALEN) == RUET_ETH_P_MAC_CONTROL;
+}
+
+/* Changes @data, a copy of the IP packet in @frame, and its header checksum. */
+void ruet_frame_set_traffic_class(const RuetFrame *frame, uint8_t *data,
+                                  uint8_t traffic_class);
 
 /* The CQE flags that tell of the VLAN tag and the IP version. */
 uint16_t ruet_frame_cqe_flags(const RuetFrame *frame);

@@ -15,6 +15,8 @@ void ruet_port_reset(RuetPort *port)
     port->flags = 0;
     port->more_mac_count = 0;
     port->mtu = DEFAULT_MTU;
+    port->pause = (RuetPauseConfig){ .flags = RUET_PAUSE_RX | RUET_PAUSE_TX };
+    ruet_egress_reset(port);
     memcpy(port->mac, core->config.mac[port->number - 1], ETH_ALEN);
     memset(port->stats, 0, sizeof(port->stats));
     memset(port->bound_stats, 0, sizeof(port->bound_stats));
@@ -29,6 +31,7 @@ void ruet_port_init(RuetCore *core, unsigned number)
     port->link_up = true;
     QTAILQ_INIT(&port->parked);
     ruet_backpressure_init(&port->backpressure);
+    ruet_egress_init(port);
     ruet_flow_table_init(&port->flows);
     ruet_port_reset(port);
 }
@@ -141,7 +144,8 @@ static inline void port_pass(RuetPort *port, const RuetFrame *frame,
     }
 }
 
-static void port_receive(RuetPort *port, const uint8_t *data, size_t length)
+static void port_receive(RuetPort *port, const uint8_t *data, size_t length,
+                         bool from_wire)
 {
     RuetFrame frame;
 
@@ -159,7 +163,17 @@ static void port_receive(RuetPort *port, const uint8_t *data, size_t length)
         ruet_drop(port, NULL, RUET_STAT_RX_DROP_OVERSIZED);
         return;
     }
+    if (unlikely(port->last_hop) && from_wire &&
+        !ruet_frame_is_mac_control(&frame)) {
+        port->last_hop(port, &frame);
+        return;
+    }
     port_pass(port, &frame, RUET_WAY_IN);
+}
+
+void ruet_port_arrive(RuetPort *port, const uint8_t *data, size_t length)
+{
+    port_receive(port, data, length, false);
 }
 
 void ruet_core_receive_batched(RuetCore *core, unsigned number,
@@ -167,7 +181,7 @@ void ruet_core_receive_batched(RuetCore *core, unsigned number,
 {
     trace_rdma_uet_receive(number, len);
     core->errors.input = RUET_INPUT_PACKET;
-    port_receive(&core->ports[number - 1], frame, len);
+    port_receive(&core->ports[number - 1], frame, len, true);
 }
 
 void ruet_core_receive(RuetCore *core, unsigned number, const uint8_t *frame,
@@ -235,7 +249,11 @@ void ruet_port_transmit(RuetPort *port, RuetQp *qp)
     }
     if (qp) {
         memcpy(qp->last_dmac, frame.key.dmac, ETH_ALEN);
+        qp->last_priority = ruet_frame_priority(&frame);
         qp->has_sent = true;
+    }
+    if (unlikely(port->link.rate)) {
+        ruet_egress_charge(port, length);
     }
     port_pass(port, &frame, RUET_WAY_OUT);
     if (loopback && is_multicast_ether_addr(frame.key.dmac)) {

@@ -4,11 +4,12 @@
 #define HW_RDMA_UET_PORT_H
 
 #include "backpressure.h"
+#include "egress.h"
 #include "flow.h"
+#include "link.h"
 
 #define RUET_GIDS_PER_PORT 256
 #define RUET_MORE_MACS     128
-#define RUET_SPEED_MBPS    40000
 
 struct RuetPort {
     RuetCore *core;
@@ -25,6 +26,12 @@ struct RuetPort {
     RuetTaskList parked;
     RuetBackpressure backpressure;
     RuetEventSource event;
+
+    RuetLinkSettings link; /* the host's, so they outlast a reset */
+    RuetPauseConfig pause;
+    RuetEgress egress;
+    /* If set, takes each frame from the wire, for ruet_port_arrive(). */
+    void (*last_hop)(RuetPort *port, const RuetFrame *frame);
 
     RuetGid *gids[RUET_GIDS_PER_PORT];
     unsigned gids_end; /* the entries of @gids from here on are empty */
@@ -63,11 +70,25 @@ bool ruet_port_has_mac(RuetPort *port, const uint8_t *mac);
  * to the wire, back into the port, or both.  @qp is its sender, or NULL.
  */
 void ruet_port_transmit(RuetPort *port, RuetQp *qp);
+/* The rest of a frame's way from the wire, after the last hop. */
+void ruet_port_arrive(RuetPort *port, const uint8_t *data, size_t length);
 /* The rest of a frame's way, after the point where faults can befall it. */
 void ruet_port_forward(RuetPort *port, const RuetFrame *frame, RuetWay way);
 
 RuetStatus ruet_port_set(RuetPort *port, uint8_t flags, const uint8_t *mac,
                          uint16_t mtu);
+
+/* The priorities for which the port sends and obeys PFC frames */
+static inline uint8_t ruet_port_pfc(const RuetPort *port)
+{
+    return port->pause.flags & RUET_PAUSE_OWN_PFC ? port->pause.pfc :
+                                                    port->link.pfc;
+}
+
+static inline bool ruet_port_paused(const RuetPort *port, unsigned priority)
+{
+    return port->egress.paused & 1 << priority;
+}
 
 void ruet_visit_port_state(RuetStream *s, RuetPort *port);
 /* A reference to a port.  NULL only if it is @optional, or the load failed. */

@@ -72,6 +72,8 @@ struct RuetProtocol {
     bool (*receive)(RuetPort *port, const RuetFrame *frame);
     bool (*classify)(RuetFrameClass *class, RuetPort *port,
                      const RuetFrame *frame, RuetWay way);
+    /* The DSCP that a switch gives @frame if it trims it; 0 if it may not. */
+    uint8_t (*trimmed_dscp)(RuetPort *port, const RuetFrame *frame);
 
     /* A save or load calls the first before any object, the second last. */
     void (*visit_properties)(RuetStream *s);

@@ -281,8 +281,13 @@ static const char *qp_waits_for(RuetQp *qp)
     const char *cause =
         qp->transport->waits_for ? qp->transport->waits_for(qp) : NULL;
 
-    if (qp->task.wait_queue || (qp->port && qp->port->blocked)) {
+    if (qp->task.wait_queue || qp->task.keeps_place ||
+        (qp->port && qp->port->blocked)) {
         return "wire";
+    }
+    if (qp->port && qp->port->egress.paused &&
+        qp->task.list == &qp->port->parked) {
+        return "pause";
     }
     if (cause) {
         return cause;

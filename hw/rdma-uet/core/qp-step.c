@@ -2,6 +2,7 @@
 /* Queue pairs as tasks of the scheduler */
 #include "qemu/osdep.h"
 #include "device.h"
+#include "frame.h"
 #include "qp.h"
 
 /* So many send doorbells with no frame in return are the start of a stream. */
@@ -34,14 +35,26 @@ bool ruet_qp_send_doorbell(RuetQp *qp)
     return false;
 }
 
+static bool qp_is_paused(const RuetQp *qp)
+{
+    return ruet_port_paused(qp->port, qp->transport->connected ?
+                                          ruet_path_priority(&qp->path) :
+                                          qp->last_priority);
+}
+
 /*
  * Where a datagram or raw QP sends next is not known until it has built the
- * frame.  So it waits for the destination of its last one.
+ * frame.  So it waits for the destination and priority of its last one.
  */
 static bool qp_waits_for_wire(RuetQp *qp)
 {
-    if (qp->port->blocked) {
+    if (qp->port->blocked ||
+        (unlikely(qp->port->egress.paused) && qp_is_paused(qp))) {
         ruet_task_park(qp->port, &qp->task);
+        return true;
+    }
+    if (unlikely(qp->port->link.rate) &&
+        ruet_egress_hold(qp->port, &qp->task)) {
         return true;
     }
     if (qp->transport->connected) {

@@ -150,6 +150,7 @@ struct RuetQp {
 
     /* Where its last frame for the wire went, if @has_sent */
     uint8_t last_dmac[6];
+    uint8_t last_priority;
     bool has_sent;
     RuetTask task;
 };

@@ -19,6 +19,11 @@ void ruet_task_unschedule(RuetTask *task)
     if (task->list) {
         QTAILQ_REMOVE(task->list, task, link);
         task->list = NULL;
+        task->keeps_place = false;
+    }
+    if (unlikely(task->released_by)) {
+        task->released_by->releasing = false;
+        task->released_by = NULL;
     }
     if (task->wait_queue) {
         ruet_backpressure_leave(task);
@@ -27,7 +32,7 @@ void ruet_task_unschedule(RuetTask *task)
 
 static void scheduler_move_to(RuetTask *task, RuetTaskList *list)
 {
-    if (task->list != list) {
+    if (task->list != list && !task->keeps_place) {
         ruet_task_unschedule(task);
         QTAILQ_INSERT_TAIL(list, task, link);
         task->list = list;
@@ -62,6 +67,9 @@ static RuetTask *scheduler_next(RuetCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
         ruet_backpressure_release(&core->ports[i]);
+        if (unlikely(!QTAILQ_EMPTY(&core->ports[i].egress.waiting))) {
+            ruet_egress_release(&core->ports[i]);
+        }
     }
     return QTAILQ_FIRST(&core->runnable);
 }
@@ -113,14 +121,19 @@ void ruet_core_run(RuetCore *core)
     ruet_work(core);
 }
 
+void ruet_port_wake_tasks(RuetPort *port)
+{
+    ruet_backpressure_resume(port);
+    while (!QTAILQ_EMPTY(&port->parked)) {
+        ruet_task_wake(port->core, QTAILQ_FIRST(&port->parked));
+    }
+}
+
 void ruet_core_resume(RuetCore *core, unsigned number)
 {
     RuetPort *port = &core->ports[number - 1];
 
     port->blocked = false;
-    ruet_backpressure_resume(port);
-    while (!QTAILQ_EMPTY(&port->parked)) {
-        ruet_task_wake(core, QTAILQ_FIRST(&port->parked));
-    }
+    ruet_port_wake_tasks(port);
     ruet_work(core);
 }

@@ -6,6 +6,7 @@
 #include "typedefs.h"
 
 typedef QTAILQ_HEAD(RuetTaskList, RuetTask) RuetTaskList;
+typedef struct RuetEgress RuetEgress;
 typedef struct RuetWaitQueue RuetWaitQueue;
 
 /* Something that has work to do, such as a QP */
@@ -19,13 +20,17 @@ struct RuetTask {
     RuetTaskList *list;
     QTAILQ_ENTRY(RuetTask) link;
     RuetWaitQueue *wait_queue;
-    bool released; /* from @wait_queue, and it has taken no step since */
+    bool released;    /* from @wait_queue, and it has taken no step since */
+    bool keeps_place; /* in a port's egress, where a wake leaves it */
+    RuetEgress *released_by; /* until it leaves the runnable list */
 };
 
 void ruet_task_wake(RuetCore *core, RuetTask *task);
 /* Has @task wait until @port's wire next says that it has room. */
 void ruet_task_park(RuetPort *port, RuetTask *task);
 void ruet_task_unschedule(RuetTask *task);
+/* Has all that wait for @port's wire, or for the end of a pause, try again. */
+void ruet_port_wake_tasks(RuetPort *port);
 
 /* Every entry to the core ends here: runs tasks, then delivers events. */
 void ruet_work(RuetCore *core);

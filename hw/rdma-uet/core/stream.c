@@ -115,6 +115,15 @@ void ruet_visit_past(RuetStream *s, int64_t *time)
     }
 }
 
+void ruet_visit_future(RuetStream *s, int64_t *time)
+{
+    int64_t left = stream_visit_span(s, *time - s->now, "a wait");
+
+    if (s->loading) {
+        *time = s->now + left;
+    }
+}
+
 void ruet_visit_timer(RuetStream *s, RuetTimer *timer,
                       void (*expire)(RuetTimer *timer))
 {

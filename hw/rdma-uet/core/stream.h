@@ -71,6 +71,8 @@ uint64_t ruet_visit_number(RuetStream *s, unsigned bits, uint64_t value,
 /* Nanoseconds or bytes, not negative, and far from overflow. */
 void ruet_visit_amount(RuetStream *s, int64_t *amount);
 void ruet_visit_past(RuetStream *s, int64_t *time);
+/* A time that has passed loads as the present. */
+void ruet_visit_future(RuetStream *s, int64_t *time);
 void ruet_visit_timer(RuetStream *s, RuetTimer *timer,
                       void (*expire)(RuetTimer *timer));
 /* Fails a load unless the property @name had the value that it has @here. */

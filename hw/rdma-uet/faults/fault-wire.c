@@ -7,12 +7,10 @@
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "net/checksum.h"
 #include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/qp.h"
 #include "fault.h"
 
-#define ECN_CONGESTED 3
 /* The scheduler has a turn after this many, so that they can be answered. */
 #define RELEASE_BURST    64
 #define BLOCKED_RETRY_NS (100 * SCALE_US)
@@ -182,15 +180,9 @@ static void fault_corrupt(RuetCore *core, const RuetRule *rule,
 static void fault_mark(FaultOutcome *outcome)
 {
     const RuetFrame *frame = &outcome->frame;
-    uint8_t *ip = fault_writable(outcome) + frame->l3;
 
-    if (ruet_frame_has(frame, RUET_LAYER_IPV6)) {
-        ip[1] |= ECN_CONGESTED << 4;
-        return;
-    }
-    ip[1] |= ECN_CONGESTED;
-    stw_be_p(ip + 10, 0);
-    stw_be_p(ip + 10, net_raw_checksum(ip, frame->l4 - frame->l3));
+    ruet_frame_set_traffic_class(frame, fault_writable(outcome),
+                                 frame->key.traffic_class | RUET_ECN_CONGESTED);
 }
 
 static void fault_apply(RuetCore *core, RuetRule *rule, RuetQp *qp,

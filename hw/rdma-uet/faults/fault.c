@@ -148,7 +148,7 @@ static void *fault_find_target(RuetCore *core, const RuetRule *rule)
     if (!ruet_running(core)) {
         return NULL;
     }
-    if (rule->action == RUET_DO_FATAL) {
+    if (rule->action == RUET_DO_FATAL || rule->action == RUET_DO_PAUSE_STORM) {
         return core;
     }
     if (rule->action == RUET_DO_CQ_OVERRUN) {
@@ -178,6 +178,8 @@ static void fault_run(RuetCore *core)
         }
         if (rule->action == RUET_DO_FATAL) {
             ruet_fault_fatal(core, rule);
+        } else if (rule->action == RUET_DO_PAUSE_STORM) {
+            ruet_fault_pause_storm(core, rule);
         } else if (rule->action == RUET_DO_CQ_OVERRUN) {
             fault_overrun(target, rule);
         } else {

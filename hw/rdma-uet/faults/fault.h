@@ -26,6 +26,8 @@ struct RuetFaults {
     RuetTimer resume;
     /* The serial number of the command that was stalled last, or -1. */
     int64_t stalled_command;
+
+    RuetTimer storm; /* renews the pauses of all pause storms */
 };
 
 /* RuetFaultHooks.frame */
@@ -38,5 +40,6 @@ uint32_t ruet_rule_draw(const RuetCore *core, const RuetRule *rule,
 void ruet_fault_qp(RuetQp *qp, const RuetRule *rule);
 void ruet_fault_fatal(RuetCore *core, const RuetRule *rule);
 void ruet_faults_discard_frames(RuetCore *core);
+void ruet_fault_pause_storm(RuetCore *core, RuetRule *rule);
 
 #endif

@@ -39,6 +39,8 @@ static const struct {
     [RUET_DO_QP_ERROR] = { "qp-error", RUET_ON_FRAME, FILTERS },
     [RUET_DO_CQ_OVERRUN] = { "cq-overrun", RUET_ON_COMPLETION, KEY(CQ) },
     [RUET_DO_FATAL] = { "fatal", RUET_ON_FRAME, FILTERS | KEY(COMMAND) },
+    [RUET_DO_PAUSE_STORM] = { "pause-storm", RUET_ON_SETTING,
+                              KEY(PORT) | KEY(PRIORITY) | KEY(TIME) },
 };
 
 /* A list of these ends with one that has no name. */
@@ -203,6 +205,7 @@ static const Key keys[RUET_KEY_COUNT] = {
                         .form = "1ns to 3600s, in ns, us, ms or s" },
     [RUET_KEY_BY] = { "by", 1, RUET_MAX_HELD },
     [RUET_KEY_OFFSET] = { "offset", 0, RUET_MAX_FRAME - 1 },
+    [RUET_KEY_PRIORITY] = { "priority", 0, RUET_PRIORITIES - 1 },
 };
 
 static void rule_list_add(GString *list, const char *item)
@@ -338,6 +341,9 @@ static const char *rule_find_conflict(const RuetRule *rule)
 
     if (rule->action == RUET_DO_DELAY && !ruet_rule_has(rule, RUET_KEY_TIME)) {
         return "it needs time";
+    }
+    if (rule->action == RUET_DO_PAUSE_STORM && rule->given & ALWAYS) {
+        return "it begins at once, and takes no nth, every, rate or count";
     }
     if (ruet_rule_has(rule, RUET_KEY_JOB) && has_proto &&
         proto != RUET_PROTO_UET) {

@@ -24,6 +24,7 @@ typedef enum RuetAction {
     RUET_DO_QP_ERROR,
     RUET_DO_CQ_OVERRUN,
     RUET_DO_FATAL,
+    RUET_DO_PAUSE_STORM,
     RUET_DO_COUNT
 } RuetAction;
 
@@ -61,6 +62,7 @@ typedef enum RuetRuleKey {
     RUET_KEY_TIME, /* in nanoseconds */
     RUET_KEY_BY,
     RUET_KEY_OFFSET,
+    RUET_KEY_PRIORITY,
     RUET_KEY_COUNT
 } RuetRuleKey;
 
@@ -76,6 +78,7 @@ typedef struct RuetRule {
     uint64_t fired;
     uint64_t overflowed; /* frames that were dropped, for want of room */
     bool spent;          /* it acts when it is set, and has done so */
+    int64_t storm_until;
 } RuetRule;
 
 /* An array that owns its RuetRules, which will join @others; or NULL. */

@@ -4,6 +4,7 @@
 #include "hw/rdma-uet/core/frame.h"
 #include "hw/rdma-uet/core/multicast.h"
 #include "hw/rdma-uet/core/stats.h"
+#include "hw/rdma-uet/link/link.h"
 #include "command.h"
 
 static RuetStatus native_query_device(NativeCall *call)
@@ -13,7 +14,8 @@ static RuetStatus native_query_device(NativeCall *call)
 
     resp->features =
         cpu_to_le64(RUET_FEATURE_SEGMENTATION | RUET_FEATURE_RESERVE |
-                    RUET_FEATURE_PACKED_RINGS | RUET_FEATURE_UET_PROFILES);
+                    RUET_FEATURE_PACKED_RINGS | RUET_FEATURE_PAUSE |
+                    RUET_FEATURE_UET_PROFILES);
     resp->max_mr_size = cpu_to_le64(RUET_MAX_MR_SIZE);
     resp->max_message_size = cpu_to_le32(RUET_MAX_MESSAGE);
     resp->max_wqes = cpu_to_le32(RUET_MAX_WQES);
@@ -78,7 +80,7 @@ static RuetStatus native_query_port(NativeCall *call)
 
     memcpy(resp->permanent_mac, core->config.mac[port->number - 1], ETH_ALEN);
     memcpy(resp->mac, port->mac, ETH_ALEN);
-    resp->speed_mbps = cpu_to_le32(RUET_SPEED_MBPS);
+    resp->speed_mbps = cpu_to_le32(ruet_link_speed(&port->link) / RUET_MBIT);
     resp->mtu = cpu_to_le16(port->mtu);
     resp->link_up = port->link_up;
     resp->flags = port->flags;
@@ -94,6 +96,36 @@ static RuetStatus native_set_port(NativeCall *call)
         return RUET_ERR_INVALID;
     }
     return ruet_port_set(port, cmd->flags, cmd->mac, le16_to_cpu(cmd->mtu));
+}
+
+static RuetStatus native_query_pause(NativeCall *call)
+{
+    const struct ruet_cmd_query_port *cmd = call->in;
+    struct ruet_resp_query_pause *resp = call->out;
+    RuetPort *port = ruet_port_lookup(call->ctx->obj.core, cmd->port);
+
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+    resp->flags = port->pause.flags;
+    resp->pfc = ruet_port_pfc(port);
+    return RUET_OK;
+}
+
+static RuetStatus native_set_pause(NativeCall *call)
+{
+    const struct ruet_cmd_set_pause *cmd = call->in;
+    RuetCore *core = call->ctx->obj.core;
+    RuetPort *port = ruet_port_lookup(core, cmd->port);
+
+    if (!port) {
+        return RUET_ERR_INVALID;
+    }
+    if (!ruet_check_bits(core, "flags", cmd->flags, RUET_PAUSE_FLAGS)) {
+        return RUET_ERR_UNSUPPORTED;
+    }
+    ruet_link_set_pause(port, (RuetPauseConfig){ cmd->flags, cmd->pfc });
+    return RUET_OK;
 }
 
 static RuetStatus native_read_stats(NativeCall *call, uint64_t *values)
@@ -198,6 +230,10 @@ const NativeCommand ruet_native_card_commands[] = {
       .reserved = { NATIVE_FIELD(query_port, reserved) } },
     { NATIVE_OP(SET_PORT, native_set_port), NATIVE_INPUT(set_port),
       .root_only = true, .reserved = { NATIVE_FIELD(set_port, reserved) } },
+    { NATIVE_OP(QUERY_PAUSE, native_query_pause), NATIVE_INPUT(query_port),
+      .reserved = { NATIVE_FIELD(query_port, reserved) } },
+    { NATIVE_OP(SET_PAUSE, native_set_pause), NATIVE_INPUT(set_pause),
+      .root_only = true, .reserved = { NATIVE_FIELD(set_pause, reserved) } },
     { NATIVE_OP(QUERY_STATS, native_query_stats), NATIVE_INPUT(query_stats),
       .root_only = true, .reserved = { NATIVE_FIELD(query_stats, reserved) } },
     { NATIVE_OP(CREATE_STAT_SET, NULL), .plain = &ruet_stat_set_kind,

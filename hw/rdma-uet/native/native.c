@@ -6,6 +6,7 @@
 #include "hw/rdma-uet/core/stream.h"
 #include "hw/rdma-uet/ethernet/ethernet.h"
 #include "hw/rdma-uet/faults/faults.h"
+#include "hw/rdma-uet/link/link.h"
 #include "hw/rdma-uet/roce/roce.h"
 #include "command.h"
 #include "ring.h"
@@ -96,10 +97,8 @@ static bool native_read_pages(RuetCore *core, const RuetPagesDesc *desc,
 
 /* The order of the protocols is part of the saved state's format. */
 static const RuetProtocol *const native_protocols[] = {
-    &roce_protocol,
-    &uet_protocol,
-    &ruet_ethernet_protocol,
-    NULL,
+    &roce_protocol,      &uet_protocol, &ruet_ethernet_protocol,
+    &ruet_link_protocol, NULL,
 };
 
 const RuetInterface ruet_native_interface = {

@@ -5,6 +5,7 @@ rdma_uet_qemu_files = files(
   'dma.c',
   'doorbell-bar.c',
   'interrupt.c',
+  'link-properties.c',
   'migration.c',
   'native-device.c',
   'nic.c',

@@ -9,8 +9,8 @@
 #include "hw/rdma-uet/core/state.h"
 #include "pci.h"
 
-/* More than the state of PDCs and groups, which max-host-memory leaves out. */
-#define UNCHARGED_SIZE (64 * MiB)
+/* More than PDCs, groups and last hops, which max-host-memory leaves out. */
+#define UNCHARGED_SIZE (64 * MiB + RUET_MAX_PORTS * RUET_LINK_MAX_MEMORY)
 
 static RdmaUetState *rdma_uet_of_field(void *core_field)
 {

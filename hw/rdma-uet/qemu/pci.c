@@ -197,6 +197,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
         qemu_bh_new_guarded(rdma_uet_run, s, &DEVICE(s)->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, rdma_uet_run, s);
     s->vm_state = qemu_add_vm_change_state_handler(rdma_uet_vm_state, s);
+    ruet_link_configure(s->core, &s->first_link, &error_abort);
     rdma_uet_start_debugging(s);
 }
 
@@ -255,6 +256,11 @@ static void rdma_uet_reset_hold(Object *obj, ResetType type)
     }
 }
 
+static void rdma_uet_instance_init(Object *obj)
+{
+    ruet_link_config_init(&RDMA_UET_BASE(obj)->first_link);
+}
+
 static void rdma_uet_class_init(ObjectClass *klass, RUET_CLASS_DATA data)
 {
     ResettableClass *rc = RESETTABLE_CLASS(klass);
@@ -275,6 +281,7 @@ static const TypeInfo rdma_uet_types[] = {
         .name = TYPE_RDMA_UET_BASE,
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(RdmaUetState),
+        .instance_init = rdma_uet_instance_init,
         .abstract = true,
         .class_size = sizeof(RdmaUetClass),
         .class_init = rdma_uet_class_init,

@@ -6,6 +6,7 @@
 #include "hw/pci/pci_device.h"
 #include "net/net.h"
 #include "hw/rdma-uet/cable/flow-control.h"
+#include "hw/rdma-uet/link/link.h"
 #include "hw/rdma-uet/native/native.h"
 
 #define TYPE_RDMA_UET_BASE "rdma-uet-base"
@@ -52,6 +53,7 @@ struct RdmaUetState {
     RuetUetConfig uet;  /* only for the native card, like @memory */
     char *first_faults; /* the rules that it is to start with */
     uint64_t fault_seed;
+    RuetLinkConfig first_link;
     RuetCore *core;
     RdmaUetNic nics[RUET_MAX_PORTS];
     MemoryRegion registers;
@@ -92,6 +94,7 @@ bool rdma_uet_init_express(RdmaUetState *s, uint8_t offset, Error **errp);
 void rdma_uet_add_properties(DeviceClass *dc);
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp);
 void rdma_uet_add_fault_properties(ObjectClass *klass);
+void rdma_uet_add_link_properties(ObjectClass *klass);
 /* The last step of realizing. */
 void rdma_uet_start_debugging(RdmaUetState *s);
 

@@ -30,6 +30,7 @@ void rdma_uet_add_properties(DeviceClass *dc)
 {
     device_class_set_props(dc, rdma_uet_properties);
     rdma_uet_add_fault_properties(OBJECT_CLASS(dc));
+    rdma_uet_add_link_properties(OBJECT_CLASS(dc));
 }
 
 static bool rdma_uet_check_range(const char *name, uint64_t value, uint64_t min,
@@ -74,6 +75,17 @@ static bool rdma_uet_check_faults(RdmaUetState *s, Error **errp)
                              s->first_faults ?: "", errp);
 }
 
+static bool rdma_uet_check_link(RdmaUetState *s, Error **errp)
+{
+    ERRP_GUARD();
+
+    if (!ruet_link_config_check(&s->first_link, s->config.ports, errp)) {
+        error_prepend(errp, "link: ");
+        return false;
+    }
+    return true;
+}
+
 bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
 {
     const RuetConfig *config = &s->config;
@@ -94,5 +106,5 @@ bool rdma_uet_check_properties(RdmaUetState *s, Error **errp)
                                 config->ack_timeout_floor_ms, 0,
                                 MAX_ACK_TIMEOUT_FLOOR_MS, errp) &&
            rdma_uet_check_port(s, 0, errp) && rdma_uet_check_port(s, 1, errp) &&
-           rdma_uet_check_faults(s, errp);
+           rdma_uet_check_faults(s, errp) && rdma_uet_check_link(s, errp);
 }

@@ -281,6 +281,10 @@ void roce_connection_visit(RuetStream *s, RuetQp *qp)
         return;
     }
     connection_visit_responder(s, rq);
+    if (s->version >= 2) {
+        roce_cnp_visit(s, rq);
+        roce_dcqcn_visit(s, rq);
+    }
     if (qp->state != RUET_QPS_RTS && qp->state != RUET_QPS_SQD) {
         return;
     }
@@ -307,6 +311,9 @@ const char *roce_connection_waits_for(RuetQp *qp)
     }
     if (req->rnr_wait || (req->went_back && !req->retries)) {
         return "peer-receive";
+    }
+    if (ruet_timer_pending(&roce_qp(qp)->dcqcn.pacer.timer)) {
+        return "rate";
     }
     if (req->next_psn != req->unacked_psn) {
         return "ack";
@@ -361,5 +368,6 @@ void roce_connection_describe(Visitor *v, RuetQp *qp)
         ruet_put_number(v, "path-mtu", roce_path_mtu(rq));
         connection_put_requester(v, rq);
         connection_put_responder(v, rq);
+        roce_dcqcn_describe(v, rq);
     }
 }

@@ -22,14 +22,41 @@ void roce_connection_receive(RoceQp *rq, const RocePacket *packet)
 }
 
 /* Replies go first: they open the peer's window, which in turn bounds them. */
+static bool rc_send(RoceQp *rq)
+{
+    return roce_reply_step(rq) || roce_rc_request_step(rq);
+}
+
+/* A step of a QP that DCQCN has slowed.  An ACK need not wait for its rate. */
+static bool connection_limited_step(RoceQp *rq, bool (*send)(RoceQp *rq))
+{
+    RuetCore *core = rq->qp.obj.core;
+    bool worked;
+
+    if (roce_dcqcn_holds(rq)) {
+        roce_window_leave(&rq->requester.share);
+        return !rq->responder.pending && roce_reply_step(rq);
+    }
+    worked = send(rq);
+    if (rq->dcqcn.rate && core->tx_length) {
+        roce_dcqcn_sent(rq, core->tx_length);
+    }
+    return worked;
+}
+
 static bool rc_step(RuetQp *qp)
 {
-    return roce_reply_step(roce_qp(qp)) || roce_rc_request_step(roce_qp(qp));
+    RoceQp *rq = roce_qp(qp);
+
+    return rq->dcqcn.rate ? connection_limited_step(rq, rc_send) : rc_send(rq);
 }
 
 static bool uc_step(RuetQp *qp)
 {
-    return roce_uc_request_step(roce_qp(qp));
+    RoceQp *rq = roce_qp(qp);
+
+    return rq->dcqcn.rate ? connection_limited_step(rq, roce_uc_request_step) :
+                            roce_uc_request_step(rq);
 }
 
 static bool rc_sending(RuetQp *qp)
@@ -91,10 +118,17 @@ static void connection_query(RuetQp *qp, RuetQpAttr *attr)
     attr->rq_psn = extract32(rq->responder.expected_psn, 0, ROCE_PSN_BITS);
 }
 
+static void connection_halt(RuetQp *qp)
+{
+    roce_dcqcn_halt(roce_qp(qp));
+    roce_cnp_halt(roce_qp(qp));
+}
+
 static void rc_halt(RuetQp *qp)
 {
     RoceRequester *req = &roce_qp(qp)->requester;
 
+    connection_halt(qp);
     ruet_timer_stop(qp->obj.core, &req->timer);
     roce_window_quit(&req->share);
 }
@@ -168,4 +202,5 @@ const RuetTransport roce_uc_transport = {
     .step = uc_step,
     .modified = connection_modified,
     .sending = uc_sending,
+    .halt = connection_halt,
 };

@@ -117,11 +117,13 @@ typedef struct RoceResponder {
     RuetReadAhead ahead;
 } RoceResponder;
 
-typedef struct RoceQp {
+struct RoceQp {
     RuetQp qp;
     RoceRequester requester;
     RoceResponder responder;
-} RoceQp;
+    RoceDcqcn dcqcn;
+    RoceCnp cnp;
+};
 
 static inline RoceQp *roce_qp(RuetQp *qp)
 {

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-rdma_uet_roce_files = files('atomic.c', 'completer.c', 'connection-state.c', 'connection.c',
-  'datagram.c', 'packet.c', 'reply.c', 'requester.c', 'responder.c', 'roce.c', 'window.c')
+rdma_uet_roce_files = files('atomic.c', 'cnp.c', 'completer.c', 'connection-state.c', 'connection.c',
+  'datagram.c', 'dcqcn.c', 'packet.c', 'reply.c', 'requester.c', 'responder.c', 'roce.c', 'window.c')

@@ -25,6 +25,7 @@
 #define BTH_MIGRATED    0x40
 #define BTH_PAD_SHIFT   4
 #define BTH_VERSION     0x0f
+#define BTH_BECN        0x40
 #define BTH_ACK_REQUEST 0x80000000
 #define LOW_24          0xffffff
 
@@ -78,7 +79,7 @@ static uint32_t roce_traits_of(uint8_t opcode)
                    operations[operation] | ROCE_HAS_DETH :
                    0;
     default:
-        return 0;
+        return opcode == ROCE_CNP ? ROCE_IS_CNP : 0;
     }
 }
 
@@ -302,6 +303,19 @@ static unsigned roce_pad_size(const RocePacket *packet)
     return -packet->length % 4;
 }
 
+/* As on ConnectX, a QP that obeys CNPs says that it is ECN-capable. */
+static void roce_write_ip(const RuetQp *qp, const RuetPath *path,
+                          uint8_t *frame, size_t size)
+{
+    RuetPath capable = *path;
+
+    if (qp->transport->connected && qp->port->link.dcqcn.enabled &&
+        !(path->traffic_class & RUET_ECN_MASK)) {
+        capable.traffic_class |= RUET_ECN_CAPABLE;
+    }
+    ruet_path_write_headers(&capable, frame, IP_PROTO_UDP, size);
+}
+
 uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
                            const RocePacket *packet)
 {
@@ -315,7 +329,7 @@ uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
     if (path->roce_v1) {
         ruet_path_write_headers(path, frame, RUET_GRH_NEXT_BTH, size);
     } else {
-        ruet_path_write_headers(path, frame, IP_PROTO_UDP, size);
+        roce_write_ip(qp, path, frame, size);
         stw_be_p(udp, roce_source_port(qp, path, packet));
         stw_be_p(udp + 2, ROCE_UDP_PORT);
         stw_be_p(udp + 4, size);
@@ -329,6 +343,10 @@ uint8_t *roce_packet_begin(RuetQp *qp, const RuetPath *path,
     stl_be_p(bth + 4, packet->dest_qpn & LOW_24);
     stl_be_p(bth + 8, (packet->ack_request ? BTH_ACK_REQUEST : 0) |
                           (packet->psn & LOW_24));
+    if (traits & ROCE_IS_CNP) {
+        bth[1] = 0;
+        bth[4] = BTH_BECN;
+    }
     return roce_write_extensions(packet, traits, bth + BTH_SIZE);
 }
 

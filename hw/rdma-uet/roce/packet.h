@@ -20,6 +20,9 @@ enum {
     ROCE_XRC = 0xa0,
 };
 
+/* A congestion notification packet belongs to no service. */
+#define ROCE_CNP 0x81
+
 enum {
     ROCE_SEND_FIRST = 0x00,
     ROCE_SEND_MIDDLE = 0x01,
@@ -93,6 +96,7 @@ enum {
     ROCE_HAS_ATOMIC_ACK_ETH = BIT(14),
     /* A request that gets a response of its own, not just an ACK. */
     ROCE_IS_ANSWERED = BIT(15),
+    ROCE_IS_CNP = BIT(16),
 };
 
 /* An AETH's syndrome is a type in its top three bits, and a detail. */

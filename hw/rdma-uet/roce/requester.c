@@ -213,6 +213,15 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
     return request->status ? NULL : send;
 }
 
+/* The QP's own window, if DCQCN has one.  Its next ACK wakes it. */
+static bool requester_window_is_full(const RoceQp *rq)
+{
+    uint64_t in_flight = rq->requester.next_psn - rq->requester.unacked_psn;
+    uint64_t window = rq->qp.port->link.dcqcn.window;
+
+    return unlikely(window) && in_flight * roce_path_mtu(rq) >= window;
+}
+
 /* Makes sure that req->burst covers the next packet, if it may go now. */
 static bool requester_reserve(RoceQp *rq, const RoceRequest *request,
                               const RuetSend *send)
@@ -222,6 +231,10 @@ static bool requester_reserve(RoceQp *rq, const RoceRequest *request,
     bool read = ruet_op_in(request->opcode, ROCE_OPS_ANSWERED);
     uint32_t packets;
 
+    if (requester_window_is_full(rq)) {
+        roce_window_leave(&req->share);
+        return false;
+    }
     if (req->burst) {
         return true;
     }
@@ -248,6 +261,15 @@ static bool requester_reserve(RoceQp *rq, const RoceRequest *request,
     return req->burst;
 }
 
+/* At a low rate, the end of a burst may be further off than the timeout. */
+static bool requester_wants_ack(const RoceQp *rq)
+{
+    const RuetLinkSettings *link = &rq->qp.port->link;
+
+    return rq->requester.burst == 1 || rq->dcqcn.rate || link->rate ||
+           link->dcqcn.window;
+}
+
 static bool requester_send_next(RoceQp *rq, RoceRequest *request,
                                 const RuetSend *send)
 {
@@ -259,7 +281,7 @@ static bool requester_send_next(RoceQp *rq, RoceRequest *request,
         packets = req->burst;
         requester_build_answered(rq, send, n, packets);
         req->reads++;
-    } else if (!requester_build_data(rq, send, n, req->burst == 1)) {
+    } else if (!requester_build_data(rq, send, n, requester_wants_ack(rq))) {
         request->status = RUET_WC_LOC_PROT_ERR;
         return false;
     }

@@ -61,6 +61,9 @@ static bool roce_takes(const RuetQp *qp, const RocePacket *packet)
 {
     bool response = packet->traits & ROCE_IS_RESPONSE;
 
+    if (packet->traits & ROCE_IS_CNP) {
+        return roce_owns(qp) && qp->transport->connected;
+    }
     if (!roce_owns(qp) ||
         qp->type == (response ? RUET_QPT_XRC_RECV : RUET_QPT_XRC_SEND)) {
         return false;
@@ -79,6 +82,12 @@ static RuetQp *roce_find_qp(RuetPort *port, const RocePacket *packet)
     return qp;
 }
 
+static bool roce_is_marked(const RuetFrame *frame, const RocePacket *packet)
+{
+    return (frame->key.traffic_class & RUET_ECN_MASK) == RUET_ECN_CONGESTED &&
+           !(packet->traits & ROCE_IS_CNP);
+}
+
 static void roce_dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
                           const RocePacket *packet)
 {
@@ -91,6 +100,13 @@ static void roce_dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
 
     if ((packet->pkey | PKEY_MEMBERSHIP) != ROCE_DEFAULT_PKEY) {
         ruet_drop(port, qp, RUET_STAT_RX_DROP_PKEY);
+    } else if (packet->traits & ROCE_IS_CNP) {
+        if (qp && ruet_qp_can_receive(qp) &&
+            ruet_path_matches(&qp->path, frame)) {
+            roce_dcqcn_notified(roce_qp(qp));
+        } else {
+            ruet_drop(port, qp, RUET_STAT_RP_CNP_IGNORED);
+        }
     } else if (!qp) {
         ruet_drop(port, NULL, RUET_STAT_RX_DROP_NO_QP);
     } else if (!ruet_qp_can_receive(qp)) {
@@ -100,6 +116,10 @@ static void roce_dispatch(RuetPort *port, RuetQp *qp, const RuetFrame *frame,
     } else if (!ruet_path_matches(&qp->path, frame)) {
         ruet_drop(port, qp, RUET_STAT_RX_DROP_WRONG_PEER);
     } else {
+        if (unlikely(roce_is_marked(frame, packet))) {
+            ruet_credit(port, qp, RUET_STAT_NP_ECN_MARKED_ROCE_PACKETS, 1);
+            roce_cnp_marked(roce_qp(qp));
+        }
         roce_connection_receive(roce_qp(qp), packet);
     }
 }
@@ -146,6 +166,9 @@ static bool roce_receive(RuetPort *port, const RuetFrame *frame)
 
     ruet_count(port, NULL, RUET_STAT_RX_ROCE_PACKETS, 1);
     ruet_count(port, NULL, RUET_STAT_RX_ROCE_BYTES, frame->length);
+    if (unlikely(roce_is_marked(frame, &packet))) {
+        ruet_count(port, NULL, RUET_STAT_NP_ECN_MARKED_ROCE_PACKETS, 1);
+    }
     if (group) {
         ruet_count(port, NULL, RUET_STAT_RX_ROCE_MULTICAST, 1);
         roce_dispatch_to_group(port, group, frame, &packet);
@@ -217,8 +240,16 @@ static void *roce_init(RuetCore *core)
 
     for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
         card->windows[i] = g_hash_table_new(g_int64_hash, g_int64_equal);
+        roce_notifier_init(&card->notifiers[i], &core->ports[i]);
     }
     return card;
+}
+
+static void roce_reset(RuetCore *core)
+{
+    for (unsigned i = 0; i < RUET_MAX_PORTS; i++) {
+        ruet_task_unschedule(&roce_card(core)->notifiers[i].task);
+    }
 }
 
 static void roce_finalize(RuetCore *core)
@@ -235,6 +266,7 @@ const RuetProtocol roce_protocol = {
     .name = "roce",
     .transports = roce_transports,
     .init = roce_init,
+    .reset = roce_reset,
     .finalize = roce_finalize,
     .receive = roce_receive,
     .classify = roce_classify,

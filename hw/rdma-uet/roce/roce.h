@@ -5,6 +5,7 @@
 
 #include "hw/rdma-uet/core/device.h"
 #include "hw/rdma-uet/core/qp.h"
+#include "dcqcn.h"
 
 extern const RuetProtocol roce_protocol;
 extern const RuetTransport roce_rc_transport;
@@ -16,6 +17,7 @@ extern const RuetTransport roce_gsi_transport;
 
 typedef struct RoceCard {
     GHashTable *windows[RUET_MAX_PORTS]; /* of RoceWindow, by MAC */
+    RoceNotifier notifiers[RUET_MAX_PORTS];
     /* A saved state of format 1 has this once, and later ones per request. */
     uint8_t read_piece;
 } RoceCard;

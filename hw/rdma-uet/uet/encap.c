@@ -59,7 +59,7 @@ static UetRoute encap_route_back(const RuetGid *gid, const RuetFrame *frame)
             .vlan = gid->vlan,
             .priority = be16_to_cpu(frame->key.vlan_tci) >> 13,
             .hop_limit = ANSWER_HOP_LIMIT,
-            .traffic_class = frame->key.traffic_class & ~UET_ECN_MASK,
+            .traffic_class = frame->key.traffic_class & ~RUET_ECN_MASK,
             .ipv4 = ruet_frame_has(frame, RUET_LAYER_IPV4),
         },
         .encapsulation =
@@ -117,7 +117,7 @@ static bool encap_is_intact(const RuetUetConfig *config, const UetRoute *route,
 static UetNack encap_trimming(const RuetUetConfig *config,
                               const RuetFrame *frame)
 {
-    uint8_t dscp = frame->key.traffic_class >> UET_DSCP_SHIFT;
+    uint8_t dscp = frame->key.traffic_class >> RUET_DSCP_SHIFT;
 
     if (dscp && dscp == config->last_hop_dscp) {
         return UET_NACK_TRIMMED_LAST_HOP;
@@ -157,7 +157,7 @@ bool uet_frame_parse(UetArrival *arrival, const RuetUetConfig *config,
     arrival->frame_length = frame->length;
     arrival->entropy = lduw_be_p(frame->data + frame->l4);
     arrival->marked =
-        (frame->key.traffic_class & UET_ECN_MASK) == UET_ECN_CONGESTED;
+        (frame->key.traffic_class & RUET_ECN_MASK) == RUET_ECN_CONGESTED;
 
     *cause = RUET_STAT_RX_DROP_MALFORMED;
     if (arrival->trimmed) {

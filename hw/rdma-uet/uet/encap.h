@@ -3,13 +3,9 @@
 #ifndef HW_RDMA_UET_UET_ENCAP_H
 #define HW_RDMA_UET_UET_ENCAP_H
 
+#include "hw/rdma-uet/core/frame.h"
 #include "packet.h"
 #include "uet.h"
-
-#define UET_DSCP_SHIFT    2
-#define UET_ECN_MASK      3
-#define UET_ECN_CAPABLE   2
-#define UET_ECN_CONGESTED 3
 
 typedef struct UetRoute {
     RuetPath path;
@@ -32,7 +28,7 @@ static inline UetRoute uet_control_route(const RuetUetConfig *config,
 {
     UetRoute control = *route;
 
-    control.path.traffic_class = config->control_dscp << UET_DSCP_SHIFT;
+    control.path.traffic_class = config->control_dscp << RUET_DSCP_SHIFT;
     return control;
 }
 

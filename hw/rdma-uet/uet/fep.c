@@ -191,25 +191,43 @@ static void fep_release_held(UetFep *fep)
     }
 }
 
+static bool fep_answer_is_paused(const UetFep *fep)
+{
+    const UetRoute *route = &fep->answers[fep->first_answer].route;
+    UetRoute control = uet_control_route(uet_config(fep->port->core), route);
+
+    return ruet_port_paused(fep->port, ruet_path_priority(&control.path));
+}
+
+static bool fep_may_send(UetPdc *pdc)
+{
+    RuetPort *port = pdc->port;
+
+    return ruet_peer_has_room(port, uet_pdc_mac(pdc)) &&
+           (likely(!port->egress.paused) ||
+            !ruet_port_paused(port, ruet_path_priority(&pdc->route.path)));
+}
+
 /* Answers go first, since they open windows.  PDCs then take turns. */
 static bool fep_build_frame(UetFep *fep)
 {
     UetPdc *pdc;
 
-    if (fep->answer_count) {
+    if (fep->answer_count &&
+        (likely(!fep->port->egress.paused) || !fep_answer_is_paused(fep))) {
         fep_send_answer(fep);
         return true;
     }
     fep_release_held(fep);
     pdc = QTAILQ_FIRST(&fep->ready);
     if (!pdc) {
-        if (!QTAILQ_EMPTY(&fep->held)) {
+        if (!QTAILQ_EMPTY(&fep->held) || fep->answer_count) {
             ruet_task_park(fep->port, &fep->task);
         }
         return false;
     }
     uet_fep_forget(pdc);
-    if (!ruet_peer_has_room(pdc->port, uet_pdc_mac(pdc))) {
+    if (!fep_may_send(pdc)) {
         pdc->held = true;
         QTAILQ_INSERT_TAIL(&fep->held, pdc, ready);
     } else if (uet_sender_step(pdc)) {
@@ -225,6 +243,9 @@ static bool fep_step(RuetTask *task)
 
     if (fep->port->blocked) {
         ruet_task_park(fep->port, task);
+        return false;
+    }
+    if (unlikely(fep->port->link.rate) && ruet_egress_hold(fep->port, task)) {
         return false;
     }
     worked = fep_build_frame(fep);

@@ -45,7 +45,7 @@ typedef struct UetFep {
     RuetTask task; /* its steps send all of the port's UET packets */
     RuetPort *port;
     UetPdcList ready;
-    UetPdcList held;  /* the wire has no room for their peers */
+    UetPdcList held;  /* they are paused, or the wire has no room */
     uint32_t resumes; /* the port's count of them, when @held last emptied */
     UetAnswer answers[UET_MAX_ANSWERS];
     uint32_t first_answer;

@@ -145,7 +145,8 @@ typedef enum UetCode {
 #define UET_ATOMIC_COHERENT 0x02
 
 #define UET_CC_NSCC       0
-#define UET_SERVICE_NS    128 /* the unit of an ACK's service time */
+#define UET_SERVICE_NS    128    /* the unit of an ACK's service time */
+#define UET_NOT_COUNTED   0xffff /* as an ACK's count of packets out of order */
 #define UET_SACK_BITS     64
 #define UET_SACK_ALIGN    8 /* of the PSN that a SACK starts at */
 #define UET_RECEIVED_UNIT 256

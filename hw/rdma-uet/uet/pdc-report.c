@@ -46,8 +46,8 @@ static void pdc_put_ends(Visitor *v, const UetPdc *pdc)
     ruet_end_dict(v);
 
     ruet_begin_dict(v, "congestion");
-    ruet_put_number(v, "window", pdc->peer->nscc.window);
-    ruet_put_number(v, "in-flight", pdc->peer->bytes);
+    ruet_put_number(v, "window", pdc->nscc->window);
+    ruet_put_number(v, "in-flight", pdc->nscc->in_flight);
     ruet_put_number(v, "rtt-ns", pdc->peer->rtt);
     ruet_end_dict(v);
 }

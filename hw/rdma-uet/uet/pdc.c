@@ -129,11 +129,11 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
     pdc->key = *key;
     pdc->port = route->path.port;
     pdc->route = *route;
-    pdc->route.path.traffic_class &= ~UET_ECN_MASK;
-    pdc->peer = uet_peer_get(pdc);
+    pdc->route.path.traffic_class &= ~RUET_ECN_MASK;
     pdc->job = job;
     pdc->initiator = key->initiator;
     pdc->mode = mode;
+    uet_peer_get(pdc);
     g_hash_table_insert(uet_card(core)->pdcs_by_key, &pdc->key, pdc);
     return pdc;
 }

@@ -5,7 +5,7 @@
  * Each end has a sender and a receiver.  The initiator sends requests, and the
  * target sends the data of reads.  The card opens a PDC for each pair of an RU
  * QP and a remote QP that has traffic, so that one that stalls or fails takes
- * no other with it.  All PDCs to a peer share its congestion window.
+ * no other with it.  The RUD PDCs to a peer share a congestion window.
  *
  * RUDI has no PDCs on the wire.  But its initiator numbers packets and resends
  * them in the same way, so it has a UetPdc of which the target knows nothing.
@@ -46,15 +46,14 @@ typedef struct UetKey {
     uint32_t mode; /* an initiator's */
 } UetKey;
 
-/* The congestion control context of one remote address. */
+/* What the PDCs to one remote address share */
 typedef struct UetPeer {
     UetKey key;
-    UetNscc nscc;
+    UetNscc nscc; /* of all but the ROD PDCs */
     UetPdcList waiters;
     uint32_t users;
     uint32_t packets; /* in flight */
     uint32_t max_packets;
-    int64_t bytes;
     int64_t rtt; /* smoothed */
     int64_t rtt_variation;
     int64_t reorder_ns; /* how late a packet may be before it is lost */
@@ -106,6 +105,7 @@ typedef struct UetSender {
     uint32_t latest_serial;
     int64_t latest_rtt;
     int64_t went_back_at;
+    uint32_t received; /* the count in the latest ACK that had one */
 
     /* Timeouts and refusals since the last progress. */
     uint32_t timeouts;
@@ -197,6 +197,9 @@ struct UetPdc {
     RuetPort *port;
     UetRoute route;
     UetPeer *peer;
+    /* The peer's or, since ROD keeps to one path, @own_nscc */
+    UetNscc *nscc;
+    UetNscc own_nscc;
     uint32_t job;
     uint32_t start_psn;
     uint16_t id;
@@ -289,7 +292,7 @@ UetPdc *uet_pdc_new(const UetKey *key, const UetRoute *route, uint32_t job,
 void uet_pdc_remember_closed(UetCard *card, const UetKey *key);
 
 /* peer.c: the shared window */
-UetPeer *uet_peer_get(const UetPdc *pdc);
+void uet_peer_get(UetPdc *pdc);
 void uet_peer_put(UetPdc *pdc);
 bool uet_peer_has_room(const UetPdc *pdc);
 /* After a refusal the PDC is woken when it is worth asking again. */

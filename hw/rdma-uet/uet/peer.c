@@ -21,10 +21,18 @@ uint16_t uet_packet_weight(const UetPacket *packet)
 static void peer_update_limit(const UetPdc *pdc, UetPeer *peer)
 {
     peer->max_packets = ruet_peer_window(pdc->port, uet_pdc_mac(pdc));
-    peer->nscc.max_window = peer->nscc.packet * peer->max_packets;
+    uet_nscc_configure(pdc->nscc, &pdc->port->link, peer->max_packets);
 }
 
-UetPeer *uet_peer_get(const UetPdc *pdc)
+static void peer_init_nscc(const UetPdc *pdc, UetPeer *peer, UetNscc *nscc)
+{
+    uint32_t payload = uet_config(pdc->port->core)->payload_size;
+
+    uet_nscc_init(nscc, OVERHEAD + MAX_HEADERS + payload, &pdc->port->link,
+                  peer->max_packets);
+}
+
+void uet_peer_get(UetPdc *pdc)
 {
     UetKey key = { .port = pdc->key.port, .vlan = pdc->key.vlan };
     RuetCore *core = pdc->port->core;
@@ -37,13 +45,16 @@ UetPeer *uet_peer_get(const UetPdc *pdc)
         peer->key = key;
         peer->max_packets = ruet_peer_window(pdc->port, uet_pdc_mac(pdc));
         QTAILQ_INIT(&peer->waiters);
-        uet_nscc_init(&peer->nscc,
-                      OVERHEAD + MAX_HEADERS + uet_config(core)->payload_size,
-                      peer->max_packets);
+        peer_init_nscc(pdc, peer, &peer->nscc);
         g_hash_table_insert(uet_card(core)->peers, &peer->key, peer);
     }
     peer->users++;
-    return peer;
+    pdc->peer = peer;
+    pdc->nscc = &peer->nscc;
+    if (uet_pdc_is_ordered(pdc)) {
+        pdc->nscc = &pdc->own_nscc;
+        peer_init_nscc(pdc, peer, pdc->nscc);
+    }
 }
 
 void uet_peer_put(UetPdc *pdc)
@@ -61,8 +72,7 @@ bool uet_peer_has_room(const UetPdc *pdc)
 {
     const UetPeer *peer = pdc->peer;
 
-    return peer->packets < peer->max_packets &&
-           peer->bytes + peer->nscc.packet <= peer->nscc.window;
+    return peer->packets < peer->max_packets && uet_nscc_has_room(pdc->nscc);
 }
 
 static void peer_wake_first(UetPeer *peer)
@@ -85,6 +95,11 @@ bool uet_peer_admit(UetPdc *pdc)
     UetPdc *first = QTAILQ_FIRST(&pdc->peer->waiters);
 
     peer_update_limit(pdc, pdc->peer);
+    /* Its own ACK or timeout wakes a PDC that has filled its own window. */
+    if (uet_pdc_is_ordered(pdc) && !uet_nscc_has_room(pdc->nscc)) {
+        uet_peer_leave(pdc);
+        return false;
+    }
     if ((!first || first == pdc) && uet_peer_has_room(pdc)) {
         return true;
     }
@@ -108,14 +123,14 @@ void uet_peer_stalled(UetPeer *peer)
 void uet_peer_charge(UetPdc *pdc, UetSlot *slot, uint16_t weight)
 {
     slot->weight = weight;
-    pdc->peer->bytes += weight;
+    pdc->nscc->in_flight += weight;
     pdc->peer->packets++;
 }
 
 void uet_peer_release(UetPdc *pdc, UetSlot *slot)
 {
     if (slot->weight) {
-        pdc->peer->bytes -= slot->weight;
+        pdc->nscc->in_flight -= slot->weight;
         pdc->peer->packets--;
         slot->weight = 0;
         peer_wake_first(pdc->peer);

@@ -120,6 +120,9 @@ static UetPacket receiver_make_ack(UetPdc *pdc, uint32_t psn)
         },
     };
 
+    if (uet_pdc_is_ordered(pdc)) {
+        ack.pds.out_of_order = UET_NOT_COUNTED;
+    }
     /* It starts as early as it can and still show @psn. */
     receiver_add_sack(
         receiver, &ack.pds,

@@ -50,7 +50,7 @@ static void recovery_resend(UetPdc *pdc, UetSlot *slot)
 
 static void recovery_lose(UetPdc *pdc, UetSlot *slot)
 {
-    uet_nscc_loss(&pdc->peer->nscc, slot->weight);
+    uet_nscc_loss(pdc->nscc, slot->weight);
     recovery_resend(pdc, slot);
 }
 
@@ -294,6 +294,21 @@ static bool recovery_apply_ack(UetPdc *pdc, const UetPacket *ack,
     return news;
 }
 
+/*
+ * The receiver's count of bytes covers packets that no SACK has shown.  One
+ * that does not use NSCC leaves it 0, and then the slots' own count stands.
+ */
+static void recovery_count_received(UetSender *sender, const UetPds *ack,
+                                    UetSignals *signals)
+{
+    int32_t units = sextract32(ack->received - sender->received, 0, 24);
+
+    if (ack->received) {
+        signals->bytes = (int64_t)MAX(units, 0) * UET_RECEIVED_UNIT;
+        sender->received = units > 0 ? ack->received : sender->received;
+    }
+}
+
 void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
 {
     UetSender *sender = &pdc->sender;
@@ -301,6 +316,9 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
     UetSignals signals = {
         .marked = pds->flags & UET_PDS_MARKED,
         .brake = pds->brake,
+        .restore = pds->restore,
+        /* A service time of 0 is not valid.  A mark is echoed at once. */
+        .held = !pds->service_time && !(pds->flags & UET_PDS_MARKED),
     };
     UetSlot *first;
     bool news;
@@ -336,7 +354,9 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
         recovery_resend(pdc, first);
     }
     if (news) {
-        uet_nscc_ack(&pdc->peer->nscc, recovery_now(pdc), &signals);
+        recovery_count_received(sender, pds, &signals);
+        uet_nscc_configure(pdc->nscc, &pdc->port->link, pdc->peer->max_packets);
+        uet_nscc_ack(pdc->nscc, recovery_now(pdc), &signals);
         uet_sender_progress(pdc);
         uet_sender_detect_losses(&sender->reorder);
         uet_initiator_resume(pdc);
@@ -377,6 +397,15 @@ static void recovery_go_back(UetPdc *pdc, UetSlot *slot)
     }
 }
 
+/* The path works, so the timeout starts again with the packet's resending. */
+static void recovery_trimmed(UetPdc *pdc, UetSlot *slot)
+{
+    uet_nscc_trimmed(pdc->nscc, recovery_now(pdc), slot->weight);
+    ruet_timer_stop(pdc->port->core, &pdc->sender.timeout);
+    uet_sender_watch(pdc);
+    recovery_resend(pdc, slot);
+}
+
 static void recovery_retry(UetPdc *pdc, UetSlot *slot, UetNack code)
 {
     slot->arrived = false;
@@ -393,6 +422,8 @@ static void recovery_retry(UetPdc *pdc, UetSlot *slot, UetNack code)
         recovery_go_back(pdc, slot);
         break;
     case UET_NACK_TRIMMED ... UET_NACK_TRIMMED_ACK:
+        recovery_trimmed(pdc, slot);
+        break;
     case UET_NACK_INFERRED_LOSS:
         recovery_lose(pdc, slot);
         break;

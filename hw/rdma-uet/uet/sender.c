@@ -102,7 +102,7 @@ static void sender_emit(UetPdc *pdc, const UetPacket *packet)
     UetRoute route = pdc->route;
 
     if (packet->pds.type != UET_CONTROL) {
-        route.path.traffic_class |= UET_ECN_CAPABLE;
+        route.path.traffic_class |= RUET_ECN_CAPABLE;
     } else if (packet->pds.next != UET_CONTROL_NOOP) {
         /* A NOOP stands for a request, and must not overtake the others. */
         route = uet_control_route(uet_config(pdc->port->core), &route);

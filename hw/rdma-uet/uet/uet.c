@@ -156,6 +156,18 @@ static const RuetTransport *const uet_transports[] = { &uet_ru_transport,
 static const RuetKind *const uet_kinds[] = { &uet_job_kind, &uet_job_key_kind,
                                              NULL };
 
+/* A switch knows the packets that it may trim by their DSCP. */
+static uint8_t uet_trimmed_dscp(RuetPort *port, const RuetFrame *frame)
+{
+    const RuetUetConfig *config = uet_config(port->core);
+
+    if (!uet_frame_is_uet(config, frame) ||
+        frame->key.traffic_class >> RUET_DSCP_SHIFT == config->control_dscp) {
+        return 0;
+    }
+    return config->last_hop_dscp ?: config->trimmed_dscp;
+}
+
 const RuetProtocol uet_protocol = {
     .name = "uet",
     .transports = uet_transports,
@@ -168,6 +180,7 @@ const RuetProtocol uet_protocol = {
     .wipe = uet_wipe,
     .receive = uet_fep_receive,
     .classify = uet_classify,
+    .trimmed_dscp = uet_trimmed_dscp,
     .visit_properties = uet_visit_properties,
     .visit = uet_visit_card,
 };

@@ -18,6 +18,10 @@ static void pdc_visit_nscc(RuetStream *s, UetNscc *nscc)
     if (VISIT_BOOL(s, in_period)) {
         ruet_visit_amount(s, &period_left);
     }
+    if (s->version >= 2) {
+        VISIT(s, 32, nscc->saved_window);
+        VISIT(s, 32, nscc->bytes_to_ignore);
+    }
     if (s->loading) {
         /* The bounds are tuning, which another release may change. */
         nscc->window = MIN(MAX(nscc->window, nscc->packet),
@@ -153,6 +157,12 @@ void uet_visit_sender(RuetStream *s, UetPdc *pdc, GHashTable *open)
     ruet_visit_timer(s, &sender->timeout, uet_sender_timed_out);
     ruet_visit_timer(s, &sender->reorder, uet_sender_detect_losses);
     ruet_visit_timer(s, &sender->pause, uet_sender_pause_over);
+    if (s->version >= 2) {
+        VISIT(s, 32, sender->received);
+        if (uet_pdc_is_ordered(pdc)) {
+            pdc_visit_nscc(s, pdc->nscc);
+        }
+    }
 }
 
 static void pdc_visit_response(RuetStream *s, UetResponse *response)

@@ -18,6 +18,9 @@ enum ruet_opcode {
     RUET_CMD_QUERY_STATS = 0x05,  /* root */
     RUET_CMD_DESTROY = 0x06,      /* ruet_cmd_object */
     RUET_CMD_RESIZE = 0x07,       /* ruet_resp_resize */
+    RUET_CMD_QUERY_PAUSE =
+        0x08,                  /* ruet_cmd_query_port; ruet_resp_query_pause */
+    RUET_CMD_SET_PAUSE = 0x09, /* root */
 
     RUET_CMD_CREATE_CONTEXT = 0x10, /* root; no input */
     RUET_CMD_CREATE_EQ = 0x11,      /* root */
@@ -161,6 +164,7 @@ enum ruet_feature {
     RUET_FEATURE_RESERVE = 1 << 1,      /* RUET_CMD_NO_RESERVE */
     RUET_FEATURE_PACKED_RINGS = 1 << 2, /* see struct ruet_ring_desc */
     RUET_FEATURE_UET_PROFILES = 1 << 3, /* what is marked so in this ABI */
+    RUET_FEATURE_PAUSE = 1 << 4,        /* QUERY_PAUSE and SET_PAUSE */
 };
 
 struct ruet_resp_query_device {
@@ -222,6 +226,32 @@ struct ruet_cmd_set_port {
     uint8_t reserved[2];
 };
 RUET_ASSERT_SIZE(ruet_cmd_set_port, 12);
+
+/* The first two are for plain pause frames, and count only without PFC. */
+enum ruet_pause_flags {
+    RUET_PAUSE_RX = 1 << 0, /* the port obeys them */
+    RUET_PAUSE_TX = 1 << 1, /* its last hop may send them */
+    /* @pfc counts, in place of the priorities that the link has. */
+    RUET_PAUSE_OWN_PFC = 1 << 2,
+};
+
+#define RUET_PAUSE_FLAGS (RUET_PAUSE_RX | RUET_PAUSE_TX | RUET_PAUSE_OWN_PFC)
+
+/* After a reset: RUET_PAUSE_RX and RUET_PAUSE_TX. */
+struct ruet_cmd_set_pause {
+    uint8_t port;
+    uint8_t flags;
+    uint8_t pfc; /* a bit for each priority */
+    uint8_t reserved;
+};
+RUET_ASSERT_SIZE(ruet_cmd_set_pause, 4);
+
+struct ruet_resp_query_pause {
+    uint8_t flags;
+    uint8_t pfc; /* the priorities that have PFC now, by whoever's choice */
+    uint8_t reserved[2];
+};
+RUET_ASSERT_SIZE(ruet_resp_query_pause, 4);
 
 /* This EQ gets the asynchronous events.  At most one has the flag. */
 #define RUET_EQ_ASYNC (1 << 0)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rdma_uet.program import CHECKOUT, Error
 
-_BELOW_AN_INTERFACE = {"core", "roce", "uet", "ethernet", "faults"}
+_BELOW_AN_INTERFACE = {"core", "roce", "uet", "ethernet", "link", "faults"}
 # The folders whose headers each folder may include, beside its own.
 _MAY_USE: dict[str, set[str]] = {
     "core": set(),
@@ -18,7 +18,8 @@ _MAY_USE: dict[str, set[str]] = {
     "roce": {"core"},
     "uet": {"core"},
     "ethernet": {"core"},
-    "faults": {"core"},
+    "link": {"core"},
+    "faults": {"core", "link"},
     "native": _BELOW_AN_INTERFACE,
     "connectx3": _BELOW_AN_INTERFACE,
     "qemu": _BELOW_AN_INTERFACE | {"native", "connectx3", "cable"},
