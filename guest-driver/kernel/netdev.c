@@ -444,6 +444,8 @@ int ruet_netdevs_attach(struct ruet_dev *dev)
 		err = ruet_restore_config(netdev_priv(netdev));
 		netif_addr_unlock_bh(netdev);
 		if (!err)
+			err = ruet_restore_pause(netdev_priv(netdev));
+		if (!err)
 			err = ruet_port_load(netdev_priv(netdev));
 		if (!err && netif_running(netdev))
 			err = ruet_open(netdev);
@@ -486,6 +488,7 @@ static int ruet_netdev_create(struct ruet_dev *dev, unsigned int index)
 	port->netdev = netdev;
 	port->number = index + 1;
 	INIT_DELAYED_WORK(&port->restart_work, ruet_restart_work);
+	ruet_pause_init(port);
 	port->num_channels = min(netif_get_num_default_rss_queues(),
 				 RUET_MAX_CHANNELS);
 	netdev_rss_key_fill(port->rss.key, sizeof(port->rss.key));

@@ -3,6 +3,7 @@
 #ifndef RUET_NETDEV_H
 #define RUET_NETDEV_H
 
+#include <linux/ethtool.h>
 #include <linux/netdevice.h>
 #include <linux/u64_stats_sync.h>
 
@@ -92,6 +93,7 @@ struct ruet_port {
 	u8 number;
 	u32 speed;
 	struct ruet_cmd_set_port config; /* under the address lock */
+	struct ruet_cmd_set_pause pause;
 	struct ruet_object pd;
 	struct ruet_object mr; /* covers all bus addresses */
 
@@ -135,6 +137,16 @@ netdev_tx_t ruet_start_xmit(struct sk_buff *skb, struct net_device *netdev);
 int ruet_napi_poll(struct napi_struct *napi, int budget);
 int ruet_rx_fill(struct ruet_channel *channel);
 void ruet_channel_free_buffers(struct ruet_channel *channel);
+
+/* pause.c */
+void ruet_pause_init(struct ruet_port *port);
+int ruet_restore_pause(struct ruet_port *port);
+void ruet_get_pauseparam(struct net_device *netdev,
+			 struct ethtool_pauseparam *pause);
+int ruet_set_pauseparam(struct net_device *netdev,
+			struct ethtool_pauseparam *pause);
+void ruet_get_pause_stats(struct net_device *netdev,
+			  struct ethtool_pause_stats *stats);
 
 /* ethtool.c */
 extern const struct ethtool_ops ruet_ethtool_ops;
