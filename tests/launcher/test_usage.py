@@ -4,6 +4,7 @@
 import os
 
 from commands import CommandTest, fabric, script
+from rdma_uet.build import qemu
 
 
 class Usage(CommandTest):
@@ -13,6 +14,13 @@ class Usage(CommandTest):
     def test_unknown_or_missing_subcommand(self) -> None:
         self.assert_refused(script("fabric", "walk"), "'walk'")
         self.assert_refused(script("fabric"), "no command")
+
+    def test_link_values(self) -> None:
+        """Only these need QEMU, which judges them."""
+        qemu.binary()
+        self.assert_refused(fabric("--link", "rate=200", "--", "true"), "--link: rate cannot be")
+        late = ("--link", "rate=1Gbit,buffer=64K", "--fault", "900s link xoff=1M 0")
+        self.assert_refused(fabric(*late, "--", "true"), "--fault: xoff (1M) cannot be more")
 
     def test_missing_command(self) -> None:
         self.assert_refused(fabric(), "after --")
@@ -38,7 +46,9 @@ class Usage(CommandTest):
             "--listen": ("", "127.0.0.1:65535", "127.0.0.1:70000", "::1", "127.0.0.1:1-2"),
             "--meet": ("127.0.0.1",),
             "--peer": ("127.0.0.1", "127.0.0.1:9-8"),
-            "--fault": ("", "kill 1", "1s", "1s melt", "1s kill 2", "1s loss 101%"),
+            "--fault": ("", "kill 1", "1s", "1s melt", "1s kill 2", "1s loss 101%", "1s link"),
+            "--link": ("", "rate", "ecn=on", "rate=1Gbit,", "rate=1Gbit,port=1"),
+            "--plot": ("", "rates.png"),
             "--kernel": ("", "/", str(self.folder / "missing")),
             "--module": (str(self.folder / "missing.ko"), __file__),
             "--kernel-arg": ('a="b c',),

@@ -74,12 +74,15 @@ class Config:
     release: str = os.environ.get("RDMA_UET_RELEASE") or debian.SUITE
     boot: Path | None = None
     container: Path | None = None
+    link: str = ""
+    plot: Path | None = None
 
     def __post_init__(self) -> None:
         self._check_values()
         self._check_files()
         self._check_boot()
         self._check_wire()
+        self._check_link()
         self._check_hosts()
         for fault in self.faults:
             try:
@@ -129,8 +132,24 @@ class Config:
             raise UsageError(f"--timeout must be a positive number, not {self.timeout:g}")
         if self.cpu is not None and not _CPU.fullmatch(self.cpu):
             raise UsageError(f"--cpu: {self.cpu!r} is not a model; see {command('qemu')} -cpu help")
-        if self.device_opts and set(CARDS).isdisjoint(self.nics):
-            raise UsageError(f"--device-opts needs a node with --nic {' or '.join(CARDS)}")
+        for_cards = {"--device-opts": self.device_opts, "--link": self.link, "--plot": self.plot}
+        for option, value in for_cards.items():
+            if value and set(CARDS).isdisjoint(self.nics):
+                raise UsageError(f"{option} needs a node with --nic {' or '.join(CARDS)}")
+
+    def _check_link(self) -> None:
+        pairs = (setting.strip().lower().partition("=") for setting in self.link.split(","))
+        given = {key: value for key, _, value in pairs}
+        has_queue = given.keys() & {"rate", "delay"} or "link" in self.device_opts
+        if not has_queue and all(fault.action != "link" for fault in self.faults):
+            for key in ("buffer", "ecn", "trim"):
+                if given.get(key, "off") != "off":
+                    raise UsageError(f"--link: {key} does nothing without a rate, as in rate=1Gbit")
+        if self.plot and self.plot.suffix.lower() != ".svg":
+            raise UsageError(f"--plot: the name must end in .svg, unlike {self.plot.name}")
+        for file in (self.plot, self.plot.with_suffix(".csv")) if self.plot else ():
+            if file.is_dir():
+                raise UsageError(f"--plot: {file} is a folder")
 
     def _check_files(self) -> None:
         if self.share and not self.share.is_dir():

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from rdma_uet.fabric.network import parse_ranks
 from rdma_uet.program import CARDS
 
-ACTIONS = ("loss", "link-down", "link-up", "partition", "heal", "kill", "inject")
+ACTIONS = ("loss", "link-down", "link-up", "partition", "heal", "kill", "inject", "link")
 _NEED_RANKS = ("partition", "kill")
-_NEED_CARD = ("loss", "inject")
-_PER_PORT = ("loss", "link-down", "link-up", "partition")
+_NEED_CARD = ("loss", "inject", "link")
+_PER_PORT = ("loss", "link-down", "link-up", "partition", "link")
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,6})?"
 _ALL = 100
 
@@ -27,6 +27,11 @@ class Fault:
     port: int | None = None
     seconds: float = 0
     barrier: int = 0
+
+    def overlaps(self, other: "Fault") -> bool:
+        """Whether the two have a port of some node in common."""
+        nodes = not (self.ranks and other.ranks and set(self.ranks).isdisjoint(other.ranks))
+        return nodes and (None in (self.port, other.port) or self.port == other.port)
 
     def check(self, nics: Sequence[str], ports: int) -> None:
         """Raise ValueError if a fabric with these cards cannot do it."""
@@ -44,6 +49,16 @@ class Fault:
             raise ValueError("a partition cannot come between two Soft-RoCE nodes")
 
 
+def check_link(settings: str) -> str:
+    """Raise ValueError unless link settings have the right form. The card judges their values."""
+    for setting in settings.split(","):
+        if not re.fullmatch(r"[\w-]+=[^:=]*", setting.strip()):
+            raise ValueError(f"a link takes KEY=VALUE, as in rate=200Mbit, not {setting!r}")
+        if setting.strip().lower().startswith("port="):
+            raise ValueError("for one port, use a fault such as '0s link rate=200Mbit port=2'")
+    return settings
+
+
 def parse(words: Sequence[str], seconds: float = 0, barrier: int = 0) -> Fault:
     """A fault without its time. Raises ValueError."""
     action, *rest = words or [""]
@@ -57,6 +72,8 @@ def parse(words: Sequence[str], seconds: float = 0, barrier: int = 0) -> Fault:
         raise ValueError("loss needs a rate from 0% to 100%")
     if action == "inject" and not value:
         raise ValueError("inject needs a rule")
+    if action == "link":
+        check_link(value)
     ranks = parse_ranks(rest.pop(0)) if rest and action != "heal" else None
     if rest:
         raise ValueError(f"{rest[0]!r} does not belong after {action}")

@@ -73,6 +73,9 @@ class Injector:
                 _add(node, card, *self._cuts(node.rank, fault.ranks or (), ports))
             case "inject":
                 _add(node, card, fault.value)
+            case "link":
+                settings = ",".join(f"port={port},{fault.value}" for port in ports)
+                node.vm.monitor.set(card, "link", settings)
             case "heal":
                 _remove(node, card, "")
 

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from rdma_uet.build import bundles, container, custom, lockdep, qemu
 from rdma_uet.build.guest import Layer, guest
-from rdma_uet.fabric import accel, cloud, memory, share
+from rdma_uet.fabric import accel, cloud, link, memory, share
 from rdma_uet.fabric.artifacts import Artifacts
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.injector import Injector
 from rdma_uet.fabric.machine import Platform
 from rdma_uet.fabric.node import Sink
+from rdma_uet.fabric.recorder import recording
 from rdma_uet.fabric.running import Fabric, Outcome, Transcript
 from rdma_uet.program import Error, UsageError, say
 
@@ -73,7 +74,9 @@ def boot(config: Config, sink: Sink = show) -> Iterator[Fabric]:
     make_folder("--pcap", config.pcap)
     make_folder("--logs", config.logs)
     make_folder("--artifacts", config.artifacts)
+    make_folder("--plot", config.plot and config.plot.parent)
     memory.check(config)
+    link.check(config)
     built = platform(config)
     with closing(Fabric(config, sink)) as fabric, closing(Artifacts(fabric)) as artifacts:
         try:
@@ -81,7 +84,8 @@ def boot(config: Config, sink: Sink = show) -> Iterator[Fabric]:
             fabric.await_links()
             artifacts.capture()
             Injector(fabric).schedule()
-            yield fabric
+            with recording(fabric):
+                yield fabric
         except Error:
             artifacts.keep()
             fabric.power_off()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rdma_uet.build import prebuilt
 from rdma_uet.build.guest import Guest
-from rdma_uet.fabric import clock, network
+from rdma_uet.fabric import clock, link, network
 from rdma_uet.fabric.cables import Plug
 from rdma_uet.fabric.config import Config
 from rdma_uet.fabric.image import disk_format
@@ -244,6 +244,8 @@ def _card(config: Config, rank: int, wiring: Sequence[tuple[str, str]], window: 
     # Each node keeps its vCPUs busy, and one thread for its cards.
     if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):
         properties.append("rest-vcpus=on")
+    if config.link:
+        properties.append(link.card_property(config.link))
     if config.device_opts:
         properties.append(config.device_opts)
     return ",".join(properties)

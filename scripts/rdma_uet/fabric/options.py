@@ -142,12 +142,20 @@ def _add_network(add: Callable[..., object]) -> None:
     )
     add("--socket-buffer", type=int, metavar="BYTES", help="for each sender (default 4 MiB)")
     add(
+        "--link",
+        type=_explained(faults.check_link),
+        metavar="KEY=VALUE,...",
+        help="the last hop of every port, as in rate=200Mbit,buffer=512K,delay=1ms,ecn=on,"
+        "pfc=off,trim=off",
+    )
+    add(
         "--fault",
         dest="faults",
         action="append",
         type=_explained(faults.parse_timed),
         metavar="'WHEN ACTION...'",
-        help="as in '5s loss 1%%', 'barrier1 link-down 0', '9s partition 0-1' or '20s kill 3'",
+        help="as in '5s loss 1%%', 'barrier1 link-down 0', '9s partition 0-1', '20s kill 3' or"
+        " '3s link rate=50Mbit'",
     )
 
 
@@ -184,6 +192,12 @@ def _add_hosts(add: Callable[..., object]) -> None:
 def _add_results(add: Callable[..., object]) -> None:
     add("--share", type=path, metavar="DIR", help="mount as /mnt/share, the working directory")
     add("--pcap", type=path, metavar="DIR", help="capture each node's frames in nodeR.pcap")
+    add(
+        "--plot",
+        type=path,
+        metavar="FILE.svg",
+        help="draw rates, queues and congestion signals against time; the samples go in FILE.csv",
+    )
     add("--logs", type=path, metavar="DIR", help="keep each node's kernel log in nodeR.log")
     add(
         "--artifacts",
