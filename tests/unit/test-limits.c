@@ -9,7 +9,7 @@ typedef struct Kind {
     const char *name;
     enum ruet_kind kind;
     enum ruet_opcode opcode;
-    uint32_t least; /* a ConnectX-3's count, for the kinds that it has */
+    uint32_t least; /* a ConnectX-3's count or more, if it has the kind */
     bool reserved;
 } Kind;
 
@@ -18,13 +18,13 @@ typedef struct Kind {
 
 static const Kind kinds[] = {
     KIND(PD, 32768, true),
-    KIND(MR, 524288, true),
+    KIND(MR, 1048576, true),
     KIND(CQ, 65536, true),
     KIND(AH, 524288, true),
     KIND(QP, 131072, true),
     KIND(WQ, 131072, true),
     KIND(RSS_TABLE, 131072, true),
-    KIND(FLOW, 8192, true),
+    KIND(FLOW, 1048576, true),
     KIND(COUNTERS, 8192),
     KIND(MW, 524288),
     KIND(SRQ, 65536),
@@ -54,15 +54,29 @@ static struct ruet_command sample(Context *ctx, const Kind *kind)
     return card_recall(card, kind->opcode);
 }
 
+/* A flow is for a new address each time, so that no two overlap. */
+static enum ruet_status submit_another(Card *card, struct ruet_command command)
+{
+    struct ruet_cmd_create_flow *flow = (void *)command.body;
+    static uint32_t serial;
+
+    if (le16_to_cpu(command.opcode) == RUET_CMD_CREATE_FLOW) {
+        flow->type = RUET_FLOW_NORMAL;
+        stl_be_p(flow->mask.dst_ip, UINT32_MAX);
+        stl_be_p(flow->value.dst_ip, serial++);
+    }
+    return card_submit(card, &command);
+}
+
 /* Repeats @command until it is refused, and returns how often it succeeded. */
 static uint32_t exhaust(Card *card, const struct ruet_command *command)
 {
     enum ruet_status status;
     uint32_t count = 0;
 
-    while ((status = card_submit(card, command)) == RUET_OK) {
+    while ((status = submit_another(card, *command)) == RUET_OK) {
         g_array_set_size(card->history, 0);
-        g_assert_cmpuint(count++, <, 1 << 20);
+        g_assert_cmpuint(count++, <, 1 << 21);
     }
     expect_status(status, RUET_ERR_NO_RESOURCES);
     return count;
@@ -162,6 +176,28 @@ static void test_reserved_wq_numbers(Card *card)
     fake_migrate(card->bus);
 }
 
+/* Each of these would be more work for a frame, unlike one for a new value. */
+static void test_equal_flows(Card *card)
+{
+    for (int round = 0; round < 2; round++) {
+        Context *ctx = context_new(card);
+        struct ruet_command create;
+        uint32_t count = 0;
+
+        objects_new(ctx);
+        create = card_recall(card, RUET_CMD_CREATE_FLOW);
+        expect_ok(submit_another(card, create));
+        while (card_submit(card, &create) == RUET_OK) {
+            g_array_set_size(card->history, 0);
+            g_assert_cmpuint(count++, <, 8192 + RUET_RESERVED_OBJECTS);
+        }
+        g_assert_cmpuint(count, >=, 8192);
+        expect_ok(submit_another(card, create));
+        fake_migrate(card->bus);
+        expect_ok(context_close(ctx));
+    }
+}
+
 static void test_gids(Card *card)
 {
     struct ruet_command create = card_recall(card, RUET_CMD_CREATE_GID);
@@ -259,6 +295,7 @@ int main(int argc, char **argv)
     g_test_add_func("/limits/little-memory", test_little_memory);
     g_test_add_func("/limits/reserved-memory", test_reserved_memory);
     card_test("/limits/reserved-wq-numbers", test_reserved_wq_numbers);
+    card_test("/limits/equal-flows", test_equal_flows);
     card_test("/limits/gids", test_gids);
     card_test("/limits/packed-rings", test_packed_rings);
     card_test("/limits/largest-entry", test_largest_entry);

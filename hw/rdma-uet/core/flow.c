@@ -12,6 +12,7 @@
 
 #define KNOWN_FLAGS  (RUET_FLOW_DONT_TRAP | RUET_FLOW_DROP | RUET_FLOW_TAG)
 #define KNOWN_LAYERS (2 * RUET_LAYER_UDP - 1)
+#define MAX_COST     8192
 
 void ruet_flow_table_init(RuetFlowTable *table)
 {
@@ -288,15 +289,54 @@ void ruet_flow_steer(RuetPort *port, const RuetFrame *frame)
     }
 }
 
-static RuetFlowGroup *flow_group_for(RuetFlowTable *table,
-                                     const struct ruet_flow_key *mask)
+static RuetFlowGroup *flow_find_group(RuetFlowTable *table,
+                                      const struct ruet_flow_key *mask)
 {
     RuetFlowGroup *group;
 
     QTAILQ_FOREACH(group, &table->groups, link) {
         if (flow_key_equal(&group->mask, mask)) {
-            return group;
+            break;
         }
+    }
+    return group;
+}
+
+/* A flow costs a frame nothing if it has a new value under a known mask. */
+static bool flow_has_cost(RuetFlowTable *table, const RuetFlowArgs *args)
+{
+    RuetFlowGroup *group = flow_find_group(table, &args->mask);
+    RuetFlowKey value;
+
+    if (args->type != RUET_FLOW_NORMAL || !group) {
+        return true;
+    }
+    value = flow_key_masked(&args->value, &group->mask);
+    return g_hash_table_contains(group->buckets, &value);
+}
+
+/* The driver's reserve is divided as that of objects is. */
+static bool flow_fits(RuetPort *port, const RuetFlowArgs *args)
+{
+    RuetCore *core = port->core;
+    uint32_t reserve = RUET_RESERVED_OBJECTS >> !core->objects.reserve_open;
+
+    if (port->flows.cost >= MAX_COST + reserve &&
+        flow_has_cost(&port->flows, args)) {
+        return ruet_refuse(
+            core, false, "flow: port %u has %u masks and rules that repeat one",
+            port->number, port->flows.cost);
+    }
+    return true;
+}
+
+static RuetFlowGroup *flow_group_for(RuetFlowTable *table,
+                                     const struct ruet_flow_key *mask)
+{
+    RuetFlowGroup *group = flow_find_group(table, mask);
+
+    if (group) {
+        return group;
     }
     group = g_new0(RuetFlowGroup, 1);
     group->mask.fields = *mask;
@@ -329,6 +369,7 @@ static void flow_link(RuetFlow *flow, const RuetFlowArgs *args)
     RuetFlow *other;
 
     flow->serial = table->next_serial++;
+    table->cost += flow_has_cost(table, args);
     if (args->type == RUET_FLOW_NORMAL) {
         flow->bucket = flow_bucket_for(table, args);
         flow->list = &flow->bucket->flows;
@@ -345,22 +386,31 @@ static void flow_link(RuetFlow *flow, const RuetFlowArgs *args)
     QTAILQ_INSERT_HEAD(flow->list, flow, link);
 }
 
+static void flow_unlink(RuetFlow *flow)
+{
+    RuetFlowTable *table = &flow->port->flows;
+
+    QTAILQ_REMOVE(flow->list, flow, link);
+    if (flow->bucket && QTAILQ_EMPTY(&flow->bucket->flows)) {
+        RuetFlowGroup *group = flow->bucket->group;
+
+        g_hash_table_remove(group->buckets, &flow->bucket->value);
+        if (g_hash_table_size(group->buckets)) {
+            return;
+        }
+        QTAILQ_REMOVE(&table->groups, group, link);
+        g_hash_table_destroy(group->buckets);
+        g_free(group);
+    }
+    table->cost--;
+}
+
 static void flow_finalize(RuetObject *obj)
 {
     RuetFlow *flow = container_of(obj, RuetFlow, obj);
 
     if (flow->list) {
-        QTAILQ_REMOVE(flow->list, flow, link);
-    }
-    if (flow->bucket && QTAILQ_EMPTY(&flow->bucket->flows)) {
-        RuetFlowGroup *group = flow->bucket->group;
-
-        g_hash_table_remove(group->buckets, &flow->bucket->value);
-        if (!g_hash_table_size(group->buckets)) {
-            QTAILQ_REMOVE(&flow->port->flows.groups, group, link);
-            g_hash_table_destroy(group->buckets);
-            g_free(group);
-        }
+        flow_unlink(flow);
     }
     ruet_object_put(flow->counters);
     ruet_object_put(flow->qp);
@@ -422,7 +472,8 @@ static RuetStatus flow_bind(RuetFlow *flow, const RuetFlowArgs *args)
                            "flow: QP 0x%x is not a raw or RSS QP of port %u",
                            qp->obj.number, args->port);
     }
-    if (!ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
+    if (!flow_fits(flow->port, args) ||
+        !ruet_object_charge(&flow->obj, RUET_FLOW_INDEX_BYTES)) {
         return RUET_ERR_NO_RESOURCES;
     }
     return qp && ruet_qp_is_rss(qp) && qp->state == RUET_QPS_RESET ?

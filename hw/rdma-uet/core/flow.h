@@ -57,6 +57,11 @@ typedef struct RuetFlowTable {
     QTAILQ_HEAD(, RuetFlowGroup) groups;
     RuetFlowList lists[RUET_FLOW_NETDEV + 1]; /* the other types, by age */
     uint64_t next_serial;
+    /*
+     * Bounds the work for one frame: the groups, plus the flows other than the
+     * first of each bucket.
+     */
+    uint32_t cost;
 } RuetFlowTable;
 
 typedef struct RuetFlowArgs {
