@@ -5,7 +5,7 @@ import json
 import unittest
 
 from rdma_uet.bench import figures, measures, report, targets
-from rdma_uet.bench.figures import CONNECTX3, HOST_GSO, OURS, RIVAL, Sample, Series
+from rdma_uet.bench.figures import CONNECTX3, HOST, HOST_GSO, OURS, RIVAL, Sample, Series
 from rdma_uet.program import UsageError
 
 
@@ -27,7 +27,7 @@ def keys(only, plots=False):
 class Targets(unittest.TestCase):
     def test_more_bandwidth_is_better(self):
         ours = (figures.WRITE_64K, OURS, [1, 1000, 9999])
-        self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, RIVAL, [20])), [(50, True)])
+        self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, RIVAL, [10])), [(100, True)])
         self.assertEqual(verdicts_of(ours, (figures.WRITE_64K, RIVAL, [25])), [(40, False)])
         self.assertEqual(verdicts_of(ours), [])
 
@@ -56,9 +56,20 @@ class Targets(unittest.TestCase):
         )
         self.assertEqual(verdicts_of(*rows), [(8, False), (20, True)])
 
-    def test_share_of_the_ceiling_is_only_reported(self):
-        rows = ((figures.WRITE_1M, OURS, [1]), (figures.WRITE_1M, HOST_GSO, [4]))
-        self.assertEqual(verdicts_of(*rows), [(25, None)])
+    def test_the_host_is_the_ceiling_and_the_floor(self):
+        results = results_of((figures.WRITE_1M, OURS, []), (figures.WRITE_1M, HOST_GSO, []))
+        results[figures.WRITE_1M][OURS].add(Sample(1024, cores=1.5))
+        results[figures.WRITE_1M][HOST_GSO].add(Sample(2048, cores=1))
+        verdicts = [(x.value, x.met) for x in targets.judge(results, {})]
+        self.assertEqual(verdicts, [(50, True), (3, False)])
+
+    def test_latency_must_be_low_and_steady_on_both_cards(self):
+        rows = (
+            (figures.READ_LATENCY, OURS, [20, 40, 60]),
+            (figures.READ_LATENCY, HOST, [10]),
+            (figures.READ_LATENCY, CONNECTX3, [80]),
+        )
+        self.assertEqual(verdicts_of(*rows), [(4, True), (0.5, False), (50, False)])
 
     def test_a_slow_clock_misses(self):
         self.assertEqual([x.met for x in targets.judge({}, {OURS: -0.02})], [False])

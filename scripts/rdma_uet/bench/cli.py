@@ -12,7 +12,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rdma_uet.bench import guests, measures, plots, report, targets, udp
-from rdma_uet.bench.figures import CONNECTX3, OURS, RIVAL, Results, Sample, Series
+from rdma_uet.bench.figures import (
+    CONNECTX3,
+    OURS,
+    PLAIN_QEMU,
+    RIVAL,
+    SMALL_BUFFER,
+    Results,
+    Sample,
+    Series,
+)
 from rdma_uet.bench.measures import Measure
 from rdma_uet.bench.pair import Pair
 from rdma_uet.build import tools
@@ -21,6 +30,8 @@ from rdma_uet.program import Parser, UsageError, say
 
 _MAX_ROUNDS = 100
 _MAX_SECONDS = 60
+# What net.core.rmem_max allows by default.
+_SMALL_BUFFER = 212_992
 
 
 def _parser() -> Parser:
@@ -91,6 +102,11 @@ def _fabrics(options: argparse.Namespace, chosen: Sequence[Measure]) -> dict[str
     peers = () if options.no_peers else {name for measure in chosen for name in measure.pairs}
     if CONNECTX3 in peers:
         fabrics[CONNECTX3] = dataclasses.replace(fabrics[OURS], nics=(CONNECTX3, CONNECTX3))
+    if SMALL_BUFFER in peers:
+        fabrics[SMALL_BUFFER] = dataclasses.replace(fabrics[OURS], socket_buffer=_SMALL_BUFFER)
+    if PLAIN_QEMU in peers:
+        # For two nodes the launcher sets no property of the card, so only the CPU differs.
+        fabrics[PLAIN_QEMU] = dataclasses.replace(fabrics[CONNECTX3], cpu="qemu64")
     if RIVAL in peers:
         fabrics[RIVAL] = config.Config(nics=("rxe", "rxe"), wire="dgram", **shared)
     return fabrics

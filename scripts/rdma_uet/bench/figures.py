@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 OURS, RIVAL, HOST, HOST_GSO = "rdma-uet", "Soft-RoCE", "host UDP", "host UDP, GSO"
 CONNECTX3 = "connectx3"
-CONTENDERS = (OURS, CONNECTX3, RIVAL, HOST, HOST_GSO)
+# rdma-uet with an unprivileged user's socket buffer, and connectx3 as the README starts it.
+SMALL_BUFFER, PLAIN_QEMU = "small buffer", "plain QEMU"
+CONTENDERS = (OURS, CONNECTX3, SMALL_BUFFER, PLAIN_QEMU, RIVAL, HOST, HOST_GSO)
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -59,6 +61,11 @@ REGISTER_SMALL = Figure("registering 100 MiB", "ms")
 REGISTER_LARGE = Figure("registering 1 GiB", "ms")
 CREATE_FEW = Figure("creating 400 QPs", "ms")
 CREATE_MANY = Figure("creating 4,000 QPs", "ms")
+# For each kind of object, a tenth of the most that a user may bring, and that most.
+SCALE = {
+    kind: {x: Figure(f"creating and closing {x:,} {kind}", "ms") for x in (most // 10, most)}
+    for kind, most in (("QPs", 100_000), ("regions", 600_000), ("flows", 600_000))
+}
 MEMORY_IDLE = Figure("QEMU's memory, idle", "MiB")
 MEMORY_BUSY = Figure("QEMU's memory, 4,000 QPs", "MiB", max)
 QMP = Figure("slowest QMP answer", "ms", max)
@@ -96,6 +103,11 @@ class Series:
     def summary(self) -> float:
         """The median, unless the figure is a worst case or a total."""
         return self.figure.summarize(self.values)
+
+    @property
+    def cost(self) -> float:
+        """The median of the host CPU time for a byte."""
+        return statistics.median(self.costs)
 
     @property
     def spread(self) -> float:

@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from rdma_uet.bench import figures, guests, udp
-from rdma_uet.bench.figures import CONNECTX3, HOST, HOST_GSO, KIB, MIB, OURS, RIVAL, Figure, Sample
+from rdma_uet.bench.figures import (
+    CONNECTX3,
+    HOST,
+    HOST_GSO,
+    KIB,
+    MIB,
+    OURS,
+    PLAIN_QEMU,
+    RIVAL,
+    SMALL_BUFFER,
+    Figure,
+    Sample,
+)
 from rdma_uet.bench.pair import Pair
 from rdma_uet.bench.tuning import tuned
 from rdma_uet.program import UsageError
@@ -41,10 +53,10 @@ class Measure:
         return any(text in name for name in (self.key, *(x.name for x in self.figures)))
 
 
-def _bandwidth(key: str, figure: Figure, tool: str, size: int) -> Measure:
+def _bandwidth(key: str, figure: Figure, tool: str, size: int, *more_pairs: str) -> Measure:
     on_host = {name: partial(udp.bandwidth, mode, size) for name, mode in _UDP_MODES.items()}
     on_guests = partial(tuned, guests.bandwidth, figure, tool, size)
-    return Measure(key, (figure,), on_guests, on_host, _ALL_PAIRS)
+    return Measure(key, (figure,), on_guests, on_host, (OURS, CONNECTX3, *more_pairs, RIVAL))
 
 
 def _latency(key: str, figure: Figure, tool: str, trips: int) -> Measure:
@@ -60,7 +72,7 @@ MEASURES = (
     _bandwidth("write-64k", figures.WRITE_64K, "ib_write_bw", 64 * KIB),
     _bandwidth("send-64k", figures.SEND_64K, "ib_send_bw", 64 * KIB),
     _bandwidth("read-64k", figures.READ_64K, "ib_read_bw", 64 * KIB),
-    _bandwidth("write-1m", figures.WRITE_1M, "ib_write_bw", MIB),
+    _bandwidth("write-1m", figures.WRITE_1M, "ib_write_bw", MIB, SMALL_BUFFER, PLAIN_QEMU),
     Measure("uet-1m", (figures.UET_1M,), guests.uet_bandwidth, pairs=(OURS,)),
     Measure("libfabric", (figures.FI_UET, figures.FI_RXM), guests.libfabric, pairs=(OURS,)),
     Measure(
@@ -96,6 +108,16 @@ MEASURES = (
         "create",
         (figures.CREATE_FEW, figures.CREATE_MANY),
         partial(guests.local, "create", (400, 4000)),
+    ),
+    *(
+        Measure(
+            f"scale-{kind.lower()}",
+            tuple(sizes.values()),
+            partial(guests.local, f"scale-{kind.lower()}", tuple(sizes)),
+            pairs=(OURS,),
+            once=(OURS,),
+        )
+        for kind, sizes in figures.SCALE.items()
     ),
     Measure("qmp", (figures.QMP,), guests.qmp_answer, pairs=(OURS,)),
     Measure(

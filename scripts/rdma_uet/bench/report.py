@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from rdma_uet.bench.figures import CONTENDERS, HEADLINES, OURS, RIVAL, Figure, Results, Series
 from rdma_uet.bench.targets import Verdict, ratio
 
-_OUTCOMES = {True: "met", False: "MISSED", None: ""}
-
 
 def tables(results: Results, verdicts: Sequence[Verdict]) -> str:
     """The figures, their cost in CPU time, and the targets."""
@@ -25,8 +23,8 @@ def tables(results: Results, verdicts: Sequence[Verdict]) -> str:
 
     targets = [["Targets", "", "figure", "target", ""]]
     for verdict in verdicts:
-        bound = f"{verdict.relation} {verdict.bound:g}" if verdict.relation else ""
-        outcome = _OUTCOMES[verdict.met]
+        bound = f"{verdict.relation} {verdict.bound:g}"
+        outcome = "met" if verdict.met else "MISSED"
         targets.append([verdict.name, verdict.unit, _number(verdict.value), bound, outcome])
     return "\n\n".join(_aligned(rows) for rows in (figures, costs, targets) if rows[1:])
 
@@ -44,8 +42,8 @@ def document(
                 "name": verdict.name,
                 "unit": verdict.unit,
                 "figure": _finite(verdict.value),
-                "relation": verdict.relation or None,
-                "target": verdict.bound if verdict.relation else None,
+                "relation": verdict.relation,
+                "target": verdict.bound,
                 "met": verdict.met,
             }
             for verdict in verdicts
@@ -73,7 +71,7 @@ def _speed_up(figure: Figure, taken: Mapping[str, Series]) -> float | None:
 
 
 def _costs(taken: Mapping[str, Series]) -> dict[str, float]:
-    return {name: statistics.median(x.costs) for name, x in taken.items() if x.costs}
+    return {name: x.cost for name, x in taken.items() if x.costs}
 
 
 def _finite(value: float | None) -> float | None:

@@ -22,5 +22,8 @@ void bench_ping_pong(const struct options *options, size_t bytes);
 void bench_steer(const struct options *options, size_t rules);
 void bench_register(const struct options *options, size_t mebibytes);
 void bench_create(const struct options *options, size_t qps);
+void bench_scale_qps(const struct options *options, size_t count);
+void bench_scale_regions(const struct options *options, size_t count);
+void bench_scale_flows(const struct options *options, size_t count);
 
 #endif

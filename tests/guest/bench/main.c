@@ -11,6 +11,8 @@
  *   steer      raw frames through AMOUNT flow rules and RSS: frames a second
  *   register   AMOUNT MiB of memory: ms
  *   create     AMOUNT RC QPs: ms
+ *   scale-qps, scale-regions, scale-flows
+ *              a process that makes AMOUNT of them, and exits: ms
  *
  * The first two run on both nodes of a fabric, and node 1 prints.
  */
@@ -22,6 +24,7 @@
 #define EXIT_USAGE 2
 #define MAX_SECONDS 60
 #define MAX_QPS 16384
+#define MAX_OBJECTS 1000000
 
 static const struct measure {
 	const char *name;
@@ -34,6 +37,9 @@ static const struct measure {
 	{ "steer", bench_steer, 1000 },
 	{ "register", bench_register, 65536 },
 	{ "create", bench_create, MAX_QPS },
+	{ "scale-qps", bench_scale_qps, MAX_OBJECTS },
+	{ "scale-regions", bench_scale_regions, MAX_OBJECTS },
+	{ "scale-flows", bench_scale_flows, MAX_OBJECTS },
 };
 
 double now(void)
