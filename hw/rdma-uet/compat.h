@@ -9,6 +9,10 @@
 #include "hw/qdev-properties.h"
 #endif
 
+#if __has_include("system/memory_cached.h")
+#include "system/memory_cached.h"
+#endif
+
 /* The last parameter of class_init.  Work on 10.1 went by the name 10.0.50. */
 #if QEMU_VERSION_MAJOR == 10 && QEMU_VERSION_MINOR == 0 && \
     QEMU_VERSION_MICRO < 50

@@ -104,6 +104,7 @@ struct UdpCable {
 
     int fd;
     bool connected;
+    int ttl;            /* that the socket has been given */
     NetClientState *nc; /* NULL once QEMU is on its way out */
     VMChangeStateEntry *vm_state;
     CableRemotes remotes;

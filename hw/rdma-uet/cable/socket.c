@@ -117,45 +117,43 @@ bool cable_open(UdpCable *cable, Error **errp)
     return true;
 }
 
-static void *cable_add_control(struct msghdr *message, int level, int type,
-                               size_t size)
+/*
+ * A TTL among a message's control data would make Linux look its route up
+ * afresh.  The socket's own changes only while remotes differ in their modes.
+ */
+static void cable_set_ttl(UdpCable *cable, int ttl)
 {
-    struct cmsghdr *control = message->msg_control + message->msg_controllen;
-
-    *control = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(size),
-        .cmsg_level = level,
-        .cmsg_type = type,
-    };
-    message->msg_controllen += CMSG_SPACE(size);
-    return CMSG_DATA(control);
+    if (cable->ttl == ttl) {
+        return;
+    }
+    cable->ttl = ttl;
+    cable_set_option(cable, SOL_IP, IP_TTL, ttl);
+    if (cable->remotes.list->any.sa_family == AF_INET6) {
+        cable_set_option(cable, SOL_IPV6, IPV6_UNICAST_HOPS, ttl);
+    }
 }
 
 void cable_address_message(CableLink *link, struct msghdr *message,
                            CableControl *control, uint16_t gso_size)
 {
-    const CableAddress *address = link->address;
-    void *ttl;
-
-    memset(control, 0, sizeof(*control));
-    *message = (struct msghdr){ .msg_control = control };
+    cable_set_ttl(link->cable, link->credit.mode == CABLE_CREDITS ?
+                                   TTL_ACCEPTED :
+                                   TTL_OFFER);
+    *message = (struct msghdr){ 0 };
     if (!link->cable->connected) {
-        message->msg_name = (void *)address;
-        message->msg_namelen = cable_address_size(address);
+        message->msg_name = (void *)link->address;
+        message->msg_namelen = cable_address_size(link->address);
     }
-
-    if (address->any.sa_family == AF_INET ||
-        IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr)) {
-        ttl = cable_add_control(message, SOL_IP, IP_TTL, sizeof(int));
-    } else {
-        ttl = cable_add_control(message, SOL_IPV6, IPV6_HOPLIMIT, sizeof(int));
-    }
-    stl_he_p(ttl,
-             link->credit.mode == CABLE_CREDITS ? TTL_ACCEPTED : TTL_OFFER);
     if (gso_size) {
-        stw_he_p(
-            cable_add_control(message, SOL_UDP, UDP_SEGMENT, sizeof(gso_size)),
-            gso_size);
+        memset(control, 0, sizeof(*control));
+        control->align = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof(gso_size)),
+            .cmsg_level = SOL_UDP,
+            .cmsg_type = UDP_SEGMENT,
+        };
+        stw_he_p(CMSG_DATA(&control->align), gso_size);
+        message->msg_control = control;
+        message->msg_controllen = CMSG_SPACE(sizeof(gso_size));
     }
 }
 

@@ -6,7 +6,10 @@
 #include "qemu/host-utils.h"
 #include "words.h"
 
-#define UNROLLED (4 * RUET_WORD)
+/* A host moves each word of an aligned vector whole, or has no vector unit. */
+typedef uint64_t WordPair __attribute__((vector_size(2 * RUET_WORD)));
+
+#define UNROLLED (4 * sizeof(WordPair))
 
 /* The largest aligned word at @shared that @len bytes cover. */
 static size_t words_size(const uint8_t *shared, size_t len)
@@ -60,22 +63,39 @@ static inline void words_copy_one(uint8_t *shared, uint8_t *buf, size_t size,
     }
 }
 
+static inline void words_copy_pair(uint8_t *shared, uint8_t *buf, bool store)
+{
+    volatile WordPair *pair = (WordPair *)shared; /* one access, of that size */
+    WordPair value;
+
+    if (store) {
+        memcpy(&value, buf, sizeof(value));
+        *pair = value;
+    } else {
+        value = *pair;
+        memcpy(buf, &value, sizeof(value));
+    }
+}
+
 static inline QEMU_ALWAYS_INLINE void words_copy(uint8_t *shared, uint8_t *buf,
                                                  size_t len, bool store)
 {
     size_t at = 0;
 
     while (at < len) {
-        size_t size = words_size(shared + at, len - at);
+        size_t size;
 
-        for (; size == RUET_WORD && len - at >= UNROLLED + RUET_WORD;
-             at += UNROLLED) {
-            words_copy_one(shared + at, buf + at, RUET_WORD, store);
-            words_copy_one(shared + at + 8, buf + at + 8, RUET_WORD, store);
-            words_copy_one(shared + at + 16, buf + at + 16, RUET_WORD, store);
-            words_copy_one(shared + at + 24, buf + at + 24, RUET_WORD, store);
+        if (len - at >= UNROLLED &&
+            QEMU_PTR_IS_ALIGNED(shared + at, sizeof(WordPair))) {
+            words_copy_pair(shared + at, buf + at, store);
+            words_copy_pair(shared + at + 16, buf + at + 16, store);
+            words_copy_pair(shared + at + 32, buf + at + 32, store);
+            words_copy_pair(shared + at + 48, buf + at + 48, store);
+            size = UNROLLED;
+        } else {
+            size = words_size(shared + at, len - at);
+            words_copy_one(shared + at, buf + at, size, store);
         }
-        words_copy_one(shared + at, buf + at, size, store);
         at += size;
     }
 }

@@ -3,7 +3,9 @@
  * The rdma-uet device's access to guest memory.
  *
  * pci_dma_rw() copies with memmove(), which can tear a word or write it twice.
- * So RAM is mapped for the length of one call, and copied word by word.
+ * So RAM is mapped, and copied word by word.  The sections of RAM that DMA has
+ * met stay mapped until the memory map changes.  Behind an IOMMU, a mapping
+ * lasts for one call.
  */
 #include "qemu/osdep.h"
 #include "pci.h"
@@ -11,7 +13,90 @@
 /* DMA reaches memory alone, so it never comes back in through a register. */
 #define DMA_ATTRS ((MemTxAttrs){ .memory = true })
 
-/* Copies as much as is contiguous RAM, and returns how much that was. */
+static void rdma_uet_dma_forget(MemoryListener *listener)
+{
+    RdmaUetDma *dma = container_of(listener, RdmaUetDma, listener);
+
+    while (dma->count) {
+        address_space_cache_destroy(&dma->sections[--dma->count].cache);
+    }
+}
+
+void rdma_uet_dma_init(RdmaUetState *s)
+{
+    s->dma.listener = (MemoryListener){
+        .name = TYPE_RDMA_UET,
+        .commit = rdma_uet_dma_forget,
+    };
+    memory_listener_register(&s->dma.listener,
+                             pci_get_address_space(&s->parent_obj));
+}
+
+void rdma_uet_dma_finalize(RdmaUetState *s)
+{
+    memory_listener_unregister(&s->dma.listener);
+    rdma_uet_dma_forget(&s->dma.listener);
+}
+
+/* A section that is met at a lower address replaces its earlier entry. */
+static RdmaUetSection *rdma_uet_dma_map(RdmaUetDma *dma, AddressSpace *as,
+                                        uint64_t addr)
+{
+    RdmaUetSection new = { addr }, *section = dma->sections;
+    uint64_t end = addr + address_space_cache_init(&new.cache, as, addr,
+                                                   INT64_MAX - addr, true);
+
+    if (dma->count == ARRAY_SIZE(dma->sections)) {
+        rdma_uet_dma_forget(&dma->listener);
+    }
+    while (section < dma->sections + dma->count &&
+           section->start + section->cache.len != end) {
+        section++;
+    }
+    if (section < dma->sections + dma->count) {
+        address_space_cache_destroy(&section->cache);
+    } else {
+        dma->count++;
+    }
+    *section = new;
+    return section;
+}
+
+static RdmaUetSection *rdma_uet_dma_section(RdmaUetDma *dma, AddressSpace *as,
+                                            uint64_t addr)
+{
+    for (unsigned i = 0; i < dma->count; i++) {
+        if (addr - dma->sections[i].start < dma->sections[i].cache.len) {
+            return &dma->sections[i];
+        }
+    }
+    return addr < INT64_MAX ? rdma_uet_dma_map(dma, as, addr) : NULL;
+}
+
+static void rdma_uet_dma_copy(void *ram, void *buf, size_t len,
+                              DMADirection direction)
+{
+    if (direction == DMA_DIRECTION_FROM_DEVICE) {
+        ruet_words_store(ram, buf, len);
+    } else {
+        ruet_words_load(buf, ram, len);
+    }
+}
+
+/* These two copy as much as is contiguous RAM, and return how much that was. */
+static size_t rdma_uet_dma_cached(RdmaUetSection *section, uint64_t addr,
+                                  void *buf, size_t len, DMADirection direction)
+{
+    uint64_t offset = addr - section->start;
+
+    len = MIN(len, section->cache.len - offset);
+    rdma_uet_dma_copy(section->cache.ptr + offset, buf, len, direction);
+    if (direction == DMA_DIRECTION_FROM_DEVICE) {
+        address_space_cache_invalidate(&section->cache, offset, len);
+    }
+    return len;
+}
+
 static size_t rdma_uet_dma_ram(AddressSpace *as, uint64_t addr, void *buf,
                                size_t len, DMADirection direction)
 {
@@ -27,11 +112,7 @@ static size_t rdma_uet_dma_ram(AddressSpace *as, uint64_t addr, void *buf,
         dma_memory_unmap(as, ram, mapped, direction, 0);
         return 0;
     }
-    if (direction == DMA_DIRECTION_FROM_DEVICE) {
-        ruet_words_store(ram, buf, mapped);
-    } else {
-        ruet_words_load(buf, ram, mapped);
-    }
+    rdma_uet_dma_copy(ram, buf, mapped, direction);
     dma_memory_unmap(as, ram, mapped, direction, mapped);
     return mapped;
 }
@@ -46,7 +127,11 @@ static bool rdma_uet_dma(RdmaUetState *s, uint64_t addr, uint8_t *buf,
     }
     dma_barrier(as, direction);
     while (len) {
-        size_t done = rdma_uet_dma_ram(as, addr, buf, len, direction);
+        RdmaUetSection *section = rdma_uet_dma_section(&s->dma, as, addr);
+        size_t done =
+            section && section->cache.ptr ?
+                rdma_uet_dma_cached(section, addr, buf, len, direction) :
+                rdma_uet_dma_ram(as, addr, buf, len, direction);
 
         if (!done) {
             return dma_memory_rw(as, addr, buf, len, direction, DMA_ATTRS) ==

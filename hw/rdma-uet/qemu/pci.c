@@ -16,7 +16,6 @@
 #include "hw/pci/pcie.h"
 #include "hw/pci/pcie_aer.h"
 #include "system/runstate.h"
-#include "hw/rdma-uet/compat.h"
 #include "pci.h"
 
 #define AER_OFFSET PCI_CONFIG_SPACE_SIZE
@@ -191,6 +190,7 @@ static void rdma_uet_realize(PCIDevice *pdev, Error **errp)
     for (unsigned port = 1; port <= s->config.ports; port++) {
         rdma_uet_nic_init(s, port);
     }
+    rdma_uet_dma_init(s);
     s->core = model->new_core(s, &rdma_uet_ops);
     rdma_uet_resize_doorbells(s, rdma_uet_fit_doorbell_pages(s));
     s->bh =
@@ -220,6 +220,7 @@ static void rdma_uet_exit(PCIDevice *pdev)
     RdmaUetState *s = RDMA_UET_BASE(pdev);
 
     s->unplugged = true;
+    rdma_uet_dma_finalize(s);
     object_ref(s);
     if (s->in_core || s->in_batch) {
         aio_bh_schedule_oneshot(qemu_get_aio_context(), rdma_uet_release, s);

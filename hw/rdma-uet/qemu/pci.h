@@ -6,6 +6,7 @@
 #include "hw/pci/pci_device.h"
 #include "net/net.h"
 #include "hw/rdma-uet/cable/flow-control.h"
+#include "hw/rdma-uet/compat.h"
 #include "hw/rdma-uet/link/link.h"
 #include "hw/rdma-uet/native/native.h"
 
@@ -46,6 +47,18 @@ typedef struct RdmaUetNic {
     unsigned batched; /* counts the frames received */
 } RdmaUetNic;
 
+/* The addresses from @start to the end of their section of the memory map */
+typedef struct RdmaUetSection {
+    uint64_t start;
+    MemoryRegionCache cache;
+} RdmaUetSection;
+
+typedef struct RdmaUetDma {
+    MemoryListener listener;
+    RdmaUetSection sections[8];
+    unsigned count;
+} RdmaUetDma;
+
 struct RdmaUetState {
     PCIDevice parent_obj;
 
@@ -55,6 +68,7 @@ struct RdmaUetState {
     uint64_t fault_seed;
     RuetLinkConfig first_link;
     RuetCore *core;
+    RdmaUetDma dma;
     RdmaUetNic nics[RUET_MAX_PORTS];
     MemoryRegion registers;
     MemoryRegion memory;
@@ -121,6 +135,8 @@ void rdma_uet_leave(RdmaUetState *s);
 void rdma_uet_yield_cpu(void *opaque);
 void rdma_uet_end_yield(void *opaque);
 
+void rdma_uet_dma_init(RdmaUetState *s);
+void rdma_uet_dma_finalize(RdmaUetState *s);
 bool rdma_uet_dma_read(void *opaque, uint64_t addr, void *buf, size_t len);
 bool rdma_uet_dma_write(void *opaque, uint64_t addr, const void *buf,
                         size_t len);
