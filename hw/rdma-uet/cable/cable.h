@@ -8,6 +8,7 @@
 #include "qemu/units.h"
 #include "hw/rdma-uet/compat.h"
 #include "flow-control.h"
+#include "pace.h"
 #include "queue.h"
 #include "remotes.h"
 
@@ -131,6 +132,7 @@ struct UdpCable {
     EventNotifier reading_changed;
     unsigned rx_waiting; /* frames that the NIC has yet to take */
     QEMUTimer rx_watchdog;
+    CablePace pace;
     bool receiving; /* what is sent meanwhile leaves afterwards */
 };
 

@@ -49,6 +49,38 @@ uint32_t cable_queue_cost(const CableQueue *queue, CableBatch batch)
            (rest ? cable_datagram_cost(queue, rest) : 0);
 }
 
+/*
+ * On loopback, a batch's data is in pages that are charged byte by byte.  The
+ * margin is for a queueing discipline that takes the batch apart.
+ */
+static uint32_t cable_batched_charge(const CableQueue *queue, uint32_t size)
+{
+    return queue->loopback ? size + SKB_OVERHEAD / 2 :
+                             cable_datagram_cost(queue, size);
+}
+
+uint32_t cable_queue_charge(const CableQueue *queue, CableBatch batch)
+{
+    uint32_t count = DIV_ROUND_UP(batch.length, batch.datagram_size);
+
+    return MIN(cable_queue_cost(queue, batch),
+               MAX(count, 2) *
+                   cable_batched_charge(queue, batch.datagram_size));
+}
+
+CableBatch cable_queue_afford(const CableQueue *queue, CableBatch batch,
+                              uint64_t credit)
+{
+    uint32_t size = batch.datagram_size;
+
+    if (cable_queue_charge(queue, batch) > credit) {
+        batch.length = credit < cable_datagram_cost(queue, size) ?
+                           0 :
+                           credit / cable_batched_charge(queue, size) * size;
+    }
+    return batch;
+}
+
 uint32_t cable_queue_first_cost(const CableQueue *queue)
 {
     const CableBatch *first;

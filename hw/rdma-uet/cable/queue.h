@@ -29,10 +29,15 @@ void cable_queue_init(CableQueue *queue, bool loopback);
 void cable_queue_finalize(CableQueue *queue);
 
 /*
- * The most that Linux charges the remote's socket for @batch.  Credits are
- * counted in this unit.
+ * The most that Linux charges the remote's socket for the datagrams of @batch,
+ * however they are sent.  Credits are counted in this unit.
  */
 uint32_t cable_queue_cost(const CableQueue *queue, CableBatch batch);
+/* The same if they are sent together, which may cost less. */
+uint32_t cable_queue_charge(const CableQueue *queue, CableBatch batch);
+/* The first datagrams of @batch whose charge @credit covers. */
+CableBatch cable_queue_afford(const CableQueue *queue, CableBatch batch,
+                              uint64_t credit);
 /* The cost of the first datagram, or 0 if there is none. */
 uint32_t cable_queue_first_cost(const CableQueue *queue);
 

@@ -9,7 +9,6 @@
  */
 #include "qemu/osdep.h"
 #include <poll.h>
-#include <sys/syscall.h>
 #include "qemu/bswap.h"
 #include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
@@ -22,8 +21,6 @@
 
 /* The far end must get answers well before it has used up its window. */
 #define SECTION_BYTES (192 * KiB)
-/* The shortest time slice that Linux grants. */
-#define READER_SLICE_NS 100000
 /*
  * A NIC that takes no frame for this long has no driver behind it.  Frames are
  * then dropped, so that remotes do not wait for it as for a stalled VM.
@@ -164,11 +161,13 @@ static void cable_deliver_all(UdpCable *cable, struct mmsghdr *messages,
         for (size_t bytes = 0; i < count && bytes < SECTION_BYTES; i++) {
             cable_deliver_batch(cable, &messages[i]);
             bytes += messages[i].msg_len;
+            cable->pace.bytes += messages[i].msg_len;
         }
         defer_call_end();
         cable->receiving = false;
         cable_resume(cable);
     }
+    cable_pace_update(&cable->pace);
 }
 
 static void cable_read(UdpCable *cable)
@@ -203,35 +202,13 @@ static void cable_read_errors(UdpCable *cable)
     cable_resume(cable);
 }
 
-/*
- * From Linux 6.12, a thread that asks for short slices runs as soon as it
- * wakes, rather than after a spinning vCPU's.  It gets no more time in all.
- */
-static void cable_ask_for_short_slices(void)
-{
-    /* The first version of struct sched_attr, which glibc lacks before 2.41 */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr = { 0 };
-
-    if (!syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) &&
-        attr.policy == SCHED_OTHER) {
-        attr.runtime = READER_SLICE_NS;
-        syscall(SYS_sched_setattr, 0, &attr, 0);
-    }
-}
-
 /* Like the cable, which cannot be unplugged, this lasts as long as QEMU. */
 static void *cable_reader(void *opaque)
 {
     UdpCable *cable = opaque;
 
     rcu_register_thread();
-    cable_ask_for_short_slices();
+    cable_pace_init(&cable->pace);
     for (;;) {
         struct pollfd fds[] = {
             { event_notifier_get_fd(&cable->reading_changed), POLLIN },

@@ -43,16 +43,10 @@ typedef struct CableSend {
 static CableBatch cable_cut_batch(CableLink *link, CableBatch batch,
                                   uint64_t credit)
 {
-    CableBatch one = { batch.datagram_size, batch.datagram_size };
-
     if (batch.datagram_size >= link->cable->gso_limit) {
-        batch.length = MIN(batch.length, one.length);
+        batch.length = MIN(batch.length, batch.datagram_size);
     }
-    if (cable_queue_cost(&link->queue, batch) > credit) {
-        batch.length =
-            credit / cable_queue_cost(&link->queue, one) * one.length;
-    }
-    return batch;
+    return cable_queue_afford(&link->queue, batch, credit);
 }
 
 static int cable_gather(CableLink *link, struct mmsghdr *messages,
@@ -80,7 +74,7 @@ static int cable_gather(CableLink *link, struct mmsghdr *messages,
                                   single ? 0 : part.datagram_size);
             message->msg_iov = &sends[count++].iov;
             message->msg_iovlen = 1;
-            credit -= cable_queue_cost(queue, part);
+            credit -= cable_queue_charge(queue, part);
             data += part.length;
             left.length -= part.length;
         }
@@ -123,11 +117,12 @@ static bool cable_send_some(CableLink *link)
         count = cable_send_failed(cable, sends[0].batch, errno);
     }
     for (int i = 0; i < count; i++) {
-        uint32_t cost = cable_queue_cost(&link->queue, sends[i].batch);
+        CableBatch batch = sends[i].batch;
 
-        cable_queue_pop(&link->queue, sends[i].batch);
-        cable->queued -= cost;
-        link->credit.sent += cost;
+        cable_queue_pop(&link->queue, batch);
+        cable->queued -= cable_queue_cost(&link->queue, batch);
+        cable->pace.bytes += batch.length;
+        link->credit.sent += cable_queue_charge(&link->queue, batch);
     }
     return true;
 }

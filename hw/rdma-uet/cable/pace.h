@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How the host schedules the cable's reader */
+#ifndef HW_RDMA_UET_CABLE_PACE_H
+#define HW_RDMA_UET_CABLE_PACE_H
+
+typedef struct CablePace {
+    uint64_t bytes; /* sent and received since @since */
+    int64_t since;
+    bool streaming;
+    bool fixed; /* the user has chosen QEMU's scheduling policy */
+} CablePace;
+
+/* The reader calls both, the second after each read. */
+void cable_pace_init(CablePace *pace);
+void cable_pace_update(CablePace *pace);
+
+#endif
