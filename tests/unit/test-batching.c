@@ -137,9 +137,8 @@ static bool rests(Ring *cq, int64_t gap)
 {
     Bus *bus = cq->ctx->card->bus;
 
-    /* Any work of the card's wakes the CPU. */
-    ruet_core_end_batch(fake_core(bus));
-    g_assert_false(fake_resting(bus));
+    /* The machine ends a rest by itself, after a moment. */
+    fake_core(bus)->ops->wake_cpus(fake_core(bus)->opaque);
     bus_advance(bus, MS / 10);
     for (int i = 0; i < 2; i++) {
         bus_advance(bus, gap);
@@ -168,6 +167,12 @@ static void test_rest(const void *enabled)
     g_assert_cmpint(wants_doorbell(a->send_cq), ==, !!enabled);
     /* A program that works between polls must keep its CPU. */
     g_assert_false(rests(a->send_cq, MS / 20));
+    g_assert_cmpint(rests(a->send_cq, 1000), ==, !!enabled);
+    /* Work that writes nothing which it might poll leaves the CPU asleep. */
+    ruet_core_end_batch(fake_core(card->bus));
+    g_assert_cmpint(fake_resting(card->bus), ==, !!enabled);
+    write_and_poll(a, b, QP_BUFFER_SIZE);
+    g_assert_false(fake_resting(card->bus));
     g_assert_cmpint(rests(a->send_cq, 1000), ==, !!enabled);
     /* Nothing happened during that rest, so the stream is over. */
     g_assert_false(rests(a->send_cq, 1000));

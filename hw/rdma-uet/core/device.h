@@ -62,6 +62,9 @@ struct RuetCore {
     uint64_t frame_serial;
     /* The handle of the QP at whose doorbell a CPU has yielded, or 0 */
     uint32_t backlogged_qp;
+    /* Since the CPUs were last woken, one of them may have got what it polls.
+     */
+    bool has_news;
     uint64_t dma_bytes;
 
     RuetFaults *faults;

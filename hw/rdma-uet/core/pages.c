@@ -230,6 +230,9 @@ bool ruet_pages_copy(RuetObject *user, const RuetPages *pages, uint64_t offset,
 {
     size_t last, rest;
 
+    /* That is a queue's entry, the end of a message, or an atomic's target. */
+    user->core->has_news |= how == RUET_TO_GUEST_ORDERED ||
+                            (how == RUET_TO_GUEST && len <= 2 * RUET_WORD);
     if (how != RUET_TO_GUEST_ORDERED) {
         return pages_copy_runs(user, pages, offset, buf, len,
                                how == RUET_TO_GUEST);

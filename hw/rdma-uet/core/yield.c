@@ -88,9 +88,10 @@ void ruet_spin_progress(RuetCore *core)
 {
     RuetQp *qp = ruet_object_find(core, core->backlogged_qp, RUET_KIND_QP);
 
-    if (!qp ||
-        qp->sq.driver_index - qp->sq.index <= yield_long_backlog(qp) / 2) {
+    if (qp ? qp->sq.driver_index - qp->sq.index <= yield_long_backlog(qp) / 2 :
+             core->has_news) {
         core->backlogged_qp = 0;
+        core->has_news = false;
         core->ops->wake_cpus(core->opaque);
     }
 }

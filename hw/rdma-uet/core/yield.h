@@ -20,7 +20,7 @@ void ruet_spin_completion(RuetCq *cq, uint32_t length);
 bool ruet_spin_doorbell(RuetCq *cq);
 /* The same at a send doorbell, for a driver that has no idle doorbell. */
 bool ruet_spin_send_doorbell(RuetQp *qp);
-/* The card has worked.  Wakes the CPUs, unless it still has much to send. */
+/* The card has worked.  Wakes the CPUs, if they now have something to do. */
 void ruet_spin_progress(RuetCore *core);
 
 #endif

@@ -283,6 +283,7 @@ static const TypeInfo rdma_uet_types[] = {
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(RdmaUetState),
         .instance_init = rdma_uet_instance_init,
+        .instance_init = rdma_uet_yield_init,
         .abstract = true,
         .class_size = sizeof(RdmaUetClass),
         .class_init = rdma_uet_class_init,

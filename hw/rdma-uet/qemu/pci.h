@@ -131,6 +131,7 @@ uint32_t rdma_uet_clear_intx(RdmaUetState *s);
 void rdma_uet_enter(RdmaUetState *s);
 void rdma_uet_leave(RdmaUetState *s);
 
+void rdma_uet_yield_init(Object *obj);
 /* The current vCPU yields once its MMIO is over, until the second call. */
 void rdma_uet_yield_cpu(void *opaque);
 void rdma_uet_end_yield(void *opaque);

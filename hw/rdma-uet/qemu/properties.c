@@ -23,7 +23,6 @@ static const Property rdma_uet_properties[] = {
                        RUET_DEFAULT_ACK_TIMEOUT_FLOOR_MS),
     DEFINE_PROP_SIZE("max-host-memory", RdmaUetState, config.max_host_memory,
                      RUET_DEFAULT_MAX_HOST_MEMORY),
-    DEFINE_PROP_BOOL("rest-vcpus", RdmaUetState, config.yield_vcpus, false),
 };
 
 void rdma_uet_add_properties(DeviceClass *dc)

@@ -9,9 +9,39 @@
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "hw/core/cpu.h"
+#include "system/qtest.h"
 #include "pci.h"
 
 #define MAX_YIELD_MS 1
+
+static unsigned yield_host_cpus(void)
+{
+#ifdef CONFIG_LINUX
+    cpu_set_t allowed;
+
+    if (!sched_getaffinity(0, sizeof(allowed), &allowed)) {
+        return CPU_COUNT(&allowed);
+    }
+#endif
+    return g_get_num_processors();
+}
+
+/* The default allows for a peer like this VM, and a thread for each card. */
+void rdma_uet_yield_init(Object *obj)
+{
+    static const Property property = DEFINE_PROP(
+        "rest-vcpus", RdmaUetState, config.yield_vcpus, qdev_prop_bool, bool);
+    unsigned threads = 1;
+    CPUState *cpu;
+
+    qdev_property_add_static(DEVICE(obj), &property);
+    CPU_FOREACH(cpu)
+    {
+        threads++;
+    }
+    RDMA_UET_BASE(obj)->config.yield_vcpus =
+        !qtest_enabled() && 2 * threads > yield_host_cpus();
+}
 
 /* Runs outside the doorbell's MMIO.  Any kick of the vCPU ends the wait too. */
 static void yield_sleep(CPUState *cpu, run_on_cpu_data data)

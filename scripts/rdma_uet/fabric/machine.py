@@ -241,8 +241,9 @@ def _card(config: Config, rank: int, wiring: Sequence[tuple[str, str]], window: 
     # The cable finds out for itself what each peer has room for.
     if window and config.backend != "udp":
         properties.append(f"send-window={window}")
-    # Each node keeps its vCPUs busy, and one thread for its cards.
-    if len(config.here) * (config.cpus + 1) > len(os.sched_getaffinity(0)):
+    # Each node keeps its vCPUs busy, and one thread for its cards. A card allows for two nodes.
+    nodes = len(config.here)
+    if nodes > 2 and nodes * (config.cpus + 1) > len(os.sched_getaffinity(0)):
         properties.append("rest-vcpus=on")
     if config.link:
         properties.append(link.card_property(config.link))
