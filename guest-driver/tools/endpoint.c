@@ -10,7 +10,9 @@
 /* Requests that complete out of order occupy their queue slots for longer. */
 #define QUEUE_ENTRIES (4 * MAX_DEPTH)
 #define POLLS_BEFORE_SLEEP 200
+/* A long wait is for a transfer, from which each wake-up takes CPU time. */
 #define MAIL_POLL_US 500
+#define MAIL_POLL_SHARE 32
 #define MAIL_RETRY_US 20000
 #define MAIL_REPEAT_SECONDS 0.5
 
@@ -347,7 +349,8 @@ static uint64_t barrier(struct endpoint *ep, uint64_t value, bool last)
 
 		alive = now();
 		while (!has_arrived(ep) && now() - alive < MAIL_REPEAT_SECONDS)
-			usleep(MAIL_POLL_US);
+			usleep(MAIL_POLL_US +
+			       (now() - alive) * 1e6 / MAIL_POLL_SHARE);
 		if (known && has_arrived(ep))
 			break;
 	}

@@ -130,6 +130,34 @@ static void test_window(Card *card)
     g_assert_cmpuint(card_drain(card, 1), ==, card->config.send_window);
 }
 
+/* A card of the first release offers one unit of PSNs, and this one four. */
+static void test_psn_range(const void *data)
+{
+    BusConfig config = BUS_DEFAULTS;
+    unsigned mpr = GPOINTER_TO_UINT(data);
+    g_autoptr(Card) card = NULL;
+    uint32_t first;
+    UetPacket ack;
+    Far *far;
+    Mr *mr;
+
+    config.send_window = 4096;
+    card = card_new(&config);
+    far = far_new(card, 0);
+    mr = mr_new(card->root, 4 * MiB, RUET_ACCESS_LOCAL_WRITE);
+    ru_send(far->qp, RUET_OP_WRITE, .ah = far->ah,
+            .sge = { mr_sge(mr, 0, 4 * MiB) });
+    first = take(far).pds.psn;
+    g_assert_cmpuint(1 + card_drain(card, 1), ==, 128);
+
+    ack = far_ack(far, first + 127, first + 127);
+    ack.pds.mpr = mpr;
+    far_send(far, &ack);
+    g_assert_cmpuint(card_drain(card, 1), ==, 128 * CLAMP(mpr, 1, 4));
+    fake_migrate(card->bus);
+    g_assert_cmpuint(card_drain(card, 1), ==, 0);
+}
+
 /* Acknowledges whole windows, and returns the size of the last. */
 static unsigned run_windows(Far *far, int rounds, int64_t rtt, unsigned flags)
 {
@@ -382,6 +410,12 @@ int main(int argc, char **argv)
     g_test_add_data_func("/uet-initiator/entropy/rod", "", test_entropy);
     card_test("/uet-initiator/selective", test_selective);
     card_test("/uet-initiator/window", test_window);
+    for (unsigned mpr = 0; mpr <= 5; mpr++) {
+        g_autofree char *path =
+            g_strdup_printf("/uet-initiator/psn-range/%u", mpr);
+
+        g_test_add_data_func(path, GUINT_TO_POINTER(mpr), test_psn_range);
+    }
     card_test("/uet-initiator/congestion", test_congestion);
     g_test_add_func("/uet-initiator/first-timeout", test_first_timeout);
     card_test("/uet-initiator/unreachable", test_unreachable);

@@ -127,10 +127,12 @@ void uet_fep_nack(const UetArrival *arrival, const UetPdc *pdc, UetNack code)
             .psn = pds->psn,
             .source = pdc ? pdc->id : 0,
             .destination = pds->source,
-            .payload = code == UET_NACK_OUT_OF_ORDER ? pdc->receiver.expected : 0,
         },
     };
 
+    if (pdc && code == UET_NACK_OUT_OF_ORDER) {
+        nack.pds.payload = pdc->receiver.expected;
+    }
     trace_rdma_uet_pds_nack(nack.pds.source, pds->psn, code);
     uet_count(arrival->back.path.port, NULL, job, RUET_STAT_UET_NACKS_SENT, 1);
     uet_fep_answer(&arrival->back, &nack, arrival->entropy, job);

@@ -11,9 +11,6 @@
 #include "request.h"
 #include "hw/rdma-uet/trace.h"
 
-/* Half of what a target queues, since its ACKs may lag. */
-#define MAX_READS (UET_WINDOW / 2)
-
 void uet_initiator_init(UetPdc *pdc, UetQp *qp)
 {
     UetInitiator *in = &pdc->messages;
@@ -119,7 +116,8 @@ void uet_initiator_advance(UetPdc *pdc)
     progress = &message->progress;
     ending = initiator_has_stopped(message) || progress->deferred;
     reading = uet_request_opcode(message) == UET_OP_READ && !ending;
-    if (reading && in->reads >= MAX_READS) {
+    /* A target queues a window of reads, but its ACKs may lag. */
+    if (reading && in->reads >= uet_sender_window(&pdc->sender) / 2) {
         return;
     }
 

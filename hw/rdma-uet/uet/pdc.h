@@ -17,8 +17,8 @@
 #include "job.h"
 #include "nscc.h"
 
-#define UET_WINDOW   UET_MPR_UNIT /* PSNs, each way */
-#define UET_MAX_PDCS 2048         /* of each role */
+#define UET_WINDOW   (4 * UET_MPR_UNIT) /* PSNs, each way */
+#define UET_MAX_PDCS 2048               /* of each role */
 #define UET_ACK_DATA sizeof_field(UetAnswer, data)
 
 #define UET_MIN_BACKOFF_NS (100 * SCALE_US)
@@ -97,6 +97,7 @@ typedef struct UetSender {
     uint32_t base;  /* the oldest PSN not done */
     uint32_t sent;  /* the first never sent */
     uint32_t next;  /* the first without a slot */
+    uint8_t mpr;    /* of the latest ACK, or 0 */
     uint32_t waiting;
     uint32_t in_flight;
     uint32_t serial;
@@ -235,6 +236,12 @@ static inline int32_t uet_psn_diff(uint32_t a, uint32_t b)
 static inline bool uet_pdc_is_ordered(const UetPdc *pdc)
 {
     return pdc->mode == UET_MODE_ROD;
+}
+
+/* Any receiver has room for one unit of PSNs.  Its ACKs may offer more. */
+static inline uint32_t uet_sender_window(const UetSender *sender)
+{
+    return CLAMP(sender->mpr * UET_MPR_UNIT, UET_MPR_UNIT, UET_WINDOW);
 }
 
 static inline UetSlot *uet_slot(UetPdc *pdc, uint32_t psn)

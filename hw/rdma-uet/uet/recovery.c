@@ -328,6 +328,7 @@ void uet_sender_ack(UetPdc *pdc, const UetPacket *ack)
         return;
     }
     pdc->remote_id = pds->source;
+    sender->mpr = pds->mpr;
     pdc->close_wanted |= pds->flags & UET_PDS_WANT_CLOSE;
     if (signals.marked) {
         uet_pdc_count(pdc, RUET_STAT_UET_ECN_ECHOES);

@@ -8,7 +8,8 @@
 
 bool uet_sender_has_room(const UetPdc *pdc)
 {
-    return pdc->sender.next - pdc->sender.base < UET_WINDOW;
+    return pdc->sender.next - pdc->sender.base <
+           uet_sender_window(&pdc->sender);
 }
 
 UetSlot *uet_sender_append(UetPdc *pdc, UetSlotKind kind)

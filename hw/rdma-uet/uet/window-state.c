@@ -115,6 +115,8 @@ static void pdc_visit_slots(RuetStream *s, UetPdc *pdc, GHashTable *open)
     VISIT_RANGE(s, 16, sent, 0, slots);
     if (s->loading) {
         uet_sender_restart(pdc, base);
+        /* The receiver may since have offered less than is in flight. */
+        sender->mpr = UET_WINDOW / UET_MPR_UNIT;
     }
 
     for (uint32_t i = 0; i < slots && ruet_stream_ok(s); i++) {
@@ -131,6 +133,11 @@ static void pdc_visit_slots(RuetStream *s, UetPdc *pdc, GHashTable *open)
             uet_visit_access(s, &slot->read);
             pdc_visit_part(s, slot, slot->read.length);
         }
+    }
+    if (s->version >= 2) {
+        VISIT(s, 8, sender->mpr);
+    } else {
+        sender->mpr = 0;
     }
     if (ruet_stream_restoring(s)) {
         sender->sent = base + sent;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The time that it takes to register memory, and to create and close objects. */
+/* The time that it takes to register memory, and to create and close objects.
+ */
 #include "bench.h"
 
 #include <sys/mman.h>
@@ -84,8 +85,8 @@ static void make_qp(size_t number)
 					 .cap = { 1, 1, 1, 1 } };
 
 	if (!cq)
-		cq = must(ibv_create_cq(device_get()->context, 1, NULL, NULL,
-					0));
+		cq = must(
+			ibv_create_cq(device_get()->context, 1, NULL, NULL, 0));
 	init.send_cq = cq;
 	init.recv_cq = cq;
 	must(ibv_create_qp(device_get()->pd, &init));
