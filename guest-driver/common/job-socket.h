@@ -30,8 +30,8 @@ static inline socklen_t ruet_job_address(struct sockaddr_un *address,
 struct ruet_job_message {
 	struct msghdr header;
 	struct iovec data;
+	char control[CMSG_SPACE(sizeof(int))]; /* as aligned as @data */
 	char byte;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static inline struct msghdr *

@@ -173,8 +173,7 @@ static int uet_av_insertsvc(struct fid_av *fid, const char *node,
 	struct uet_address address;
 	size_t size = sizeof(name);
 
-	/* A name that is not found stays empty, and is reported as any bad
-	 * address. */
+	/* A name that is not found stays empty, and so is a bad address. */
 	if (!uet_address_resolve(job, node, service, 0, &address))
 		uet_address_format(job, &address, &name, &size);
 	return uet_av_insert(fid, &name, 1, index, flags, context);

@@ -55,8 +55,7 @@ struct uet_op {
 
 STAILQ_HEAD(uet_ops, uet_op);
 
-/* The operations of one endpoint to one peer.  It exists while there are any.
- */
+/* One endpoint's operations to one peer, while there are any */
 struct uet_flow {
 	LIST_ENTRY(uet_flow) link;
 	struct uet_ep *ep;
@@ -97,8 +96,7 @@ struct uet_recv {
 	struct uet_header header; /* once it has a message */
 	int err; /* why the message cannot be stored, as a positive number */
 
-	/* Each message in a multi-receive buffer gets a receive for its part.
-	 */
+	/* Each message in a multi-receive buffer gets its own receive. */
 	struct uet_recv *whole;
 	size_t used;
 	unsigned int holds; /* one for each part, and one while it is posted */
@@ -137,6 +135,7 @@ enum uet_counter {
 struct uet_ep {
 	struct fid_ep fid;
 	struct uet_domain *domain;
+
 	LIST_ENTRY(uet_ep) link;
 	struct uet_address address;
 	uint64_t caps;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Event queues.  The provider has no events, so they hold only the program's.
- */
+/* Event queues, which hold only the events that the program writes. */
 #include "unsupported.h"
 
 struct uet_event {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* fi_getinfo(): what the provider offers, narrowed to what the caller asks for.
- */
+/* fi_getinfo(): what the provider offers, narrowed by the caller's hints. */
 #include "uet.h"
 
 #define UET_COMM_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
@@ -25,8 +24,7 @@
 	 FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | \
 	 FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW)
 
-/* Only FI_MR_ALLOCATED is needed.  The others are used if the caller has them.
- */
+/* Only the first is needed.  The others are used if the caller has them. */
 #define UET_MR_MODES \
 	(FI_MR_ALLOCATED | FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY)
 

@@ -156,8 +156,7 @@ int uet_job_list_hosts(struct uet_job *job)
 	return 0;
 }
 
-/* A request does not say which QP has sent it, but has 32 bits for the sender.
- */
+/* A request names no source QP, but has 32 bits for its sender. */
 uint32_t uet_job_initiator(const struct uet_job *job,
 			   const struct uet_address *address)
 {

@@ -9,8 +9,7 @@
 #define UET_FREE_PORTS 32768
 /* More than both queues hold, since offers and remote CQ data need room too. */
 #define UET_CQ_SIZE (2 * (UET_MAX_OPS + UET_MAX_ACCEPTS))
-/* While a CQ has this many entries, its endpoints take no more from the device.
- */
+/* With so many entries in a CQ, its endpoints stop polling the device. */
 #define UET_MAX_COMPLETIONS (1 << 20)
 
 /* UET's return codes */
@@ -238,8 +237,7 @@ void uet_qp_progress(struct uet_ep *ep)
 	    ibv_start_poll(ep->cq, &attr))
 		return;
 
-	/* A thread may sleep after this, so take all that the CQ can have held.
-	 */
+	/* A thread may sleep next, so take all that the CQ can hold. */
 	do {
 		uet_dispatch(ep);
 	} while (++count < UET_CQ_SIZE && !ibv_next_poll(ep->cq));

@@ -135,8 +135,7 @@ static int uet_accept(struct uet_ep *ep, struct uet_recv *recv)
 	if (count == -FI_ENOMEM && ep->accepts)
 		return -FI_EAGAIN;
 
-	/* If the buffer is of no use, the sender must still not wait for good.
-	 */
+	/* Even if the buffer is of no use, the sender gets its answer. */
 	recv->err = MAX(-count, 0);
 	ibv_wr_start(ep->qp);
 	ep->qp->wr_id = (uintptr_t)recv + UET_ACCEPT_ID;
@@ -149,15 +148,15 @@ static int uet_accept(struct uet_ep *ep, struct uet_recv *recv)
 
 static void uet_accept_waiting(struct uet_ep *ep)
 {
-	struct uet_recv *recv;
+	struct uet_recv *recv = TAILQ_FIRST(&ep->waiting_to_accept), *next;
 
-	while (ep->accepts < UET_MAX_ACCEPTS &&
-	       (recv = TAILQ_FIRST(&ep->waiting_to_accept))) {
+	for (; recv && ep->accepts < UET_MAX_ACCEPTS; recv = next) {
 		int err = uet_accept(ep, recv);
 
 		if (err == -FI_EAGAIN)
 			return;
 
+		next = TAILQ_NEXT(recv, link);
 		TAILQ_REMOVE(&ep->waiting_to_accept, recv, link);
 		if (err)
 			uet_recv_complete(ep, recv, -err, 0);
@@ -437,8 +436,7 @@ static bool uet_cancel_in(struct uet_ep *ep, struct uet_recvs *posted,
 	if (!recv)
 		return false;
 
-	/* Parts of a multi-receive buffer may be filling.  The last releases
-	 * it. */
+	/* A multi-receive buffer is released by its last part to fill. */
 	TAILQ_REMOVE(posted, recv, link);
 	uet_recv_report(ep, recv,
 			recv->flags & FI_MULTI_RECV && recv->holds == 1,

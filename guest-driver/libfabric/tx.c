@@ -36,8 +36,7 @@ static bool uet_is_rma_read(const struct uet_request *request)
 	return request->flags & FI_RMA && request->flags & FI_READ;
 }
 
-/* Chooses the memory that the device is to use: a copy, or the buffer itself.
- */
+/* Chooses what the device is to use: a copy, or the buffer itself. */
 static int uet_op_stage(struct uet_op *op)
 {
 	bool reading = uet_is_rma_read(&op->request);
@@ -154,8 +153,7 @@ static void uet_build_access(struct ibv_qp_ex *qp,
 	}
 }
 
-/* ROD is for the kinds of operation that some order which was asked for names.
- */
+/* ROD is for the kinds of operation whose order was asked for. */
 static enum uetdv_delivery uet_delivery_of(const struct uet_ep *ep,
 					   uint64_t flags)
 {
@@ -275,8 +273,7 @@ static int uet_submit(struct uet_ep *ep, const struct uet_request *request,
 	ep->silent_ops += request->silent;
 	err = uet_op_stage(op);
 	if (err) {
-		/* Memory that other operations have pinned will be free again.
-		 */
+		/* What other operations have pinned will be free again. */
 		if (err == -FI_ENOMEM && flow->count > 1)
 			err = -FI_EAGAIN;
 		uet_op_free(op);

@@ -32,8 +32,7 @@
 
 #define UET_IOV_LIMIT 4
 #define UET_INJECT_SIZE 256
-/* Messages up to this long are copied at both ends, and longer ones at neither.
- */
+/* Messages up to this long are copied, at both ends. */
 #define UET_EAGER_SIZE 16384
 /* Operations in progress: on an endpoint, and to any one of its peers */
 #define UET_MAX_OPS 1024

@@ -7,10 +7,9 @@
 
 #include <ccan/array_size.h>
 
-static_assert((int)UETDV_ATOMIC_MSWAP == RUET_ATOMIC_MSWAP &&
-		      (int)UETDV_TYPE_DOUBLE_COMPLEX ==
-			      RUET_TYPE_DOUBLE_COMPLEX,
-	      "both sets of numbers are UET's");
+/* Both sets of numbers are UET's. */
+static_assert((int)UETDV_ATOMIC_MSWAP == RUET_ATOMIC_MSWAP, "operations");
+static_assert((int)UETDV_TYPE_DOUBLE == RUET_TYPE_DOUBLE, "types");
 
 /* Adds @flags[@choice] to the current request. */
 static void ruet_wr_choose(struct ibv_qp_ex *qp, const uint16_t *flags,

@@ -115,8 +115,7 @@ static int ruet_parse_core_attr(struct ibv_context *context,
 	return 0;
 }
 
-/* The device writes a CQE that is for no request only if it has room to spare.
- */
+/* The device writes a CQE for no request only if it has room to spare. */
 static int ruet_check_spare_cqes(struct ruet_queue *queue)
 {
 	uint32_t kept = queue->rq.ring.entries;

@@ -45,12 +45,12 @@ static uint64_t from_environment(const char *name, uint64_t min, uint64_t max)
 
 void join_job(struct membership *member)
 {
-	uint32_t id = from_environment("UET_JOB_ID", 0, UINT32_MAX);
+	int fd = from_environment("UET_JOB_FD", 0, INT32_MAX);
 
 	member->size = from_environment("UET_JOB_SIZE", 1, INT32_MAX);
 	member->rank = from_environment("UET_JOB_RANK", 0, member->size - 1);
 	member->context = open_device(getenv("UET_JOB_DEV"));
-	need_ok(uetdv_join_job(member->context, id, &member->job),
+	need_ok(uetdv_import_job(member->context, fd, &member->job),
 		"join the job");
 }
 

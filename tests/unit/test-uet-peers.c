@@ -148,8 +148,7 @@ static void test_first_error(Card *card)
     g_assert_cmphex(far->got.pds.psn, ==, FAR_START + 2);
 }
 
-/* All requests come before any data leaves, and the later ones give no length.
- */
+/* All requests come before any data leaves.  Later ones give no length. */
 static void test_long_read(Card *card)
 {
     enum {

@@ -62,8 +62,7 @@ struct RuetCore {
     uint64_t frame_serial;
     /* The handle of the QP at whose doorbell a CPU has yielded, or 0 */
     uint32_t backlogged_qp;
-    /* Since the CPUs were last woken, one of them may have got what it polls.
-     */
+    /* The card has written something that a yielding CPU may poll. */
     bool has_news;
     uint64_t dma_bytes;
 

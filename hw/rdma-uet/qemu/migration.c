@@ -10,7 +10,7 @@
 #include "pci.h"
 
 /* More than PDCs, groups and last hops, which max-host-memory leaves out. */
-#define UNCHARGED_SIZE (64 * MiB + RUET_MAX_PORTS * RUET_LINK_MAX_MEMORY)
+#define UNCHARGED_SIZE (256 * MiB + RUET_MAX_PORTS * RUET_LINK_MAX_MEMORY)
 
 static RdmaUetState *rdma_uet_of_field(void *core_field)
 {

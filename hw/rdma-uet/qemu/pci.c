@@ -260,6 +260,7 @@ static void rdma_uet_reset_hold(Object *obj, ResetType type)
 static void rdma_uet_instance_init(Object *obj)
 {
     ruet_link_config_init(&RDMA_UET_BASE(obj)->first_link);
+    rdma_uet_yield_init(obj);
 }
 
 static void rdma_uet_class_init(ObjectClass *klass, RUET_CLASS_DATA data)
@@ -283,7 +284,6 @@ static const TypeInfo rdma_uet_types[] = {
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(RdmaUetState),
         .instance_init = rdma_uet_instance_init,
-        .instance_init = rdma_uet_yield_init,
         .abstract = true,
         .class_size = sizeof(RdmaUetClass),
         .class_init = rdma_uet_class_init,

@@ -111,18 +111,26 @@ typedef union DoubleBits {
 
 static double atomic_load_float(const uint8_t *bytes, unsigned size)
 {
+    DoubleBits wide;
+    FloatBits narrow;
+
     if (size == sizeof(float)) {
-        return (FloatBits){ .bits = ldl_le_p(bytes) }.number;
+        narrow.bits = ldl_le_p(bytes);
+        return narrow.number;
     }
-    return (DoubleBits){ .bits = ldq_le_p(bytes) }.number;
+    wide.bits = ldq_le_p(bytes);
+    return wide.number;
 }
 
 static void atomic_store_float(uint8_t *bytes, unsigned size, double number)
 {
+    DoubleBits wide = { .number = number };
+    FloatBits narrow = { .number = number };
+
     if (size == sizeof(float)) {
-        stl_le_p(bytes, (FloatBits){ .number = number }.bits);
+        stl_le_p(bytes, narrow.bits);
     } else {
-        stq_le_p(bytes, (DoubleBits){ .number = number }.bits);
+        stq_le_p(bytes, wide.bits);
     }
 }
 

@@ -58,11 +58,13 @@ static void connectionless_respond(const UetRequest *req)
     const UetArrival *arrival = req->arrival;
     const UetAssembly *message = req->message;
     bool ok = message->code == UET_RC_OK;
+    bool has_data = ok && message->opcode == UET_OP_READ;
+    uint8_t marked = arrival->marked ? UET_PDS_MARKED : 0;
     UetPacket response = {
         .pds = {
             .type = UET_RUDI_RESPONSE,
-            .next = ok && message->opcode == UET_OP_READ ? UET_NEXT_DATA : UET_NEXT_RESPONSE,
-            .flags = (req->packet->pds.flags & UET_PDS_RETX) | (arrival->marked ? UET_PDS_MARKED : 0),
+            .next = has_data ? UET_NEXT_DATA : UET_NEXT_RESPONSE,
+            .flags = (req->packet->pds.flags & UET_PDS_RETX) | marked,
             .psn = req->packet->pds.psn,
         },
         .ses = {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Saved state: the messages that are arriving on a PDC, and its queue of reads
- */
+/* Saved state: the messages that are arriving on a PDC, and its reads */
 #include "qemu/osdep.h"
 #include "read.h"
 #include "state.h"

@@ -29,8 +29,7 @@ static bool target_is_alone(const UetSes *ses)
     return ses->flags & UET_SES_START && ses->flags & UET_SES_END;
 }
 
-/* Whether the length of such a request is that of data which it does not hold.
- */
+/* Whether such a request's length is that of data which it lacks. */
 static bool target_names_other_data(uint8_t opcode)
 {
     return uet_op_is_rendezvous(opcode) || opcode == UET_OP_READY_TO_RESTART;
@@ -250,8 +249,7 @@ UetRequest uet_target_request(const UetArrival *arrival, UetPdc *pdc,
     };
 }
 
-/* Only a message's first error, or the news that it is deferred, must arrive.
- */
+/* Only a message's first error, or its deferral, must arrive. */
 static void target_respond(UetRequest *req, UetResponse *response)
 {
     const UetAssembly *message = req->message;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The time that it takes to register memory, and to create and close objects.
- */
+/* The time to register memory, and to create and close objects. */
 #include "bench.h"
 
 #include <sys/mman.h>

@@ -10,7 +10,8 @@
 #include <pthread.h>
 
 #define EAGER_SIZE 16384
-#define UNEXPECTED_CAP (64 << 20)
+/* About as many of those as the cap of 64 MiB holds, with their headers */
+#define HELD_MESSAGES 4000
 #define THREADS 4
 #define ROUNDS 25
 
@@ -165,7 +166,7 @@ static void flood(struct end *end, int count)
 		if (result != -FI_EAGAIN) {
 			check(result > 0);
 			done += result;
-		} else if (!held && done > UNEXPECTED_CAP / EAGER_SIZE * 0.98) {
+		} else if (!held && done > HELD_MESSAGES) {
 			held = true;
 			peer_write("", 1);
 		}
@@ -176,7 +177,7 @@ static void flood(struct end *end, int count)
 /* Node 1 makes progress, but posts nothing until the sender has had to wait. */
 static void past_the_cap(void)
 {
-	int count = UNEXPECTED_CAP / EAGER_SIZE + 500;
+	int count = HELD_MESSAGES + 600;
 	struct end *end = end_open(FI_TAGGED);
 	static char in[EAGER_SIZE];
 

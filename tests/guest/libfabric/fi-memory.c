@@ -190,6 +190,7 @@ static void fetching_atomics(void)
 		{ FI_ATOMIC_READ, 0, 0, 1 },
 	};
 	struct end *end = end_open(FI_ATOMIC);
+
 	double complex *number = expose(end, READ_AND_WRITE, 1, NULL), was;
 	int32_t old;
 

@@ -3,7 +3,7 @@
 #include "lib/uet-common.h"
 
 /* The key of the tools' data region. */
-#define DATA_KEY 0x5545542d44415441ULL
+#define DATA_KEY 0x554544415441ULL
 #define SPARE_QPN 7
 #define ATTEMPTS 100000
 #define PAUSE_US 500
