@@ -79,6 +79,7 @@ class Packages(unittest.TestCase):
             "etc/libibverbs.d/rdma_uet.driver",
             "usr/include/infiniband/uetdv.h",
             "usr/lib/x86_64-linux-gnu/libibverbs/librdma_uet-rdmav34.so",
+            "usr/lib/x86_64-linux-gnu/libfabric/libuet-fi.so",
             "usr/lib/x86_64-linux-gnu/libuetdv.so",
             "usr/lib/x86_64-linux-gnu/pkgconfig/libuetdv.pc",
         }

@@ -22,6 +22,7 @@ static void cable_vm_state(void *opaque, bool running, RunState state)
 {
     UdpCable *cable = opaque;
 
+    cable->ttl = 0; /* the other end of a migration may share the socket */
     cable_update_reader(cable);
     /* Frames that wait for credit are not in the stream: they go now. */
     for (unsigned i = 0; i < cable->remotes.count; i++) {

@@ -71,6 +71,12 @@ _SERIES = (
         "The guest's netdev and raw packet QPs send and receive plain frames through these.",
     ),
     _Patch(
+        "hw/rdma-uet/(link/|qemu/link-properties)",
+        "hw/rdma-uet: Model the last hop",
+        "A switch port in front of each port, with a rate, a buffer, ECN, PFC and trimming, lets"
+        " guests meet congestion. It is off by default.",
+    ),
+    _Patch(
         "hw/rdma-uet/native/",
         "hw/rdma-uet: Add the programming interface",
         "Translate registers, commands and ring entries, so that the core knows no such format.",
