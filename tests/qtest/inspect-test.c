@@ -125,7 +125,7 @@ static void test_roce(Card *card)
                   "'requester': {'timer-ns': 10000}}");
     bus_advance(card->bus, MS);
     expect_qp(qp, "{'send': {'waits-for': 'peer-receive'}, "
-                  "'requester': {'next-psn': 2}}");
+                  "'requester': {'next-psn': 1}}");
 
     context_doorbell(card->root, RUET_DB_CQ_ARM_SOLICITED, qp->recv_cq->handle);
     expect_object(card, "cqs", qp->recv_cq->handle,

@@ -7,6 +7,7 @@
 #define MTU     QP_PATH_MTU
 #define WINDOW  16
 #define FLOOR   (250 * MS)
+#define PROBE   (10 * MS)
 #define FOREVER (100000 * MS)
 
 static void post(Qp *qp, enum ruet_send_opcode opcode, uint32_t id,
@@ -25,6 +26,13 @@ static void take_packets(Peer *peer, uint32_t psn, uint32_t count)
         g_assert_cmphex(peer->got.psn, ==, (psn + i) & PSN_MASK);
     }
     expect_silence(peer);
+}
+
+static void expect_probe(Peer *peer, uint32_t psn)
+{
+    g_assert_cmpint(fake_await_frame(peer->qp->ctx->card->bus, 1, PROBE), >, 0);
+    take_packets(peer, psn, 1);
+    g_assert_true(peer->got.ack_request);
 }
 
 /* Responds in full to @request. */
@@ -233,8 +241,13 @@ static void test_timeout(Card *card)
         /* Progress gives the next request its retries afresh. */
         for (int psn = 0; psn < 2; psn++) {
             for (int retry = 0; retry < qp->attr.retry_count; retry++) {
-                int64_t waited = fake_await_frame(card->bus, 1, 4 * period);
+                int64_t waited = 0;
 
+                if (psn) { /* the wire has lost a packet, so a probe goes */
+                    waited = fake_await_frame(card->bus, 1, PROBE);
+                    take_packets(peer, retry ? psn : 2, 1);
+                }
+                waited += fake_await_frame(card->bus, 1, 4 * period);
                 g_assert_cmpint(waited, >=, period);
                 take_packets(peer, psn, 3 - psn);
             }
@@ -243,12 +256,74 @@ static void test_timeout(Card *card)
                 expect_send(qp, 0, SUCCESS);
             }
         }
+        if (qp->attr.retry_count) {
+            expect_probe(peer, 1);
+        }
         g_assert_cmpint(fake_await_frame(card->bus, 1, FOREVER), ==, -1);
         expect_send(qp, 1, RETRY_EXC_ERR);
         expect_send(qp, 2, FLUSH_ERR);
         expect_qp_state(qp, ERR);
     }
     expect_stat(card, ACK_TIMEOUTS, 1 + 3 + 5);
+}
+
+/* Loses PSN 0, and recovers. */
+static Peer *peer_on_lossy_wire(Card *card)
+{
+    Peer *peer = peer_new(card, RUET_QPT_RC);
+
+    qp_send(peer->qp, .id = 0);
+    take_packets(peer, 0, 1);
+    peer_answer(peer, 0, NAK_SEQUENCE);
+    take_packets(peer, 0, 1);
+    peer_answer(peer, 0, SYNDROME_ACK);
+    expect_send(peer->qp, 0, SUCCESS);
+    return peer;
+}
+
+static void test_probe_write(Card *card)
+{
+    Peer *peer = peer_on_lossy_wire(card);
+
+    post(peer->qp, RUET_OP_WRITE, 1, 3 * MTU);
+    take_packets(peer, 1, 3);
+    expect_probe(peer, 3);
+    expect_data(peer, 2 * MTU, MTU);
+
+    /* The probe shows a gap, and the packet that fills it is lost too. */
+    peer_answer(peer, 2, NAK_SEQUENCE);
+    take_packets(peer, 2, 2);
+    expect_probe(peer, 2);
+    peer_answer(peer, 2, SYNDROME_ACK);
+    expect_probe(peer, 3);
+    peer_answer(peer, 3, SYNDROME_ACK);
+    expect_send(peer->qp, 1, SUCCESS);
+    g_assert_cmpint(fake_await_frame(card->bus, 1, FOREVER), ==, -1);
+    expect_stat(card, ACK_TIMEOUTS, 0);
+}
+
+static void test_probe_read(Card *card)
+{
+    Peer *peer = peer_on_lossy_wire(card);
+
+    post(peer->qp, RUET_OP_READ, 1, 2 * MTU);
+    expect_packet(peer, READ_REQUEST, 1);
+    peer_send(peer, READ_FIRST, .psn = 1, .data = pattern(0), .length = MTU);
+    expect_probe(peer, 2);
+    serve_read(peer, peer->got);
+    expect_send(peer->qp, 1, SUCCESS);
+    g_assert_true(mr_take(peer->qp->mr, 0, pattern(0), 2 * MTU));
+    expect_stat(card, ACK_TIMEOUTS, 0);
+}
+
+static void test_probe_ends(Card *card)
+{
+    Peer *peer = peer_on_lossy_wire(card);
+
+    g_assert_cmpint(fake_await_frame(card->bus, 1, FOREVER), ==, -1);
+    qp_send(peer->qp, .id = 1);
+    take_packets(peer, 1, 1);
+    g_assert_cmpint(fake_await_frame(card->bus, 1, FOREVER), >=, FLOOR);
 }
 
 static void test_no_timeout(Card *card)
@@ -307,6 +382,24 @@ static void test_rnr_timers(Card *card)
     expect_stat(card, RNR_NAKS_RECEIVED, 32);
 }
 
+static void test_rnr_resends_one(Card *card)
+{
+    Peer *peer = peer_new(card, RUET_QPT_RC);
+
+    post(peer->qp, RUET_OP_SEND, 1, 5 * MTU);
+    take_packets(peer, 0, 5);
+    for (int i = 0; i < 3; i++) {
+        peer_answer(peer, 0, SYNDROME_RNR + 1);
+        fake_await_frame(card->bus, 1, FOREVER);
+        take_packets(peer, 0, 1);
+        g_assert_true(peer->got.ack_request);
+    }
+    peer_answer(peer, 0, SYNDROME_ACK);
+    take_packets(peer, 1, 4);
+    peer_answer(peer, 4, SYNDROME_ACK);
+    expect_send(peer->qp, 1, SUCCESS);
+}
+
 static void test_rnr_exhausted(Card *card)
 {
     for (int retries = 0; retries < 7; retries += 3) {
@@ -352,12 +445,12 @@ static void test_long_read(Card *card)
 static void test_lost_read_response(Card *card)
 {
     enum {
+        BY_TIMEOUT, /* first, since a probe finds any later loss */
         BY_GAP,
-        BY_ACK,
-        BY_TIMEOUT
+        BY_ACK
     };
 
-    for (int way = BY_GAP; way <= BY_TIMEOUT; way++) {
+    for (int way = BY_TIMEOUT; way <= BY_ACK; way++) {
         Peer *peer = peer_new(card, RUET_QPT_RC);
         Qp *qp = peer->qp;
         Roce again;
@@ -475,6 +568,10 @@ int main(int argc, char **argv)
     card_test("/requester/nak/endless", test_endless_naks);
     card_test("/requester/timeout/retries", test_timeout);
     card_test("/requester/timeout/none", test_no_timeout);
+    card_test("/requester/tail-probe/write", test_probe_write);
+    card_test("/requester/tail-probe/read", test_probe_read);
+    card_test("/requester/tail-probe/ends", test_probe_ends);
+    card_test("/requester/rnr/resends-one", test_rnr_resends_one);
     card_test("/requester/rnr/timers", test_rnr_timers);
     card_test("/requester/rnr/exhausted", test_rnr_exhausted);
     card_test("/requester/read/long", test_long_read);

@@ -108,6 +108,7 @@ static void completer_settle(RoceQp *rq)
 
     roce_window_trim(&req->share, in_flight + req->burst);
     req->rnr_wait = false;
+    roce_tail_probe_stop(rq);
     if (in_flight) {
         roce_completer_start_timer(rq);
     } else {
@@ -176,6 +177,7 @@ void roce_completer_start_timer(RoceQp *rq)
         ruet_timer_start(core, &rq->requester.timer,
                          MAX(ACK_TIMEOUT_UNIT_NS << timeout, floor),
                          roce_completer_expire);
+        roce_tail_probe_start(rq);
     } else {
         ruet_timer_stop(core, &rq->requester.timer);
     }
@@ -187,6 +189,9 @@ static void completer_progress(RoceQp *rq, uint32_t psn)
     RoceRequester *req = &rq->requester;
 
     roce_window_answered(&req->share, psn - req->unacked_psn);
+    if (req->retries) { /* going back has helped */
+        roce_tail_probe_note_loss(rq);
+    }
     req->unacked_psn = psn;
     req->retries = req->rnr_retries = 0;
     req->went_back = false;

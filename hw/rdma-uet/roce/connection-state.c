@@ -157,6 +157,9 @@ static void connection_visit_rc_requester(RuetStream *s, RoceQp *rq)
                         "it waits for an RNR timer that does not run");
     connection_visit_share(s, rq);
     ruet_visit_fragment(s, &req->held);
+    if (s->version > 1) {
+        roce_tail_probe_visit(s, rq);
+    }
 }
 
 static void connection_visit_uc_requester(RuetStream *s, RoceQp *rq)
@@ -309,7 +312,7 @@ const char *roce_connection_waits_for(RuetQp *qp)
     if (qp->state == RUET_QPS_ERR) {
         return NULL;
     }
-    if (req->rnr_wait || (req->went_back && !req->retries)) {
+    if (req->rnr_wait || roce_peer_not_ready(req)) {
         return "peer-receive";
     }
     if (ruet_timer_pending(&roce_qp(qp)->dcqcn.pacer.timer)) {

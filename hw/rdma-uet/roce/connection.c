@@ -24,7 +24,8 @@ void roce_connection_receive(RoceQp *rq, const RocePacket *packet)
 /* Replies go first: they open the peer's window, which in turn bounds them. */
 static bool rc_send(RoceQp *rq)
 {
-    return roce_reply_step(rq) || roce_rc_request_step(rq);
+    return roce_reply_step(rq) || roce_tail_probe_step(rq) ||
+           roce_rc_request_step(rq);
 }
 
 /* A step of a QP that DCQCN has slowed.  An ACK need not wait for its rate. */
@@ -130,6 +131,7 @@ static void rc_halt(RuetQp *qp)
 
     connection_halt(qp);
     ruet_timer_stop(qp->obj.core, &req->timer);
+    roce_tail_probe_stop(roce_qp(qp));
     roce_window_quit(&req->share);
 }
 

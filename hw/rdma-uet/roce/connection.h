@@ -57,7 +57,9 @@ typedef struct RoceRequester {
     uint8_t rnr_retries;
     bool went_back; /* since the last progress; later NAKs are old news */
     bool rnr_wait;  /* @timer is the RNR delay, not the ACK timeout */
+    bool tail_probe_due;
     RuetTimer timer;
+    RuetTimer tail_probe;
     RoceShare share;
     RuetReadAhead ahead; /* of the message that is being sent */
     RuetFragment held;   /* of the read that is being answered */
@@ -146,6 +148,12 @@ static inline RoceRequest *roce_request(RoceQp *rq, uint32_t index)
     return &rq->requester.requests[index % ROCE_MAX_REQUESTS];
 }
 
+/* Whether the last response was an RNR NAK, and no timeout has come since. */
+static inline bool roce_peer_not_ready(const RoceRequester *req)
+{
+    return req->went_back && !req->retries;
+}
+
 static inline uint32_t roce_answers_kept(const RoceResponder *resp)
 {
     return resp->many_answers ? RUET_MAX_READS : ROCE_FEW_ANSWERS;
@@ -168,12 +176,21 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
                                   uint32_t index);
 /* The end of the read request that asks for @psn of @request. */
 uint32_t roce_read_end(const RoceRequest *request, uint32_t psn);
+/* Sends @psn, which is in flight, once more and out of turn. */
+bool roce_request_repeat(RoceQp *rq, uint32_t psn);
 
 /* completer.c */
 void roce_completer_receive(RoceQp *rq, const RocePacket *packet);
 void roce_completer_retire(RoceQp *rq);
 void roce_completer_start_timer(RoceQp *rq);
 void roce_completer_expire(RuetTimer *timer);
+
+/* tail-probe.c: the probe runs beside the ACK timer */
+void roce_tail_probe_note_loss(RoceQp *rq);
+void roce_tail_probe_start(RoceQp *rq);
+void roce_tail_probe_stop(RoceQp *rq);
+bool roce_tail_probe_step(RoceQp *rq);
+void roce_tail_probe_visit(RuetStream *s, RoceQp *rq);
 
 /* responder.c */
 void roce_rc_respond(RoceQp *rq, const RocePacket *packet);

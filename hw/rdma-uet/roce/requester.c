@@ -33,9 +33,9 @@ static uint8_t requester_operation_of(const RuetSend *send, bool first,
     return operation + (write ? ROCE_WRITE_FIRST : 0);
 }
 
-/* Builds packet @n of a send or write, under next_psn. */
+/* Builds packet @n of a send or write. */
 static bool requester_build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
-                                 bool ack_request)
+                                 uint32_t psn, bool ack_request)
 {
     uint32_t offset = n * roce_path_mtu(rq);
     uint32_t length = MIN(send->length - offset, roce_path_mtu(rq));
@@ -47,7 +47,7 @@ static bool requester_build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
                      send->opcode != RUET_OP_WRITE,
         .ack_request = ack_request,
         .dest_qpn = qp->attr.dest_qpn,
-        .psn = rq->requester.next_psn,
+        .psn = psn,
         .length = length,
         .reth = { send->remote_addr, send->length, send->remote_key },
         .srq = send->dest_srq,
@@ -67,7 +67,7 @@ static bool requester_build_data(RoceQp *rq, const RuetSend *send, uint32_t n,
 
 /* Builds an answered request; for a read, that of @packets from @n on. */
 static void requester_build_answered(RoceQp *rq, const RuetSend *send,
-                                     uint32_t n, uint32_t packets)
+                                     uint32_t n, uint32_t psn, uint32_t packets)
 {
     uint32_t offset = n * roce_path_mtu(rq);
     RuetQp *qp = &rq->qp;
@@ -75,7 +75,7 @@ static void requester_build_answered(RoceQp *rq, const RuetSend *send,
         .opcode = roce_qp_service(qp),
         .ack_request = true,
         .dest_qpn = qp->attr.dest_qpn,
-        .psn = rq->requester.next_psn,
+        .psn = psn,
         .srq = send->dest_srq,
         .reth = {
             .addr = send->remote_addr + offset,
@@ -213,12 +213,18 @@ const RuetSend *roce_request_load(RoceQp *rq, RoceCachedSend *cache,
     return request->status ? NULL : send;
 }
 
-/* The QP's own window, if DCQCN has one.  Its next ACK wakes it. */
+/*
+ * The QP's own window: DCQCN's, or one packet for a peer that had no receive,
+ * and would discard the rest if it still has none.  The next ACK wakes the QP.
+ */
 static bool requester_window_is_full(const RoceQp *rq)
 {
     uint64_t in_flight = rq->requester.next_psn - rq->requester.unacked_psn;
     uint64_t window = rq->qp.port->link.dcqcn.window;
 
+    if (unlikely(roce_peer_not_ready(&rq->requester))) {
+        return in_flight && !rq->requester.burst;
+    }
     return unlikely(window) && in_flight * roce_path_mtu(rq) >= window;
 }
 
@@ -247,6 +253,8 @@ static bool requester_reserve(RoceQp *rq, const RoceRequest *request,
 
     if (read) {
         packets = roce_read_end(request, req->next_psn) - req->next_psn;
+    } else if (roce_peer_not_ready(req)) {
+        packets = 1;
     } else {
         packets = MAX(MIN(window->size / 2, BURST),
                       MIN(window->size / BURST, MAX_BURST));
@@ -279,9 +287,10 @@ static bool requester_send_next(RoceQp *rq, RoceRequest *request,
 
     if (ruet_op_in(request->opcode, ROCE_OPS_ANSWERED)) {
         packets = req->burst;
-        requester_build_answered(rq, send, n, packets);
+        requester_build_answered(rq, send, n, req->next_psn, packets);
         req->reads++;
-    } else if (!requester_build_data(rq, send, n, requester_wants_ack(rq))) {
+    } else if (!requester_build_data(rq, send, n, req->next_psn,
+                                     requester_wants_ack(rq))) {
         request->status = RUET_WC_LOC_PROT_ERR;
         return false;
     }
@@ -301,6 +310,38 @@ static bool requester_send_next(RoceQp *rq, RoceRequest *request,
         roce_completer_start_timer(rq);
     }
     return true;
+}
+
+bool roce_request_repeat(RoceQp *rq, uint32_t psn)
+{
+    RoceRequester *req = &rq->requester;
+    RuetReadAhead ahead = req->ahead; /* which is next_psn's */
+    uint32_t index = rq->qp.sq.index;
+    const RoceRequest *request;
+    const RuetSend *send;
+    bool built = true;
+    uint32_t n;
+
+    while (!roce_psn_before(psn, roce_request(rq, index)->end_psn)) {
+        index++;
+    }
+    request = roce_request(rq, index);
+    n = psn - request->first_psn;
+    send = roce_request_load(rq, &req->sending, index);
+    if (!send) {
+        roce_completer_retire(rq);
+        return false;
+    }
+
+    if (ruet_op_in(request->opcode, ROCE_OPS_ANSWERED)) {
+        requester_build_answered(rq, send, n, psn,
+                                 roce_read_end(request, psn) - psn);
+    } else {
+        built = requester_build_data(rq, send, n, psn, true);
+        req->ahead = ahead;
+    }
+    ruet_count(rq->qp.port, &rq->qp, RUET_STAT_RETRANSMITS, built);
+    return built;
 }
 
 bool roce_rc_request_step(RoceQp *rq)
@@ -351,7 +392,8 @@ bool roce_uc_request_step(RoceQp *rq)
         return true;
     }
 
-    if (!send->status && !requester_build_data(rq, send, n, false)) {
+    if (!send->status &&
+        !requester_build_data(rq, send, n, req->next_psn, false)) {
         send->status = RUET_WC_LOC_PROT_ERR;
     }
     if (!send->status) {

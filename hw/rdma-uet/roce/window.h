@@ -51,6 +51,8 @@ struct RoceWindow {
     QTAILQ_HEAD(, RoceShare) probers;
     uint32_t prober_count;
     RuetTimer pace;
+
+    int64_t lossy_until; /* for tail-probe.c */
 };
 
 /* Gives @qp a share of the window of its path, in place of any other. */
