@@ -48,8 +48,8 @@ class Commands(unittest.TestCase):
         self.assertEqual(latency["speed_up"], medians["Soft-RoCE"] / medians["rdma-uet"])
         self.assertGreater(results["RSS rate, 1,000 rules"]["median"]["rdma-uet"], 0)
 
-        # One for each measure, a second for `create` and `write-64k`, and one for each clock.
-        self.assertEqual(len(document["targets"]), 12)
+        # Three for `send-lat`, two for `create` and `write-64k`, one for other measures and clocks.
+        self.assertEqual(len(document["targets"]), 14)
         for target in document["targets"]:
             outcome = "met" if target["met"] else "MISSED"
             self.assertRegex(shown, rf"(?m)^{re.escape(target['name'])} .* {outcome}$")
