@@ -8,7 +8,11 @@ typedef struct CablePace {
     int64_t since;
     bool streaming;
     bool fixed; /* the user has chosen QEMU's scheduling policy */
+    int boost;  /* how much it has lowered its nice value */
 } CablePace;
+
+/* Counts a batch that has been sent or received. */
+void cable_pace_count(CablePace *pace, size_t length, size_t datagram_size);
 
 /* The reader calls both, the second after each read. */
 void cable_pace_init(CablePace *pace);

@@ -144,6 +144,7 @@ static void cable_deliver_batch(UdpCable *cable, struct mmsghdr *message)
         trace_rdma_uet_udp_drop(length, "not from a remote");
         return;
     }
+    cable_pace_count(&cable->pace, length, step);
     for (size_t at = 0; at < length; at += step) {
         cable_deliver(cable, remote, mark, data + at, MIN(step, length - at));
     }
@@ -161,7 +162,6 @@ static void cable_deliver_all(UdpCable *cable, struct mmsghdr *messages,
         for (size_t bytes = 0; i < count && bytes < SECTION_BYTES; i++) {
             cable_deliver_batch(cable, &messages[i]);
             bytes += messages[i].msg_len;
-            cable->pace.bytes += messages[i].msg_len;
         }
         defer_call_end();
         cable->receiving = false;

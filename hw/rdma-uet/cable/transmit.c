@@ -121,7 +121,7 @@ static bool cable_send_some(CableLink *link)
 
         cable_queue_pop(&link->queue, batch);
         cable->queued -= cable_queue_cost(&link->queue, batch);
-        cable->pace.bytes += batch.length;
+        cable_pace_count(&cable->pace, batch.length, batch.datagram_size);
         link->credit.sent += cable_queue_charge(&link->queue, batch);
     }
     return true;

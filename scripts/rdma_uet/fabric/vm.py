@@ -46,7 +46,9 @@ class Vm:
                 stdout=far_output.fileno(),
                 stderr=far_output.fileno(),
                 pass_fds=(*pass_fds, far_qmp.fileno(), far_watch.fileno()),
-                start_new_session=True,  # Ctrl-C is for the launcher alone
+                # Ctrl-C is for the launcher alone. A new session would also be a new autogroup,
+                # in which Linux lets the cable's reader wait behind other VMs' vCPUs.
+                process_group=0,
             )
         self.output = Channel(loop, output, on_line, lambda: on_exit(self))
         self._killed = threading.Event()
