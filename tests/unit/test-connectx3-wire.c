@@ -108,6 +108,23 @@ static void test_connected(Hca *hca)
     }
 }
 
+/* Behind four requests in flight, others wait for an ACK or for 100 us. */
+static void test_postponed(Hca *hca)
+{
+    HcaQp *qp = hca_qp_start(hca_qp_new(hca, QP_RC, .path = nth_path(0)));
+
+    for (int i = 0; i < 7; i++) {
+        hca_send(qp, WQE_SEND, .bytes = pattern(0), .length = 8);
+    }
+    g_assert_cmpuint(card_drain(hca->card, 1), ==, 4);
+    inject(hca, &qp->path, ACKNOWLEDGE, .dest_qpn = qp->number,
+           .syndrome = SYNDROME_ACK);
+    g_assert_cmpuint(card_drain(hca->card, 1), ==, 3);
+
+    hca_send(qp, WQE_SEND, .bytes = pattern(0), .length = 8);
+    g_assert_cmpint(fake_await_frame(hca->card->bus, 1, MS), ==, MS / 10);
+}
+
 /* The ICRC leaves out what a switch may change, and covers the rest. */
 static void test_v1_icrc(Hca *hca)
 {
@@ -273,6 +290,9 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     hca_test("/wire/connected", test_connected);
+    if (!getenv("RDMA_UET_MIGRATE")) { /* which sends them all */
+        hca_test("/wire/postponed", test_postponed);
+    }
     hca_test("/wire/v1-icrc", test_v1_icrc);
     hca_test("/wire/datagram", test_datagram);
     hca_test("/wire/qp1", test_qp1);

@@ -127,7 +127,7 @@ static bool doorbell_send(RuetCore *core, uint64_t page, uint32_t value)
         core->ops->yield_cpu(core->opaque);
         return false;
     }
-    return ruet_qp_send_doorbell(qp);
+    return !ruet_qp_postpone_doorbell(qp) && ruet_qp_send_doorbell(qp);
 }
 
 /* Without @consumer, which a 32-bit guest writes apart, the record counts. */

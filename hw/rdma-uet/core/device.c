@@ -104,6 +104,7 @@ static void device_begin_reset(RuetCore *core)
     core->state = RUET_DEVICE_RESET;
     core->resetting = true;
     ruet_budget_abandon(core);
+    ruet_timer_stop(core, &core->postponed_doorbells);
     core->interface->reset(core);
     if (core->config.device_memory) {
         memset(core->config.device_memory, 0, RUET_DEVICE_MEMORY_SIZE);

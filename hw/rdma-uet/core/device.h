@@ -54,6 +54,7 @@ struct RuetCore {
     RuetTaskList runnable;
     /* Send doorbells since a frame last arrived or deferred work last ran */
     unsigned unanswered_doorbells;
+    RuetTimer postponed_doorbells;
     /* A transport's step leaves here the frame that it wants sent. */
     uint8_t tx_frame[RUET_MAX_FRAME];
     size_t tx_length;

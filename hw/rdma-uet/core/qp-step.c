@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Queue pairs as tasks of the scheduler */
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "device.h"
 #include "frame.h"
 #include "qp.h"
 
 /* So many send doorbells with no frame in return are the start of a stream. */
 #define STREAM_DOORBELLS 4
+/* A request that has so many before it can wait this long. */
+#define POSTPONE_BACKLOG 4
+#define POSTPONE_NS      (100 * SCALE_US)
 
 void ruet_qp_wake(RuetQp *qp)
 {
@@ -33,6 +37,35 @@ bool ruet_qp_send_doorbell(RuetQp *qp)
     }
     core->ops->defer(core->opaque);
     return false;
+}
+
+/* The tasks are awake already, and run after any timer. */
+static void qp_postponed_too_long(RuetTimer *timer)
+{
+}
+
+/*
+ * Behind many requests in flight, a new one waits for the next ACK, as in
+ * Nagle's algorithm.  It then shares a system call with others.
+ */
+bool ruet_qp_postpone_doorbell(RuetQp *qp)
+{
+    RuetCore *core = qp->obj.core;
+    uint32_t backlog;
+
+    if (core->stopped || !qp->transport->sending ||
+        !qp->transport->sending(qp) ||
+        !ruet_ring_available(&qp->sq, &backlog) ||
+        backlog <= POSTPONE_BACKLOG) {
+        return false;
+    }
+    ruet_qp_wake(qp);
+    if (!ruet_timer_pending(&core->postponed_doorbells)) {
+        ruet_timer_start(core, &core->postponed_doorbells, POSTPONE_NS,
+                         qp_postponed_too_long);
+        ruet_timers_program(core);
+    }
+    return true;
 }
 
 static bool qp_is_paused(const RuetQp *qp)

@@ -221,6 +221,8 @@ bool ruet_qp_step(RuetTask *task);
 void ruet_qp_wake(RuetQp *qp);
 /* Returns whether to run the QP at once, rather than as deferred work. */
 bool ruet_qp_send_doorbell(RuetQp *qp);
+/* For a driver that rings for every request.  True means it is dealt with. */
+bool ruet_qp_postpone_doorbell(RuetQp *qp);
 
 /* For saved states.  @qp is NULL in a load of the arguments. */
 void ruet_visit_qp_args(RuetStream *s, RuetQpArgs *args, const RuetQp *qp);
