@@ -368,7 +368,7 @@ char *ruet_link_format(const RuetLinkSettings *given)
 void ruet_visit_link_settings(RuetStream *s, RuetLinkSettings *given)
 {
     RuetLinkSettings settings = *given;
-    g_autoptr(Error) error = NULL;
+    Error *error = NULL;
     uint64_t present = 0;
 
     for (unsigned i = 0; i < KEY_COUNT; i++) {
@@ -390,6 +390,7 @@ void ruet_visit_link_settings(RuetStream *s, RuetLinkSettings *given)
     }
     if (ruet_stream_restoring(s) && !settings_check(&settings, &error)) {
         ruet_stream_fail(s, "%s", error_get_pretty(error));
+        error_free(error);
     }
     if (ruet_stream_restoring(s)) {
         *given = settings;
