@@ -6,7 +6,7 @@
  * wakes, rather than after a spinning vCPU's slice.  That suits single
  * messages.  In a stream it would interrupt the far end's sender after each
  * datagram, so there the reader is a batch thread, which waits its turn.  If
- * that slows the stream down, it is soon none.
+ * that slows the traffic below the rate of a stream, it changes back.
  *
  * A thread that has just run must wait until the vCPU has had its turn too, and
  * Linux may not look again before its next tick.  A lower nice value shortens

@@ -4,7 +4,7 @@
 #define HW_RDMA_UET_CABLE_PACE_H
 
 typedef struct CablePace {
-    uint64_t bytes; /* sent and received since @since */
+    uint64_t bytes; /* traffic since @since, as cable_pace_count() has it */
     int64_t since;
     bool streaming;
     bool fixed; /* the user has chosen QEMU's scheduling policy */
@@ -14,7 +14,7 @@ typedef struct CablePace {
 /* Counts a batch that has been sent or received. */
 void cable_pace_count(CablePace *pace, size_t length, size_t datagram_size);
 
-/* The reader calls both, the second after each read. */
+/* In the reader's thread: once as it starts, and then after each read. */
 void cable_pace_init(CablePace *pace);
 void cable_pace_update(CablePace *pace);
 

@@ -221,7 +221,10 @@ bool ruet_qp_step(RuetTask *task);
 void ruet_qp_wake(RuetQp *qp);
 /* Returns whether to run the QP at once, rather than as deferred work. */
 bool ruet_qp_send_doorbell(RuetQp *qp);
-/* For a driver that rings for every request.  True means it is dealt with. */
+/*
+ * For a driver that rings for every request.  Returns true if the QP will run
+ * later, and false if the caller is to go on to ruet_qp_send_doorbell().
+ */
 bool ruet_qp_postpone_doorbell(RuetQp *qp);
 
 /* For saved states.  @qp is NULL in a load of the arguments. */

@@ -223,6 +223,7 @@ static bool requester_window_is_full(const RoceQp *rq)
     uint64_t window = rq->qp.port->link.dcqcn.window;
 
     if (unlikely(roce_peer_not_ready(&rq->requester))) {
+        /* A burst must finish, since its last packet asks for the ACK. */
         return in_flight && !rq->requester.burst;
     }
     return unlikely(window) && in_flight * roce_path_mtu(rq) >= window;
@@ -315,7 +316,7 @@ static bool requester_send_next(RoceQp *rq, RoceRequest *request,
 bool roce_request_repeat(RoceQp *rq, uint32_t psn)
 {
     RoceRequester *req = &rq->requester;
-    RuetReadAhead ahead = req->ahead; /* which is next_psn's */
+    RuetReadAhead ahead = req->ahead; /* kept for the packet at next_psn */
     uint32_t index = rq->qp.sq.index;
     const RoceRequest *request;
     const RuetSend *send;

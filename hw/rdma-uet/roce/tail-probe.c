@@ -7,8 +7,8 @@
  * A requester that hears nothing therefore sends one packet again much sooner,
  * which draws an ACK or a NAK.  That is no retry, and the timeout runs on.
  *
- * An emulated peer is often that slow, so only a wire that has lately lost a
- * packet is probed.
+ * A healthy peer on a busy host can be silent for as long, so only a wire that
+ * has lately lost a packet is probed.
  */
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
